@@ -1,0 +1,65 @@
+package config
+
+import "time"
+
+// A Config is one profile's servers and settings. Zero values mean defaults, so
+// one built in code needs only its Servers.
+type Config struct {
+	// Profile names the profile. Empty means "default".
+	Profile string
+	// Home is the profile's directory, which holds its logins and our state.
+	// Load sets it. Empty means that nothing is read from or written to disk.
+	Home string
+	// Files are the files that Load read or looked for.
+	Files []string
+
+	// Servers are in the order in which they were written.
+	Servers []Server
+	// Policy holds for every server that does not set its own.
+	Policy Policy
+	// Discovery and Gateway belong to the whole System; they are read from the
+	// Config that it starts with.
+	Discovery Discovery
+	Gateway   Gateway
+
+	// Warnings are what Load put up with.
+	Warnings []Warning
+}
+
+// Discovery bounds how many servers make their first attempt at once.
+type Discovery struct {
+	// Concurrency is the number of slots. Zero means 4, and Off no limit.
+	Concurrency int
+	// Hold is the longest that an attempt keeps its slot, and the longest that
+	// it waits for another process. Zero means 1s.
+	Hold time.Duration
+}
+
+// Gateway holds the settings of a System that is served as one MCP server.
+type Gateway struct {
+	// StartupWait is how long after launch a list waits for servers that are
+	// still starting. Zero means 8s.
+	StartupWait time.Duration
+	// SessionTimeout ends a session that is idle for so long. Zero means 30m.
+	SessionTimeout time.Duration
+	// WriteTimeout drops a client that reads nothing for so long. Zero means 30s.
+	WriteTimeout time.Duration
+	// MaxSessions is the most sessions at once. Zero means 10,000.
+	MaxSessions int
+	// Tokens are the bearer tokens that open this profile.
+	Tokens []Token
+}
+
+// A Token is a named bearer token.
+type Token struct {
+	Name, Secret string
+}
+
+// A Warning is something in a file that was ignored or looks wrong.
+type Warning struct {
+	File string
+	// Line is zero when unknown, and Server empty outside a server's entry.
+	Line   int
+	Server string
+	Text   string
+}

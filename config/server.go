@@ -1,0 +1,208 @@
+package config
+
+import "time"
+
+// A Server is one entry of mcp_servers, with its variables filled in. It needs a
+// Name, and a Command or a URL.
+type Server struct {
+	Name string
+	// Source is the file that the entry came from.
+	Source string
+	// Err says why the entry cannot be used. It costs only this server.
+	Err error
+
+	Disabled bool
+	// Required makes the gateway's readiness depend on this server.
+	Required bool
+	// Lazy lists the server from the cache, and starts it on first use.
+	Lazy bool
+	// Parallel lets up to Policy.MaxConcurrentCalls run at once, in place of one.
+	Parallel bool
+	// Untrusted pins the tools' definitions, and asks before any that is not
+	// read-only runs.
+	Untrusted bool
+	Share     Share
+	Protocol  Protocol
+	Tools     Tools
+	// Roots are the directories or URIs that the server is told it may use.
+	Roots       []string
+	Sampling    Sampling
+	Elicitation Elicitation
+	Policy      Policy
+
+	Command string
+	Args    []string
+	// Env is laid over a small safe part of our own environment.
+	Env map[string]string
+	// PassEnv names further variables of ours that the child inherits.
+	PassEnv []string
+	// Dir is the child's working directory. Empty means ours.
+	Dir string
+	// KeepDetached spares the processes that the server detaches on purpose.
+	KeepDetached bool
+	// SkipMalwareCheck runs an npx, uvx or pipx package without asking OSV.
+	SkipMalwareCheck bool
+
+	// URL wins over Command.
+	URL     string
+	Headers map[string]string
+	// Transport is SSE for the legacy transport. Otherwise a URL is tried as
+	// Streamable HTTP first.
+	Transport Transport
+	// SkipPreflight leaves out the check that the URL is not a web page.
+	SkipPreflight bool
+	// StrictRedirects refuses the legacy SSE transport, whose server chooses
+	// where messages go.
+	StrictRedirects bool
+	TLS             TLS
+	// OAuth is nil unless the entry asks for OAuth.
+	OAuth *OAuth
+
+	// Secrets are values that must never be shown. Load puts here what it took
+	// from variables; credentials in the other fields are found without help.
+	Secrets []string
+}
+
+// A Transport is how a server is reached.
+type Transport string
+
+// The transports.
+const (
+	Stdio Transport = "stdio"
+	HTTP  Transport = "http"
+	SSE   Transport = "sse"
+)
+
+// Kind returns the transport that the entry asks for.
+func (s *Server) Kind() Transport {
+	switch {
+	case s.URL == "":
+		return Stdio
+	case s.Transport == SSE:
+		return SSE
+	default:
+		return HTTP
+	}
+}
+
+// A Protocol says which handshake is tried first.
+type Protocol string
+
+// The choices of protocol.
+const (
+	// Auto sends initialize, and turns to server/discover when that is refused.
+	Auto Protocol = ""
+	// Legacy only sends initialize.
+	Legacy Protocol = "legacy"
+	// Stateless sends server/discover, and turns to initialize on an error.
+	Stateless Protocol = "stateless"
+)
+
+// Share says who shares one instance of a server.
+type Share string
+
+// The ways to share a server.
+const (
+	ShareAll     Share = ""
+	ShareProject Share = "project"
+	ShareClient  Share = "client"
+)
+
+// Tools selects what a server offers. Patterns match the server's own names,
+// exactly or as case-sensitive globs.
+type Tools struct {
+	// Include decides alone unless it is nil. An empty list admits nothing.
+	Include []string
+	Exclude []string
+	// NoResources and NoPrompts leave out the utility tools.
+	NoResources, NoPrompts bool
+}
+
+// A Switch is a setting whose default depends on other settings.
+type Switch int8
+
+// The positions of a switch.
+const (
+	Unset Switch = iota
+	Yes
+	No
+)
+
+// Or returns the position, or fallback when the switch is unset.
+func (s Switch) Or(fallback bool) bool { return s == Yes || s == Unset && fallback }
+
+// Sampling limits a server's use of the host's model.
+type Sampling struct {
+	// Enabled is, when unset, yes for a trusted server and no for another.
+	Enabled Switch
+	// Model is used in place of the server's hints.
+	Model string
+	// AllowedModels are the models that may be named. Empty means any.
+	AllowedModels []string
+	// MaxRPM is the most requests in a sliding minute. Zero means 10.
+	MaxRPM int
+	// Timeout bounds one request. Zero means 30s.
+	Timeout time.Duration
+	// MaxTokens caps a request's maxTokens. Zero means 4,096.
+	MaxTokens int
+	// MaxToolRounds is the most tool-use replies in a row. Zero means 5, and
+	// Off allows none.
+	MaxToolRounds int
+	// LogLevel is the level at which requests are logged. Empty means "info".
+	LogLevel string
+}
+
+// Elicitation limits a server's questions to the user.
+type Elicitation struct {
+	Disabled bool
+	// Timeout is how long a person has to answer. Zero means 300s.
+	Timeout time.Duration
+}
+
+// TLS says how a remote server is verified, and how we prove who we are.
+type TLS struct {
+	// Insecure accepts any certificate.
+	Insecure bool
+	// CAFile is a PEM bundle to trust in place of the system's.
+	CAFile string
+	// CertFile is the client certificate. It holds the key too, unless KeyFile
+	// is set. KeyPassword opens an encrypted key.
+	CertFile, KeyFile, KeyPassword string
+}
+
+// A Flow is a way to get an OAuth token.
+type Flow string
+
+// The OAuth flows.
+const (
+	BrowserFlow           Flow = ""
+	DeviceFlow            Flow = "device"
+	ClientCredentialsFlow Flow = "client_credentials"
+)
+
+// OAuth says how to log in. The zero value discovers everything.
+type OAuth struct {
+	Flow                   Flow
+	ClientID, ClientSecret string
+	// Scope is a list separated by spaces. Empty means what the server asks for.
+	Scope string
+	// ClientName is shown on the consent page. Empty means "hermes-mcp".
+	ClientName string
+	// ClientMetadataURL is our client ID where metadata documents are supported,
+	// unless NoMetadataDocument is set.
+	ClientMetadataURL  string
+	NoMetadataDocument bool
+	// RedirectURI replaces http://RedirectHost:RedirectPort/callback. An empty
+	// host means 127.0.0.1, and a zero port the registered one, or any.
+	RedirectURI  string
+	RedirectHost string
+	RedirectPort int
+	// TokenEndpointAuthMethod is chosen from the server's metadata when empty.
+	TokenEndpointAuthMethod string
+	// ApplicationType is sent when registering. Empty means "native".
+	ApplicationType string
+	// UserAgent is sent with token requests.
+	UserAgent string
+	// Timeout is how long a person has to log in. Zero means 300s.
+	Timeout time.Duration
+}

@@ -1,0 +1,101 @@
+package messages
+
+import "time"
+
+// A State is where a server is in its life.
+type State string
+
+// The states of a server.
+const (
+	// Disabled servers are never started.
+	Disabled State = "disabled"
+	// Idle servers are lazy or recycled: listed, and started by the next call.
+	Idle State = "idle"
+	// Connecting servers are being started, or are in their handshake.
+	Connecting State = "connecting"
+	// Ready servers take calls.
+	Ready State = "ready"
+	// Backoff is the wait before the next attempt to connect.
+	Backoff State = "backoff"
+	// Parked servers have used up their retries, or cannot succeed as they are.
+	Parked State = "parked"
+	// Stopped servers were removed, or their System was closed.
+	Stopped State = "stopped"
+)
+
+// A ParkReason says whether a parked server can come back by itself.
+type ParkReason string
+
+// The reasons for which a server is parked.
+const (
+	ParkedTransient ParkReason = "transient"
+	ParkedPermanent ParkReason = "permanent"
+	ParkedForLogin  ParkReason = "needs login"
+)
+
+// A Breaker is the position of a server's circuit breaker.
+type Breaker string
+
+// The positions of a breaker.
+const (
+	BreakerIsClosed   Breaker = "closed"
+	BreakerIsOpen     Breaker = "open"
+	BreakerIsHalfOpen Breaker = "half-open"
+)
+
+// Status describes one server at one moment. It holds no secrets.
+type Status struct {
+	Server string `json:"name"`
+	// Instance is the client or directory that this instance of an unshared
+	// server belongs to. It is empty for the shared one.
+	Instance string `json:"instance,omitempty"`
+	// Transport is "stdio", "http" or "sse".
+	Transport string `json:"transport"`
+	Required  bool   `json:"required,omitempty"`
+
+	State State     `json:"state"`
+	Since time.Time `json:"since"`
+	// Proven reports that the connection has done more than shake hands.
+	Proven bool `json:"proven"`
+	// Suspect reports that calls wait while the connection is probed.
+	Suspect bool       `json:"suspect"`
+	Breaker Breaker    `json:"breaker"`
+	Parked  ParkReason `json:"parkReason,omitempty"`
+	// RetryAt is when a server in backoff, or parked, next tries by itself.
+	RetryAt time.Time `json:"retryAt,omitzero"`
+	// Error is the last failure of the connection, and Next what to do about it.
+	Error string `json:"error,omitempty"`
+	Next  string `json:"next,omitempty"`
+
+	PID      int    `json:"pid,omitempty"`
+	Revision string `json:"revision,omitempty"`
+	Tools    int    `json:"tools"`
+	// Withheld are the tools that the server has and we do not offer.
+	Withheld []Withheld `json:"withheld,omitempty"`
+	// Warnings are the faults of the server that we put up with.
+	Warnings []string `json:"warnings,omitempty"`
+
+	Restarts int `json:"restarts"`
+	Queued   int `json:"queued"`
+	InFlight int `json:"inFlight"`
+	Calls    int `json:"calls"`
+	Failures int `json:"failures"`
+	// Latency is a moving average of the time that the server takes to answer.
+	Latency  time.Duration `json:"latencyNs"`
+	Sampling Sampling      `json:"sampling,omitzero"`
+}
+
+// Withheld names a tool that is not offered, and says why.
+type Withheld struct {
+	Tool   string `json:"tool"`
+	Reason string `json:"reason"`
+}
+
+// Sampling counts a server's use of the host's model.
+type Sampling struct {
+	Requests int `json:"requests"`
+	Errors   int `json:"errors"`
+	// Tokens is the sum of the maxTokens granted; replies do not report usage.
+	Tokens   int `json:"tokens"`
+	ToolUses int `json:"toolUses"`
+}
