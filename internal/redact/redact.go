@@ -1,0 +1,84 @@
+// Package redact hides credentials in text: those that look like one, and the
+// values that we know to be secret, in the encodings that they travel in.
+package redact
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// Mask stands where a secret was.
+const Mask = "[REDACTED]"
+
+// A Redactor hides secrets. It is immutable. A nil Redactor knows no values, and
+// still hides what looks like a credential.
+type Redactor struct {
+	values []string
+}
+
+// New returns a Redactor for the secrets. Values of fewer than six bytes are
+// ignored, since they would match ordinary text.
+func New(secrets []string) *Redactor { return new(Redactor).With(secrets...) }
+
+// With returns a Redactor that knows more secrets than r.
+func (r *Redactor) With(more ...string) *Redactor {
+	if len(more) == 0 {
+		return r
+	}
+	values := slices.Clone(r.known())
+	for _, secret := range more {
+		values = append(values, spellings(secret)...)
+	}
+	slices.Sort(values)
+	return &Redactor{values: slices.Compact(values)}
+}
+
+func (r *Redactor) known() []string {
+	if r == nil {
+		return nil
+	}
+	return r.values
+}
+
+// Contains reports whether s holds one of the secret values. It ignores what
+// only looks like a credential.
+func (r *Redactor) Contains(s string) bool {
+	return slices.ContainsFunc(r.known(), func(v string) bool { return strings.Contains(s, v) })
+}
+
+// A span is a range of bytes to hide.
+type span struct{ start, end int }
+
+// String returns s with each secret replaced by [Mask]. It does not allocate when
+// there is none.
+func (r *Redactor) String(s string) string {
+	// Everything is found before anything is replaced, so that of two secrets
+	// that overlap neither is left half shown.
+	spans := patterns(s)
+	for _, v := range r.known() {
+		for from := 0; ; {
+			i := strings.Index(s[from:], v)
+			if i < 0 {
+				break
+			}
+			spans = append(spans, span{from + i, from + i + len(v)})
+			from += i + len(v)
+		}
+	}
+	if len(spans) == 0 {
+		return s
+	}
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var b strings.Builder
+	done := 0
+	for i, hide := range spans {
+		if i == 0 || hide.start > done {
+			b.WriteString(s[done:hide.start])
+			b.WriteString(Mask)
+		}
+		done = max(done, hide.end)
+	}
+	b.WriteString(s[done:])
+	return b.String()
+}
