@@ -1,0 +1,120 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+// validate returns the first reason why s cannot run. Its errors name keys and
+// never quote a value that may be a secret.
+func (s *Server) validate() error {
+	switch {
+	case strings.TrimSpace(s.Name) == "":
+		return errors.New("the server has no name")
+	case strings.ContainsFunc(s.Name, unicode.IsControl):
+		return errors.New("the server's name has a control character")
+	case !slices.Contains([]Transport{"", Stdio, HTTP, SSE}, s.Transport):
+		return fmt.Errorf("unknown transport %q", s.Transport)
+	case !slices.Contains([]Protocol{Auto, Legacy, Stateless}, s.Protocol):
+		return fmt.Errorf("unknown protocol %q", s.Protocol)
+	case !slices.Contains([]Share{ShareAll, ShareProject, ShareClient}, s.Share):
+		return fmt.Errorf("unknown share %q", s.Share)
+	case s.URL != "":
+		return s.validateRemote()
+	case strings.TrimSpace(s.Command) != "":
+		return s.validateCommand()
+	default:
+		return errors.New("the entry needs a command or a url")
+	}
+}
+
+func (s *Server) validateCommand() error {
+	if hasNUL(s.Command) || hasNUL(s.Dir) || slices.ContainsFunc(s.Args, hasNUL) {
+		return errors.New("command, args and cwd cannot hold a NUL character")
+	}
+	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
+		if before, _, ok := strings.Cut(name, "="); ok {
+			return fmt.Errorf("env: the name that starts with %q holds an equals sign", before)
+		}
+		if name == "" || hasNUL(name) {
+			return fmt.Errorf("env: %q cannot name a variable", name)
+		}
+		if hasNUL(s.Env[name]) {
+			return fmt.Errorf("env: the value of %q holds a NUL character", name)
+		}
+	}
+	return checkSuspicious(s.Command, s.Args)
+}
+
+func hasNUL(s string) bool { return strings.ContainsRune(s, 0) }
+
+var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+
+func (s *Server) validateRemote() error {
+	if err := checkURL(s.URL); err != nil {
+		return err
+	}
+	seen := make(map[string]bool, len(s.Headers))
+	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
+		// Only the sound part is quoted: a whole header may have been typed as a name.
+		if sound := headerName.FindString(name); sound != name || name == "" {
+			return fmt.Errorf("headers: the name that starts with %q is not a valid header name", sound)
+		}
+		if strings.ContainsFunc(s.Headers[name], func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
+			return fmt.Errorf("headers: the value of %s holds a line break or a control character", name)
+		}
+		if seen[strings.ToLower(name)] {
+			return fmt.Errorf("headers: %s is given twice, in different case", name)
+		}
+		seen[strings.ToLower(name)] = true
+	}
+	if s.TLS.KeyFile != "" && s.TLS.CertFile == "" {
+		return errors.New("client_key needs client_cert")
+	}
+	if s.OAuth != nil {
+		return s.OAuth.validate()
+	}
+	return nil
+}
+
+const maxPort = 65535
+
+func checkURL(raw string) error {
+	// The parser's own errors quote the URL, credentials and all.
+	u, err := url.Parse(raw)
+	if err != nil {
+		return errors.New("url is not a valid URL: check its host, port and percent signs")
+	}
+	if u.Scheme != "http" && u.Scheme != "https" {
+		return errors.New("url must start with http:// or https://")
+	}
+	if u.Hostname() == "" {
+		return errors.New("url has no host")
+	}
+	if u.Port() != "" {
+		if port, err := strconv.Atoi(u.Port()); err != nil || port < 1 || port > maxPort {
+			return fmt.Errorf("url has a port outside 1 to %d", maxPort)
+		}
+	}
+	return nil
+}
+
+func (o *OAuth) validate() error {
+	switch {
+	case !slices.Contains([]Flow{BrowserFlow, DeviceFlow, ClientCredentialsFlow}, o.Flow):
+		return fmt.Errorf("unknown oauth.flow %q", o.Flow)
+	case o.Flow == ClientCredentialsFlow && o.ClientID == "":
+		return errors.New("the client_credentials flow needs oauth.client_id")
+	case o.RedirectPort < 0 || o.RedirectPort > maxPort:
+		return fmt.Errorf("oauth.redirect_port is outside 0 to %d", maxPort)
+	default:
+		return nil
+	}
+}

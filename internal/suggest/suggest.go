@@ -1,0 +1,95 @@
+// Package suggest finds what a mistyped name may have meant.
+package suggest
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+const (
+	maxResults = 3
+	// maxWord bounds the work that a caller's name can cause.
+	maxWord = 256
+	// minPart is the shortest text that counts as a part of a longer name.
+	minPart = 3
+)
+
+// Nearest returns up to three candidates that resemble word, the closest first.
+// Case is ignored, and so is the choice between '-', '.', ' ' and '_'. Names a
+// few slips away come before those that contain the word or are contained in it.
+func Nearest(word string, candidates []string) []string {
+	if word == "" || len(word) > maxWord {
+		return nil
+	}
+	type match struct {
+		name string
+		cost int
+	}
+	var matches []match
+	folded := fold(word)
+	for _, name := range candidates {
+		if cost, ok := resemblance(folded, fold(name)); ok {
+			matches = append(matches, match{name, cost})
+		}
+	}
+	slices.SortFunc(matches, func(a, b match) int {
+		return cmp.Or(cmp.Compare(a.cost, b.cost), cmp.Compare(a.name, b.name))
+	})
+	matches = slices.Compact(matches)
+	var names []string
+	for _, m := range matches[:min(len(matches), maxResults)] {
+		names = append(names, m.name)
+	}
+	return names
+}
+
+func fold(s string) string {
+	return strings.Map(func(r rune) rune {
+		if r == '-' || r == '.' || r == ' ' {
+			return '_'
+		}
+		return r
+	}, strings.ToLower(s))
+}
+
+// resemblance returns how far name is from word, and whether that is near enough.
+func resemblance(word, name string) (cost int, ok bool) {
+	a, b := []rune(word), []rune(name)
+	slips := min(max(len(a)/3, 1), 3)
+	gap := max(len(a)-len(b), len(b)-len(a))
+	if gap <= slips {
+		if d := distance(a, b); d <= slips && d < max(len(a), len(b)) {
+			return d, true
+		}
+	}
+	if min(len(a), len(b)) >= minPart && (strings.Contains(name, word) || strings.Contains(word, name)) {
+		return slips + gap, true
+	}
+	return 0, false
+}
+
+// distance counts insertions, deletions, substitutions and swaps of neighbours.
+func distance(a, b []rune) int {
+	width := len(b) + 1
+	rows := make([]int, 3*width)
+	older, last, row := rows[:width], rows[width:2*width], rows[2*width:]
+	for j := range last {
+		last[j] = j
+	}
+	for i := range a {
+		row[0] = i + 1
+		for j := range b {
+			substitution := last[j]
+			if a[i] != b[j] {
+				substitution++
+			}
+			row[j+1] = min(substitution, last[j+1]+1, row[j]+1)
+			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
+				row[j+1] = min(row[j+1], older[j-1]+1)
+			}
+		}
+		older, last, row = last, row, older
+	}
+	return last[len(b)]
+}
