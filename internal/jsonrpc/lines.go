@@ -1,0 +1,142 @@
+package jsonrpc
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"math"
+	"sync"
+)
+
+const (
+	idleSize  = 4 << 10  // all that a reader holds between long lines
+	chunkSize = 64 << 10 // what a pipe holds
+	edgeSize  = 1 << 10  // kept of each end of a line that is too long
+)
+
+// A TooLargeError reports a message over the limit.
+type TooLargeError struct {
+	Limit int
+	// Head is how the message starts.
+	Head []byte
+}
+
+func (e *TooLargeError) Error() string {
+	return fmt.Sprintf("the message is over the limit of %d bytes", e.Limit)
+}
+
+// A LineReader splits a stream at LF. A long line is gathered in reused chunks
+// and copied once, so it costs at most twice its size.
+type LineReader struct {
+	r   io.Reader
+	max int
+	err error
+
+	idle       []byte
+	buf        []byte // idle, or a chunk
+	start, end int    // the unread part of buf
+	chunks     sync.Pool
+	skipping   bool // inside a line that was refused
+}
+
+// NewLineReader reads lines of at most maxBytes. Zero or less means no limit.
+func NewLineReader(r io.Reader, maxBytes int) *LineReader {
+	if maxBytes <= 0 {
+		maxBytes = math.MaxInt
+	}
+	idle := make([]byte, idleSize)
+	return &LineReader{r: r, max: maxBytes, idle: idle, buf: idle}
+}
+
+// Next returns the next line, which may be empty, without its LF or CRLF. The
+// caller owns it. A last line without LF comes before the stream's error.
+//
+// A line gives a [*TooLargeError] as soon as it passes the limit. The reader
+// stays usable, and goes on after that line.
+func (l *LineReader) Next() ([]byte, error) {
+	l.Skip()
+	var room [20][]byte
+	parts, size, searched := room[:0], 0, 0
+	for {
+		unread := l.buf[l.start:l.end]
+		n := bytes.IndexByte(unread[searched:], '\n')
+		if n >= 0 {
+			unread = unread[:searched+n]
+		}
+		switch {
+		case size+len(bytes.TrimSuffix(unread, []byte("\r"))) > l.max:
+			return nil, l.refuse(parts, unread)
+		case n < 0 && l.err != nil && size+len(unread) == 0:
+			return nil, l.err
+		case n >= 0 || l.err != nil:
+			line := bytes.Join(append(parts, unread), nil)
+			l.start = min(l.start+len(unread)+1, l.end)
+			l.release(parts...)
+			return bytes.TrimSuffix(line, []byte("\r")), nil
+		}
+
+		searched = len(unread)
+		switch {
+		case len(unread) == len(l.buf):
+			parts, size, searched = append(parts, l.buf), size+len(l.buf), 0
+			l.buf, l.start, l.end = l.chunk(), 0, 0
+		case len(unread) == 0 && size == 0:
+			l.release(l.buf)
+			l.buf, l.start, l.end = l.idle, 0, 0
+		case l.start > 0:
+			l.start, l.end = 0, copy(l.buf, unread)
+		}
+		l.fill()
+	}
+}
+
+// Skip discards the rest of a line that was too large, and returns its last bytes.
+// It does nothing at any other time.
+func (l *LineReader) Skip() (tail []byte) {
+	for l.skipping {
+		unread, _, found := bytes.Cut(l.buf[l.start:l.end], []byte("\n"))
+		tail = append(tail, unread[max(0, len(unread)-edgeSize):]...)
+		tail = tail[:copy(tail, tail[max(0, len(tail)-edgeSize):])]
+		if found || l.err != nil {
+			l.start = min(l.start+len(unread)+1, l.end)
+			l.skipping = false
+			break
+		}
+		if len(l.buf) != chunkSize {
+			l.buf = l.chunk()
+		}
+		l.start, l.end = 0, 0
+		l.fill()
+	}
+	return tail
+}
+
+func (l *LineReader) refuse(parts [][]byte, unread []byte) error {
+	head := unread
+	if len(parts) > 0 {
+		head = parts[0]
+	}
+	l.skipping = true
+	return &TooLargeError{Limit: l.max, Head: bytes.Clone(head[:min(len(head), edgeSize)])}
+}
+
+func (l *LineReader) fill() {
+	var n int
+	n, l.err = l.r.Read(l.buf[l.end:])
+	l.end += n
+}
+
+func (l *LineReader) chunk() []byte {
+	if chunk, ok := l.chunks.Get().(*[chunkSize]byte); ok {
+		return chunk[:]
+	}
+	return make([]byte, chunkSize)
+}
+
+func (l *LineReader) release(buffers ...[]byte) {
+	for _, buf := range buffers {
+		if len(buf) == chunkSize {
+			l.chunks.Put((*[chunkSize]byte)(buf))
+		}
+	}
+}

@@ -1,0 +1,160 @@
+package mcpheader
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+)
+
+const (
+	annotation     = "x-mcp-header"
+	maxSafeInteger = 1<<53 - 1
+)
+
+// A Binding mirrors one argument into a header.
+type Binding struct {
+	// Header is the whole name, in canonical form.
+	Header string
+	// Path leads from the arguments object to the value.
+	Path []string
+}
+
+// Bindings returns what a valid input schema asks to have mirrored, or why an
+// annotation in it breaks the rules. A schema without any costs one search.
+func Bindings(schema json.RawMessage) ([]Binding, error) {
+	if !bytes.Contains(schema, []byte(annotation)) && !bytes.Contains(schema, []byte(`\u00`)) {
+		return nil, nil
+	}
+	var w walker
+	w.walk(schema, nil, true)
+	if w.err != nil {
+		return nil, w.err
+	}
+	return w.found, nil
+}
+
+type walker struct {
+	found []Binding
+	err   error
+}
+
+// walk visits a schema, or a list of them. It is direct while only "properties"
+// led to it.
+func (w *walker) walk(schema json.RawMessage, path []string, direct bool) {
+	for element := range jsonrpc.Elements(schema) {
+		w.walk(element, path, false)
+	}
+	for key, value := range jsonrpc.Members(schema) {
+		switch key {
+		case annotation:
+			if err := w.bind(schema, value, path, direct); err != nil && w.err == nil {
+				w.err = err
+			}
+		case "properties":
+			for name, property := range jsonrpc.Members(value) {
+				w.walk(property, append(path, name), direct)
+			}
+		case "$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties":
+			for _, sub := range jsonrpc.Members(value) {
+				w.walk(sub, path, false)
+			}
+		case "additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "contentSchema",
+			"else", "if", "items", "not", "oneOf", "prefixItems", "propertyNames", "then",
+			"unevaluatedItems", "unevaluatedProperties":
+			w.walk(value, path, false)
+		}
+	}
+}
+
+func (w *walker) bind(schema, value json.RawMessage, path []string, direct bool) error {
+	name, _ := jsonrpc.String(value)
+	kind, _ := jsonrpc.String(jsonrpc.Get(schema, "type"))
+	header := http.CanonicalHeaderKey(ParamPrefix + name)
+	var fault string
+	switch {
+	case name == "" || strings.ContainsFunc(name, notToken):
+		fault = "is not an HTTP token"
+	case !direct || len(path) == 0:
+		fault = `is not on a property reached through "properties" alone`
+	case kind != "string" && kind != "integer" && kind != "boolean":
+		fault = "is not on a string, an integer or a boolean"
+	case slices.ContainsFunc(w.found, func(b Binding) bool { return b.Header == header }):
+		fault = "is used twice"
+	default:
+		w.found = append(w.found, Binding{Header: header, Path: slices.Clone(path)})
+		return nil
+	}
+	return fmt.Errorf("%s %.64q %s", annotation, name, fault)
+}
+
+func notToken(r rune) bool {
+	return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
+}
+
+// Value returns the argument as text, not yet encoded. It reports false for one
+// that has no header: absent, null, or not a string, boolean or safe integer.
+func (b Binding) Value(arguments json.RawMessage) (string, bool) {
+	raw := arguments
+	for _, key := range b.Path {
+		raw = jsonrpc.Get(raw, key)
+	}
+	if text, ok := jsonrpc.String(raw); ok {
+		return text, true
+	}
+	text := string(raw)
+	if text == "true" || text == "false" {
+		return text, true
+	}
+	n, err := strconv.ParseFloat(text, 64)
+	if err != nil || n != math.Trunc(n) || math.Abs(n) > maxSafeInteger {
+		return "", false
+	}
+	return strconv.FormatInt(int64(n), 10), true
+}
+
+// Mirror sets the headers that a client sends with these arguments.
+func Mirror(h http.Header, bindings []Binding, arguments json.RawMessage) {
+	for _, b := range bindings {
+		if value, ok := b.Value(arguments); ok {
+			h.Set(b.Header, Encode(value))
+		}
+	}
+}
+
+// Check reports the first header that a server finds at odds with the arguments.
+func Check(h http.Header, bindings []Binding, arguments json.RawMessage) error {
+	for _, b := range bindings {
+		value, ok := b.Value(arguments)
+		if ok {
+			if err := Match(h, b.Header, value); err != nil {
+				return err
+			}
+		} else if len(h[b.Header]) > 0 {
+			return fmt.Errorf("header %s has no argument to match", b.Header)
+		}
+	}
+	return nil
+}
+
+// Match reports an error unless h has the header once, and it decodes to want.
+func Match(h http.Header, header, want string) error {
+	values := h.Values(header)
+	if len(values) == 0 {
+		return fmt.Errorf("header %s is missing", header)
+	}
+	got, err := Decode(values[0])
+	if err != nil {
+		return fmt.Errorf("header %s: %w", header, err)
+	}
+	if got != want || len(values) > 1 {
+		return fmt.Errorf("header %s does not match the body", header)
+	}
+	return nil
+}
