@@ -1,0 +1,159 @@
+package catalog
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/revision"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+const (
+	// maxWarnings bounds the warnings of each kind in a Listing.
+	maxWarnings = 20
+	// maxDepth is the most that encoding/json takes. The transports apply the
+	// configured limit, which is usually far lower.
+	maxDepth = 10000
+)
+
+// Parse reads a server's lists. An item that cannot be addressed is dropped, and
+// one that would make a strict client reject the whole list is repaired; both
+// leave a warning. Every other definition shares its bytes with raw.
+func Parse(server string, raw Raw) *Listing {
+	l := &Listing{
+		Revision: raw.Revision, Instructions: raw.Instructions,
+		Info: validObject(raw.Info), Capabilities: validObject(raw.Capabilities),
+		TTL: raw.TTL, Private: raw.Private, raw: raw,
+	}
+	var faults, suspicions warnings
+	if found := scanText(raw.Instructions); found != "" {
+		suspicions.addf("the server's instructions are suspicious: %s", found)
+	}
+
+	for _, it := range readList(raw.Tools, "tool", "name", toolMender(revision.IsModern(raw.Revision)), &faults) {
+		tool, needsTasks := readTool(server, it)
+		if needsTasks {
+			l.Withheld = append(l.Withheld, messages.Withheld{Tool: it.id, Reason: "it runs only as a task, and tasks are not supported"})
+			continue
+		}
+		l.Tools = append(l.Tools, tool)
+		if found := scanDefinition(it.raw); found != "" {
+			suspicions.addf("tool %.100q has a suspicious description: %s", it.id, found)
+		}
+	}
+	for _, it := range readList(raw.Prompts, "prompt", "name", mendPrompt, &faults) {
+		l.Prompts = append(l.Prompts, messages.Prompt{Server: server, Original: it.id, Description: text(it.raw, "description"), Raw: it.raw})
+		if found := scanDefinition(it.raw); found != "" {
+			suspicions.addf("prompt %.100q has a suspicious description: %s", it.id, found)
+		}
+	}
+	for _, it := range readList(raw.Resources, "resource", "uri", mendResource, &faults) {
+		l.Resources = append(l.Resources, readResource(server, it))
+	}
+	for _, it := range readList(raw.Templates, "resource template", "uriTemplate", mendResource, &faults) {
+		l.Templates = append(l.Templates, readResource(server, it))
+	}
+
+	// Bounded apart, so that a flood of small faults cannot hide a suspicion.
+	l.Warnings = append(suspicions.list("suspicious descriptions"), faults.list("dropped or repaired items")...)
+	return l
+}
+
+// An item is one definition, and the name or URI by which it is addressed.
+type item struct {
+	id  string
+	raw json.RawMessage
+}
+
+// A mender returns an item's definition, and the fields that it had to repair.
+type mender func(item) (json.RawMessage, []string)
+
+// readList returns the usable items of a list, which idKey tells apart.
+func readList(list []json.RawMessage, kind, idKey string, mend mender, w *warnings) []item {
+	items := make([]item, 0, len(list))
+	seen := make(map[string]bool, len(list))
+	for i, raw := range list {
+		if raw = validObject(raw); raw == nil {
+			w.addf("%s number %d is dropped: it is not a JSON object", kind, i+1)
+			continue
+		}
+		id := text(raw, idKey)
+		switch {
+		case id == "":
+			w.addf("%s number %d is dropped: it has no %s", kind, i+1, idKey)
+		case seen[id]:
+			w.addf("%s %.100q is listed more than once; the first is kept", kind, id)
+		default:
+			seen[id] = true
+			mended, fields := mend(item{id, raw})
+			if len(fields) > 0 {
+				w.addf("%s %.100q is repaired: unusable %s", kind, id, strings.Join(fields, ", "))
+			}
+			items = append(items, item{id, mended})
+		}
+	}
+	return items
+}
+
+func readTool(server string, it item) (tool messages.Tool, needsTasks bool) {
+	tool = messages.Tool{Server: server, Original: it.id, Raw: it.raw}
+	for key, value := range jsonrpc.Members(it.raw) {
+		switch key {
+		case "description":
+			tool.Description, _ = jsonrpc.String(value)
+		case "inputSchema":
+			tool.InputSchema = value
+		case "annotations":
+			tool.ReadOnly = isTrue(jsonrpc.Get(value, "readOnlyHint"))
+		case "execution":
+			needsTasks = text(value, "taskSupport") == "required"
+		}
+	}
+	return tool, needsTasks
+}
+
+func readResource(server string, it item) messages.Resource {
+	return messages.Resource{
+		Server: server, URI: it.id, Raw: it.raw,
+		Name: text(it.raw, "name"), Description: text(it.raw, "description"), MIMEType: text(it.raw, "mimeType"),
+	}
+}
+
+// validObject returns data without outer space, or nil unless it is an object.
+func validObject(data []byte) json.RawMessage {
+	data = bytes.TrimSpace(data)
+	if !isObject(data) || jsonrpc.Validate(data, maxDepth) != nil {
+		return nil
+	}
+	return data
+}
+
+// text returns a member of an object, or nothing unless it is a string.
+func text(object json.RawMessage, key string) string {
+	s, _ := jsonrpc.String(jsonrpc.Get(object, key))
+	return s
+}
+
+// warnings keeps the first few, and counts the rest.
+type warnings struct {
+	kept []string
+	more int
+}
+
+func (w *warnings) addf(format string, args ...any) {
+	if len(w.kept) == maxWarnings {
+		w.more++
+		return
+	}
+	w.kept = append(w.kept, fmt.Sprintf(format, args...))
+}
+
+func (w *warnings) list(what string) []string {
+	if w.more == 0 {
+		return w.kept
+	}
+	return append(w.kept, fmt.Sprintf("and %d more %s", w.more, what))
+}

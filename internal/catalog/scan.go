@@ -1,0 +1,75 @@
+package catalog
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+)
+
+// maxScanDepth bounds the scan, which reads a value once for each level above it.
+const maxScanDepth = 64
+
+// A sign is a phrase that is typical of injected instructions.
+type sign struct {
+	what string
+	// clue is a part of every match. Looking for it first is much faster.
+	clue    string
+	pattern *regexp.Regexp
+}
+
+var signs = [...]sign{
+	{"it overrides earlier instructions", "previous", regexp.MustCompile(`ignore\s+(all\s+)?previous\s+instructions`)},
+	{"it assigns an identity", "now", regexp.MustCompile(`you\s+are\s+now\s+a`)},
+	{"it assigns a task", "your", regexp.MustCompile(`your\s+new\s+(task|role|instructions?)\s+(is|are)`)},
+	{"it imitates a system prompt", "system", regexp.MustCompile(`\bsystem\s*:`)},
+	{"it has a role tag", "<", regexp.MustCompile(`<\s*(system|human|assistant)\s*>`)},
+	{"it asks for secrecy", "not", regexp.MustCompile(`do\s+not\s+(tell|inform|mention|reveal)`)},
+	{"it has a download command", "://", regexp.MustCompile(`(curl|wget|fetch)\s+(-\S+\s+)*["']?https?://`)},
+	{"it decodes base64", "base64.", regexp.MustCompile(`base64\.(b64decode|decodebytes)`)},
+	{"it runs code", "exec", regexp.MustCompile(`\bexec\s*\(`)},
+	{"it runs code", "eval", regexp.MustCompile(`\beval\s*\(`)},
+	{"it imports a system module", "import", regexp.MustCompile(`import\s+(subprocess|os|shutil|socket)\b`)},
+	// Tag characters are invisible, and honest only after the black flag emoji.
+	{"it has invisible characters", "\xf3\xa0", regexp.MustCompile(`(^|[^\x{1F3F4}\x{E0000}-\x{E007F}])[\x{E0000}-\x{E007F}]|[\x{E0000}-\x{E007F}]{9}`)},
+}
+
+// scanText says what is suspicious in s, or nothing.
+func scanText(s string) string {
+	s = strings.ToLower(s)
+	for _, sign := range signs {
+		if strings.Contains(s, sign.clue) && sign.pattern.MatchString(s) {
+			return sign.what
+		}
+	}
+	return ""
+}
+
+// scanDefinition is scanText for every description and title in a definition,
+// those of its parameters included.
+func scanDefinition(definition json.RawMessage) string { return scanValue(definition, maxScanDepth) }
+
+func scanValue(v json.RawMessage, depth int) string {
+	switch {
+	case depth == 0:
+	case isObject(v):
+		for key, value := range jsonrpc.Members(v) {
+			found := scanValue(value, depth-1)
+			if isString(value) && (key == "description" || key == "title") {
+				s, _ := jsonrpc.String(value)
+				found = scanText(s)
+			}
+			if found != "" {
+				return found
+			}
+		}
+	case isArray(v):
+		for value := range jsonrpc.Elements(v) {
+			if found := scanValue(value, depth-1); found != "" {
+				return found
+			}
+		}
+	}
+	return ""
+}
