@@ -1,0 +1,156 @@
+package httpclient
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/youmark/pkcs8"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+)
+
+// applyTLS sets up home, for the configured origin, and away, for the rest.
+func applyTLS(t config.TLS, home, away *tls.Config) error {
+	if t.Insecure {
+		home.InsecureSkipVerify, away.InsecureSkipVerify = true, true
+	}
+	if t.CAFile != "" {
+		if err := trust(t.CAFile, home, away); err != nil {
+			return permanent(fmt.Errorf("ssl_verify: %w", err), "Set ssl_verify to a PEM file of certificates.")
+		}
+	}
+	if t.CertFile != "" {
+		cert, err := loadCertificate(t)
+		if err != nil {
+			return permanent(fmt.Errorf("client_cert: %w", err),
+				"Set client_cert to a PEM file with the certificate and its key, or to [certificate, key, passphrase].")
+		}
+		// Certificates would be withheld from a server that names other authorities,
+		// and its refusal would then blame a missing certificate.
+		home.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &cert, nil }
+		// A resumed session keeps the identity of the entry that began it.
+		home.ClientSessionCache = nil
+	}
+	return nil
+}
+
+// trust gives home the bundle alone. away keeps its other roots too, since a
+// server with a private authority often logs in through a public one.
+func trust(file string, home, away *tls.Config) error {
+	bundle, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	home.RootCAs = x509.NewCertPool()
+	if !home.RootCAs.AppendCertsFromPEM(bundle) {
+		return fmt.Errorf("%s holds no PEM certificate", file)
+	}
+	if away.RootCAs != nil {
+		away.RootCAs = away.RootCAs.Clone()
+	} else if away.RootCAs, err = x509.SystemCertPool(); err != nil {
+		away.RootCAs = x509.NewCertPool()
+	}
+	away.RootCAs.AppendCertsFromPEM(bundle)
+	return nil
+}
+
+func loadCertificate(t config.TLS) (tls.Certificate, error) {
+	certPEM, err := os.ReadFile(t.CertFile)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	keyFile, keyPEM := t.CertFile, certPEM
+	if t.KeyFile != "" {
+		keyFile = t.KeyFile
+		if keyPEM, err = os.ReadFile(keyFile); err != nil {
+			return tls.Certificate{}, err
+		}
+	}
+	key, err := findKey(keyPEM, t.KeyPassword)
+	if err != nil {
+		return tls.Certificate{}, fmt.Errorf("%s: %w", keyFile, err)
+	}
+	cert, err := tls.X509KeyPair(certPEM, pem.EncodeToMemory(key))
+	if err != nil {
+		return cert, fmt.Errorf("%s: %w", t.CertFile, err)
+	}
+	return cert, nil
+}
+
+// findKey returns the first private key in data, decrypted.
+func findKey(data []byte, password string) (*pem.Block, error) {
+	block, rest := pem.Decode(data)
+	for block != nil && !strings.HasSuffix(block.Type, "PRIVATE KEY") {
+		block, rest = pem.Decode(rest)
+	}
+	switch {
+	case block == nil:
+		return nil, errors.New("no PEM private key found")
+	case block.Type != "ENCRYPTED PRIVATE KEY" && block.Headers["DEK-Info"] == "":
+		return block, nil
+	case password == "":
+		return nil, errors.New("the key is encrypted, and no passphrase is given")
+	}
+	der, err := decrypt(block, []byte(password))
+	if err != nil {
+		return nil, fmt.Errorf("the passphrase does not open the key: %w", err)
+	}
+	return &pem.Block{Type: "PRIVATE KEY", Bytes: der}, nil
+}
+
+func decrypt(block *pem.Block, password []byte) (der []byte, err error) {
+	if block.Type != "ENCRYPTED PRIVATE KEY" {
+		return x509.DecryptPEMBlock(block, password) //nolint:staticcheck // The format is weak, but it is what users have.
+	}
+	// The library hands a damaged file's lengths to a cipher that panics on them.
+	defer func() {
+		if recover() != nil {
+			err = errors.New("the key is damaged")
+		}
+	}()
+	key, err := pkcs8.ParsePKCS8PrivateKey(block.Bytes, password)
+	if err != nil {
+		return nil, err
+	}
+	return x509.MarshalPKCS8PrivateKey(key)
+}
+
+// classifyTLS makes Permanent the failed handshakes that trying again cannot
+// mend. No request gets through a failed handshake.
+func classifyTLS(err error) error {
+	if _, ok := errors.AsType[x509.HostnameError](err); ok {
+		return permanent(err, "Use the host name that the certificate was issued for in the entry's url.")
+	}
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return permanent(err, "Check this machine's clock, or have the server's certificate renewed.")
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
+		return permanent(err, "Set ssl_verify to a PEM file with the authority that signed the server's certificate.")
+	}
+	if header, ok := errors.AsType[tls.RecordHeaderError](err); ok && header.Conn != nil {
+		return permanent(err, "The server does not speak TLS on this port. Check the scheme and port of the entry's url.")
+	}
+	// These are the alerts' numbers in RFC 8446, section 6.
+	if isAlert(err, 42, 43, 44, 45, 46, 48, 49, 116) {
+		return permanent(err, "Set client_cert to a certificate that the server accepts.")
+	}
+	if isAlert(err, 40, 70, 71, 112) {
+		return permanent(err, "The server refuses the handshake. Check that it offers TLS 1.2 or later, and whether it needs a client_cert.")
+	}
+	return err
+}
+
+// isAlert reports whether the peer sent one of the alerts. crypto/tls does not
+// export the type of a received alert, only one that prints the same.
+func isAlert(err error, alerts ...tls.AlertError) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "remote error" &&
+		slices.ContainsFunc(alerts, func(a tls.AlertError) bool { return a.Error() == op.Err.Error() })
+}

@@ -1,0 +1,35 @@
+package messages
+
+import (
+	"context"
+	"time"
+)
+
+// Login is the user interface of an OAuth login. The library never opens a
+// browser or reads a terminal itself. Each callback's context ends when the
+// login does, and an error from one ends the login.
+type Login struct {
+	// Flow is "browser" or "device". Empty means the flow in the server's entry.
+	Flow string
+	// Browser takes the user to the authorization page, by opening or printing
+	// its URL, and may return at once. The browser flow needs it.
+	Browser func(ctx context.Context, url string) error
+	// Paste returns the URL that the browser was sent back to, for a browser
+	// that cannot reach this machine. It is optional, and is called once, after
+	// Browser has returned. An empty string leaves the login waiting for the
+	// browser.
+	Paste func(ctx context.Context) (string, error)
+	// Device shows the code to enter on another device, and returns. The device
+	// flow needs it.
+	Device func(ctx context.Context, code DeviceCode) error
+}
+
+// A DeviceCode is what the user needs to approve a login on another device.
+type DeviceCode struct {
+	// UserCode is to be entered at URL.
+	UserCode, URL string
+	// CompleteURL has the code filled in. It may be empty.
+	CompleteURL string
+	// Expires is zero when the authorization server does not say.
+	Expires time.Time
+}
