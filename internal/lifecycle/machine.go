@@ -1,0 +1,185 @@
+// Package lifecycle decides how a server is supervised: when to connect, back
+// off, probe, park, recycle and refuse calls. It is a state machine with no I/O,
+// clock or goroutine; the server's actor feeds it events and carries out its
+// effects.
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// Rules are the settings of a Machine.
+type Rules struct {
+	// Policy has its defaults filled in. A negative value is off.
+	config.Policy
+	// Lazy leaves a server whose tools are cached idle until it is needed.
+	Lazy bool
+	// ListOnly stops a connection that was made only to read the lists.
+	ListOnly bool
+	// Recycles applies IdleTimeout and MaxLifetime.
+	Recycles bool
+}
+
+// A Machine is the policy of one server.
+type Machine struct {
+	rules  Rules
+	random func() float64
+
+	cond    Condition
+	started bool
+	held    bool
+	retries retries
+	conn    connection
+	breaker breaker
+	// downSince is when a server that callers expect to be up went down.
+	downSince time.Time
+	probes    int
+
+	// now and effects belong to the Step in progress.
+	now     time.Time
+	effects []Effect
+}
+
+// New returns a Machine that waits for Start. Jitter comes from random, which
+// returns numbers in [0, 1).
+func New(now time.Time, rules Rules, random func() float64) *Machine {
+	return &Machine{rules: rules, random: random, cond: Condition{
+		State: messages.Connecting, Since: now, Breaker: messages.BreakerIsClosed, Starting: true,
+	}}
+}
+
+// SetRules changes the rules for what is decided from now on.
+func (m *Machine) SetRules(rules Rules) { m.rules = rules }
+
+// Condition returns the state, and what is shown beside it.
+func (m *Machine) Condition() Condition { return m.cond }
+
+// Step takes one event and returns what to do about it, in order. An event that
+// means nothing in the present state has no effect.
+func (m *Machine) Step(now time.Time, ev Event) []Effect {
+	m.now, m.effects = now, nil
+	switch {
+	case m.cond.State == messages.Stopped:
+	case ev.Kind == Stop:
+		m.disconnect(Disconnect)
+		m.cond.Starting = false
+		m.become(messages.Stopped)
+	case ev.Kind == Held || ev.Kind == Released:
+		m.held, m.conn.usedAt = ev.Kind == Held, now
+	case !m.started:
+		if ev.Kind == Start {
+			m.start(ev.Listed)
+		}
+	case ev.Kind == Restart:
+		m.restart()
+	case m.cond.State == messages.Connecting:
+		m.stepConnecting(ev)
+	case m.cond.State == messages.Ready:
+		m.stepReady(ev)
+	default:
+		m.stepWaiting(ev)
+	}
+	return m.effects
+}
+
+// Deadline returns when the Machine next needs a Tick, or the zero time.
+func (m *Machine) Deadline() time.Time {
+	if m.cond.State != messages.Ready {
+		return m.cond.RetryAt
+	}
+	return Earliest(m.breaker.until, m.proofAt(), m.keepaliveAt(), m.recycleAt())
+}
+
+func (m *Machine) start(listed bool) {
+	m.started = true
+	if listed && (m.rules.Lazy || m.rules.ListOnly) {
+		m.cond.Starting = false
+		m.become(messages.Idle)
+		return
+	}
+	m.connect()
+}
+
+func (m *Machine) stepConnecting(ev Event) {
+	switch ev.Kind {
+	case Connected:
+		m.conn = connection{since: m.now, usedAt: m.now, heardAt: m.now}
+		m.retries.everConnected = true
+		m.cond.Starting, m.downSince = false, time.Time{}
+		m.closeBreaker()
+		m.become(messages.Ready)
+	case Failed:
+		m.failed(ev)
+	default:
+	}
+}
+
+// stepWaiting serves the states without a connection: idle, backoff and parked.
+func (m *Machine) stepWaiting(ev Event) {
+	switch {
+	case ev.Kind == Demand && m.cond.State == messages.Idle:
+		m.connect()
+	case ev.Kind == Demand && m.cond.State == messages.Parked && !m.now.Before(m.retries.coolUntil),
+		ev.Kind == Tick && Due(m.now, m.cond.RetryAt):
+		if m.cond.State == messages.Parked {
+			m.unpark()
+		}
+		m.reconnect()
+	}
+}
+
+// restart is charged to no budget, but is paced like any other.
+func (m *Machine) restart() {
+	m.disconnect(Disconnect)
+	m.retries.failures, m.retries.graceUsed = 0, false
+	m.downSince = time.Time{}
+	m.reconnectPaced()
+}
+
+func (m *Machine) connect() {
+	m.become(messages.Connecting)
+	m.do(Effect{Kind: Connect})
+}
+
+func (m *Machine) reconnect() {
+	m.cond.Restarts++
+	m.connect()
+}
+
+// disconnect ends the connection or the attempt, if there is one.
+func (m *Machine) disconnect(how EffectKind) {
+	switch {
+	case m.cond.State == messages.Ready:
+		m.do(Effect{Kind: how})
+	case m.cond.State == messages.Connecting && m.started:
+		m.do(Effect{Kind: Disconnect})
+	}
+	m.conn = connection{}
+	m.cond.Proven, m.cond.Suspect, m.breaker.trying = false, false, false
+}
+
+// endOf says how a connection ends after a failure. One that lost only its
+// session or its credentials can still answer what it has accepted.
+func endOf(class failure.Class) EffectKind {
+	if class == failure.Expired || class == failure.Auth {
+		return Retire
+	}
+	return Disconnect
+}
+
+func (m *Machine) become(state messages.State) { m.becomeUntil(state, time.Time{}, "") }
+
+func (m *Machine) becomeUntil(state messages.State, retryAt time.Time, parked messages.ParkReason) {
+	m.cond.State, m.cond.Since, m.cond.RetryAt, m.cond.Parked = state, m.now, retryAt, parked
+	m.announce(messages.StateChanged)
+}
+
+func (m *Machine) announce(kind messages.EventKind) {
+	m.do(Effect{Kind: Announce, Event: kind, Condition: m.cond})
+}
+
+func (m *Machine) do(e Effect) { m.effects = append(m.effects, e) }

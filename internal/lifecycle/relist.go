@@ -1,0 +1,34 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+)
+
+// A Relister paces the lists that a server's change notifications ask for. The
+// zero value allows the first at once.
+type Relister struct {
+	next      time.Time
+	unchanged int
+}
+
+// At returns when a list that is wanted now may start.
+func (r *Relister) At(now time.Time) time.Time {
+	if r.next.After(now) {
+		return r.next
+	}
+	return now
+}
+
+// Done records a list. The pace slows while lists show no change, and is
+// forgiven after a quiet spell.
+func (r *Relister) Done(now time.Time, changed bool, policy *config.Policy) {
+	if changed || now.Sub(r.next) > policy.RelistMax {
+		r.unchanged = 0
+	}
+	if !changed {
+		r.unchanged++
+	}
+	r.next = now.Add(doubled(policy.RelistInterval, policy.RelistMax, r.unchanged))
+}
