@@ -28,6 +28,24 @@ func (r *Redactor) JSON(raw json.RawMessage) json.RawMessage {
 	return append(out, raw[copied:]...)
 }
 
+// ContainsJSON is [Redactor.Contains] for the decoded text of raw.
+func (r *Redactor) ContainsJSON(raw json.RawMessage) bool {
+	if len(r.known()) == 0 {
+		return false
+	}
+	if !json.Valid(raw) {
+		return r.Contains(string(raw))
+	}
+	for len(raw) > 0 {
+		text, size := scalar(raw)
+		if len(text) >= minSecret && r.Contains(text) {
+			return true
+		}
+		raw = raw[size:]
+	}
+	return false
+}
+
 // scalar returns the text and the size of the string or number that starts the
 // rest of a valid document. Anything else is one byte with no text.
 func scalar(rest []byte) (text string, size int) {
