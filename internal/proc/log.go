@@ -1,0 +1,155 @@
+package proc
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+)
+
+const (
+	// tailLines are kept in memory for each server.
+	tailLines = 200
+	// maxLineBytes of a line are kept.
+	maxLineBytes = 2 << 10
+	// maxRawBytes of a line are shown to the redactor, so that it sees the whole
+	// of a secret that lies across the cut.
+	maxRawBytes = 8 << 10
+)
+
+// A Log keeps one server's stderr across its restarts: the last lines in memory,
+// and the rest in a file that other processes may be writing too. It holds no
+// descriptor and runs no goroutine.
+type Log struct {
+	path     string
+	maxBytes int
+	redact   func(string) string
+	tail     tail
+	closed   atomic.Bool
+}
+
+// NewLog returns a log that appends to path, or to no file if path is empty. At
+// maxBytes, if that is positive, the file is renamed to path.1. redact, which may
+// be nil, is given each line before it is kept, and may be called concurrently.
+func NewLog(path string, maxBytes int, redact func(string) string) *Log {
+	if redact == nil {
+		redact = func(line string) string { return line }
+	}
+	return &Log{path: path, maxBytes: maxBytes, redact: redact, tail: tail{limit: tailLines}}
+}
+
+// Tail returns the last n lines, oldest first. It never waits for the disk.
+func (l *Log) Tail(n int) []string { return l.tail.get(n) }
+
+// Close stops the writing of the file. Tail still works.
+func (l *Log) Close() { l.closed.Store(true) }
+
+func banner(cmd Command, pid int, now time.Time) string {
+	return fmt.Sprintf("===== %s started %s, pid %d =====", now.Format(time.RFC3339), filepath.Base(cmd.Path), pid)
+}
+
+// clean makes a line fit to keep. A line of maxRawBytes is taken to be cut short.
+func (l *Log) clean(raw string) string {
+	line := l.redact(raw)
+	cut := len(raw) >= maxRawBytes
+	if cut {
+		// An end that the redactor left alone may be the first part of a secret.
+		line = line[:len(line)-min(commonSuffix(line, raw), maxRawBytes-maxLineBytes)]
+	}
+	if safe := printable.Text(line); safe != line {
+		// Dropping a colour code can join the halves of a secret.
+		line = l.redact(safe)
+	}
+	if cut || len(line) > maxLineBytes {
+		return shorten(line, maxLineBytes)
+	}
+	return line
+}
+
+func commonSuffix(a, b string) int {
+	n := 0
+	for n < min(len(a), len(b)) && a[len(a)-1-n] == b[len(b)-1-n] {
+		n++
+	}
+	return n
+}
+
+func shorten(line string, limit int) string {
+	return strings.ToValidUTF8(line[:min(len(line), limit)], "") + "…"
+}
+
+// write appends lines in one piece. The file is opened each time, which follows
+// a rotation by another process and costs an idle server nothing.
+func (l *Log) write(lines []string) error {
+	if l.path == "" || len(lines) == 0 || l.closed.Load() {
+		return nil
+	}
+	text := strings.Join(lines, "\n") + "\n"
+	if err := l.makeRoom(len(text)); err != nil {
+		return err
+	}
+	const flags = os.O_WRONLY | os.O_APPEND | os.O_CREATE
+	file, err := os.OpenFile(l.path, flags, 0o600)
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = os.MkdirAll(filepath.Dir(l.path), 0o700); err == nil {
+			file, err = os.OpenFile(l.path, flags, 0o600)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	return errors.Join(err, file.Close())
+}
+
+func (l *Log) makeRoom(n int) error {
+	if !l.overflows(n) {
+		return nil
+	}
+	// If two writers both rotated, the second would replace the old log with an
+	// almost empty one. Whoever finds the lock taken leaves it to the holder.
+	lock := flock.New(l.path + ".lock")
+	defer lock.Close()
+	if locked, err := lock.TryLock(); err == nil && !locked || !l.overflows(n) {
+		return nil
+	}
+	return os.Rename(l.path, l.path+".1")
+}
+
+func (l *Log) overflows(n int) bool {
+	info, err := os.Stat(l.path)
+	return err == nil && l.maxBytes > 0 && info.Mode().IsRegular() &&
+		info.Size() > 0 && info.Size()+int64(n) > int64(l.maxBytes)
+}
+
+// A tail keeps the last lines that it was given.
+type tail struct {
+	limit int
+	mu    sync.Mutex
+	lines []string
+}
+
+func (t *tail) add(lines ...string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.lines = append(t.lines, lastOf(lines, t.limit)...)
+	t.lines = slices.Delete(t.lines, 0, max(0, len(t.lines)-t.limit))
+}
+
+func (t *tail) get(n int) []string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return slices.Clone(lastOf(t.lines, max(n, 0)))
+}
+
+func lastOf(lines []string, n int) []string { return lines[max(0, len(lines)-n):] }
