@@ -12,7 +12,7 @@ import (
 // it for nil. It returns the same bytes if nothing changes, and nil for what is
 // not an object.
 func editMembers(object json.RawMessage, edit func(key string, value json.RawMessage) json.RawMessage) json.RawMessage {
-	if !isObject(object) {
+	if !jsonrpc.IsObject(object) {
 		return nil
 	}
 	type member struct {
@@ -40,7 +40,7 @@ func editMembers(object json.RawMessage, edit func(key string, value json.RawMes
 
 // editElements is editMembers for an array.
 func editElements(array json.RawMessage, edit func(json.RawMessage) json.RawMessage) json.RawMessage {
-	if !isArray(array) {
+	if !jsonrpc.IsArray(array) {
 		return nil
 	}
 	kept := make([][]byte, 0, 8)
@@ -69,8 +69,6 @@ func keepIf(v json.RawMessage, ok bool) json.RawMessage {
 	return v
 }
 
-func isObject(v []byte) bool { return len(v) > 0 && v[0] == '{' }
-func isArray(v []byte) bool  { return len(v) > 0 && v[0] == '[' }
 func isString(v []byte) bool { return len(v) > 0 && v[0] == '"' }
 func isTrue(v []byte) bool   { return string(v) == "true" }
 func isBool(v []byte) bool   { return isTrue(v) || string(v) == "false" }

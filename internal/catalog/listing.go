@@ -82,10 +82,10 @@ func (l *Listing) Can(path string) bool {
 	}
 	value := l.Capabilities
 	for key := range strings.SplitSeq(path, ".") {
-		if !isObject(value) {
+		if !jsonrpc.IsObject(value) {
 			return false
 		}
 		value = jsonrpc.Get(value, key)
 	}
-	return isObject(value) || isTrue(value)
+	return jsonrpc.IsObject(value) || isTrue(value)
 }

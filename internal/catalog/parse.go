@@ -11,13 +11,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-const (
-	// maxWarnings bounds the warnings of each kind in a Listing.
-	maxWarnings = 20
-	// maxDepth is the most that encoding/json takes. The transports apply the
-	// configured limit, which is usually far lower.
-	maxDepth = 10000
-)
+// maxWarnings bounds the warnings of each kind in a Listing.
+const maxWarnings = 20
 
 // Parse reads a server's lists. An item that cannot be addressed is dropped, and
 // one that would make a strict client reject the whole list is repaired; both
@@ -125,7 +120,7 @@ func readResource(server string, it item) messages.Resource {
 // validObject returns data without outer space, or nil unless it is an object.
 func validObject(data []byte) json.RawMessage {
 	data = bytes.TrimSpace(data)
-	if !isObject(data) || jsonrpc.Validate(data, maxDepth) != nil {
+	if !jsonrpc.IsObject(data) || jsonrpc.Validate(data, 0) != nil {
 		return nil
 	}
 	return data

@@ -92,7 +92,7 @@ func mendCommon(key string, v json.RawMessage) json.RawMessage {
 	case "name", "title", "description":
 		return keepIf(v, isString(v))
 	case "_meta":
-		return keepIf(v, isObject(v))
+		return keepIf(v, jsonrpc.IsObject(v))
 	case "icons":
 		return editElements(v, mendIcon)
 	}
@@ -100,7 +100,7 @@ func mendCommon(key string, v json.RawMessage) json.RawMessage {
 }
 
 func mendIcon(icon json.RawMessage) json.RawMessage {
-	if !isObject(icon) || !isString(jsonrpc.Get(icon, "src")) {
+	if !jsonrpc.IsObject(icon) || !isString(jsonrpc.Get(icon, "src")) {
 		return nil
 	}
 	return editMembers(icon, func(key string, v json.RawMessage) json.RawMessage {
@@ -144,7 +144,7 @@ func mendResourceAnnotation(key string, v json.RawMessage) json.RawMessage {
 }
 
 func mendPromptArgument(argument json.RawMessage) json.RawMessage {
-	if !isObject(argument) || !isString(jsonrpc.Get(argument, "name")) {
+	if !jsonrpc.IsObject(argument) || !isString(jsonrpc.Get(argument, "name")) {
 		return nil
 	}
 	return editMembers(argument, func(key string, v json.RawMessage) json.RawMessage {
@@ -164,7 +164,7 @@ func mendInputSchema(schema json.RawMessage) json.RawMessage {
 		// Items are framed by line, and a string may have held line breaks.
 		jsonrpc.Flatten(schema)
 	}
-	if !isObject(schema) || isEmpty(schema) {
+	if !jsonrpc.IsObject(schema) || isEmpty(schema) {
 		return json.RawMessage(emptySchema)
 	}
 	// Arguments are always an object, whatever the schema says.
@@ -178,7 +178,7 @@ func mendInputSchema(schema json.RawMessage) json.RawMessage {
 // hold results to it.
 func mendOutputSchema(schema json.RawMessage, modern bool) json.RawMessage {
 	switch {
-	case !isObject(schema):
+	case !jsonrpc.IsObject(schema):
 		return nil
 	case text(schema, "type") == "object":
 		return editMembers(schema, mendRootKeyword)
@@ -203,7 +203,7 @@ func mendRootKeyword(key string, v json.RawMessage) json.RawMessage {
 // JSON Schema, but the TypeScript SDK refuses them here.
 func mendProperty(v json.RawMessage) json.RawMessage {
 	switch {
-	case isObject(v):
+	case jsonrpc.IsObject(v):
 		return v
 	case string(v) == "false":
 		return json.RawMessage(`{"not":{}}`)

@@ -53,7 +53,7 @@ func scanDefinition(definition json.RawMessage) string { return scanValue(defini
 func scanValue(v json.RawMessage, depth int) string {
 	switch {
 	case depth == 0:
-	case isObject(v):
+	case jsonrpc.IsObject(v):
 		for key, value := range jsonrpc.Members(v) {
 			found := scanValue(value, depth-1)
 			if isString(value) && (key == "description" || key == "title") {
@@ -64,7 +64,7 @@ func scanValue(v json.RawMessage, depth int) string {
 				return found
 			}
 		}
-	case isArray(v):
+	case jsonrpc.IsArray(v):
 		for value := range jsonrpc.Elements(v) {
 			if found := scanValue(value, depth-1); found != "" {
 				return found

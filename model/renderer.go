@@ -1,0 +1,170 @@
+package model
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/render"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// A Renderer turns the outcome of a call into text for a model. The zero value
+// touches no disk. It is safe for concurrent use.
+type Renderer struct {
+	// MediaDir is where images, audio and other binary content are saved. When it
+	// is empty, a note stands in their place.
+	MediaDir string
+	// MaxMediaBytes bounds what is kept in MediaDir. The oldest files go first, and
+	// only files that a Renderer wrote. Zero means 256 MiB.
+	MaxMediaBytes int64
+	// MaxChars bounds a text, whose middle is cut out. Zero means 2,000,000.
+	MaxChars int
+}
+
+// Render returns a JSON object for what a call returned: {"error": text} if err is
+// set or the tool says that it failed, else {"result": text}, with the result's
+// "structuredContent" and "_meta" where they add something.
+//
+// The catalog, which may be nil, supplies the name of the tool with which the model
+// can follow a link to one of the server's resources.
+func (r Renderer) Render(c *messages.Catalog, result messages.Result, err error) string {
+	if err != nil {
+		return r.failure(err.Error())
+	}
+	raw := validObject(result.Raw)
+	if raw == nil {
+		return r.failure("The server's result is not a JSON object.")
+	}
+	if result.InputRequired {
+		return r.failure("The server needs more input before it can answer.")
+	}
+	fields := parseObject(raw)
+	structured := fields.get("structuredContent")
+	if jsonrpc.IsNull(structured) {
+		structured = nil
+	}
+	if result.IsError {
+		// With no directory, a failure saves nothing.
+		text := resultText(new(render.Content), fields)
+		return r.failure(cmp.Or(strings.TrimSpace(text), string(render.VisibleJSON(structured)), "The tool failed and gave no reason."))
+	}
+
+	content := render.Content{
+		Media:    render.Media{Dir: r.MediaDir, MaxBytes: r.MaxMediaBytes},
+		ReadTool: readTool(c, result.Server),
+	}
+	defer content.Media.Trim()
+	text := resultText(&content, fields)
+	out := object{{"result", r.quote(text)}}
+	switch shown := render.VisibleJSON(structured); {
+	case shown == nil:
+	case strings.TrimSpace(text) == "" && r.fits(shown):
+		out.set("result", shown)
+	case strings.TrimSpace(text) == "":
+		out.set("result", r.quote(string(shown)))
+	case r.fits(shown) && !repeats(fields.get("content"), structured):
+		out.set("structuredContent", shown)
+	}
+	if meta := foreignMeta(fields.get("_meta")); meta != nil && r.fits(meta) {
+		out.set("_meta", meta)
+	}
+	return string(out.encode())
+}
+
+func (r Renderer) failure(text string) string {
+	text = redact.New(nil).String(render.Visible(text))
+	return string(object{{"error", r.quote(text)}}.encode())
+}
+
+func (r Renderer) maxChars() int { return cmp.Or(max(r.MaxChars, 0), render.MaxChars) }
+
+func (r Renderer) fits(value json.RawMessage) bool { return utf8.RuneCount(value) <= r.maxChars() }
+
+func (r Renderer) quote(text string) json.RawMessage {
+	return jsonrpc.Quote(render.Truncate(text, r.maxChars()))
+}
+
+// resultText renders a tool's content, a resource's contents or a prompt's messages.
+func resultText(content *render.Content, result object) string {
+	switch {
+	case result.has("content"):
+		return content.Blocks(result.get("content"))
+	case result.has("contents"):
+		return content.Resources(result.get("contents"))
+	}
+	var lines []string
+	for message := range jsonrpc.Elements(result.get("messages")) {
+		role := render.Visible(render.Field(message, "role"))
+		lines = append(lines, role+": "+content.Blocks(jsonrpc.Get(message, "content")))
+	}
+	return strings.Join(lines, "\n")
+}
+
+func readTool(c *messages.Catalog, server string) string {
+	if c == nil {
+		return ""
+	}
+	for i := range c.Utilities {
+		if tool := &c.Utilities[i]; tool.Server == server && tool.Original == catalog.ReadResource.String() {
+			return tool.Name
+		}
+	}
+	return ""
+}
+
+// repeats reports whether a text block is the structured content, written out.
+func repeats(blocks, structured json.RawMessage) bool {
+	var want any
+	for block := range jsonrpc.Elements(blocks) {
+		text := []byte(render.Field(block, "text"))
+		if render.Field(block, "type") != "text" || jsonrpc.Validate(text, 0) != nil {
+			continue
+		}
+		if want == nil {
+			want = decode(structured)
+		}
+		if reflect.DeepEqual(decode(text), want) {
+			return true
+		}
+	}
+	return false
+}
+
+// decode reads valid JSON. Numbers stay text, so that big ones which differ are
+// not rounded to the same.
+func decode(data []byte) (value any) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	_ = decoder.Decode(&value)
+	return value
+}
+
+// foreignMeta returns _meta without the protocol's own keys, or nil if none is left.
+func foreignMeta(raw json.RawMessage) json.RawMessage {
+	meta := slices.DeleteFunc(parseObject(raw), func(m member) bool { return isReserved(m.key) })
+	if len(meta) == 0 {
+		return nil
+	}
+	return render.VisibleJSON(meta.encode())
+}
+
+// isReserved follows both rules that the protocol has had: its label is any but the
+// last ("mcp.dev/"), or the second ("io.modelcontextprotocol/").
+func isReserved(key string) bool {
+	prefix, _, ok := strings.Cut(key, "/")
+	labels := strings.Split(prefix, ".")
+	for i, label := range labels {
+		if ok && (label == "mcp" || label == "modelcontextprotocol") && (i < len(labels)-1 || i == 1) {
+			return true
+		}
+	}
+	return false
+}
