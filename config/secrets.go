@@ -61,10 +61,13 @@ func (f *secrets) add(value string) {
 	}
 }
 
-// named takes value if its name says that it is a credential, and any that it holds.
-func (f *secrets) named(name, value string) {
+// variable takes the value of a variable or a header, for its name or for its look.
+func (f *secrets) variable(name, value string) {
 	f.ifNamed(name, value)
 	f.within(value)
+	if looksRandom(value) {
+		f.add(value)
+	}
 }
 
 func (f *secrets) ifNamed(name, value string) {
@@ -139,13 +142,10 @@ func (f *secrets) addEscaped(value string) {
 func (s *Server) allSecrets() []string {
 	found := secrets(slices.Clone(s.Secrets))
 	for name, value := range s.Env {
-		found.named(name, value)
+		found.variable(name, value)
 	}
 	for name, value := range s.Headers {
-		found.named(name, value)
-		if looksRandom(value) {
-			found.add(value)
-		}
+		found.variable(name, value)
 		if strings.EqualFold(name, "Cookie") {
 			for cookie := range strings.SplitSeq(value, ";") {
 				_, content, _ := strings.Cut(cookie, "=")
@@ -168,6 +168,7 @@ func (s *Server) allSecrets() []string {
 	if s.OAuth != nil {
 		found.add(s.OAuth.ClientSecret)
 	}
-	slices.Sort(found)
-	return slices.Compact(found)
+	return found.distinct()
 }
+
+func (f *secrets) distinct() secrets { return slices.Compact(slices.Sorted(slices.Values(*f))) }

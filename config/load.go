@@ -1,0 +1,207 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/dotenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/suggest"
+	"github.com/hermes-mcp/hermes-mcp/internal/textfile"
+)
+
+const (
+	hermesFile = "config.yaml"
+	ownFile    = "mcp.toml"
+	envFile    = ".env"
+
+	serversKey = "mcp_servers"
+	// editorServersKey is what most editors call mcp_servers.
+	editorServersKey = "mcpServers"
+	settingsKey      = "mcp"
+)
+
+// Load reads a profile's config. Later files win: a server's entry as a whole, and
+// settings key by key. It runs nothing and changes nothing.
+//
+// Each server comes with its Err and Secrets, as from [Config.Resolve]. What the
+// files do not set stays zero, so a change to the Config's Policy still reaches
+// its servers.
+func Load(opts ...Option) (*Config, error) {
+	o, err := newOptions(opts)
+	if err != nil {
+		return nil, err
+	}
+	home, err := o.profileHome()
+	if err != nil {
+		return nil, err
+	}
+	files, named := o.files, len(o.files) > 0
+	if !named {
+		if home == "" {
+			return nil, errNoHome
+		}
+		files = []string{filepath.Join(home, hermesFile), filepath.Join(home, ownFile)}
+	}
+
+	l := &loader{
+		config: &Config{Profile: o.profile, Home: home, Files: files},
+		limit:  o.maxFileBytes,
+		vars:   newVariables(o),
+		places: map[string]int{},
+	}
+	if home != "" {
+		path := filepath.Join(home, envFile)
+		l.config.Files = append(slices.Clip(files), path)
+		if err := l.readEnv(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, l.fileError(path, err)
+		}
+	}
+	if l.safeMode() {
+		l.warn(Warning{Text: safeModeVariable + " is set, so no servers are loaded"})
+		return l.config, nil
+	}
+	for _, path := range files {
+		if err := l.readConfig(path, named); err != nil && (named || !errors.Is(err, fs.ErrNotExist)) {
+			return nil, l.fileError(path, err)
+		}
+	}
+	for i := range l.config.Servers {
+		s := &l.config.Servers[i]
+		resolved := l.config.Resolve(*s)
+		s.Err, s.Secrets = resolved.Err, resolved.Secrets
+	}
+	return l.config, nil
+}
+
+// A loader gathers one Config from its files.
+type loader struct {
+	config *Config
+	limit  int
+	vars   *variables
+	// places has the index of each server in config.Servers.
+	places map[string]int
+}
+
+// safeMode takes any value but a clear no for a yes.
+func (l *loader) safeMode() bool {
+	text := cmp.Or(os.Getenv(safeModeVariable), l.vars.file[safeModeVariable].value)
+	on, ok := parseBool(text)
+	return text != "" && (on || !ok)
+}
+
+func (l *loader) readEnv(path string) error {
+	l.vars.path = path
+	text, err := textfile.Read(path, l.limit)
+	if err != nil {
+		return err
+	}
+	vars, skipped := dotenv.Parse(text)
+	for _, fault := range skipped {
+		l.warn(Warning{File: path, Line: fault.Line, Text: "the line is ignored: " + fault.Reason})
+	}
+	for _, v := range vars {
+		if err := l.vars.define(v); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *loader) readConfig(path string, named bool) error {
+	text, err := textfile.Read(path, l.limit)
+	if err != nil {
+		return err
+	}
+	root, err := document.Parse(path, text)
+	if err != nil {
+		return err
+	}
+	if root.Kind != document.Map && root.Kind != document.Null {
+		return fmt.Errorf("the file holds %s, not a map with the key %s", root.Kind, serversKey)
+	}
+
+	d := &decoder{loader: l, file: path}
+	for _, m := range root.Shadowed {
+		if m.Key == serversKey || m.Key == editorServersKey || m.Key == settingsKey {
+			d.warnRepeated(m.Line, m.Key)
+		}
+	}
+	d.settings(root)
+	relevant := false
+	for _, m := range root.Members {
+		switch m.Key {
+		case serversKey, editorServersKey:
+			relevant = true
+			if err := d.servers(m); err != nil {
+				return err
+			}
+		case settingsKey:
+			relevant = true
+		default:
+			// Other files hold other programs' sections, so only a near miss is news.
+			if filepath.Base(path) == ownFile || suggest.Nearest(m.Key, []string{serversKey}) != nil {
+				d.warnUnknown(m.Line, "", m.Key, []string{serversKey, settingsKey})
+			}
+		}
+	}
+	if named && !relevant {
+		d.warnf(0, "the file has no %s or %s", serversKey, editorServersKey)
+	}
+	return nil
+}
+
+func (d *decoder) servers(section document.Member) error {
+	entries := section.Value
+	if entries.Kind == document.Scalar || len(entries.Items) > 0 {
+		return &textfile.Error{
+			Line:   section.Line,
+			Reason: fmt.Sprintf("%s must be a map from names to entries, not %s", section.Key, entries.Kind),
+		}
+	}
+	for _, m := range entries.Shadowed {
+		d.warn(Warning{File: d.file, Line: m.Line, Server: m.Key, Text: "this entry is ignored: a later one has the same name"})
+	}
+	for _, m := range entries.Members {
+		s := d.readEntry(d.file, m)
+		i, known := d.places[s.Name]
+		if !known {
+			d.places[s.Name] = len(d.config.Servers)
+			d.config.Servers = append(d.config.Servers, s)
+			continue
+		}
+		if d.config.Servers[i].Source == d.file {
+			d.warn(Warning{File: d.file, Line: m.Line, Server: s.Name, Text: "this entry replaces an earlier one of the same name"})
+		}
+		d.config.Servers[i] = s
+	}
+	return nil
+}
+
+// fileError puts the file, and the line if there is one, in front of err.
+func (l *loader) fileError(path string, err error) error {
+	if fault, ok := errors.AsType[*textfile.Error](err); ok {
+		return fmt.Errorf("%s: %s", position(path, fault.Line), fault.Reason)
+	}
+	if errors.Is(err, textfile.ErrTooLarge) {
+		return fmt.Errorf("%s: the file is over the limit of %s; %s raises it", path, formatSize(l.limit), limitVariable)
+	}
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = failed.Err
+	}
+	return fmt.Errorf("%s: %w", path, err)
+}
+
+// hint is the end of a message about a word that is none of the candidates.
+func hint(word string, candidates []string) string {
+	if near := suggest.Nearest(strings.TrimSpace(word), candidates); near != nil {
+		return fmt.Sprintf("; did you mean %q?", near[0])
+	}
+	return ""
+}

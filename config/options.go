@@ -1,0 +1,164 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+)
+
+const (
+	homeVariable     = "HERMES_HOME"
+	filesVariable    = "HERMES_MCP_CONFIG"
+	limitVariable    = "HERMES_MCP_MAX_CONFIG_BYTES"
+	safeModeVariable = "HERMES_SAFE_MODE"
+
+	defaultMaxFileBytes = 16 << 20
+	profilesDir         = "profiles"
+)
+
+var errNoHome = errors.New("there is no home directory to find the config in; set " + homeVariable)
+
+// An Option tells [Load] and [Profiles] where to look. Given a zero value, each
+// leaves the default in place.
+type Option func(*options)
+
+// Files names the files to read in place of config.yaml and mcp.toml. Each must
+// exist. The option can be repeated. The default is the list in $HERMES_MCP_CONFIG.
+func Files(paths ...string) Option {
+	return func(o *options) { o.files = append(o.files, paths...) }
+}
+
+// Home names the directory of the default profile. The default is $HERMES_HOME,
+// and then ~/.hermes.
+func Home(dir string) Option { return func(o *options) { o.home = dir } }
+
+// Profile selects the directory profiles/name under the home directory, with its
+// own files, .env and state.
+func Profile(name string) Option { return func(o *options) { o.profile = name } }
+
+// WorkDir is the value of ${workspaceFolder}, and the base of relative paths in
+// other options. The default is the working directory.
+func WorkDir(dir string) Option { return func(o *options) { o.workDir = dir } }
+
+// MaxFileBytes is the size of the largest file that is read. The default is
+// $HERMES_MCP_MAX_CONFIG_BYTES, and then 16 MiB.
+func MaxFileBytes(n int) Option { return func(o *options) { o.maxFileBytes = n } }
+
+type options struct {
+	files        []string
+	profile      string
+	maxFileBytes int
+	// Each of these is empty if the system cannot name it.
+	home, workDir, userHome string
+}
+
+// newOptions applies opts, fills in the rest and makes the paths absolute.
+func newOptions(opts []Option) (*options, error) {
+	o := &options{}
+	for _, opt := range opts {
+		opt(o)
+	}
+	o.profile = cmp.Or(o.profile, DefaultProfile)
+	// A service may have neither directory, and need neither.
+	o.userHome, _ = os.UserHomeDir()
+	o.workDir, _ = filepath.Abs(expandTilde(o.workDir, o.userHome))
+
+	if o.home = cmp.Or(o.home, os.Getenv(homeVariable)); o.home != "" {
+		o.home = o.absolute(o.home)
+	} else if o.userHome != "" {
+		o.home = filepath.Join(o.userHome, ".hermes")
+	}
+
+	paths := withoutEmpty(o.files)
+	if len(paths) == 0 {
+		paths = withoutEmpty(filepath.SplitList(os.Getenv(filesVariable)))
+	}
+	o.files = nil
+	for _, path := range paths {
+		// A file that is named twice counts where it wins.
+		path = o.absolute(path)
+		o.files = append(slices.DeleteFunc(o.files, func(p string) bool { return p == path }), path)
+	}
+
+	if text := os.Getenv(limitVariable); text != "" && o.maxFileBytes <= 0 {
+		var ok bool
+		if o.maxFileBytes, ok = parseSize(text); !ok {
+			return nil, fmt.Errorf("%s must be %s", limitVariable, aSize)
+		}
+	}
+	o.maxFileBytes = positive(o.maxFileBytes, defaultMaxFileBytes)
+	return o, nil
+}
+
+func withoutEmpty(list []string) []string {
+	return slices.DeleteFunc(list, func(s string) bool { return s == "" })
+}
+
+func (o *options) absolute(path string) string {
+	if path = expandTilde(path, o.userHome); filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(o.workDir, path)
+}
+
+func expandTilde(path, userHome string) string {
+	if userHome != "" && (path == "~" || len(path) > 1 && path[0] == '~' && os.IsPathSeparator(path[1])) {
+		return userHome + path[1:]
+	}
+	return path
+}
+
+var profileName = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,63}$`)
+
+func (o *options) profileHome() (string, error) {
+	if o.profile == DefaultProfile {
+		return o.home, nil
+	}
+	if !profileName.MatchString(o.profile) {
+		return "", fmt.Errorf("%q cannot name a profile: use up to 64 letters, digits, - and _, starting with a letter or digit", o.profile)
+	}
+	names, err := o.profiles()
+	if err != nil {
+		return "", err
+	}
+	dir := filepath.Join(o.home, profilesDir)
+	if !slices.Contains(names, o.profile) {
+		return "", fmt.Errorf("there is no profile %q in %s%s", o.profile, dir, hint(o.profile, append(names, DefaultProfile)))
+	}
+	return filepath.Join(dir, o.profile), nil
+}
+
+// Profiles returns the sorted names of the profiles under the home directory. The
+// default profile always exists, and is not among them.
+func Profiles(opts ...Option) ([]string, error) {
+	o, err := newOptions(opts)
+	if err != nil {
+		return nil, err
+	}
+	return o.profiles()
+}
+
+func (o *options) profiles() ([]string, error) {
+	if o.home == "" {
+		return nil, errNoHome
+	}
+	dir := filepath.Join(o.home, profilesDir)
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("list profiles: %w", err)
+	}
+	var names []string
+	for _, entry := range entries {
+		name := entry.Name()
+		// Stat, since a profile may be a link to a directory.
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.IsDir() && name != DefaultProfile && profileName.MatchString(name) {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}

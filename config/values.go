@@ -1,0 +1,227 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	aBoolean  wanted = "true or false"
+	aDuration wanted = `a time above 0, in seconds or like "30s" or "1h30m"`
+	aWait     wanted = `a time in seconds or like "30s" or "1h30m", or 0 for none`
+	aCount    wanted = "a whole number above 0"
+	aNumber   wanted = "a whole number, or 0 for none"
+	aSize     wanted = `a size above 0, in bytes or like "64MiB"`
+	aFraction wanted = "a number from 0 to 1"
+)
+
+// scalar makes the reader of a key that keeps its default when parse refuses a value.
+func scalar[T any](field *T, want wanted, parse func(string) (T, bool)) reader {
+	return func(v value) error {
+		word, err := v.word()
+		if err != nil {
+			return err
+		}
+		parsed, ok := parse(word)
+		if !ok {
+			return want
+		}
+		*field = parsed
+		return nil
+	}
+}
+
+func boolean(field *bool) reader { return scalar(field, aBoolean, parseBool) }
+
+func negated(field *bool) reader {
+	return scalar(field, aBoolean, func(s string) (bool, bool) {
+		on, ok := parseBool(s)
+		return !on, ok
+	})
+}
+
+func toggle(field *Switch) reader {
+	return scalar(field, aBoolean, func(s string) (Switch, bool) {
+		on, ok := parseBool(s)
+		return switchOf(on), ok
+	})
+}
+
+func duration(field *time.Duration) reader {
+	return scalar(field, aDuration, aboveZero(parseDuration))
+}
+
+func durationOrOff(field *time.Duration) reader { return scalar(field, aWait, orOff(parseDuration)) }
+func count(field *int) reader                   { return scalar(field, aCount, aboveZero(parseCount)) }
+func countOrOff(field *int) reader              { return scalar(field, aNumber, orOff(parseCount)) }
+func size(field *int) reader                    { return scalar(field, aSize, parseSize) }
+
+func fraction(field *float64) reader {
+	return scalar(field, aFraction, orOff(func(s string) (float64, bool) {
+		f, ok := parseNumber(s)
+		return f, ok && f >= 0 && f <= 1
+	}))
+}
+
+type number interface{ int | float64 | time.Duration }
+
+func aboveZero[T number](parse func(string) (T, bool)) func(string) (T, bool) {
+	return func(s string) (T, bool) {
+		n, ok := parse(s)
+		return n, ok && n > 0
+	}
+}
+
+// orOff turns 0, less, and the words for none into Off, since a zero field would
+// mean the default.
+func orOff[T number](parse func(string) (T, bool)) func(string) (T, bool) {
+	return func(s string) (T, bool) {
+		n, ok := parse(s)
+		if ok && n <= 0 || slices.Contains([]string{"off", "false", "no", "none", "never"}, s) {
+			return Off, true
+		}
+		return n, ok
+	}
+}
+
+// choice reads one of the words in meanings, whose case, - and _ do not matter.
+func choice[T any](field *T, want wanted, meanings map[string]T) reader {
+	return scalar(field, want, func(s string) (T, bool) {
+		meaning, ok := meanings[strings.NewReplacer("-", "", "_", "", " ", "").Replace(s)]
+		return meaning, ok
+	})
+}
+
+// strict makes a bad value cost the server, for a key whose default could be unsafe.
+func strict(read reader) reader {
+	return func(v value) error {
+		err := read(v)
+		if want, ok := errors.AsType[wanted](err); ok {
+			return errors.New(want.Error())
+		}
+		return err
+	}
+}
+
+// fallback reads a key that gives way to another spelling of it, in either order.
+func fallback[T comparable](field *T, read func(*T) reader) reader {
+	return func(v value) error {
+		var unset T
+		if *field != unset {
+			return nil
+		}
+		return read(field)(v)
+	}
+}
+
+// ignored reads a key that belongs to the Hermes agent.
+func ignored(value) error { return nil }
+
+// exact reads a text in which spaces count, such as a password.
+func exact(field *string) reader {
+	return func(v value) (err error) {
+		*field, err = v.text()
+		return err
+	}
+}
+
+func text(field *string) reader {
+	return func(v value) error {
+		s, err := v.text()
+		*field = strings.TrimSpace(s)
+		return err
+	}
+}
+
+func list(field *[]string) reader {
+	return func(v value) (err error) {
+		*field, err = v.list()
+		return err
+	}
+}
+
+// spaced reads a text whose words may be given as a list.
+func spaced(field *string) reader {
+	return func(v value) error {
+		words, err := v.list()
+		*field = strings.TrimSpace(strings.Join(words, " "))
+		return err
+	}
+}
+
+func parseBool(s string) (on, ok bool) {
+	switch s = strings.ToLower(strings.TrimSpace(s)); s {
+	case "true", "yes", "on":
+		return true, true
+	case "false", "no", "off":
+		return false, true
+	default:
+		n, ok := parseNumber(s)
+		return n != 0, ok
+	}
+}
+
+// parseNumber takes decimals, with _ between digits, and 0x, 0o and 0b. A leading
+// zero does not mean octal.
+func parseNumber(s string) (float64, bool) {
+	if f, err := strconv.ParseFloat(strings.ReplaceAll(s, "_", ""), 64); err == nil {
+		return f, !math.IsNaN(f) && !math.IsInf(f, 0)
+	}
+	n, err := strconv.ParseInt(s, 0, 64)
+	return float64(n), err == nil
+}
+
+func parseCount(s string) (int, bool) {
+	f, ok := parseNumber(s)
+	if !ok || f != math.Trunc(f) || math.Abs(f) > math.MaxInt32 {
+		return 0, false
+	}
+	return int(f), true
+}
+
+// maxDuration is as good as for ever, and can still be doubled or added to a time.
+const maxDuration = 50 * 365 * 24 * time.Hour
+
+func parseDuration(s string) (time.Duration, bool) {
+	if seconds, ok := parseNumber(s); ok {
+		seconds = max(min(seconds, maxDuration.Seconds()), -1)
+		return time.Duration(math.Round(seconds * float64(time.Second))), true
+	}
+	d, err := time.ParseDuration(strings.ReplaceAll(s, " ", ""))
+	return min(d, maxDuration), err == nil
+}
+
+var sizeWithUnit = regexp.MustCompile(`^([\d._]+) *([kmg]?)(i?b|i)?$`)
+
+func parseSize(s string) (int, bool) {
+	s = strings.ToLower(strings.TrimSpace(s))
+	scale := 1.0
+	if m := sizeWithUnit.FindStringSubmatch(s); m != nil {
+		base := 1024.0
+		if m[3] == "b" {
+			base = 1000
+		}
+		s = m[1]
+		if m[2] != "" {
+			scale = math.Pow(base, float64(strings.Index(" kmg", m[2])))
+		}
+	}
+	n, ok := parseNumber(s)
+	if n *= scale; !ok || n < 1 || n > math.MaxInt/2 {
+		return 0, false
+	}
+	return int(n), true
+}
+
+func formatSize(n int) string {
+	if n%(1<<20) == 0 {
+		return fmt.Sprintf("%d MiB", n>>20)
+	}
+	return fmt.Sprintf("%d bytes", n)
+}

@@ -1,0 +1,129 @@
+// Package document parses YAML, TOML and JSON with comments into one kind of tree.
+//
+// The tree keeps the order and the lines of keys, and the spelling of scalars:
+// 1.10, 007 and a 30-digit integer stay as they were typed, and whoever reads a
+// key decides what they mean.
+package document
+
+import (
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/textfile"
+)
+
+// maxDepth keeps the parsers, which recurse, far from the end of the stack.
+const maxDepth = 100
+
+// A Kind is the shape of a node.
+type Kind uint8
+
+// The kinds of node.
+const (
+	Null Kind = iota
+	Scalar
+	List
+	Map
+)
+
+func (k Kind) String() string {
+	return [...]string{Null: "nothing", Scalar: "a single value", List: "a list", Map: "a map"}[k]
+}
+
+// A Node is a value. YAML aliases share nodes, so a tree must not be changed.
+type Node struct {
+	Kind Kind
+	// Text is a scalar's content, or how YAML spelled a null.
+	Text  string
+	Items []*Node
+	// Members have distinct keys. Of a repeated key they hold the last value, in
+	// the first one's place, and Shadowed holds the others.
+	Members, Shadowed []Member
+}
+
+// A Member is a key of a map, with its value.
+type Member struct {
+	Key   string
+	Line  int
+	Value *Node
+}
+
+// Get follows keys down through maps. It reports false when one is missing.
+func (n *Node) Get(key string, further ...string) (Member, bool) {
+	for _, m := range n.Members {
+		switch {
+		case m.Key != key:
+		case len(further) == 0:
+			return m, true
+		default:
+			return m.Value.Get(further[0], further[1:]...)
+		}
+	}
+	return Member{}, false
+}
+
+func newMap(members []Member) *Node {
+	n := &Node{Kind: Map}
+	places := make(map[string]int, len(members))
+	for _, m := range members {
+		if i, repeated := places[m.Key]; repeated {
+			n.Shadowed = append(n.Shadowed, n.Members[i])
+			n.Members[i] = m
+			continue
+		}
+		places[m.Key] = len(n.Members)
+		n.Members = append(n.Members, m)
+	}
+	return n
+}
+
+// Parse reads text, whose lines end with LF, in the format that the extension of
+// name implies, or else that its first line does. An error is a *textfile.Error.
+func Parse(name, text string) (*Node, error) {
+	switch strings.ToLower(filepath.Ext(name)) {
+	case ".yaml", ".yml":
+		return parseYAML(text)
+	case ".toml":
+		return parseTOML(text)
+	case ".json", ".jsonc":
+		return parseJSON(text)
+	}
+	switch line := firstLine(text); {
+	case strings.HasPrefix(line, "{"), strings.HasPrefix(line, "/"):
+		return parseJSON(text)
+	case tomlStart.MatchString(line):
+		return parseTOML(text)
+	default:
+		return parseYAML(text)
+	}
+}
+
+var tomlStart = regexp.MustCompile(`^(\[|[\w."' \t-]+=)`)
+
+func firstLine(text string) string {
+	for line := range strings.Lines(text) {
+		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+			return line
+		}
+	}
+	return ""
+}
+
+func tooDeep(line int) error {
+	return &textfile.Error{Line: line, Reason: fmt.Sprintf("values are nested more than %d deep", maxDepth)}
+}
+
+// skipPast returns the index after the first end at or after from, or the length
+// of text. With escapes, a backslash hides the byte after it.
+func skipPast(text string, from int, end string, escapes bool) int {
+	for i := from; i < len(text); i++ {
+		if escapes && text[i] == '\\' {
+			i++
+		} else if strings.HasPrefix(text[i:], end) {
+			return i + len(end)
+		}
+	}
+	return len(text)
+}
