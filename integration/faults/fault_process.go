@@ -1,0 +1,68 @@
+package faults
+
+import (
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+)
+
+func ignoreEOF(_ Fault, l *life) { l.ignoresEOF.Store(l.process) }
+
+func ignoreTerm(_ Fault, l *life) {
+	if l.process {
+		ignoreSignals()
+	}
+}
+
+func ignoreSignals() { signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE) }
+
+func grandchild(f Fault, l *life) {
+	if !l.process {
+		return
+	}
+	pid, err := startGrandchild(f)
+	if err != nil {
+		fmt.Fprintln(l.stderr, "faults: starting a grandchild:", err)
+		return
+	}
+	l.ledger.record(Entry{Event: Spawned, PID: pid})
+}
+
+// startGrandchild returns once the process ignores signals.
+func startGrandchild(f Fault) (pid int, err error) {
+	self, err := os.Executable()
+	if err != nil {
+		return 0, err
+	}
+	cmd := exec.Command(self, lingerFlag)
+	if f.Setsid {
+		cmd.SysProcAttr = detached()
+	}
+	if f.HoldStdout {
+		cmd.Stdout = os.Stdout
+	}
+	ready, err := cmd.StderrPipe()
+	if err != nil {
+		return 0, err
+	}
+	if err := cmd.Start(); err != nil {
+		return 0, err
+	}
+	said, err := io.ReadAll(ready)
+	go func() { _ = cmd.Wait() }()
+	if len(said) > 0 {
+		return 0, fmt.Errorf("does this program call faults.Main? It said %.80q", said)
+	}
+	return cmd.Process.Pid, err
+}
+
+// linger is the whole life of a grandchild.
+func linger() {
+	ignoreSignals()
+	_ = os.Stderr.Close()
+	time.Sleep(lingerLimit)
+}

@@ -1,0 +1,112 @@
+package faults
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+	"time"
+)
+
+// An injector holds a plan's state over all the starts of a server.
+type injector struct {
+	seed   uint64
+	ledger *recorder
+
+	mu     sync.Mutex
+	armed  []*armed
+	starts int
+}
+
+// An armed fault counts its firings, under the injector's lock.
+type armed struct {
+	Fault
+	behaviour
+	fired int
+}
+
+func newInjector(p Plan, remember bool) (*injector, error) {
+	in := &injector{seed: p.Seed, ledger: &recorder{path: p.Ledger, remember: remember}}
+	history, err := in.ledger.history()
+	if err != nil {
+		return nil, err
+	}
+	in.starts = history.Count(Started)
+	for _, f := range p.Faults {
+		a, text := in.arm(f), f.String()
+		for _, e := range history.Of(Fired) {
+			if e.Detail == text {
+				a.fired++
+			}
+		}
+	}
+	return in, nil
+}
+
+func (in *injector) arm(f Fault) *armed {
+	a := &armed{Fault: f, behaviour: behaviours()[f.Kind]}
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.armed = append(in.armed, a)
+	return a
+}
+
+func (in *injector) disarm(a *armed) {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	in.armed = slices.DeleteFunc(in.armed, func(other *armed) bool { return other == a })
+}
+
+// dueAtStart returns the faults that act at the start of l.
+func (in *injector) dueAtStart(l *life) []*armed {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	var due []*armed
+	for _, a := range in.armed {
+		if a.atStart != nil && a.draw(l) {
+			due = append(due, a)
+		}
+	}
+	return due
+}
+
+// dueOn counts a message and returns the faults that it sets off.
+func (in *injector) dueOn(l *life, m *message, overHTTP bool) []*armed {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	var due []*armed
+	for _, a := range in.armed {
+		if a.onMessage == nil || a.needsHTTP && !overHTTP || !a.matches(m) {
+			continue
+		}
+		l.matched[a]++
+		age := time.Since(l.began)
+		if a.Nth.contains(l.matched[a]) && age >= a.After && (a.Until == 0 || age < a.Until) && a.draw(l) {
+			due = append(due, a)
+		}
+	}
+	return due
+}
+
+func (a *armed) matches(m *message) bool {
+	if a.Tool != "" {
+		return m.Method == methodCall && m.params.Name == a.Tool
+	}
+	method := cmp.Or(a.Method, a.method)
+	return method == anyMethod || method == m.Method
+}
+
+// draw decides the conditions that every kind has, and counts a firing if they hold.
+func (a *armed) draw(l *life) bool {
+	if !a.Start.contains(l.number) || a.Times > 0 && a.fired >= a.Times {
+		return false
+	}
+	if a.Probability > 0 && l.random.Float64() >= a.Probability {
+		return false
+	}
+	a.fired++
+	return true
+}
+
+func (in *injector) recordFiring(a *armed) {
+	in.ledger.record(Entry{Event: Fired, Name: string(a.Kind), Detail: a.String()})
+}

@@ -1,0 +1,242 @@
+package faults
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"mime"
+	"net"
+	"net/http"
+	"net/url"
+	"slices"
+	"sync/atomic"
+)
+
+// A response stands between an HTTP server and its client. To the server it is a
+// ResponseWriter, which picks the frames out of the body. To faults it is a wire.
+type response struct {
+	front        *front
+	link         *link
+	ctx          context.Context
+	cancel       context.CancelFunc
+	release      func() bool
+	request      *http.Request
+	session      string // the key of the request's session, if the front knows it
+	expectsReply bool
+
+	// The server's side.
+	header    http.Header
+	status    int
+	mediaType string
+	unparsed  []byte
+	scanned   int    // how much of unparsed holds no end of an event
+	endpoint  string // the key of the legacy session that this stream carries
+
+	// The client's side, under turn.
+	turn             turn
+	client           http.ResponseWriter
+	begun, streaming bool
+	replied          bool
+
+	stalled, broken atomic.Bool
+}
+
+func newResponse(f *front, l *life, w http.ResponseWriter, r *http.Request) *response {
+	out := &response{front: f, request: r, client: w, header: http.Header{}, turn: newTurn()}
+	out.ctx, out.cancel = context.WithCancel(r.Context())
+	out.release = context.AfterFunc(l.ctx, out.cancel)
+	out.link = newLink(out.ctx, l, out)
+	return out
+}
+
+func (o *response) Header() http.Header { return o.header }
+
+// Flush has nothing to do: each frame is flushed as it goes out.
+func (o *response) Flush() {}
+
+func (o *response) WriteHeader(status int) {
+	if o.status != 0 || status < http.StatusOK {
+		return
+	}
+	o.status = status
+	o.mediaType, _, _ = mime.ParseMediaType(o.header.Get("Content-Type"))
+	if id := o.header.Get(sessionHeader); id != "" && id != o.session {
+		o.front.remember(o.link.life, id, nil)
+	}
+	// A request's headers wait for its first frame, so that a fault can still come before them.
+	if o.mediaType == eventStream && !o.expectsReply {
+		o.write(func() []byte { return nil }, true)
+	}
+}
+
+func (o *response) Write(p []byte) (int, error) {
+	o.WriteHeader(http.StatusOK)
+	o.unparsed = append(o.unparsed, p...)
+	for o.mediaType == eventStream {
+		end := endOfEvent(o.unparsed, o.scanned)
+		if end < 0 {
+			o.scanned = max(0, len(o.unparsed)-2)
+			break
+		}
+		o.relay(o.unparsed[:end])
+		o.unparsed, o.scanned = o.unparsed[end:], 0
+	}
+	return len(p), o.ctx.Err()
+}
+
+// relay passes one event on, unchanged unless a fault wants it.
+func (o *response) relay(raw []byte) {
+	name, data := parseEvent(raw)
+	if name == "endpoint" {
+		if address, err := url.Parse(string(data)); err == nil {
+			// Without its host, so that the client of a proxy keeps to the proxy.
+			o.endpoint = o.request.URL.ResolveReference(address).RequestURI()
+			o.front.remember(o.link.life, o.endpoint, o.link)
+			raw = []byte("event: endpoint\ndata: " + o.endpoint + "\n\n")
+		}
+	} else if o.link.claim(data) {
+		return
+	}
+	o.write(func() []byte { return raw }, true)
+}
+
+// write sends what body returns, after the headers if they have not gone yet. body runs under the turn.
+func (o *response) write(body func() []byte, stream bool) {
+	if !o.turn.take(o.ctx) {
+		return
+	}
+	defer o.turn.release()
+	if !o.link.awake(o.ctx) {
+		return
+	}
+	if !o.begun {
+		o.begun, o.streaming = true, stream || o.mediaType == eventStream
+		header := o.client.Header()
+		maps.Copy(header, o.header)
+		header.Del("Content-Length")
+		if o.streaming {
+			header.Set("Content-Type", eventStream)
+		} else if o.status == 0 {
+			header.Set("Content-Type", "application/json")
+		}
+		o.client.WriteHeader(cmp.Or(o.status, http.StatusOK))
+	}
+	_, _ = o.client.Write(body())
+	_ = http.NewResponseController(o.client).Flush()
+}
+
+func (o *response) send(frame []byte) {
+	o.write(func() []byte {
+		o.replied = o.expectsReply
+		if o.streaming {
+			return event(frame)
+		}
+		return frame
+	}, false)
+}
+
+// sendAside turns a JSON response into a stream, since only a stream can hold more than the reply.
+func (o *response) sendAside(frame []byte) { o.write(func() []byte { return event(frame) }, true) }
+
+func (o *response) sendPart(part []byte) {
+	if len(part) > 0 {
+		o.write(func() []byte {
+			if o.streaming {
+				return bytes.TrimSuffix(event(part), []byte("\n\n"))
+			}
+			return part
+		}, false)
+	}
+	o.hangUp()
+}
+
+func (o *response) stall() { o.stalled.Store(true) }
+
+func (o *response) hangUp() {
+	o.broken.Store(true)
+	o.cancel()
+}
+
+// finish sends what is left, and breaks the connection if a fault or a crash calls for that.
+func (o *response) finish() {
+	defer o.release()
+	defer o.front.forget(o.endpoint)
+	if o.status != 0 && (o.mediaType == eventStream || !o.link.claim(o.unparsed)) && !o.stalled.Load() {
+		if o.mediaType != eventStream || len(o.unparsed) > 0 {
+			o.write(func() []byte { return o.unparsed }, false)
+		}
+	}
+	if o.endpoint == "" {
+		o.link.delayed.Wait()
+	}
+	if o.stalled.Load() && o.expectsReply {
+		<-o.ctx.Done()
+	}
+	if o.expectsReply {
+		// A request that was cancelled, or answered with an empty stream.
+		o.write(func() []byte { return nil }, true)
+	}
+	o.cancel()
+	o.turn.take(context.Background()) // for good: nothing may write once the handler returns
+	switch {
+	case o.broken.Load(), o.link.life.ctx.Err() != nil && !o.replied:
+		o.abort()
+	case !o.begun:
+		o.client.WriteHeader(http.StatusAccepted)
+	}
+}
+
+// abort resets the connection if nothing was sent. Otherwise it only closes it, since a reset
+// can overtake what the client has yet to read.
+func (o *response) abort() {
+	if !o.begun {
+		if conn, _, err := http.NewResponseController(o.client).Hijack(); err == nil {
+			if tcp, ok := conn.(*net.TCPConn); ok {
+				_ = tcp.SetLinger(0)
+			}
+			_ = conn.Close()
+			return
+		}
+	}
+	panic(http.ErrAbortHandler)
+}
+
+func event(frame []byte) []byte {
+	if bytes.ContainsAny(frame, "\r\n") {
+		frame = []byte(oneLine(string(frame)))
+	}
+	return slices.Concat([]byte("event: message\ndata: "), frame, []byte("\n\n"))
+}
+
+// endOfEvent returns the offset after the first empty line at or past from, or -1.
+func endOfEvent(stream []byte, from int) int {
+	for {
+		i := bytes.IndexByte(stream[from:], '\n')
+		if i < 0 {
+			return -1
+		}
+		from += i + 1
+		for _, blank := range []string{"\n", "\r\n"} {
+			if bytes.HasPrefix(stream[from:], []byte(blank)) {
+				return from + len(blank)
+			}
+		}
+	}
+}
+
+// parseEvent returns the name of an event and a copy of its data.
+func parseEvent(raw []byte) (name string, data []byte) {
+	var lines [][]byte
+	for line := range bytes.Lines(raw) {
+		field, value, _ := bytes.Cut(bytes.TrimRight(line, "\r\n"), []byte(":"))
+		value = bytes.TrimPrefix(value, []byte(" "))
+		switch string(field) {
+		case "event":
+			name = string(value)
+		case "data":
+			lines = append(lines, value)
+		}
+	}
+	return name, bytes.Join(lines, []byte("\n"))
+}

@@ -1,0 +1,117 @@
+package faults
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+)
+
+// wrapGrace is how long a wrapped server has between SIGTERM and SIGKILL, and how long what it
+// leaves behind may hold its pipes.
+const wrapGrace = 2 * time.Second
+
+// Wrap runs cmd, a real stdio server, with the plan's faults between it and the client on stdin
+// and stdout. It sets cmd.Stdin and cmd.Stdout; faults write their stderr to cmd.Stderr too.
+//
+// It returns the status for this process to exit with: the server's, or that of a crash, which
+// kills the server. When ctx ends the server is terminated. An error means that it did not start.
+//
+// Wrap is meant to be all that a process does. [IgnoreTerm] changes how the process takes
+// signals, [Grandchild] needs it to call [Main], and a Read of stdin may outlast the call.
+func Wrap(ctx context.Context, plan Plan, cmd *exec.Cmd, stdin io.Reader, stdout io.Writer) (status int, err error) {
+	if err := plan.validateProcess(); err != nil {
+		return 0, err
+	}
+	in, err := newInjector(plan, false)
+	if err != nil {
+		return 0, err
+	}
+	l := in.newLife(ctx)
+	defer l.end()
+	l.process = true
+	if cmd.Stderr != nil {
+		if _, isFile := cmd.Stderr.(*os.File); !isFile {
+			cmd.Stderr = &serialWriter{to: cmd.Stderr, turn: newTurn()}
+		}
+		l.stderr = cmd.Stderr
+	}
+	k := attach(l, stdout)
+	l.begin() // first, so that the server inherits ignored signals
+	if status := l.crashed.Load(); status != nil {
+		return *status, nil
+	}
+
+	requests, err := cmd.StdinPipe()
+	if err != nil {
+		return 0, err
+	}
+	replies, output, err := os.Pipe()
+	if err != nil {
+		return 0, errors.Join(err, requests.Close())
+	}
+	defer replies.Close()
+	cmd.Stdout, cmd.WaitDelay = output, wrapGrace
+	err = cmd.Start()
+	_ = output.Close()
+	if err != nil {
+		return 0, err
+	}
+
+	go func() {
+		defer requests.Close()
+		l.readLines(stdin, func(line []byte) {
+			k.fromClient(parseMessage(line), nil, func() { _, _ = requests.Write(append(line, '\n')) })
+		})
+		l.outlastEOF()
+	}()
+	relayed := make(chan struct{})
+	go func() {
+		defer close(relayed)
+		l.readLines(replies, k.fromServer)
+	}()
+	status = l.supervise(cmd)
+
+	// The server's last replies may still be in the pipe, or held by a fault.
+	_ = replies.SetReadDeadline(time.Now().Add(wrapGrace))
+	select {
+	case <-relayed:
+		k.delayed.Wait()
+	case <-l.ctx.Done():
+	}
+	if crashed := l.crashed.Load(); crashed != nil {
+		return *crashed, nil
+	}
+	return status, nil
+}
+
+// supervise waits for the server to exit, and ends it if the life ends first.
+func (l *life) supervise(cmd *exec.Cmd) (status int) {
+	exited, markExited := context.WithCancel(context.Background())
+	defer markExited()
+	defer context.AfterFunc(l.ctx, func() {
+		if l.crashed.Load() != nil || cmd.Process.Signal(syscall.SIGTERM) != nil || sleep(exited, wrapGrace) {
+			_ = cmd.Process.Kill()
+		}
+	})()
+	_ = cmd.Wait() // the state says it all
+	if state, ok := cmd.ProcessState.Sys().(syscall.WaitStatus); ok && state.Signaled() {
+		return 128 + int(state.Signal())
+	}
+	return cmd.ProcessState.ExitCode()
+}
+
+// A serialWriter lets the server and the faults share a writer that is not safe for that.
+type serialWriter struct {
+	to   io.Writer
+	turn turn
+}
+
+func (w *serialWriter) Write(p []byte) (int, error) {
+	w.turn.take(context.Background())
+	defer w.turn.release()
+	return w.to.Write(p)
+}
