@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -58,18 +59,21 @@ func banner(cmd Command, pid int, now time.Time) string {
 	return fmt.Sprintf("===== %s started %s, pid %d =====", now.Format(time.RFC3339), filepath.Base(cmd.Path), pid)
 }
 
+// colour matches the escape sequences that style text.
+var colour = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+
 // clean makes a line fit to keep. A line of maxRawBytes is taken to be cut short.
 func (l *Log) clean(raw string) string {
-	line := l.redact(raw)
 	cut := len(raw) >= maxRawBytes
+	if strings.Contains(raw, "\x1b") {
+		raw = colour.ReplaceAllString(raw, "") // first, as one may lie inside a secret
+	}
+	line := l.redact(raw)
 	if cut {
 		// An end that the redactor left alone may be the first part of a secret.
 		line = line[:len(line)-min(commonSuffix(line, raw), maxRawBytes-maxLineBytes)]
 	}
-	if safe := printable.Text(line); safe != line {
-		// Dropping a colour code can join the halves of a secret.
-		line = l.redact(safe)
-	}
+	line = printable.Text(line)
 	if cut || len(line) > maxLineBytes {
 		return shorten(line, maxLineBytes)
 	}

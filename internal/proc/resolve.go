@@ -49,9 +49,7 @@ func Resolve(s *config.Server, parent []string, home string) (Command, error) {
 	if err != nil {
 		return Command{}, cmd.explainMissing(name, err)
 	}
-	cmd.Path = path
-	cmd.Env = withPathDir(cmd.Env, filepath.Dir(path))
-	return cmd, nil
+	return cmd.WithProgram(path), nil
 }
 
 func permanent(err error, next string) error {
@@ -156,16 +154,18 @@ func installAdvice(name string) string {
 	return "Install " + what + ", or give the command's full path."
 }
 
-// withPathDir puts dir first in PATH unless it is there, so that a script finds
-// the interpreter that lies beside it.
-func withPathDir(env []string, dir string) []string {
-	path := getenv(env, "PATH")
-	if slices.Contains(filepath.SplitList(path), dir) {
-		return env
+// WithProgram returns c running the program at an absolute path. Its directory is
+// put first in PATH unless it is there, so that a script finds what lies beside it.
+func (c Command) WithProgram(path string) Command {
+	c.Path = path
+	dirs, search := filepath.Dir(path), c.Getenv("PATH")
+	if slices.Contains(filepath.SplitList(search), dirs) {
+		return c
 	}
-	if path != "" {
-		dir += string(filepath.ListSeparator) + path
+	if search != "" {
+		dirs += string(filepath.ListSeparator) + search
 	}
-	env = slices.DeleteFunc(env, func(entry string) bool { return defines(entry, "PATH") })
-	return append(env, "PATH="+dir)
+	c.Env = slices.DeleteFunc(slices.Clone(c.Env), func(entry string) bool { return defines(entry, "PATH") })
+	c.Env = append(c.Env, "PATH="+dirs)
+	return c
 }
