@@ -20,9 +20,8 @@ func Text(s string) string { return clean(s, true) }
 func clean(s string, keepLayout bool) string {
 	var b strings.Builder
 	copied := 0
-	for i, size := 0, 0; i < len(s); i += size {
-		var r rune
-		r, size = utf8.DecodeRuneInString(s[i:])
+	for i, r := range s {
+		_, size := utf8.DecodeRuneInString(s[i:])
 		var shown string
 		switch {
 		case ' ' <= r && r <= '~':

@@ -145,10 +145,10 @@ func TestTheMinuteSlides(t *testing.T) {
 		g, s := NewGate(zerolog.Nop()), sampler(config.Sampling{MaxRPM: 2})
 		start := time.Now()
 		for _, c := range []struct {
-			second   time.Duration
+			second   int
 			admitted bool
 		}{{0, true}, {40, true}, {59, false}, {60, true}, {99, false}, {100, true}} {
-			time.Sleep(time.Until(start.Add(c.second * time.Second)))
+			time.Sleep(time.Until(start.Add(time.Duration(c.second) * time.Second)))
 			if _, err := g.Admit(s, sampling()); (err == nil) != c.admitted {
 				t.Errorf("second %d gave %v", c.second, err)
 			}

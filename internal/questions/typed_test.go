@@ -1,3 +1,4 @@
+//nolint:staticcheck // MCP deprecates sampling, but servers still ask for it.
 package questions
 
 import (
