@@ -1,0 +1,187 @@
+// Package tokenstore keeps one server's login in the files that Hermes uses, so
+// that one login serves both programs.
+//
+// Hermes keys those files by the server's name alone. We add a [Binding], which
+// ties them to one URL and issuer. It sits in the token file, so that a login
+// lands in one atomic write, and in a file of its own, because Hermes drops the
+// fields that it does not know when it refreshes.
+package tokenstore
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/gofrs/flock"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
+	"github.com/hermes-mcp/hermes-mcp/internal/store"
+)
+
+// A file is one of a server's files, named by its suffix.
+type file string
+
+// Hermes's files, and then ours.
+const (
+	tokenFile    file = ".json"
+	clientFile   file = ".client.json"
+	metadataFile file = ".meta.json"
+	refusedFile  file = ".cimd-off"
+	lockFile     file = ".json.refresh.lock"
+
+	bindingFile   file = ".binding.json"
+	challengeFile file = ".challenge.json"
+	reserveFile   file = ".json.reserve"
+)
+
+const (
+	maxStem  = 128
+	lockWait = 60 * time.Second
+	lockPoll = 10 * time.Millisecond
+)
+
+// A Store is the files of one server. It is safe for concurrent use, but
+// whoever changes a login must hold [Store.Lock].
+type Store struct {
+	// stem is the path of the files up to their suffix. When it is empty they are
+	// kept in memory.
+	stem string
+	// server stands for the name and URL, which may hold a secret.
+	server string
+	turn   chan struct{}
+
+	mu     sync.Mutex
+	memory map[file][]byte
+}
+
+// New returns the store of a server under home, or in memory if home is empty.
+// It does no I/O.
+func New(home, name string, u *url.URL) *Store {
+	id := fmt.Sprintf("%q %v %q %q", name, httpclient.OriginOf(u), strings.TrimSuffix(u.EscapedPath(), "/"), u.RawQuery)
+	s := &Store{server: digest([]byte(id)), turn: make(chan struct{}, 1), memory: map[file][]byte{}}
+	if home != "" {
+		s.stem = filepath.Join(home, "mcp-tokens", stem(name))
+	}
+	return s
+}
+
+// stem is Hermes's file name for a server.
+func stem(name string) string {
+	safe := []rune(strings.Trim(strings.Map(func(r rune) rune {
+		if r == '-' || unicode.IsLetter(r) || unicode.IsNumber(r) {
+			return r
+		}
+		return '_'
+	}, name), "_"))
+	return cmp.Or(string(safe[:min(len(safe), maxStem)]), "default")
+}
+
+func digest(data []byte) string {
+	sum := sha256.Sum256(data)
+	return hex.EncodeToString(sum[:])
+}
+
+// Lock excludes other goroutines and processes, Hermes among them.
+func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
+	ctx, cancel := context.WithTimeout(ctx, lockWait)
+	defer cancel()
+	select {
+	case s.turn <- struct{}{}:
+	case <-ctx.Done():
+		return nil, fmt.Errorf("waiting for another change to the login: %w", ctx.Err())
+	}
+	if s.stem == "" {
+		return func() { <-s.turn }, nil
+	}
+	lock := flock.New(s.path(lockFile), flock.SetPermissions(0o600))
+	if err = os.MkdirAll(filepath.Dir(s.stem), 0o700); err == nil {
+		_, err = lock.TryLockContext(ctx, lockPoll)
+	}
+	if err != nil {
+		<-s.turn
+		return nil, fmt.Errorf("locking %s: %w", lock.Path(), err)
+	}
+	return func() {
+		lock.Close()
+		<-s.turn
+	}, nil
+}
+
+// Stamp changes whenever the tokens do. It is empty when there are none.
+func (s *Store) Stamp() string {
+	data, err := s.read(tokenFile)
+	if err != nil {
+		return ""
+	}
+	return digest(data)[:16]
+}
+
+// Clear removes the login, the tokens first. The lock file stays, since another
+// process may be waiting on it.
+func (s *Store) Clear() error {
+	for _, f := range []file{tokenFile, clientFile, metadataFile, refusedFile, bindingFile, challengeFile, reserveFile} {
+		if err := s.remove(f); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Empty reports whether there is nothing for Clear to remove.
+func (s *Store) Empty() bool {
+	for _, f := range []file{tokenFile, clientFile, metadataFile, refusedFile, bindingFile, challengeFile} {
+		if _, err := s.read(f); !errors.Is(err, fs.ErrNotExist) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *Store) path(f file) string { return s.stem + string(f) }
+
+func (s *Store) read(f file) ([]byte, error) {
+	if s.stem != "" {
+		return os.ReadFile(s.path(f))
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	data, ok := s.memory[f]
+	if !ok {
+		return nil, fs.ErrNotExist
+	}
+	return data, nil
+}
+
+func (s *Store) write(f file, data []byte) error {
+	if s.stem != "" {
+		return store.WriteFile(s.path(f), data)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.memory[f] = data
+	return nil
+}
+
+func (s *Store) remove(f file) error {
+	if s.stem != "" {
+		if err := os.Remove(s.path(f)); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.memory, f)
+	return nil
+}
