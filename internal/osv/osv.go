@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
 	"strconv"
 	"strings"
 	"sync"
@@ -48,10 +49,10 @@ type Options struct {
 }
 
 // FromEnv returns o with the settings of OSV_ENDPOINT and OSV_CHECK_CACHE_TTL,
-// which is in seconds. getenv is like [os.Getenv].
-func FromEnv(o Options, getenv func(string) string) Options {
-	o.Endpoint = cmp.Or(strings.TrimSpace(getenv("OSV_ENDPOINT")), o.Endpoint)
-	text := strings.TrimSpace(getenv("OSV_CHECK_CACHE_TTL"))
+// which is in seconds.
+func FromEnv(o Options) Options {
+	o.Endpoint = cmp.Or(strings.TrimSpace(os.Getenv("OSV_ENDPOINT")), o.Endpoint)
+	text := strings.TrimSpace(os.Getenv("OSV_CHECK_CACHE_TTL"))
 	if text == "" {
 		return o
 	}
@@ -106,7 +107,7 @@ func (c *Checker) Check(ctx context.Context, pkg launcher.Package) error {
 }
 
 func blocked(pkg launcher.Package, advisories []string) error {
-	next := "Remove this server. If you are sure that it is safe, set skip_malware_check on it."
+	next := "Remove this server. If you are sure that it is safe, set malware_check to false on it."
 	if pkg.Version == "" {
 		next = "Remove this server, or pin a version that the advisories do not cover."
 	}
