@@ -1,0 +1,86 @@
+// Package transports is one connection to one MCP server, over stdio, Streamable
+// HTTP or legacy SSE, in any revision from 2024-11-05 to 2026-07-28. It starts no
+// process, holds no credentials and never reconnects or resends: a [Conn] fails,
+// says whether each request can have been seen, and leaves the rest to its owner.
+//
+// A go-sdk session rides on each Conn for the handshake, pings and legacy
+// subscriptions. Calls and lists go beside it as raw JSON, so their bytes survive.
+//
+// What a sloppy server sends is understood where it can be. Otherwise it costs
+// the one request that it belongs to, and is reported once to [Handler.Warn].
+package transports
+
+import (
+	"encoding/json"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+)
+
+// Options say how to connect.
+type Options struct {
+	// Server is a resolved entry. Its protocol, transport and limits apply, and
+	// its secrets are kept out of errors. Nil, or a zero limit, means no limit.
+	Server *config.Server
+	// Capabilities is the clientCapabilities object. Empty means none.
+	Capabilities json.RawMessage
+	// Memory comes from the [Info] of the last connection to this server.
+	Memory Memory
+	// Handler takes what the server sends unasked. Nil drops it, and refuses
+	// the server's questions.
+	Handler Handler
+}
+
+// Memory is what worked last time, so that the next connection tries that first.
+// The zero value knows nothing.
+type Memory struct {
+	connected bool
+	dialect   dialect
+}
+
+// Info is what the handshake found.
+type Info struct {
+	Revision string
+	// Modern reports a stateless revision: 2026-07-28 or later.
+	Modern    bool
+	Transport config.Transport
+	// ServerInfo and Capabilities are objects, as the server wrote them.
+	ServerInfo, Capabilities json.RawMessage
+	Instructions             string
+	Memory                   Memory
+}
+
+// A Handler takes what a server sends unasked, from the handshake on. Its methods
+// are called in wire order for each stream, and at the same time for different
+// HTTP streams. They must not block, and may call [Conn.Send] and [Conn.Cancel].
+//
+// The carrier is the request whose HTTP response held the message, or nil.
+type Handler interface {
+	// Notify takes every notification but progress and cancellation.
+	Notify(carrier Exchange, method string, params json.RawMessage)
+	// Ask takes a request for elicitation, sampling or roots.
+	Ask(carrier Exchange, q *Question)
+	// Warn reports a fault that was put up with, once for each kind.
+	Warn(text string)
+	// Closed is called once, after every pending Reply, when a connected Conn
+	// ends by itself. An expired HTTP session is not an end: see [Conn.Err].
+	Closed(err error)
+}
+
+// An Exchange takes what a server sends about one request. Its methods must not
+// block, and may keep the bytes that they are given.
+type Exchange interface {
+	// Progress takes the params of a progress notification.
+	Progress(params json.RawMessage)
+	// Reply is called once, perhaps from inside Send, unless the request was
+	// withdrawn or forgotten. The result is a valid object. The error is the
+	// server's own *messages.RPCError, or else a failure of the transport.
+	Reply(result json.RawMessage, err error)
+}
+
+// noHandler stands in for a nil [Handler].
+type noHandler struct{}
+
+func (noHandler) Notify(Exchange, string, json.RawMessage) {}
+func (noHandler) Ask(_ Exchange, q *Question)              { q.Answer(nil, methodNotFound()) }
+func (noHandler) Warn(string)                              {}
+func (noHandler) Closed(error)                             {}

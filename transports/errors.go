@@ -1,0 +1,121 @@
+package transports
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/redact"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+const (
+	excerptSize = 8 << 10 // of a server's text is looked at
+	quoteSize   = 300     // of it is shown
+)
+
+// classed returns the failure of one request that err brought about.
+func classed(err error, unsent bool) *failure.Error {
+	of := failure.Of(err)
+	of.Unsent = unsent
+	return &of
+}
+
+func permanent(next string, err error) error {
+	return &failure.Error{Class: failure.Permanent, Next: next, Err: err}
+}
+
+func badReply(err error) error {
+	of := &failure.Error{Class: failure.BadReply, Err: fmt.Errorf("the reply is unusable: %w", err)}
+	if _, ok := errors.AsType[*jsonrpc.TooLargeError](err); ok {
+		of.Next = "Ask for less, or raise max_message_bytes."
+	}
+	return of
+}
+
+func noAnswer(ctx context.Context, method string) error {
+	return fmt.Errorf("no answer to %s: %w", method, context.Cause(ctx))
+}
+
+func methodNotFound() error {
+	return &messages.RPCError{Code: jsonrpc.CodeMethodNotFound, Message: "method not found"}
+}
+
+// rpcCode returns the code of the server's own error, if err is one.
+func rpcCode(err error) (int64, bool) {
+	if rpc, ok := errors.AsType[*messages.RPCError](err); ok {
+		return rpc.Code, true
+	}
+	return 0, false
+}
+
+// rpcError reads an error member, however loosely it is written.
+func rpcError(raw json.RawMessage) *messages.RPCError {
+	e := &messages.RPCError{Code: int64(parseID(jsonrpc.Get(raw, "code"))), Data: jsonrpc.Get(raw, "data")}
+	if e.Code == 0 {
+		e.Code = jsonrpc.CodeInternalError
+	}
+	var ok bool
+	if e.Message, ok = jsonrpc.String(jsonrpc.Get(raw, "message")); ok {
+		return e
+	}
+	if e.Message, ok = jsonrpc.String(raw); !ok {
+		e.Message = string(raw)
+	}
+	return e
+}
+
+// quote makes a server's text fit for an error. It redacts before it shortens,
+// since half a secret would not be recognised later.
+func (c *Conn) quote(text []byte) string {
+	text = bytes.TrimSpace(text[:min(len(text), excerptSize)])
+	s := redact.New(c.server.Secrets).String(string(text))
+	if len(s) > quoteSize {
+		s = strings.ToValidUTF8(s[:quoteSize], "") + "..."
+	}
+	return printable.Line(s)
+}
+
+// A fault is a kind of misbehaviour that is put up with.
+type fault uint8
+
+const (
+	faultNoise fault = iota
+	faultEncoding
+	faultMalformed
+	faultOversize
+	faultStray
+	faultAnonymous
+	faultAmbiguous
+	faultBacklog
+	faultQuestions
+	faultHandshake
+	faultRevision
+	faultUndelivered
+	faultListen
+	faultCursor
+	faultLongList
+	faultHeaders
+	faultKinds
+)
+
+// warn reports the first fault of its kind, with the server's text that shows it.
+func (c *Conn) warn(kind fault, text string, sample []byte) {
+	c.mu.Lock()
+	known := c.warned[kind]
+	c.warned[kind] = true
+	c.mu.Unlock()
+	if known {
+		return
+	}
+	if len(sample) > 0 {
+		text += ": " + c.quote(sample)
+	}
+	c.handler.Warn(text)
+}

@@ -1,0 +1,237 @@
+package transports
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/sse"
+)
+
+const (
+	resumeWait  = 100 * time.Millisecond // doubles up to a second, however little the server asks
+	resumeTries = 4                      // in a row may bring nothing
+	// endpointWait is how long a server that is only suspected of speaking legacy
+	// SSE has to name its endpoint.
+	endpointWait = 5 * time.Second
+)
+
+// A position is where an event stream can be taken up again, and how soon.
+type position struct {
+	lastID string
+	retry  time.Duration
+}
+
+// readEvents dispatches a stream's messages, and returns why it ended.
+func (l *httpLink) readEvents(body io.Reader, d *decoder, at *position) error {
+	events := sse.NewReader(body, l.conn.maxBytes)
+	err := d.events(events)
+	if events.LastID != "" {
+		at.lastID = events.LastID
+	}
+	if events.Retry > 0 {
+		at.retry = min(events.Retry, maxRetryAfter)
+	}
+	return err
+}
+
+func (d *decoder) events(events *sse.Reader) error {
+	for {
+		event, err := events.Next()
+		large, tooLarge := errors.AsType[*jsonrpc.TooLargeError](err)
+		switch {
+		case tooLarge:
+			d.tooLarge(large, events.Skip)
+		case err != nil:
+			// Some servers leave out the blank line after their last event.
+			if jsonrpc.Validate(event.Data, 0) == nil {
+				d.whole(event.Data)
+			}
+			return err
+		case event.Name == "" || jsonrpc.Get(event.Data, "jsonrpc") != nil:
+			d.whole(event.Data)
+		}
+	}
+}
+
+// follow reads a GET stream from a position. It reports whether the stream opened,
+// and why it ended or did not.
+func (l *httpLink) follow(ctx context.Context, carrier *call, at *position) (opened bool, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	header := l.header(sse.ContentType)
+	if at.lastID != "" {
+		header.Set(mcpheader.LastEventID, at.lastID)
+	}
+	resp, err := l.fetch(ctx, http.MethodGet, header)
+	if err != nil {
+		return false, err
+	}
+	defer resp.Body.Close()
+	if !opensStream(resp) {
+		return false, l.readStatus(resp, cancel).failure()
+	}
+	return true, l.readEvents(resp.Body, &decoder{conn: l.conn, carrier: carrier}, at)
+}
+
+// opensStream reports whether the answer to a GET can be an event stream. A server
+// that names no type gets text/plain from many frameworks.
+func opensStream(resp *http.Response) bool {
+	kind := mediaType(resp)
+	return resp.StatusCode == http.StatusOK &&
+		(kind == sse.ContentType || resp.ContentLength < 0 && (kind == "" || kind == "text/plain"))
+}
+
+// resume asks for the rest of a POST's stream that ended before the reply. It
+// returns what ends the call, should that still be pending.
+func (l *httpLink) resume(cl *call, at position, cause error) error {
+	wait, fruitless := resumeWait, 0
+	for at.lastID != "" && !l.conn.modern && fruitless < resumeTries && !cl.done.Load() &&
+		sleep(cl.ctx, max(wait, at.retry, failure.Of(cause).RetryAfter)) {
+		before := at.lastID
+		opened, err := l.follow(cl.ctx, cl, &at)
+		cause, wait = err, min(2*wait, time.Second)
+		// A server that names a retry time is asking to be polled.
+		if fruitless++; opened && (at.lastID != before || at.retry > 0) {
+			fruitless = 0
+		}
+		if status, ok := errors.AsType[*statusError](err); ok {
+			if l.inSession(cl) && status.lostSession() {
+				return l.expire(status, false)
+			}
+			if !status.passing() {
+				break
+			}
+		}
+	}
+	return classed(fmt.Errorf("the response of %s ended before the reply: %w", l.shown, cause), false)
+}
+
+// passing reports whether the same request may get another status later.
+func (e *statusError) passing() bool {
+	switch e.code {
+	case http.StatusUnauthorized, http.StatusRequestTimeout, http.StatusConflict, http.StatusTooManyRequests:
+		return true
+	default:
+		return e.code >= http.StatusInternalServerError && e.code != http.StatusNotImplemented
+	}
+}
+
+// standBy keeps the optional GET stream open. Nothing that happens to it concerns
+// the Conn: if the session is gone, the next request finds out.
+func (l *httpLink) standBy() {
+	defer close(l.deaf)
+	var at position
+	var pace pacer
+	for l.conn.Err() == nil {
+		began := time.Now()
+		opened, err := l.follow(l.conn.ctx, nil, &at)
+		if status, ok := errors.AsType[*statusError](err); ok && !status.passing() {
+			if at.lastID == "" {
+				return
+			}
+			at.lastID = "" // perhaps it only cannot replay
+		}
+		var lasted time.Duration
+		if opened {
+			lasted = time.Since(began)
+		}
+		if !sleep(l.conn.ctx, max(pace.next(lasted), at.retry, failure.Of(err).RetryAfter)) {
+			return
+		}
+	}
+}
+
+// openEventSource opens the stream of the legacy SSE transport, and waits for the
+// endpoint. The Conn then lasts as long as the stream does.
+func (l *httpLink) openEventSource(ctx context.Context) error {
+	if l.conn.server.Transport != config.SSE {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, endpointWait, errWrongDialect)
+		defer cancel()
+	}
+	opened := make(chan error, 1)
+	l.conn.spawn(func() {
+		ctx, cancel := context.WithCancel(l.conn.ctx)
+		defer cancel()
+		resp, err := l.fetch(ctx, http.MethodGet, l.header(sse.ContentType))
+		if err != nil {
+			opened <- err
+			return
+		}
+		defer resp.Body.Close()
+		if !opensStream(resp) {
+			opened <- notEventSource(l.readStatus(resp, cancel))
+			return
+		}
+		events := sse.NewReader(resp.Body, l.conn.maxBytes)
+		l.endpoint, err = l.readEndpoint(events, resp)
+		if opened <- err; err == nil {
+			err = (&decoder{conn: l.conn}).events(events)
+			l.conn.lost(fmt.Errorf("the event stream of %s ended: %w", l.shown, err))
+		}
+	})
+	select {
+	case err := <-opened:
+		return err
+	case <-ctx.Done():
+		return fmt.Errorf("%s named no SSE endpoint: %w", l.shown, context.Cause(ctx))
+	}
+}
+
+func notEventSource(status *statusError) error {
+	if status.code == http.StatusUnauthorized || status.refusal() {
+		return status.failure()
+	}
+	return fmt.Errorf("%w: %w", errWrongDialect, status.failure())
+}
+
+func (l *httpLink) readEndpoint(events *sse.Reader, resp *http.Response) (*url.URL, error) {
+	for {
+		event, err := events.Next()
+		if err != nil {
+			return nil, fmt.Errorf("%w: the stream of %s ended without an SSE endpoint: %w", errWrongDialect, l.shown, err)
+		}
+		if event.Name != "endpoint" {
+			continue
+		}
+		base := l.url
+		if resp.Request != nil && sameOrigin(base, resp.Request.URL) {
+			base = resp.Request.URL // after a redirect
+		}
+		endpoint, err := base.Parse(strings.TrimSpace(string(event.Data)))
+		if err != nil {
+			return nil, permanent("Report this to the server's maker.", fmt.Errorf("%s named an SSE endpoint that is not a URL", l.shown))
+		}
+		if !sameOrigin(endpoint, l.url) {
+			return nil, permanent("If you trust that origin, put it in the entry's url.",
+				fmt.Errorf("%s named an SSE endpoint on another origin: %s", l.shown, l.conn.quote([]byte(show(endpoint)))))
+		}
+		endpoint.User = l.url.User
+		return endpoint, nil
+	}
+}
+
+func sameOrigin(a, b *url.URL) bool {
+	return a.Scheme == b.Scheme && strings.EqualFold(a.Hostname(), b.Hostname()) && port(a) == port(b)
+}
+
+func port(u *url.URL) string {
+	switch {
+	case u.Port() != "":
+		return u.Port()
+	case u.Scheme == "https":
+		return "443"
+	default:
+		return "80"
+	}
+}

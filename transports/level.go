@@ -1,0 +1,73 @@
+package transports
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+)
+
+// levelWait is how long calls wait for a server to confirm a new log level.
+const levelWait = time.Second
+
+// verbosity ranks a log level, from 1 for the most severe. An unknown one is 0.
+func verbosity(level string) int {
+	return 1 + slices.Index([]string{"emergency", "alert", "critical", "error", "warning", "notice", "info", "debug"}, level)
+}
+
+// logLevel is the log level of a legacy connection. Servers handle requests
+// concurrently, so calls are held while it changes, or their first logs are lost.
+type logLevel struct {
+	wanted   string
+	changing bool
+	held     []*call
+}
+
+func (l *logLevel) hold(cl *call) bool {
+	if l.changing {
+		l.held = append(l.held, cl)
+	}
+	return l.changing
+}
+
+func (c *Conn) lowerLevel(level string) {
+	c.mu.Lock()
+	lower := verbosity(level) > verbosity(c.level.wanted)
+	if lower {
+		c.level.wanted = level
+	}
+	begin := lower && !c.level.changing && c.can("logging")
+	c.level.changing = c.level.changing || begin
+	c.mu.Unlock()
+	if begin {
+		c.spawn(c.changeLevel)
+	}
+}
+
+// changeLevel sets the wanted level, and then sends the held calls in order.
+func (c *Conn) changeLevel() {
+	for set := ""; ; {
+		c.mu.Lock()
+		wanted, held := c.level.wanted, c.level.held
+		if wanted == set {
+			c.level.held, c.level.changing = nil, len(held) > 0
+		}
+		c.mu.Unlock()
+
+		switch {
+		case wanted != set:
+			ctx, cancel := context.WithTimeout(c.ctx, levelWait)
+			// A server that refuses only costs the caller its logs.
+			_, _ = c.roundTrip(ctx, methodSetLevel, jsonrpc.Set(nil, "level", jsonrpc.Quote(wanted)))
+			cancel()
+			set = wanted
+		case len(held) == 0:
+			return
+		default:
+			for _, cl := range held {
+				c.link.send(cl)
+			}
+		}
+	}
+}

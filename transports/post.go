@@ -1,0 +1,190 @@
+package transports
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptrace"
+	"strings"
+	"sync/atomic"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/sse"
+)
+
+// A postTrace watches one POST, to tell whether the server can have seen it.
+type postTrace struct {
+	traced  atomic.Bool // the client's transport reports what it does
+	wrote   atomic.Bool
+	exposed atomic.Bool // net/http takes the request for idempotent, and has no answer
+}
+
+func (t *postTrace) attach(ctx context.Context) context.Context {
+	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
+		GetConn: func(string) { t.traced.Store(true) },
+		WroteHeaderField: func(key string, _ []string) {
+			t.wrote.Store(true)
+			if strings.EqualFold(key, "Idempotency-Key") || strings.EqualFold(key, "X-Idempotency-Key") {
+				t.exposed.Store(true)
+			}
+		},
+		GotFirstResponseByte: func() { t.exposed.Store(false) },
+	})
+}
+
+func (t *postTrace) unsent(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return !t.wrote.Load() && (t.traced.Load() || ok && op.Op == "dial")
+}
+
+func (l *httpLink) post(ctx context.Context, header http.Header, frame []byte) (*http.Response, error) {
+	target, body := cmp.Or(l.endpoint, l.url), bytes.TrimSuffix(frame, []byte("\n"))
+	var trace postTrace
+	req := newRequest(trace.attach(ctx), http.MethodPost, target, header)
+	req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
+	// A redirect or a 401 needs the body again. So does net/http when it knows that
+	// the request was not processed, and when a configured header makes it think
+	// that this does not matter.
+	req.GetBody = func() (io.ReadCloser, error) {
+		if trace.exposed.Load() {
+			return nil, errors.New("the connection was lost after the request was sent")
+		}
+		return io.NopCloser(bytes.NewReader(body)), nil
+	}
+	resp, err := l.client.Do(req)
+	if err != nil {
+		return nil, networkFailure(http.MethodPost, show(target), err, trace.unsent(err))
+	}
+	return resp, nil
+}
+
+// carry posts a call, and reads what comes back until the call has ended.
+func (l *httpLink) carry(cl *call) {
+	err := l.exchange(cl)
+	if err == nil && !cl.done.Load() {
+		return // the reply is coming on the event stream
+	}
+	switch unsent := failure.Of(err).Unsent; {
+	case l.conn.ctx.Err() != nil:
+		err = classed(l.conn.Err(), unsent)
+	case cl.cancelled.Load():
+		err = classed(errors.New("the request was cancelled"), unsent)
+	}
+	cl.stop()
+	l.conn.settle(cl, nil, err)
+}
+
+// exchange returns what ends the call, should it still be pending.
+func (l *httpLink) exchange(cl *call) error {
+	frame := cl.frame
+	cl.frame = nil
+	resp, err := l.post(cl.ctx, cl.header, frame)
+	if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if !succeeded(resp) {
+		return l.callFailure(cl, l.readStatus(resp, cl.stop))
+	}
+	if id := resp.Header.Get(mcpheader.SessionID); id != "" && cl.method == methodInitialize && l.endpoint == nil {
+		l.session.Store(&id)
+	}
+
+	body := bufio.NewReaderSize(resp.Body, 64)
+	d := &decoder{conn: l.conn, carrier: cl}
+	if isEventStream(resp, body) {
+		var at position
+		err := l.readEvents(body, d, &at)
+		if cl.done.Load() || l.endpoint != nil {
+			return nil
+		}
+		return l.resume(cl, at, err)
+	}
+	text, err := readBody(body, resp.ContentLength, l.conn.maxBytes)
+	_, large := errors.AsType[*jsonrpc.TooLargeError](err)
+	switch {
+	case large:
+		return badReply(err)
+	case l.endpoint != nil:
+		if jsonrpc.Get(text, "jsonrpc") != nil { // mostly it is a word such as "Accepted"
+			d.whole(text)
+		}
+		return nil
+	case err != nil:
+		return networkFailure(http.MethodPost, l.shown, err, false)
+	case resp.StatusCode != http.StatusAccepted || jsonrpc.IsObject(text):
+		d.whole(text)
+	}
+	if cl.done.Load() {
+		return nil
+	}
+	if resp.StatusCode == http.StatusAccepted && !l.conn.modern && cl.method != methodInitialize {
+		// Against the rules, but some servers then answer on the GET stream.
+		select {
+		case <-l.deaf:
+		case <-cl.ctx.Done():
+		}
+	}
+	return badReply(fmt.Errorf("it is not in the answer to %w", l.newStatus(resp, text)))
+}
+
+// isEventStream decides by how the body starts, since Content-Type is often wrong.
+func isEventStream(resp *http.Response, body *bufio.Reader) bool {
+	declared := mediaType(resp) == sse.ContentType
+	for {
+		first, err := body.Peek(1)
+		switch {
+		case err != nil:
+			return declared
+		case strings.IndexByte(whitespace, first[0]) >= 0:
+			_, _ = body.Discard(1) // cannot fail after Peek
+		case first[0] == '{' || first[0] == '[':
+			return false
+		case declared || first[0] == ':':
+			return true
+		default:
+			start, _ := body.Peek(len("event:"))
+			field, _, found := strings.Cut(string(start), ":")
+			return found && (field == "event" || field == "data" || field == "id" || field == "retry")
+		}
+	}
+}
+
+func mediaType(resp *http.Response) string {
+	kind, _, _ := strings.Cut(resp.Header.Get("Content-Type"), ";")
+	return strings.ToLower(strings.TrimSpace(kind))
+}
+
+// readBody reads a body of the given length, which is negative if unknown.
+func readBody(r io.Reader, length int64, maxBytes int) ([]byte, error) {
+	const trusted = 64 << 20 // more than this is not allocated on a server's word
+	if length > int64(maxBytes) {
+		return nil, &jsonrpc.TooLargeError{Limit: maxBytes}
+	}
+	if length > 0 && length <= trusted {
+		text := make([]byte, length)
+		n, err := io.ReadFull(r, text)
+		return text[:n], ignoreIfWhole(text[:n], err)
+	}
+	text, err := io.ReadAll(io.LimitReader(r, int64(maxBytes)+1))
+	if len(text) > maxBytes {
+		return nil, &jsonrpc.TooLargeError{Limit: maxBytes}
+	}
+	return text, ignoreIfWhole(text, err)
+}
+
+// ignoreIfWhole drops the error of a body that broke off only after its message.
+func ignoreIfWhole(text []byte, err error) error {
+	if err != nil && jsonrpc.IsObject(text) && jsonrpc.Validate(text, 0) == nil {
+		return nil
+	}
+	return err
+}

@@ -1,0 +1,86 @@
+package transports
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// pingWait is how long a probe without a deadline waits before it tries a list.
+const pingWait = 15 * time.Second
+
+// Probe returns nil once the server has sent any reply, an error included. It
+// pings, or sends server/discover to a modern server. Some servers ignore that, so
+// half-way to the deadline it also asks for a list, and from then on starts with
+// whichever was answered.
+func (c *Conn) Probe(ctx context.Context) error {
+	patience := pingWait
+	if deadline, ok := ctx.Deadline(); ok {
+		patience = time.Until(deadline) / 2
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+
+	type verdict struct {
+		byList bool
+		err    error
+	}
+	verdicts := make(chan verdict, 2)
+	launch := func(byList bool) {
+		go func() { verdicts <- verdict{byList, c.probe(ctx, byList)} }()
+	}
+	first := c.probeByList.Load()
+	launch(first)
+	second := time.NewTimer(patience)
+	defer second.Stop()
+	var failed error
+	for running := 1; ; {
+		select {
+		case <-second.C:
+			launch(!first)
+			running++
+		case v := <-verdicts:
+			running--
+			if answered(v.err) {
+				c.probeByList.Store(v.byList)
+				cancel()
+				for range running {
+					<-verdicts
+				}
+				return nil
+			}
+			if failed == nil {
+				failed = v.err
+			}
+			// Some HTTP servers refuse a method that they lack with a bare status.
+			if status, ok := errors.AsType[*statusError](v.err); ok && status.refusal() && c.Err() == nil && second.Stop() {
+				launch(!first)
+				running++
+			}
+			if running == 0 {
+				return failed
+			}
+		}
+	}
+}
+
+func (c *Conn) probe(ctx context.Context, byList bool) (err error) {
+	switch {
+	case byList:
+		kind := Tools
+		for _, k := range []ListKind{Resources, Prompts, Tools} {
+			if c.can(k.capability()) {
+				kind = k
+			}
+		}
+		_, err = c.roundTrip(ctx, kind.method(), nil)
+	case c.modern:
+		_, err = c.session.Discover(ctx, nil)
+	default:
+		err = c.session.Ping(ctx, nil)
+	}
+	if err != nil && ctx.Err() != nil {
+		return noAnswer(ctx, "a probe")
+	}
+	return c.sessionError(err)
+}

@@ -1,0 +1,136 @@
+package transports
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/revision"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// The methods that a Conn handles itself.
+const (
+	methodInitialize   = "initialize"
+	methodInitialized  = "notifications/initialized"
+	methodDiscover     = "server/discover"
+	methodPing         = "ping"
+	methodSetLevel     = "logging/setLevel"
+	methodListen       = "subscriptions/listen"
+	methodAcknowledged = "notifications/subscriptions/acknowledged"
+	methodCancelled    = "notifications/cancelled"
+	methodProgress     = "notifications/progress"
+)
+
+func isHandshake(method string) bool { return method == methodInitialize || method == methodDiscover }
+
+// A Request is one relayed request. Its raw fields are valid JSON, or empty.
+type Request struct {
+	// Method is a tool call when empty.
+	Method messages.Method
+	// Name is the tool, the prompt or the resource's URI.
+	Name      string
+	Arguments json.RawMessage
+	// Meta is the _meta object. Its progress token and the protocol's own keys
+	// are replaced.
+	Meta json.RawMessage
+	// Extra is an object of further params. A member that a server could take
+	// for name, uri, arguments or _meta is dropped.
+	Extra json.RawMessage
+
+	// InputSchema is the tool's, and says which arguments HTTP headers repeat.
+	InputSchema json.RawMessage
+	// Capabilities replaces those in [Options], if the server is modern.
+	Capabilities json.RawMessage
+	// LogLevel is the least severe level of log wanted. A legacy server has one
+	// level for the connection, so it gets the lowest that was ever asked for.
+	LogLevel string
+}
+
+func (r *Request) method() string { return string(cmp.Or(r.Method, messages.CallTool)) }
+
+// encode builds the frame of a request, in one allocation.
+func (c *Conn) encode(id ID, req *Request) []byte {
+	size := 160 + len(req.Name) + len(req.Arguments) + len(req.Meta) + len(req.Extra)
+	if c.modern {
+		size += 288 + len(c.capabilities) + len(req.Capabilities)
+	}
+	method := req.method()
+	b := id.append(append(make([]byte, 0, size), `{"jsonrpc":"2.0","id":`...))
+	b = jsonrpc.AppendQuote(append(b, `,"method":`...), method)
+	b = append(b, `,"params":{`...)
+	if key := mcpheader.NameKey(method); key != "" {
+		b = append(jsonrpc.AppendQuote(appendKey(b, key), req.Name), ',')
+	}
+	if len(req.Arguments) > 0 {
+		b = appendMember(b, "arguments", req.Arguments)
+	} else if method == string(messages.CallTool) {
+		b = append(b, `"arguments":{},`...) // optional, but many servers insist
+	}
+	b = appendOthers(b, req.Extra, "name", "uri", "arguments", "_meta")
+
+	b = appendOthers(append(b, `"_meta":{`...), req.Meta,
+		revision.MetaProgressToken, revision.MetaProtocolVersion, revision.MetaClientInfo,
+		revision.MetaClientCapabilities, revision.MetaLogLevel, revision.MetaSubscriptionID)
+	if c.modern {
+		b = c.appendProtocolMeta(b, req.Capabilities, req.LogLevel)
+	}
+	b = id.append(appendKey(b, revision.MetaProgressToken))
+	return frame(append(b, "}}}"...))
+}
+
+// appendProtocolMeta appends the members that stand in for a handshake.
+func (c *Conn) appendProtocolMeta(b []byte, capabilities json.RawMessage, level string) []byte {
+	if !jsonrpc.IsObject(capabilities) {
+		capabilities = c.capabilities
+	}
+	b = append(appendKey(b, revision.MetaProtocolVersion), `"`+revision.Latest+`",`...)
+	b = append(appendKey(b, revision.MetaClientInfo), `{"name":"`+clientName+`","version":`...)
+	b = append(jsonrpc.AppendQuote(b, clientVersion()), "},"...)
+	b = appendMember(b, revision.MetaClientCapabilities, capabilities)
+	if verbosity(level) > 0 {
+		b = append(jsonrpc.AppendQuote(appendKey(b, revision.MetaLogLevel), level), ',')
+	}
+	return b
+}
+
+// appendOthers appends the members of object but the reserved ones, in any case:
+// some decoders fold it.
+func appendOthers(b []byte, object json.RawMessage, reserved ...string) []byte {
+	for key, value := range jsonrpc.Members(object) {
+		if !slices.ContainsFunc(reserved, func(r string) bool { return strings.EqualFold(r, key) }) {
+			b = appendMember(b, key, value)
+		}
+	}
+	return b
+}
+
+func appendKey(b []byte, key string) []byte { return append(jsonrpc.AppendQuote(b, key), ':') }
+
+// appendMember appends a member and a comma.
+func appendMember(b []byte, key string, value json.RawMessage) []byte {
+	return append(append(appendKey(b, key), value...), ',')
+}
+
+// closeObject ends an object whose last member has a comma.
+func closeObject(b []byte) []byte { return append(bytes.TrimSuffix(b, []byte(",")), '}') }
+
+// frame makes one valid line of a message, in place.
+func frame(message []byte) []byte {
+	jsonrpc.Flatten(message)
+	message, _ = validUTF8(message)
+	return append(message, '\n')
+}
+
+// validUTF8 returns data, or else a repaired copy and false.
+func validUTF8(data []byte) ([]byte, bool) {
+	if utf8.Valid(data) {
+		return data, true
+	}
+	return bytes.ToValidUTF8(data, []byte("\uFFFD")), false
+}

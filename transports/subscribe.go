@@ -1,0 +1,191 @@
+package transports
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+)
+
+// ackWait is how long connecting waits for the listen for list changes, so that
+// none is missed between the first list and the listen.
+const ackWait = time.Second
+
+// Subscribe asks for a resource's updates, which go to [Handler.Notify]. It returns
+// once the server has agreed. Subscriptions are not counted, and end with the Conn.
+func (c *Conn) Subscribe(ctx context.Context, uri string) error {
+	if !c.modern {
+		return c.sessionError(c.session.Subscribe(ctx, &mcp.SubscribeParams{URI: uri}))
+	}
+	if err := c.Err(); err != nil {
+		return classed(err, true)
+	}
+	c.mu.Lock()
+	l, known := c.listens[uri]
+	if !known {
+		l = c.newListen(fmt.Appendf(nil, `{"resourceSubscriptions":[%s]}`, jsonrpc.Quote(uri)))
+		l.missed = func() {
+			c.handler.Notify(nil, "notifications/resources/updated", jsonrpc.Set(nil, "uri", jsonrpc.Quote(uri)))
+		}
+		if c.listens == nil {
+			c.listens = make(map[string]*listen)
+		}
+		c.listens[uri] = l
+	}
+	c.mu.Unlock()
+	if !known {
+		c.spawn(l.run)
+	}
+	err := l.await(ctx)
+	if err != nil && !known {
+		c.unlisten(uri, l)
+	}
+	return err
+}
+
+// Unsubscribe ends a subscription.
+func (c *Conn) Unsubscribe(ctx context.Context, uri string) error {
+	if !c.modern {
+		return c.sessionError(c.session.Unsubscribe(ctx, &mcp.UnsubscribeParams{URI: uri}))
+	}
+	c.unlisten(uri, nil)
+	return nil
+}
+
+// unlisten ends the listen for uri, if it is only or only is nil.
+func (c *Conn) unlisten(uri string, only *listen) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l := c.listens[uri]; l != nil && (only == nil || l == only) {
+		l.stop()
+		delete(c.listens, uri)
+	}
+}
+
+// listenForChanges opens whatever carries the server's unasked notifications.
+func (c *Conn) listenForChanges(ctx context.Context) {
+	if !c.modern {
+		if l, ok := c.link.(*httpLink); ok && l.endpoint == nil {
+			c.spawn(l.standBy)
+		}
+		return
+	}
+	var kinds []ListKind
+	var filter json.RawMessage
+	for _, kind := range []ListKind{Tools, Prompts, Resources} {
+		if c.can(kind.capability(), "listChanged") {
+			kinds = append(kinds, kind)
+			filter = jsonrpc.Set(filter, kind.capability()+"ListChanged", json.RawMessage("true"))
+		}
+	}
+	if kinds == nil {
+		return
+	}
+	l := c.newListen(filter)
+	l.missed = func() {
+		for _, kind := range kinds {
+			c.handler.Notify(nil, kind.changed(), nil)
+		}
+	}
+	c.spawn(l.run)
+	ctx, cancel := context.WithTimeout(ctx, ackWait)
+	defer cancel()
+	if err := l.await(ctx); err != nil && c.Err() == nil {
+		c.warn(faultListen, "changes to the server's lists may go unnoticed", []byte(err.Error()))
+	}
+}
+
+// A listen keeps one subscriptions/listen request open. The SDK's would neither
+// report the acknowledgement nor reopen.
+type listen struct {
+	conn   *Conn
+	filter json.RawMessage
+	missed func() // reports what may have changed while the listen was closed
+	ctx    context.Context
+	stop   context.CancelFunc
+
+	tried chan struct{} // closed when the first attempt has an outcome
+	err   error         // that outcome
+}
+
+func (c *Conn) newListen(filter json.RawMessage) *listen {
+	l := &listen{conn: c, filter: filter, tried: make(chan struct{})}
+	l.ctx, l.stop = context.WithCancel(c.ctx)
+	return l
+}
+
+func (l *listen) await(ctx context.Context) error {
+	select {
+	case <-l.tried:
+		return l.err
+	case <-l.conn.ctx.Done():
+		return classed(l.conn.Err(), false)
+	case <-ctx.Done():
+		return noAnswer(ctx, methodListen)
+	}
+}
+
+func (l *listen) run() {
+	var pace pacer
+	for first := true; ; first = false {
+		began, acknowledged := time.Now(), false
+		err := l.once(func() {
+			if acknowledged = true; first {
+				close(l.tried)
+			} else {
+				l.missed()
+			}
+		})
+		if first && !acknowledged {
+			l.err = err
+			close(l.tried)
+		}
+		if code, _ := rpcCode(err); code == jsonrpc.CodeMethodNotFound || !sleep(l.ctx, pace.next(time.Since(began))) {
+			return
+		}
+	}
+}
+
+// once makes the request, and returns why it ended.
+func (l *listen) once(acknowledged func()) error {
+	ex := listener{make(waiter, 1), make(chan struct{}, 1)}
+	cl := l.conn.newCall(methodListen, jsonrpc.Set(nil, "notifications", l.filter), ex)
+	cl.standing = true
+	l.conn.start(cl, nil)
+	for acks := ex.acks; ; {
+		select {
+		case <-acks:
+			acknowledged()
+			acks = nil
+		case out := <-ex.waiter:
+			if len(acks) > 0 {
+				acknowledged()
+			}
+			if out.err == nil {
+				return errors.New("the server ended the subscription")
+			}
+			return out.err
+		case <-l.ctx.Done():
+			l.conn.abandon(cl)
+			return noAnswer(l.ctx, methodListen)
+		}
+	}
+}
+
+// A listener is the Exchange of a listen. Its progress is the acknowledgement.
+type listener struct {
+	waiter
+	acks chan struct{}
+}
+
+func (l listener) Progress(json.RawMessage) {
+	select {
+	case l.acks <- struct{}{}:
+	default:
+	}
+}
