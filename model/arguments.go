@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonpointer"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -17,13 +18,13 @@ func Arguments(tool messages.Tool, args json.RawMessage) json.RawMessage {
 	if given == nil || len(keys.toOriginal) == 0 {
 		return args
 	}
-	r := restorer{newDocument(schema), keys}
+	r := restorer{&jsonpointer.Node{Raw: schema}, keys}
 	return r.value(given, []json.RawMessage{schema}, 4*maxSchemaDepth)
 }
 
 // A restorer walks arguments, together with every schema that may describe them.
 type restorer struct {
-	doc  *document
+	doc  *jsonpointer.Node
 	keys keyMap
 }
 
@@ -31,14 +32,15 @@ func (r restorer) value(value json.RawMessage, schemas []json.RawMessage, depth 
 	if depth == 0 || !jsonrpc.IsObject(value) && !jsonrpc.IsArray(value) {
 		return value
 	}
-	expanded := r.doc.expand(schemas, "allOf", "anyOf", "oneOf")
+	expanded := expand(r.doc, schemas, "allOf", "anyOf", "oneOf")
+	var conditional []json.RawMessage
 	for _, schema := range expanded {
-		conditional := []json.RawMessage{schema.get("then"), schema.get("else")}
+		conditional = append(conditional, schema.get("then"), schema.get("else"))
 		for _, dependent := range jsonrpc.Members(schema.get("dependentSchemas")) {
 			conditional = append(conditional, dependent)
 		}
-		expanded = append(expanded, r.doc.expand(conditional, "allOf", "anyOf", "oneOf")...)
 	}
+	expanded = append(expanded, expand(r.doc, conditional, "allOf", "anyOf", "oneOf")...)
 	switch {
 	case len(expanded) == 0:
 		return value

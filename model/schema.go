@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonpointer"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/render"
 )
@@ -44,7 +45,7 @@ func Schema(raw json.RawMessage, opts ...Option) json.RawMessage {
 	if len(parseObject(raw)) == 0 {
 		return json.RawMessage(emptySchema)
 	}
-	doc, keys := newDocument(raw), newKeyMap(raw)
+	doc, keys := &jsonpointer.Node{Raw: raw}, newKeyMap(raw)
 	for _, depth := range []int{maxSchemaDepth, 4, 1} {
 		n := normaliser{options: o, doc: doc, keys: keys, budget: maxInlinedBytes}
 		if schema := render.VisibleJSON(n.root(depth)); len(schema) <= maxSchemaBytes {
@@ -57,7 +58,7 @@ func Schema(raw json.RawMessage, opts ...Option) json.RawMessage {
 // A normaliser makes one view of one schema.
 type normaliser struct {
 	options
-	doc    *document
+	doc    *jsonpointer.Node
 	keys   keyMap
 	budget int // the bytes that references may still copy
 }
@@ -77,7 +78,7 @@ func (at place) below() place {
 }
 
 func (n *normaliser) root(depth int) json.RawMessage {
-	o := parseObject(n.doc.root)
+	o := parseObject(n.doc.Raw)
 	o.set("type", jsonrpc.Quote("object"))
 	if len(parseObject(o.get("properties"))) == 0 {
 		n.liftProperties(&o)
@@ -95,7 +96,7 @@ func (n *normaliser) liftProperties(root *object) {
 	var properties object
 	variants := map[string][]json.RawMessage{}
 	seen := map[[2]string]bool{}
-	for _, schema := range n.doc.expand([]json.RawMessage{n.doc.root}, "allOf", "anyOf", "oneOf") {
+	for _, schema := range expand(n.doc, []json.RawMessage{n.doc.Raw}, "allOf", "anyOf", "oneOf") {
 		for _, p := range parseObject(schema.get("properties")) {
 			if variants[p.key] == nil {
 				properties = append(properties, p)
@@ -115,7 +116,7 @@ func (n *normaliser) liftProperties(root *object) {
 		}
 	}
 	var required []json.RawMessage
-	for _, schema := range n.doc.expand([]json.RawMessage{n.doc.root}, "allOf") {
+	for _, schema := range expand(n.doc, []json.RawMessage{n.doc.Raw}, "allOf") {
 		required = slices.AppendSeq(required, jsonrpc.Elements(schema.get("required")))
 	}
 	root.remove("$ref")

@@ -73,7 +73,12 @@ func isString(v []byte) bool { return len(v) > 0 && v[0] == '"' }
 func isTrue(v []byte) bool   { return string(v) == "true" }
 func isBool(v []byte) bool   { return isTrue(v) || string(v) == "false" }
 
-func isEmpty(object []byte) bool { return bytes.TrimSpace(object[1:])[0] == '}' }
+// isEmpty reports whether an object or an array holds nothing.
+func isEmpty(v []byte) bool { return len(bytes.TrimSpace(v[1:])) == 1 }
+
+func isTypeName(v json.RawMessage) bool {
+	return isOneOf(v, "string", "number", "integer", "boolean", "array", "object", "null")
+}
 
 func isOneOf(v json.RawMessage, choices ...string) bool {
 	s, ok := jsonrpc.String(v)

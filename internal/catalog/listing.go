@@ -19,19 +19,19 @@ import (
 
 // Raw is what a server said in its handshake and its lists.
 type Raw struct {
-	Revision     string          `json:"revision,omitempty"`
-	Info         json.RawMessage `json:"info,omitempty"`
-	Capabilities json.RawMessage `json:"capabilities,omitempty"`
-	Instructions string          `json:"instructions,omitempty"`
+	Revision     string
+	Info         json.RawMessage
+	Capabilities json.RawMessage
+	Instructions string
 
-	Tools     []json.RawMessage `json:"tools,omitempty"`
-	Prompts   []json.RawMessage `json:"prompts,omitempty"`
-	Resources []json.RawMessage `json:"resources,omitempty"`
-	Templates []json.RawMessage `json:"templates,omitempty"`
+	Tools     []json.RawMessage
+	Prompts   []json.RawMessage
+	Resources []json.RawMessage
+	Templates []json.RawMessage
 
 	// TTL and Private are the server's cache hints.
-	TTL     time.Duration `json:"ttlNs,omitempty"`
-	Private bool          `json:"private,omitempty"`
+	TTL     time.Duration
+	Private bool
 }
 
 // A Listing is what one server offers. To store one, store its [Listing.Raw].

@@ -174,19 +174,6 @@ func mendInputSchema(schema json.RawMessage) json.RawMessage {
 	return editMembers(schema, mendRootKeyword)
 }
 
-// mendOutputSchema removes a schema rather than guess its type, since clients
-// hold results to it.
-func mendOutputSchema(schema json.RawMessage, modern bool) json.RawMessage {
-	switch {
-	case !jsonrpc.IsObject(schema):
-		return nil
-	case text(schema, "type") == "object":
-		return editMembers(schema, mendRootKeyword)
-	default:
-		return keepIf(schema, modern) // only modern results may be of any type
-	}
-}
-
 func mendRootKeyword(key string, v json.RawMessage) json.RawMessage {
 	switch key {
 	case "$schema":
@@ -207,7 +194,7 @@ func mendProperty(v json.RawMessage) json.RawMessage {
 		return v
 	case string(v) == "false":
 		return json.RawMessage(`{"not":{}}`)
-	case isOneOf(v, "string", "number", "integer", "boolean", "array", "object", "null"):
+	case isTypeName(v):
 		return json.RawMessage(`{"type":` + string(v) + `}`)
 	}
 	return json.RawMessage(`{}`)
