@@ -88,7 +88,7 @@ func newOptions(opts []Option) (*options, error) {
 	if text := os.Getenv(limitVariable); text != "" && o.maxFileBytes <= 0 {
 		var ok bool
 		if o.maxFileBytes, ok = parseSize(text); !ok {
-			return nil, fmt.Errorf("%s must be %s", limitVariable, aSize)
+			return nil, fmt.Errorf("%s: %w", limitVariable, aSize)
 		}
 	}
 	o.maxFileBytes = positive(o.maxFileBytes, defaultMaxFileBytes)

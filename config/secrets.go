@@ -8,9 +8,14 @@ import (
 	"unicode"
 )
 
-// minSecret is the shortest value worth hiding. Hiding less would blank out
-// ordinary words and numbers in every message.
-const minSecret = 4
+const (
+	// minSecret is the shortest value worth hiding. Hiding less would blank out
+	// ordinary words and numbers in every message.
+	minSecret = 4
+	// maxSearched is how much of one value is searched for credentials. It is as
+	// much as Linux passes in one argument or variable.
+	maxSearched = 128 << 10
+)
 
 var (
 	camelHump = regexp.MustCompile(`([a-z0-9])([A-Z])`)
@@ -28,8 +33,11 @@ var (
 
 	urlInText  = regexp.MustCompile(`[A-Za-z][\w+.-]*://[^\s"']+`)
 	authScheme = regexp.MustCompile(`(?i)\b(?:bearer|basic)\s+([\w.~+/=-]{8,})`)
-	// assignment matches name=value, "name": "value" and --name value in running text.
-	assignment = regexp.MustCompile(`(?:([A-Za-z][\w.-]*)["']?\s*[=:]\s*|(?:^|\s)--([\w-]+)\s+)(?:"([^"]*)"|'([^']*)'|([^\s;&"'{-][^\s;&"']*))`)
+	mysqlDSN   = regexp.MustCompile(`\w:(\S+)@(?:tcp|unix)\(`)
+	// assignment matches name=value, "name": "value" and --name value in running
+	// text, but not the end of a path, as in the image acme/secrets:latest.
+	assignment = regexp.MustCompile(`(?:^|[^\w/.-])(?:-*([A-Za-z][\w.-]*)["']?\s*[=:]\s*|--([\w-]+)\s+)` +
+		`(?:"([^"]*)"|'([^']*)'|(?:(?i:bearer|basic|token)\s+)?([^\s;&"'{-][^\s;&"']*))`)
 )
 
 // namesSecret reports whether a variable, header, flag or parameter of this name
@@ -42,7 +50,7 @@ func namesSecret(name string) bool {
 
 // looksRandom reports whether value has the look of a generated key.
 func looksRandom(value string) bool {
-	return opaque.MatchString(value) && !pathStart.MatchString(value) && longRun.MatchString(value) &&
+	return len(value) <= maxSearched && opaque.MatchString(value) && !pathStart.MatchString(value) && longRun.MatchString(value) &&
 		strings.ContainsFunc(value, unicode.IsDigit) && strings.ContainsFunc(value, unicode.IsLetter)
 }
 
@@ -83,6 +91,7 @@ func (f *secrets) ifNamed(name, value string) {
 
 // within finds the credentials in a script, a connection string or a JSON text.
 func (f *secrets) within(text string) {
+	text = text[:min(len(text), maxSearched)]
 	for _, token := range knownToken.FindAllString(text, -1) {
 		f.add(token)
 	}
@@ -90,6 +99,9 @@ func (f *secrets) within(text string) {
 		f.inURL(raw)
 	}
 	for _, m := range authScheme.FindAllStringSubmatch(text, -1) {
+		f.add(m[1])
+	}
+	if m := mysqlDSN.FindStringSubmatch(text); m != nil {
 		f.add(m[1])
 	}
 	f.inAssignments(text, 2)

@@ -6,6 +6,7 @@
 package document
 
 import (
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -16,6 +17,8 @@ import (
 
 // maxDepth keeps the parsers, which recurse, far from the end of the stack.
 const maxDepth = 100
+
+const noBreakSpace = "\u00a0"
 
 // A Kind is the shape of a node.
 type Kind uint8
@@ -82,6 +85,30 @@ func newMap(members []Member) *Node {
 // Parse reads text, whose lines end with LF, in the format that the extension of
 // name implies, or else that its first line does. An error is a *textfile.Error.
 func Parse(name, text string) (*Node, error) {
+	root, err := parse(name, text)
+	if fault, ok := errors.AsType[*textfile.Error](err); ok {
+		fault.Reason += pasteHint(text, fault.Line)
+	}
+	return root, err
+}
+
+// pasteHint names what copying from a web page leaves on a faulty line, or on the
+// one before it, where a parser's message does not show it.
+func pasteHint(text string, line int) string {
+	lines := strings.SplitN(text, "\n", line+1)
+	switch near := strings.Join(lines[min(max(line-2, 0), len(lines)):min(line, len(lines))], "\n"); {
+	case strings.Contains(near, noBreakSpace):
+		return " (there is a no-break space on or just above this line; retype it)"
+	case strings.ContainsAny(near, "“”‘’"):
+		return " (there are curly quotes on or just above this line; retype them)"
+	case strings.HasPrefix(near, "```") || strings.Contains(near, "\n```"):
+		return " (remove the Markdown fence)"
+	default:
+		return ""
+	}
+}
+
+func parse(name, text string) (*Node, error) {
 	switch strings.ToLower(filepath.Ext(name)) {
 	case ".yaml", ".yml":
 		return parseYAML(text)

@@ -85,18 +85,18 @@ func tomlList[T any](items []T, place *tomlPlace) *Node {
 var tomlQuotation = regexp.MustCompile(`(?s)^\S+ is out of.*|:? ".*"|: '.*'| '\\[uU].*'`)
 
 func tomlError(err error) error {
-	parse, ok := errors.AsType[toml.ParseError](err)
+	fault, ok := errors.AsType[toml.ParseError](err)
 	if !ok {
 		return &textfile.Error{Reason: "invalid TOML"}
 	}
-	reason := tomlQuotation.ReplaceAllString(parse.Message, "")
+	reason := tomlQuotation.ReplaceAllString(fault.Message, "")
 	switch {
 	case strings.HasPrefix(reason, "expected value but found"), reason == "":
 		reason = "expected a value; text goes in quotes"
 	case strings.Contains(reason, "escape"), strings.Contains(reason, "hexadecimal digits after"):
 		reason = "a string holds a bad escape; put a path with backslashes in single quotes"
 	}
-	return &textfile.Error{Line: parse.Position.Line, Reason: "invalid TOML: " + reason}
+	return &textfile.Error{Line: fault.Position.Line, Reason: "invalid TOML: " + reason}
 }
 
 // A tomlScan goes before the parser to get what that does not give: a bound on

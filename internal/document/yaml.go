@@ -154,6 +154,10 @@ func (t *yamlTree) mapping(y *yaml.Node, depth int) (*Node, error) {
 		if err != nil {
 			return nil, err
 		}
+		// Such a line is valid, but lands outside the block that it seems to be in.
+		if pair[0].Style == 0 && strings.HasPrefix(key.Text, noBreakSpace) {
+			return nil, &textfile.Error{Line: pair[0].Line, Reason: "only plain spaces can indent a line"}
+		}
 		if pair[0].ShortTag() != "!!merge" {
 			own = append(own, Member{Key: key.Text, Line: pair[0].Line, Value: value})
 			continue
