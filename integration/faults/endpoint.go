@@ -2,11 +2,9 @@ package faults
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"sync"
 )
@@ -127,18 +125,19 @@ func readMessage(r *http.Request) *message {
 func (e *endpoint) post(w http.ResponseWriter, r *http.Request) {
 	m := readMessage(r)
 	modern := e.speaksStateless() && (m.isStateless() || stateless(r.Header.Get(revisionHeader)) || stateless(e.script.Revisions[0]))
-	out := &answer{w: w, turn: newTurn(), ctx: r.Context(), modern: modern, plain: e.script.JSONReplies}
+	out := &answer{w: w, turn: newTurn(), ctx: r.Context(), plain: e.script.JSONReplies}
 	defer out.close()
 
 	var s *session
 	switch {
 	case m.malformed:
-		s, out.modern = e.newSession(r.Context(), nil), true
+		s, out.strict = e.newSession(r.Context(), nil), true
 	case m.Method == methodInitialize && !stateless(e.script.Revisions[0]):
 		opened := e.open()
 		w.Header().Set(sessionHeader, opened.id)
-		s, out.modern = opened.session, false
+		s, modern = opened.session, false
 	case modern:
+		out.strict, out.lacksMeta = true, !m.isStateless() || m.params.Meta.Capabilities == nil
 		if problem := e.checkHeaders(r.Header, m); problem != "" {
 			out.send(errorFrame(m.ID, codeHeaderMismatch, problem, ""))
 			return
@@ -159,104 +158,4 @@ func (e *endpoint) post(w http.ResponseWriter, r *http.Request) {
 	case modern && !out.replied && e.life.ctx.Err() == nil:
 		e.life.ledger.record(Entry{Event: Cancelled, Name: string(m.ID), Detail: "the stream closed"})
 	}
-}
-
-// An answer is the response to a POST: a JSON body, or a stream of events.
-type answer struct {
-	w      http.ResponseWriter
-	turn   turn
-	ctx    context.Context
-	modern bool // errors have statuses of their own
-	plain  bool
-
-	begun, replied, closed bool
-}
-
-func (a *answer) send(frame []byte) {
-	if !a.turn.take(a.ctx) {
-		return
-	}
-	defer a.turn.release()
-	if a.closed {
-		return
-	}
-	var head struct {
-		Method string
-		Error  struct{ Code int }
-	}
-	if len(frame) < 1<<10 || !isResult(frame) {
-		_ = json.Unmarshal(frame, &head)
-	}
-	first, status := !a.begun, http.StatusOK
-	a.begun = true
-	if head.Method == "" {
-		a.replied = true
-	}
-	if a.modern {
-		status = statusOf(head.Error.Code)
-	}
-	if first && a.replied && (a.plain || status != http.StatusOK) {
-		a.w.Header().Set("Content-Type", "application/json")
-		a.w.WriteHeader(status)
-		_, _ = a.w.Write(frame)
-		a.closed = true
-		return
-	}
-	if first {
-		a.w.Header().Set("Content-Type", eventStream)
-	}
-	_, _ = a.w.Write(event(frame))
-}
-
-// close keeps a late notification from using the ResponseWriter after its handler has returned.
-func (a *answer) close() {
-	a.turn.take(context.Background())
-	defer a.turn.release()
-	a.closed = true
-}
-
-// isResult spares a large result from being parsed. It knows only the frames of resultFrame.
-func isResult(frame []byte) bool { return strings.Contains(string(frame[:128]), `,"result":`) }
-
-func statusOf(code int) int {
-	switch {
-	case code == codeMethodNotFound:
-		return http.StatusNotFound
-	case slices.Contains([]int{codeParse, codeHeaderMismatch, codeMissingCapability, codeBadRevision}, code):
-		return http.StatusBadRequest
-	}
-	return http.StatusOK
-}
-
-func (e *endpoint) streamLegacy(w http.ResponseWriter, r *http.Request) {
-	s := e.open()
-	defer e.close(s)
-	w.Header().Set("Content-Type", eventStream)
-	fmt.Fprintf(w, "event: endpoint\ndata: %s?session=%s\n\n", r.URL.EscapedPath(), s.id)
-	s.stream(r.Context(), w)
-}
-
-func (e *endpoint) postLegacy(w http.ResponseWriter, r *http.Request) {
-	s := e.find(w, r.URL.Query().Get("session"))
-	if s == nil {
-		return
-	}
-	send := func(frame []byte) {
-		select {
-		case s.outbox <- frame:
-		case <-s.ctx.Done():
-		}
-	}
-	// The reply takes the stream, but the POST waits for what is quick so that order is kept.
-	handled := make(chan struct{})
-	call := &request{message: readMessage(r), ctx: s.ctx, send: send, spawn: e.life.tasks.Go, header: r.Header.Clone()}
-	e.life.tasks.Go(func() {
-		defer close(handled)
-		s.handle(call)
-	})
-	select {
-	case <-handled:
-	case <-r.Context().Done():
-	}
-	w.WriteHeader(http.StatusAccepted)
 }

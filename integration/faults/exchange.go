@@ -26,14 +26,14 @@ type link struct {
 	*life
 	wire
 	ctx     context.Context // ends with the wire
-	delayed sync.WaitGroup
+	delayed *sync.WaitGroup // the replies that a fault holds back
 
 	mu      sync.Mutex
 	waiting map[string]*exchange // the requests that a fault fired on, by id
 }
 
 func newLink(ctx context.Context, l *life, w wire) *link {
-	return &link{life: l, wire: w, ctx: ctx, waiting: map[string]*exchange{}}
+	return &link{life: l, wire: w, ctx: ctx, delayed: new(sync.WaitGroup), waiting: map[string]*exchange{}}
 }
 
 // An exchange is one message from the client and the way back for its reply.

@@ -24,7 +24,7 @@ func grandchild(f Fault, l *life) {
 	if !l.process {
 		return
 	}
-	pid, err := startGrandchild(f)
+	pid, err := startGrandchild(f, l.ledger.path)
 	if err != nil {
 		fmt.Fprintln(l.stderr, "faults: starting a grandchild:", err)
 		return
@@ -32,13 +32,13 @@ func grandchild(f Fault, l *life) {
 	l.ledger.record(Entry{Event: Spawned, PID: pid})
 }
 
-// startGrandchild returns once the process ignores signals.
-func startGrandchild(f Fault) (pid int, err error) {
+// startGrandchild returns once the process ignores signals. The label shows in its command line.
+func startGrandchild(f Fault, label string) (pid int, err error) {
 	self, err := os.Executable()
 	if err != nil {
 		return 0, err
 	}
-	cmd := exec.Command(self, lingerFlag)
+	cmd := exec.Command(self, lingerFlag, label)
 	if f.Setsid {
 		cmd.SysProcAttr = detached()
 	}

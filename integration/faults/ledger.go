@@ -103,11 +103,9 @@ type recorder struct {
 func (r *recorder) enabled() bool { return r.remember || r.path != "" }
 
 func (r *recorder) record(e Entry) {
-	// The file was writable when the server began. If it no longer is, its test has ended.
-	_ = r.tryRecord(e)
-}
-
-func (r *recorder) tryRecord(e Entry) error {
+	if !r.enabled() {
+		return
+	}
 	e.Time, e.Detail = time.Now(), e.Detail[:min(len(e.Detail), maxDetail)]
 	if e.PID == 0 {
 		e.PID = os.Getpid()
@@ -117,14 +115,10 @@ func (r *recorder) tryRecord(e Entry) error {
 	if r.remember {
 		r.entries = append(r.entries, e)
 	}
-	if r.path == "" {
-		return nil
+	if r.path != "" {
+		// The file was writable when the server began. If it no longer is, its test has ended.
+		_ = r.appendToFile([]byte(encode(e) + "\n"))
 	}
-	line, err := json.Marshal(e)
-	if err != nil {
-		return err
-	}
-	return r.appendToFile(append(line, '\n'))
 }
 
 // appendToFile makes one write, so that the lines of several processes do not mix. It holds no
@@ -138,7 +132,7 @@ func (r *recorder) appendToFile(line []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// history returns the starts and fired faults that earlier processes left in the file.
+// history checks that the file can be written, and returns what earlier processes left there, calls aside.
 func (r *recorder) history() (Ledger, error) {
 	if r.path == "" {
 		return nil, nil
@@ -147,7 +141,7 @@ func (r *recorder) history() (Ledger, error) {
 		return nil, err
 	}
 	return readLedger(r.path, func(line []byte) bool {
-		return !bytes.HasPrefix(line, []byte(`{"event":"`+Called)) && !bytes.HasPrefix(line, []byte(`{"event":"`+Effect))
+		return !bytes.HasPrefix(line, []byte(`{"event":"`+Called)) // the bulk of a long run
 	})
 }
 

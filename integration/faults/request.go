@@ -1,6 +1,7 @@
 package faults
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -62,19 +63,11 @@ func (r *request) refuseRevision(requested string) {
 
 // page replies with the page of items that the request's cursor asks for.
 func (r *request) page(key string, items []string) {
-	if cursor := r.params.Cursor; cursor != "" {
-		first, err := strconv.Atoi(cursor)
-		if err != nil || first < 0 || first > len(items) {
-			r.fail(codeInvalidParams, "unknown cursor")
-			return
-		}
-		r.pageFrom(key, items, first)
+	first, err := strconv.Atoi(cmp.Or(r.params.Cursor, "0"))
+	if err != nil || first < 0 || first > len(items) {
+		r.fail(codeInvalidParams, "unknown cursor")
 		return
 	}
-	r.pageFrom(key, items, 0)
-}
-
-func (r *request) pageFrom(key string, items []string, first int) {
 	items, next := items[first:], ""
 	if size := r.session.script.PageSize; size > 0 && len(items) > size {
 		items, next = items[:size], fmt.Sprintf(`,"nextCursor":"%d"`, first+size)

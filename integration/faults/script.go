@@ -27,6 +27,8 @@ type Script struct {
 	// RawTools are further definitions, listed byte for byte however broken they are.
 	// A call to one answers "called NAME".
 	RawTools []string `json:"raw_tools,omitempty" toml:"raw_tools"`
+	// AnyTool answers a call to a tool that it does not have in that way too, not with an error.
+	AnyTool bool `json:"any_tool,omitempty" toml:"any_tool"`
 	// Filler adds this many tools, named filler1, filler2 and so on.
 	Filler int `json:"filler,omitempty" toml:"filler"`
 	// PageSize is the most items on a page of any list. Zero means one page.

@@ -172,7 +172,9 @@ func (s *session) dispatch(r *request) {
 
 func (s *session) call(r *request) {
 	t, found := s.tool(r.params.Name)
-	if !found {
+	if !found && s.script.AnyTool {
+		t = tool{run: sayCalled, verbatim: true}
+	} else if !found {
 		r.fail(codeInvalidParams, "unknown tool: "+r.params.Name)
 		return
 	}

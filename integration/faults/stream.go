@@ -69,6 +69,7 @@ func (l *life) outlastEOF() {
 // serveLines runs one start of a scripted server on a stream, until the stream or the life ends.
 func serveLines(script *Script, l *life, in io.Reader, out io.Writer) {
 	k := attach(l, out)
+	k.delayed = &l.tasks // each may start the other, so they are waited for as one
 	s := newInstance(script, l).newSession(l.ctx, k.fromServer)
 	l.begin()
 	l.readLines(in, func(line []byte) {
@@ -81,6 +82,4 @@ func serveLines(script *Script, l *life, in io.Reader, out io.Writer) {
 	l.end()
 	l.halt(0)
 	l.tasks.Wait()
-	k.delayed.Wait()
-	l.tasks.Wait() // a delayed reply may have added one
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -68,15 +69,15 @@ func Wrap(ctx context.Context, plan Plan, cmd *exec.Cmd, stdin io.Reader, stdout
 		})
 		l.outlastEOF()
 	}()
-	relayed := make(chan struct{})
+	relayed, remains := make(chan struct{}), &draining{pipe: replies}
 	go func() {
 		defer close(relayed)
-		l.readLines(replies, k.fromServer)
+		l.readLines(remains, k.fromServer)
 	}()
 	status = l.supervise(cmd)
 
 	// The server's last replies may still be in the pipe, or held by a fault.
-	_ = replies.SetReadDeadline(time.Now().Add(wrapGrace))
+	remains.limit()
 	select {
 	case <-relayed:
 		k.delayed.Wait()
@@ -102,6 +103,25 @@ func (l *life) supervise(cmd *exec.Cmd) (status int) {
 		return 128 + int(state.Signal())
 	}
 	return cmd.ProcessState.ExitCode()
+}
+
+// draining reads a server's stdout. Once the server has gone it stops at the first long
+// silence, since a grandchild may hold the pipe open.
+type draining struct {
+	pipe    *os.File
+	limited atomic.Bool
+}
+
+func (d *draining) limit() {
+	d.limited.Store(true)
+	_ = d.pipe.SetReadDeadline(time.Now().Add(wrapGrace)) // Windows has none, and waits
+}
+
+func (d *draining) Read(p []byte) (int, error) {
+	if d.limited.Load() {
+		d.limit()
+	}
+	return d.pipe.Read(p)
 }
 
 // A serialWriter lets the server and the faults share a writer that is not safe for that.
