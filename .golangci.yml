@@ -29,6 +29,10 @@ linters:
   exclusions:
     presets:
       - std-error-handling
+    rules:
+      # Sampling, roots and logging are deprecated in MCP, and servers still use them.
+      - linters: [staticcheck]
+        text: "SA1019: .*mcp\\."
 formatters:
   enable:
     - gofmt

@@ -102,7 +102,7 @@ func (m *Machine) probe(timeout time.Duration) {
 
 func (m *Machine) probed(ev Event) {
 	switch {
-	case m.conn.probe == 0 || ev.Probe != m.conn.probe:
+	case !m.Awaits(ev.Probe):
 	case !ev.OK:
 		m.failed(ev)
 	case m.cond.Suspect:
@@ -161,3 +161,6 @@ func (m *Machine) recycleAt() time.Time {
 		return Earliest(After(m.conn.since, m.rules.MaxLifetime), After(m.conn.usedAt, m.rules.IdleTimeout))
 	}
 }
+
+// Awaits reports whether the end of that probe still decides anything.
+func (m *Machine) Awaits(probe int) bool { return probe != 0 && probe == m.conn.probe }

@@ -1,0 +1,102 @@
+package actors
+
+import (
+	"github.com/rs/zerolog"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// A journal remembers what has been logged, so that a server that stays down
+// does not fill the log.
+type journal struct {
+	// parkedFor is why the server last parked, until it is proven again.
+	parkedFor messages.ParkReason
+}
+
+// announce publishes a transition: as status, to the registry, as an event and in
+// the log.
+func (s *server) announce(kind messages.EventKind, cond lifecycle.Condition) {
+	if kind == messages.Proved {
+		s.fault = nil
+	}
+	status := &messages.Status{
+		Transport: string(s.config.Kind()),
+		State:     cond.State, Since: cond.Since, Proven: cond.Proven, Suspect: cond.Suspect,
+		Breaker: cond.Breaker, Parked: cond.Parked, RetryAt: cond.RetryAt, Restarts: cond.Restarts,
+	}
+	if s.fault != nil {
+		status.Error = s.redact(s.fault.Error())
+		if cond.State == messages.Backoff || cond.State == messages.Parked {
+			status.Next = s.nextStep(s.fault)
+		}
+	}
+	if s.connected() {
+		info := &s.link.info
+		status.Transport, status.Revision, status.PID = string(info.Transport), info.Revision, int(s.link.process.Load())
+	}
+	s.status.Store(status)
+
+	next := offer{listing: s.listing, starting: cond.Starting, parked: cond.State == messages.Parked}
+	if next != *s.offer.Load() && cond.State != messages.Stopped {
+		s.offer.Store(new(next))
+		if s.base == nil {
+			s.tree.refresh()
+		}
+	}
+
+	ev := messages.Event{
+		Time: s.now, Kind: kind, Server: s.name, Instance: s.scope,
+		State: cond.State, Breaker: cond.Breaker, Parked: cond.Parked, RetryAt: cond.RetryAt, PID: status.PID,
+	}
+	if kind == messages.StateChanged {
+		if cond.State == messages.Connecting || cond.State == messages.Backoff || cond.State == messages.Parked {
+			ev.Cause = status.Error
+		}
+		s.watchForLogin(cond.Parked == messages.ParkedForLogin)
+	}
+	s.tree.events.publish(s.handle, ev)
+	s.logEvent(ev, status.Next)
+}
+
+func (s *server) logEvent(ev messages.Event, next string) {
+	level, text := s.journal.entry(ev)
+	line := s.log.WithLevel(level)
+	if ev.Instance != "" {
+		line = line.Str("instance", ev.Instance)
+	}
+	if ev.Cause != "" {
+		line = line.Str("cause", ev.Cause)
+	}
+	if !ev.RetryAt.IsZero() {
+		line = line.Time("retry_at", ev.RetryAt)
+	}
+	if ev.State == messages.Parked {
+		line = line.Str("next", next)
+	}
+	line.Msg(text)
+}
+
+// entry says how loudly to log an event, and in what words.
+func (j *journal) entry(ev messages.Event) (zerolog.Level, string) {
+	switch {
+	case ev.Kind == messages.Proved && j.parkedFor != "":
+		j.parkedFor = ""
+		return zerolog.InfoLevel, "revived"
+	case ev.Kind == messages.Suspected:
+		return zerolog.WarnLevel, "not answering; probing it"
+	case ev.Kind == messages.BreakerMoved && ev.Breaker == messages.BreakerIsOpen:
+		return zerolog.WarnLevel, "breaker open"
+	case ev.Kind == messages.BreakerMoved:
+		return zerolog.InfoLevel, "breaker " + string(ev.Breaker)
+	case ev.Kind != messages.StateChanged:
+		return zerolog.DebugLevel, string(ev.Kind)
+	case ev.State == messages.Parked && ev.Parked != j.parkedFor:
+		j.parkedFor = ev.Parked
+		return zerolog.WarnLevel, "parked (" + string(ev.Parked) + ")"
+	case j.parkedFor != "", ev.State == messages.Connecting && ev.Cause == "", ev.State == messages.Stopped:
+		return zerolog.DebugLevel, string(ev.State)
+	default:
+		return zerolog.InfoLevel, string(ev.State)
+	}
+}

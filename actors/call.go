@@ -1,0 +1,165 @@
+package actors
+
+import (
+	"context"
+	"encoding/json"
+	"sync/atomic"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+	"github.com/hermes-mcp/hermes-mcp/transports"
+)
+
+// noteBuffer is how far a caller's callbacks may fall behind its server.
+const noteBuffer = 128
+
+// A call is one request on its way from a caller, through a server's mailbox, to
+// a connection and back. It is its own message, so that a call allocates little.
+type call struct {
+	quiet
+
+	// The caller sets these.
+	ctx     context.Context
+	to      *handle
+	profile string
+	entry   *config.Server
+	caller  messages.Caller
+	request transports.Request
+	work    lifecycle.Work
+	// harmless requests have no effect that could happen twice.
+	harmless bool
+	// vetted is the definition that an untrusted tool was let through with.
+	vetted   *messages.Tool
+	vettedIn *catalog.Listing
+	// chore, when set, runs on a goroutine in place of sending the request, and
+	// then runs in the actor once the chore has its outcome.
+	chore func(context.Context, *transports.Conn) error
+	then  func(error)
+
+	// The connection's reader sets these.
+	reply      messages.Result
+	replyErr   error
+	progressed atomic.Int64 // as time since queuedAt
+	notes      chan note
+
+	// The server's actor owns these. Closing done hands over result and err.
+	progress
+	result messages.Result
+	err    error
+	done   chan struct{}
+}
+
+// The messages that a call becomes.
+type (
+	replied   call
+	abandoned call
+	answered  call
+)
+
+// A note is a notification for the caller.
+type note struct {
+	log    bool
+	params json.RawMessage
+}
+
+// run sends the call to its server, and waits on the caller's goroutine.
+func (c *call) run() (messages.Result, error) {
+	c.done = make(chan struct{})
+	if c.caller.Progress != nil || c.caller.Log != nil {
+		c.notes = make(chan note, noteBuffer)
+	}
+	c.to.send(c)
+	for left := c.ctx.Done(); ; {
+		select {
+		case <-c.done:
+			return c.outcome()
+		case n := <-c.notes:
+			c.deliver(n)
+		case <-left:
+			// Only the actor knows whether the request was sent, so it answers this too.
+			left = nil
+			c.to.send((*abandoned)(c))
+		case <-c.to.stopped:
+			select {
+			case <-c.done:
+				return c.outcome()
+			default:
+				return messages.Result{}, errMoved // It was still in the mailbox.
+			}
+		}
+	}
+}
+
+func (c *call) outcome() (messages.Result, error) {
+	for n := len(c.notes); n > 0 && c.ctx.Err() == nil; n-- {
+		c.deliver(<-c.notes)
+	}
+	return c.result, c.err
+}
+
+func (c *call) deliver(n note) {
+	if n.log {
+		c.caller.Log(n.params)
+		return
+	}
+	fields := gjson.GetManyBytes(n.params, "progress", "total", "message")
+	c.caller.Progress(messages.Progress{Progress: fields[0].Float(), Total: fields[1].Float(), Message: fields[2].Str, Raw: n.params})
+}
+
+// tell queues a note, or drops it if the caller is far behind.
+func (c *call) tell(n note) {
+	select {
+	case c.notes <- n:
+	default:
+	}
+}
+
+// Progress implements [transports.Exchange]. It bypasses the mailbox, so a flood
+// of it costs the actor nothing.
+func (c *call) Progress(params json.RawMessage) {
+	c.progressed.Store(int64(time.Since(c.queuedAt)))
+	if c.caller.Progress != nil {
+		c.tell(note{params: params})
+	}
+}
+
+// Reply implements [transports.Exchange].
+func (c *call) Reply(result json.RawMessage, err error) {
+	c.reply, c.replyErr = messages.Result{Server: c.to.name, Raw: result}, err
+	for key, value := range jsonrpc.Members(result) {
+		switch key {
+		case "isError":
+			c.reply.IsError = string(value) == "true"
+		case "resultType":
+			c.reply.InputRequired = string(value) == `"input_required"`
+		}
+	}
+	c.to.send((*replied)(c))
+}
+
+// finish gives the call its one answer.
+func (c *call) finish(result messages.Result, err error) {
+	if c.over {
+		return
+	}
+	c.over, c.result, c.err = true, result, err
+	if c.endQuestions != nil {
+		c.endQuestions()
+	}
+	if c.done != nil {
+		close(c.done)
+	}
+	if c.then != nil {
+		c.then(err)
+	}
+}
+
+// abort answers a call that its actor panicked on. One that it had already put in
+// a list is failed again from there, to no effect.
+func (c *call) abort() { c.finish(messages.Result{}, crashedWith(c.to.name, c.link != nil)) }

@@ -1,0 +1,48 @@
+package actors
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"os"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/questions"
+)
+
+// identity hashes everything that decides what is on the other end of a
+// connection, and what it is told. Entries with one identity share a server, and
+// its cached lists. It leaves out what each profile keeps for itself: filters,
+// trust, parallelism and timeouts.
+func (t *tree) identity(cfg *config.Config, entry *config.Server) string {
+	s := *entry
+	s.Source, s.Secrets, s.Required, s.Lazy = "", nil, false, false
+	s.Tools, s.Untrusted, s.Parallel = config.Tools{}, false, false
+	s.Policy, s.Sampling, s.Elicitation = config.Policy{}, config.Sampling{}, config.Elicitation{}
+	id := struct {
+		Server     config.Server
+		Advertised json.RawMessage
+		Inherited  []string
+		Login      []string
+	}{Server: s, Advertised: t.advertised(entry)}
+
+	if s.Kind() == config.Stdio {
+		for _, name := range s.PassEnv {
+			id.Inherited = append(id.Inherited, os.Getenv(name))
+		}
+		if s.Dir == "" {
+			id.Server.Dir, _ = os.Getwd()
+		}
+	} else if mayLogIn(entry) {
+		id.Login = []string{cfg.Profile, cfg.Home}
+	}
+	encoded, _ := json.Marshal(id) // Strings, numbers and valid JSON always encode.
+	sum := sha256.Sum256(encoded)
+	return hex.EncodeToString(sum[:16])
+}
+
+// advertised returns the client capabilities of an entry's connections.
+func (t *tree) advertised(s *config.Server) json.RawMessage {
+	o := &t.opts
+	return questions.Advertised(s, o.Gateway || o.Elicit != nil, o.Gateway || o.Sample != nil, len(s.Roots) > 0)
+}

@@ -1,0 +1,153 @@
+package actors
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+	"github.com/hermes-mcp/hermes-mcp/transports"
+)
+
+// lists is a set of a server's lists.
+type lists = uint32
+
+const (
+	toolLists lists = 1 << iota
+	promptLists
+	resourceLists
+	allLists = toolLists | promptLists | resourceLists
+)
+
+// relist is the state of reading a server's lists again.
+type relist struct {
+	pace lifecycle.Relister
+	// at is when the next is due, or zero.
+	at      time.Time
+	running bool
+}
+
+type listsChanged struct {
+	quiet
+	link *link
+}
+
+// markStale sends one message for any number of notifications.
+func (l *link) markStale(which lists) {
+	if l.stale.Or(which) == 0 {
+		l.server.send(listsChanged{link: l})
+	}
+}
+
+// readLists reads some of a server's lists over those in raw. Only the tools are
+// essential: a server whose other lists fail still serves them.
+func (l *link) readLists(ctx context.Context, conn *transports.Conn, raw catalog.Raw, which lists) (*catalog.Listing, error) {
+	for _, list := range []struct {
+		of    lists
+		kind  transports.ListKind
+		name  string
+		items *[]json.RawMessage
+	}{
+		{toolLists, transports.Tools, "tools", &raw.Tools},
+		{promptLists, transports.Prompts, "prompts", &raw.Prompts},
+		{resourceLists, transports.Resources, "resources", &raw.Resources},
+		{resourceLists, transports.Templates, "resource templates", &raw.Templates},
+	} {
+		if which&list.of == 0 {
+			continue
+		}
+		patience := l.config.Policy.ProbeTimeout
+		if list.of == toolLists {
+			patience = l.config.Policy.ConnectTimeout
+		}
+		bounded, cancel := context.WithTimeout(ctx, patience)
+		got, err := conn.List(bounded, list.kind)
+		cancel()
+		switch {
+		case err == nil:
+			*list.items, raw.Private = got.Items, raw.Private || got.Private
+			if got.TTL > 0 && (raw.TTL == 0 || got.TTL < raw.TTL) {
+				raw.TTL = got.TTL
+			}
+		case list.of == toolLists || ctx.Err() != nil || conn.Err() != nil || failure.Of(err).Class == failure.Auth:
+			return nil, fmt.Errorf("listing its %s: %w", list.name, err)
+		default:
+			l.Warn(fmt.Sprintf("listing its %s: %v", list.name, err))
+		}
+	}
+	return catalog.Parse(l.server.name, raw), nil
+}
+
+// save puts a listing in the cache, whose faults cost only the next start's speed.
+func (l *link) save(listing *catalog.Listing) {
+	h := l.server
+	if err := h.cache.Save(h.name, h.identity, listing, time.Now(), h.redactor()); err != nil {
+		h.log.Debug().Msg(h.redact("its lists were not cached: " + err.Error()))
+	}
+}
+
+// setListing reports whether the listing is new. It keeps the old value if not,
+// so that others can tell a change by the pointer.
+func (s *server) setListing(listing *catalog.Listing) bool {
+	if listing.Equal(s.listing) {
+		return false
+	}
+	s.listing = listing
+	for _, text := range listing.Warnings {
+		s.warn(text)
+	}
+	return true
+}
+
+func (s *server) listsChanged(l *link) {
+	if l != s.link || l.conn == nil || l.stale.Load() == 0 || s.relist.running {
+		return
+	}
+	s.relist.at = s.relist.pace.At(s.now)
+	s.arm(s.relist.at)
+}
+
+// relistIfDue queues a list, which takes its turn like any other request.
+func (s *server) relistIfDue() {
+	if !lifecycle.Due(s.now, s.relist.at) {
+		return
+	}
+	s.relist.at, s.relist.running = time.Time{}, true
+	l, raw := s.link, s.listing.Raw()
+	var fresh *catalog.Listing
+	c := s.newChore(func(ctx context.Context, conn *transports.Conn) (err error) {
+		which := l.stale.Swap(0)
+		if fresh, err = l.readLists(ctx, conn, raw, which); err != nil {
+			l.stale.Or(which)
+			return err
+		}
+		l.save(fresh)
+		return nil
+	})
+	c.then = func(err error) {
+		if l != s.link {
+			return
+		}
+		changed := err == nil && s.setListing(fresh)
+		if changed {
+			s.announce(messages.Relisted, s.machine.Condition())
+		}
+		if explained, ok := errors.AsType[*messages.Error](err); ok && explained.Kind != messages.Busy {
+			s.warn("keeping its old lists: " + explained.Cause)
+		}
+		s.relist.running = false
+		s.relist.pace.Done(s.now, changed, &s.config.Policy)
+		s.listsChanged(l)
+	}
+	s.enqueue(c)
+}
+
+// newChore returns a request of the actor's own, which no caller waits for.
+func (s *server) newChore(do func(context.Context, *transports.Conn) error) *call {
+	return &call{ctx: s.life, to: s.handle, entry: s.config, work: lifecycle.Chore, harmless: true, chore: do}
+}

@@ -1,0 +1,104 @@
+package actors
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// loginPoll is how soon a parked server notices a login made by another process.
+const loginPoll = time.Second
+
+// Login gets OAuth tokens for a remote server, stores them, and reconnects the
+// server. It is the only thing that ever needs a person: a running System parks a
+// server that needs a login, and revives it when any process has made one.
+func (v *View) Login(ctx context.Context, server string, ui messages.Login) error {
+	row, err := v.remote(server)
+	if err != nil {
+		return err
+	}
+	h := row.handle
+	client, err := httpclient.New(row.server, v.tree.opts.HTTPClient)
+	if err == nil {
+		defer client.Close()
+		err = h.account.Login(ctx, client.Plain(), ui)
+	}
+	if err != nil {
+		return h.loginFailed(ctx, err)
+	}
+	h.restartAll()
+	return nil
+}
+
+// Logout deletes a remote server's tokens, and ends the session that used them.
+func (v *View) Logout(ctx context.Context, server string) error {
+	row, err := v.remote(server)
+	if err != nil {
+		return err
+	}
+	if err := row.handle.account.Logout(); err != nil {
+		return row.handle.loginFailed(ctx, err)
+	}
+	row.handle.restartAll()
+	return nil
+}
+
+func (v *View) remote(server string) (*row, error) {
+	row, err := v.tree.snapshot.Load().usable(v.profile, server)
+	if err == nil && row.handle.account == nil {
+		return nil, &messages.Error{
+			Kind: messages.InvalidRequest, Server: server, RetrySafe: true,
+			Cause: "a stdio server has no login", Next: "Give it its credentials in its env.",
+		}
+	}
+	return row, err
+}
+
+func (h *handle) loginFailed(ctx context.Context, err error) error {
+	if ctx.Err() != nil {
+		return cancelled(ctx, h.name, true)
+	}
+	return &messages.Error{Kind: messages.NeedsLogin, Server: h.name, RetrySafe: true, Cause: h.redact(err.Error()), Next: failure.Of(err).Next}
+}
+
+// mayLogIn reports whether a remote entry could come to use a stored login, which
+// belongs to one profile.
+func mayLogIn(s *config.Server) bool {
+	for name := range s.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return s.OAuth != nil
+		}
+	}
+	return true
+}
+
+// watchForLogin starts or stops looking for a login to revive the server with.
+func (s *server) watchForLogin(on bool) {
+	if s.stopLoginWatch != nil {
+		s.stopLoginWatch()
+		s.stopLoginWatch = nil
+	}
+	if !on || s.account == nil || s.tree.opts.OneShot {
+		return
+	}
+	var ctx context.Context
+	ctx, s.stopLoginWatch = context.WithCancel(s.life)
+	h := s.handle
+	h.tree.tasks.run(func() {
+		poll := time.NewTicker(loginPoll)
+		defer poll.Stop()
+		for stamp := h.account.Stamp(); stamp == h.account.Stamp(); {
+			select {
+			case <-poll.C:
+			case <-ctx.Done():
+				return
+			}
+		}
+		h.send(restart{})
+	})
+}

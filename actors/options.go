@@ -1,0 +1,48 @@
+package actors
+
+import (
+	"context"
+	"io"
+	"net/http"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"github.com/rs/zerolog"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// Options are what a host brings to a [System]. The zero value works.
+type Options struct {
+	// Logger gets transitions, warnings and the servers' own logs. The zero
+	// value is silent. Its writer must not block.
+	Logger zerolog.Logger
+	// ActorSystem is the host's own, to run the tree in. Close leaves it running.
+	ActorSystem *actor.ActorSystem
+	// StateDir holds logs, caches and pins in place of hermes-mcp in the Config's
+	// Home. With neither, nothing is written to disk.
+	StateDir string
+	// HTTPClient is the base of every HTTP request that we make.
+	HTTPClient *http.Client
+	// Dial stands in for starting a stdio server's command. The stream carries
+	// one JSON-RPC message a line, and closing it ends the server.
+	Dial func(context.Context, config.Server) (io.ReadWriteCloser, error)
+
+	// Approve decides whether a tool of an untrusted server may run. Nil refuses
+	// all but read-only tools. Like Elicit and Sample it gets the context of the
+	// call that caused it, and may run concurrently.
+	Approve func(context.Context, messages.Approval) (bool, error)
+	// Elicit puts a server's question to the user. Nil does not advertise it.
+	Elicit func(ctx context.Context, server string, params *mcp.ElicitParams) (*mcp.ElicitResult, error)
+	// Sample lends a server the host's model. Nil does not advertise it.
+	Sample func(ctx context.Context, server string, params *mcp.CreateMessageWithToolsParams) (*mcp.CreateMessageWithToolsResult, error)
+
+	// Gateway says that the System serves unrelated clients. Names are then
+	// server__tool within 48 characters, a tool's own errors do not count towards
+	// the breaker, and questions are advertised, since callers answer them.
+	Gateway bool
+	// OneShot parks a server at its first failure, for a program that runs once
+	// and should not sit through backoff.
+	OneShot bool
+}

@@ -1,0 +1,308 @@
+package actors
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/pins"
+	"github.com/hermes-mcp/hermes-mcp/internal/store"
+)
+
+// A child that panics again within panicWindow waits that long to be restarted.
+const panicWindow = time.Second
+
+// root supervises the reaper, the registry and the servers, and keeps the roster.
+type root struct {
+	tree   *tree
+	reaper *actor.PID
+	serial int
+	// shared are the servers that profiles use, by identity. leaving are those
+	// that nobody uses any more, until their processes are gone.
+	shared   map[string]*handle
+	leaving  map[*handle]struct{}
+	panicked map[string]time.Time
+	closing  bool
+}
+
+type (
+	// amendment changes one profile's config. A nil config is no profile.
+	amendment struct {
+		quiet
+		profile string
+		edit    func(old *config.Config) (*config.Config, error)
+		done    chan error
+	}
+	// departed reports that a server has stopped and its processes are gone.
+	departed struct {
+		quiet
+		server *handle
+	}
+	shutdown struct {
+		quiet
+		drain bool
+	}
+)
+
+func (m amendment) abort() { m.done <- crashed("") }
+
+func newRoot(t *tree) *root {
+	return &root{tree: t, shared: map[string]*handle{}, leaving: map[*handle]struct{}{}, panicked: map[string]time.Time{}}
+}
+
+// amend changes a profile, and returns when callers can see the change.
+func (t *tree) amend(ctx context.Context, profile string, edit func(*config.Config) (*config.Config, error)) error {
+	if ctx.Err() != nil {
+		return cancelled(ctx, "", true)
+	}
+	m := amendment{profile: profile, edit: edit, done: make(chan error, 1)}
+	t.send(t.root, m)
+	select {
+	case err := <-m.done:
+		if err != nil {
+			return err
+		}
+	case <-ctx.Done():
+		return cancelled(ctx, "", true)
+	case <-t.closing.Done():
+		return closed("")
+	}
+	version := t.roster.Load().version
+	return t.await(ctx, func(s *snapshot) bool { return s.version >= version })
+}
+
+func (r *root) Receive(ctx actor.Context) {
+	defer r.tree.guard(ctx.Message(), "root", nil)
+	switch m := ctx.Message().(type) {
+	case *actor.Started:
+		r.started(ctx)
+	case amendment:
+		m.done <- r.amend(ctx, m)
+	case instanceWanted:
+		m.done <- r.instance(ctx, m)
+	case instanceUnused:
+		r.vacate(m.server)
+	case clientLeft:
+		r.clientLeft(m.id)
+	case departed:
+		delete(r.leaving, m.server)
+		delete(r.panicked, m.server.pid.Id)
+		r.stopIfDone(ctx)
+	case shutdown:
+		r.shutdown(ctx, m.drain)
+	case *actor.Restarting:
+		// The children are about to be stopped. Started replaces them from the roster.
+		r.dismissAll()
+	case *actor.Stopped:
+		close(r.tree.stopped)
+	default:
+		unexpected(m)
+	}
+}
+
+// HandleFailure restarts any child that panics, and slows one that keeps at it.
+func (r *root) HandleFailure(_ *actor.ActorSystem, supervisor actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, _, _ any) {
+	last, now := r.panicked[child.Id], time.Now()
+	if now.Sub(last) > panicWindow {
+		r.panicked[child.Id] = now
+		supervisor.RestartChildren(child)
+		return
+	}
+	r.panicked[child.Id] = now.Add(panicWindow)
+	r.tree.tasks.run(func() {
+		select {
+		case <-time.After(panicWindow):
+		case <-r.tree.closing.Done():
+		}
+		supervisor.RestartChildren(child)
+	})
+}
+
+func (r *root) started(ctx actor.Context) {
+	if r.closing {
+		r.stopIfDone(ctx)
+		return
+	}
+	r.reaper = ctx.SpawnPrefix(propsOf(newReaper(r.tree)), "reaper")
+	for name, p := range r.tree.roster.Load().profiles {
+		r.bind(ctx, name, p.config)
+	}
+	r.tree.registry.Store(ctx.SpawnPrefix(propsOf(newRegistry(r.tree)), "registry"))
+	r.tree.stale.Store(false)
+	r.tree.refresh()
+}
+
+func (r *root) amend(ctx actor.Context, m amendment) error {
+	if r.closing {
+		return closed("")
+	}
+	var old *config.Config
+	if p := r.tree.roster.Load().profiles[m.profile]; p != nil {
+		old = p.config
+	}
+	cfg, err := m.edit(old)
+	if err != nil {
+		return err
+	}
+	r.bind(ctx, m.profile, cfg)
+	r.tree.refresh()
+	return nil
+}
+
+// bind makes the running servers match a profile's config, and publishes the
+// roster. Those that the profile gives up leave first, so that a replacement can
+// wait for the ports and files that they hold.
+func (r *root) bind(ctx actor.Context, name string, cfg *config.Config) {
+	t, roster := r.tree, r.tree.roster.Load()
+	old := roster.profiles[name]
+	p, identities := r.plan(cfg, old)
+
+	wanted := make(map[string]bool, len(identities))
+	for _, id := range identities {
+		wanted[id] = true
+	}
+	if old != nil {
+		for _, e := range old.entries {
+			if e.handle != nil && !wanted[e.handle.identity] {
+				r.leave(e.handle, name)
+			}
+		}
+	}
+	for i, id := range identities {
+		if id != "" {
+			p.entries[i].handle = r.join(ctx, cfg, p.entries[i].server, id)
+		}
+	}
+	t.roster.Store(roster.with(name, p))
+}
+
+// plan lays out a profile, and returns the identity of each entry that can run.
+func (r *root) plan(cfg *config.Config, old *profile) (*profile, []string) {
+	if cfg == nil {
+		return nil, nil
+	}
+	t := r.tree
+	p := &profile{config: cfg, byName: make(map[string]int, len(cfg.Servers))}
+	if old != nil && old.config.Home == cfg.Home {
+		p.pins = old.pins
+	} else {
+		p.pins = pins.New(under(t.stateDir(cfg), "pins"))
+	}
+	var names, identities []string
+	for i := range cfg.Servers {
+		s, id := &cfg.Servers[i], ""
+		if _, taken := p.byName[s.Name]; !taken {
+			p.byName[s.Name] = i
+			names = append(names, s.Name)
+		}
+		switch {
+		case s.Disabled:
+		case s.Err != nil:
+			t.log.Warn().Str("server", s.Name).Msg(invalidConfig(s).Cause)
+		default:
+			id = t.identity(cfg, s)
+		}
+		identities = append(identities, id)
+	}
+	prefixes := catalog.Prefixes(t.style(), names, old.prefixes())
+	for i := range cfg.Servers {
+		p.entries = append(p.entries, entry{server: &cfg.Servers[i], prefix: prefixes[cfg.Servers[i].Name]})
+	}
+	return p, identities
+}
+
+// join counts a profile among the users of a server, which the first one starts.
+// That one's policy supervises it.
+func (r *root) join(ctx actor.Context, cfg *config.Config, s *config.Server, identity string) *handle {
+	h := r.shared[identity]
+	if h == nil {
+		r.serial++
+		h = newHandle(r.tree, r.serial, cfg, s, identity)
+		h.profiles.Store(&[]string{cfg.Profile})
+		r.shared[identity] = h
+		r.spawn(ctx, h, s, r.predecessors(h, cfg.Profile))
+		return h
+	}
+	switch users := *h.profiles.Load(); slices.Index(users, cfg.Profile) {
+	case -1:
+		h.profiles.Store(new(append(slices.Clone(users), cfg.Profile)))
+	case 0:
+		h.send(reconfigure{server: s})
+	}
+	return h
+}
+
+// leave undoes join. The last user stays on record, so that it sees the server stop.
+func (r *root) leave(h *handle, profile string) {
+	users := slices.DeleteFunc(slices.Clone(*h.profiles.Load()), func(p string) bool { return p == profile })
+	switch {
+	case r.shared[h.identity] != h:
+	case len(users) > 0:
+		h.profiles.Store(&users)
+	default:
+		for _, gone := range r.dismiss(h) {
+			gone.send(retire{patience: untilDone})
+		}
+	}
+}
+
+// dismiss moves a server and its instances to those leaving, and returns them.
+func (r *root) dismiss(h *handle) []*handle {
+	delete(r.shared, h.identity)
+	h.dismissed.Store(true)
+	all := append(slices.Collect(maps.Values(*h.instances.Swap(&map[string]*handle{}))), h)
+	for _, each := range all {
+		r.leaving[each] = struct{}{}
+	}
+	return all
+}
+
+func (r *root) dismissAll() {
+	for _, h := range r.shared {
+		r.dismiss(h)
+	}
+}
+
+// predecessors returns the ends of the servers that h replaces.
+func (r *root) predecessors(h *handle, profile string) []<-chan struct{} {
+	var gone []<-chan struct{}
+	for old := range r.leaving {
+		if old.name == h.name && old.scope == h.scope && old.account == nil && old.usedBy(profile) {
+			gone = append(gone, old.gone)
+		}
+	}
+	return gone
+}
+
+func (r *root) spawn(ctx actor.Context, h *handle, s *config.Server, after []<-chan struct{}) {
+	// A server's mailbox runs on the goroutine that finds it idle. Receive never
+	// blocks, and a call is spared two wake-ups.
+	inline := actor.WithDispatcher(actor.NewSynchronizedDispatcher(300))
+	ctx.SpawnPrefix(propsOf(newServer(h, s, r.reaper, after), inline), fmt.Sprintf("server-%s", store.Name(s.Name)))
+}
+
+func (r *root) shutdown(ctx actor.Context, drain bool) {
+	r.closing = true
+	r.dismissAll()
+	m := retire{patience: none}
+	if drain {
+		m.patience = untilDrainTimeout
+	}
+	for h := range r.leaving {
+		h.send(m)
+	}
+	r.stopIfDone(ctx)
+}
+
+// stopIfDone stops the reaper and the registry only after the last server.
+func (r *root) stopIfDone(ctx actor.Context) {
+	if r.closing && len(r.leaving) == 0 {
+		ctx.Stop(ctx.Self())
+	}
+}

@@ -1,0 +1,424 @@
+package actors
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+	"github.com/hermes-mcp/hermes-mcp/transports"
+)
+
+// server is the actor of one MCP server. It queues the calls, supervises the
+// connection, and does what its lifecycle machine decides.
+type server struct {
+	*handle
+	config  *config.Server
+	reaper  *actor.PID
+	actor   actor.Context
+	machine *lifecycle.Machine
+	// now is read once for each message.
+	now time.Time
+
+	// link is the current connection, or the attempt at one, or nil.
+	link *link
+	// ending are the links and predecessors that may still have processes.
+	ending []<-chan struct{}
+	memory transports.Memory
+	// fault is why the last connection ended, until another is proven.
+	fault   *failure.Error
+	listing *catalog.Listing
+
+	calls    calls
+	relist   relist
+	watchers map[string][]*watcher
+	journal  journal
+
+	// One timer serves every deadline. It may fire early, never late.
+	timer *time.Timer
+	armed time.Time
+
+	retiring bool
+	stopBy   time.Time
+	// life bounds the goroutines that serve the actor and not one connection.
+	life           context.Context
+	end            context.CancelFunc
+	stopLoginWatch context.CancelFunc
+}
+
+// patience is how long a retiring server waits for its running calls.
+type patience uint8
+
+const (
+	none patience = iota
+	untilDrainTimeout
+	untilDone
+)
+
+type (
+	// begin starts the lifecycle, once the cache has been read.
+	begin struct {
+		quiet
+		cached *catalog.Listing
+	}
+	tick        struct{ quiet }
+	restart     struct{ quiet }
+	reconfigure struct {
+		quiet
+		server *config.Server
+	}
+	retire struct {
+		quiet
+		patience patience
+	}
+	// linkFailed reports that a connection actor has failed.
+	linkFailed struct {
+		quiet
+		child *actor.PID
+		err   error
+	}
+	probed struct {
+		quiet
+		link  *link
+		probe int
+		err   error
+	}
+)
+
+func newServer(h *handle, cfg *config.Server, reaper *actor.PID, after []<-chan struct{}) *server {
+	now := time.Now()
+	s := &server{handle: h, config: cfg, reaper: reaper, ending: after, watchers: map[string][]*watcher{}}
+	s.machine = lifecycle.New(now, s.rules(), rand.Float64)
+	s.calls.usedAt = now
+	s.life, s.end = context.WithCancel(context.Background())
+	return s
+}
+
+func (s *server) rules() lifecycle.Rules {
+	r := lifecycle.Rules{Policy: s.config.Policy, Lazy: s.config.Lazy, Recycles: s.config.Kind() == config.Stdio}
+	if opts := &s.tree.opts; opts.Gateway {
+		// A gateway's clients each get an instance, so the shared one only lists.
+		r.ListOnly = s.config.Share == config.ShareClient && s.base == nil
+		if r.CountToolErrors == config.Unset {
+			r.CountToolErrors = config.No
+		}
+	}
+	if s.tree.opts.OneShot {
+		r.ConnectRetries, r.ReconnectRetries, r.ParkInterval = config.Off, config.Off, config.Off
+	}
+	return r
+}
+
+func (s *server) Receive(ctx actor.Context) {
+	defer s.tree.guard(ctx.Message(), "server", s.handle)
+	s.actor, s.now = ctx, time.Now()
+	switch m := ctx.Message().(type) {
+	case *call:
+		s.enqueue(m)
+	case *replied:
+		s.replied((*call)(m))
+	case *abandoned:
+		s.abandoned((*call)(m))
+	case *answered:
+		s.answered((*call)(m))
+	case asked:
+		s.asked(m)
+	case notified:
+		s.notified(m)
+	case listsChanged:
+		s.listsChanged(m.link)
+	case watch:
+		s.watch(m.watcher)
+	case unwatch:
+		s.unwatch(m.watcher)
+	case renew:
+		s.renew(m.uri)
+
+	case tick:
+		s.tick()
+	case begin:
+		s.setListing(m.cached)
+		s.step(lifecycle.Event{Kind: lifecycle.Start, Listed: m.cached != nil})
+	case established:
+		s.established(m)
+	case linkFailed:
+		if s.link != nil && s.link.pid.Equal(m.child) {
+			s.failed(m.err)
+		}
+	case probed:
+		s.probed(m)
+	case restart:
+		s.restart()
+	case reconfigure:
+		s.config = m.server
+		s.machine.SetRules(s.rules())
+	case retire:
+		s.retire(m.patience)
+
+	case *actor.Started:
+		s.started()
+	case *actor.Restarting:
+		s.recover()
+		return
+	case *actor.Stopping:
+		s.stop()
+		return
+	default:
+		unexpected(m)
+		return
+	}
+	s.settle()
+}
+
+// HandleFailure makes the server the strategy of its connection. A failure is a
+// system message and can overtake the connection's last reply, so it goes to the
+// back of the mailbox, where the lifecycle decides what follows.
+func (s *server) HandleFailure(_ *actor.ActorSystem, supervisor actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, _ any) {
+	supervisor.StopChildren(child)
+	m := linkFailed{child: child, err: fmt.Errorf("%v", reason)}
+	if end, ok := reason.(linkEnd); ok {
+		m.err = end.err
+	}
+	s.send(m)
+}
+
+func (s *server) started() {
+	if s.pid != nil {
+		return // A restart keeps the machine, so that panics use up its budget.
+	}
+	s.pid = s.actor.Self()
+	h, life, predecessors := s.handle, s.life, s.ending
+	h.tree.tasks.run(func() {
+		cached, _ := h.cache.Load(h.name, h.identity, time.Now())
+		if awaitAll(life, predecessors...) {
+			h.send(begin{cached: cached})
+		}
+	})
+}
+
+// settle follows every message: it moves the queue on, and sets the timer.
+func (s *server) settle() {
+	if s.life.Err() != nil {
+		return
+	}
+	s.pump()
+	if s.retiring && (!s.calls.running() || lifecycle.Due(s.now, s.stopBy)) {
+		s.actor.Stop(s.pid)
+		return
+	}
+	s.arm(s.machine.Deadline())
+	s.load.queued.Store(int64(len(s.calls.queue)))
+	s.load.inFlight.Store(int64(len(s.calls.inFlight)))
+}
+
+// step gives the machine an event, and carries out what it decides.
+func (s *server) step(ev lifecycle.Event) {
+	for _, effect := range s.machine.Step(s.now, ev) {
+		switch effect.Kind {
+		case lifecycle.Connect:
+			s.connect()
+		case lifecycle.Disconnect:
+			s.disconnect(false)
+		case lifecycle.Retire:
+			s.disconnect(true)
+		case lifecycle.Probe:
+			s.probe(effect)
+		case lifecycle.Announce:
+			s.announce(effect.Event, effect.Condition)
+			s.armForCalls()
+		}
+	}
+}
+
+func (s *server) connect() {
+	if s.retiring {
+		return
+	}
+	s.forgetEnded()
+	s.link = s.newLink()
+	s.link.pid = s.actor.SpawnPrefix(propsOf(&connection{link: s.link}), "connection")
+}
+
+// disconnect gives up the current link. Its requests in flight fail at once,
+// unless it is drained.
+func (s *server) disconnect(drain bool) {
+	l := s.link
+	if l == nil {
+		return
+	}
+	s.link, s.ending = nil, append(s.ending, l.gone)
+	s.dropChores()
+	if !drain {
+		l.end()
+	}
+	s.tree.send(l.pid, closeLink{})
+}
+
+func (s *server) forgetEnded() {
+	var open []<-chan struct{}
+	for _, gone := range s.ending {
+		select {
+		case <-gone:
+		default:
+			open = append(open, gone)
+		}
+	}
+	s.ending = open
+}
+
+func (s *server) established(m established) {
+	if m.link != s.link {
+		return
+	}
+	s.link.conn, s.link.info = m.conn, m.conn.Info()
+	s.memory = s.link.info.Memory
+	s.setListing(m.listing)
+	s.step(lifecycle.Event{Kind: lifecycle.Connected})
+	s.resubscribe()
+	s.listsChanged(s.link)
+}
+
+// failed reports the end of the current link to the machine.
+func (s *server) failed(err error) {
+	f := s.blame(err)
+	s.step(lifecycle.Event{Kind: lifecycle.Failed, Class: f.Class, TimedOut: errors.Is(err, errConnectTimeout), RetryAfter: f.RetryAfter})
+}
+
+// blame records why the current link is ending.
+func (s *server) blame(err error) failure.Error {
+	f := failure.Of(err)
+	s.fault = &f
+	if s.link != nil {
+		s.link.fault = &f
+	}
+	return f
+}
+
+func (s *server) probe(effect lifecycle.Effect) {
+	h, l := s.handle, s.link
+	h.tree.tasks.run(func() {
+		ctx, cancel := context.WithTimeout(l.life, effect.Timeout)
+		defer cancel()
+		err := l.conn.Probe(ctx)
+		if err != nil && ctx.Err() != nil {
+			err = fmt.Errorf("it answered nothing for %v%s", effect.Timeout, h.lastWords())
+		}
+		h.send(probed{link: l, probe: effect.Probe, err: err})
+	})
+}
+
+func (s *server) probed(m probed) {
+	if m.link != s.link {
+		return
+	}
+	ev := lifecycle.Event{Kind: lifecycle.Probed, Probe: m.probe, OK: m.err == nil}
+	if m.err != nil && s.machine.Awaits(m.probe) {
+		f := s.blame(m.err)
+		ev.Class, ev.RetryAfter = f.Class, f.RetryAfter
+	}
+	s.step(ev)
+}
+
+func (s *server) restart() {
+	if s.link != nil {
+		s.link.fault = &failure.Error{Err: errors.New("the server was restarted on request")}
+	}
+	s.step(lifecycle.Event{Kind: lifecycle.Restart})
+}
+
+func (s *server) retire(p patience) {
+	s.retiring = true
+	switch p {
+	case none:
+		s.stopBy = s.now
+	case untilDrainTimeout:
+		s.stopBy = lifecycle.Earliest(s.stopBy, s.now.Add(max(s.config.Policy.DrainTimeout, 0)))
+	case untilDone:
+	}
+	s.arm(s.stopBy)
+}
+
+func (s *server) tick() {
+	s.armed = time.Time{}
+	s.step(lifecycle.Event{Kind: lifecycle.Tick})
+	s.expire()
+	s.relistIfDue()
+	if lifecycle.Due(s.now, s.unusedAt()) {
+		s.calls.usedAt = s.now
+		s.tree.send(s.tree.root, instanceUnused{server: s.handle})
+	}
+	s.armForCalls()
+	s.arm(lifecycle.Earliest(s.stopBy, s.relist.at))
+}
+
+// unusedAt returns when an instance has idled for long enough to be stopped.
+func (s *server) unusedAt() time.Time {
+	if s.base == nil || len(s.calls.queue)+len(s.calls.inFlight)+len(s.watchers) > 0 {
+		return time.Time{}
+	}
+	return lifecycle.After(s.calls.usedAt, s.config.Policy.InstanceIdleTimeout)
+}
+
+// arm makes sure of a tick at or before the deadline.
+func (s *server) arm(deadline time.Time) {
+	deadline = lifecycle.Earliest(deadline, s.unusedAt())
+	if deadline.IsZero() || !s.armed.IsZero() && !deadline.Before(s.armed) || s.life.Err() != nil {
+		return
+	}
+	s.armed = deadline
+	if s.timer == nil {
+		h := s.handle
+		s.timer = time.AfterFunc(deadline.Sub(s.now), func() { h.send(tick{}) })
+		return
+	}
+	s.timer.Reset(deadline.Sub(s.now))
+}
+
+// recover follows a panic. Whatever was under way is in doubt, so the calls fail
+// and the connection is replaced.
+func (s *server) recover() {
+	s.armed = time.Time{}
+	s.send(tick{})
+	s.failAll(func(sent bool) error { return crashedWith(s.name, sent) })
+	if l := s.link; l != nil {
+		// Proto.Actor is about to stop the child. The machine hears of it after that.
+		s.send(linkFailed{child: l.pid, err: errors.New("its actor panicked")})
+	} else if s.machine.Condition().State == messages.Connecting {
+		s.send(restart{}) // The panic came between the decision and the deed.
+	}
+}
+
+func (s *server) stop() {
+	h := s.handle
+	defer func() {
+		close(h.stopped)
+		ending := s.ending
+		h.tree.tasks.run(func() {
+			awaitAll(context.Background(), ending...)
+			h.stderr.Close()
+			close(h.gone)
+			h.tree.send(h.tree.root, departed{server: h})
+		})
+	}()
+	s.end()
+	if s.timer != nil {
+		s.timer.Stop()
+	}
+	s.failAll(func(sent bool) error {
+		if !sent {
+			return errMoved
+		}
+		return stoppedMidCall(s.name)
+	})
+	s.step(lifecycle.Event{Kind: lifecycle.Stop})
+	s.load.queued.Store(0)
+	s.load.inFlight.Store(0)
+}

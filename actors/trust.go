@@ -1,0 +1,90 @@
+package actors
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// approve asks whether an untrusted tool may run. Anything but a yes is a no.
+func (v *View) approve(ctx context.Context, tool *messages.Tool, req *messages.Request) (refusal error) {
+	refuse := func(cause, next string) error {
+		return &messages.Error{Kind: messages.NeedsApproval, Server: tool.Server, Cause: cause, RetrySafe: true, Next: next}
+	}
+	ask := req.Caller.Approve
+	if ask == nil {
+		ask = v.tree.opts.Approve
+	}
+	if ask == nil {
+		return refuse("the server is untrusted, the tool is not read-only, and there is nobody to ask",
+			"Call it where a person can approve it, or set trust: full.")
+	}
+	defer func() {
+		if r := recover(); r != nil {
+			refusal = refuse(fmt.Sprintf("asking for approval failed: %v", r), "")
+		}
+	}()
+	ok, err := ask(ctx, messages.Approval{Profile: v.profile, Tool: *tool, Arguments: req.Arguments})
+	switch {
+	case ctx.Err() != nil:
+		return cancelled(ctx, tool.Server, true)
+	case err != nil:
+		return refuse("asking for approval failed: "+err.Error(), "")
+	case !ok:
+		return refuse("the user did not approve the call", "Do not call it again unless the user asks.")
+	default:
+		return nil
+	}
+}
+
+// Changes returns the tools of an untrusted server that are withheld because
+// they are new, or not as they were pinned. It waits for a server that is starting.
+func (v *View) Changes(ctx context.Context, server string) ([]messages.ToolChange, error) {
+	var changes []messages.ToolChange
+	req := messages.Request{Method: messages.Complete, Server: server}
+	_, err := v.route(ctx, &req, func(r route) (_ messages.Result, err error) {
+		if r.row.offer.starting {
+			// What the cache holds is not what there is to approve.
+			if err := v.awaitListing(ctx, r.row); err != nil {
+				return messages.Result{}, err
+			}
+		}
+		if r.row.server.Untrusted {
+			changes, err = r.page.pins.Changes(server, r.row.handle.offer.Load().listing)
+		}
+		return messages.Result{}, pinsFailed(server, err)
+	})
+	return changes, err
+}
+
+// Approve pins the definitions that [View.Changes] returned, and returns when
+// those tools are offered. One that has changed again since stays withheld.
+func (v *View) Approve(ctx context.Context, server string, changes []messages.ToolChange) error {
+	t := v.tree
+	s := t.snapshot.Load()
+	was, err := s.usable(v.profile, server)
+	if err != nil || !was.server.Untrusted {
+		return err
+	}
+	store := s.pages[v.profile].pins
+	if err := store.Approve(server, changes); err != nil {
+		return pinsFailed(server, err)
+	}
+	if was.offer.listing == nil {
+		return nil
+	}
+	left := len(checkPins(store, server, was.offer.listing))
+	t.send(t.registry.Load(), repin{})
+	return t.await(ctx, func(s *snapshot) bool {
+		now := s.pages[v.profile].row(server)
+		return now == nil || now.offer.listing != was.offer.listing || len(now.pinned) <= left
+	})
+}
+
+func pinsFailed(server string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &messages.Error{Kind: messages.NeedsApproval, Server: server, Cause: err.Error(), RetrySafe: true}
+}
