@@ -5,12 +5,14 @@
 package httpclient
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
@@ -39,8 +41,10 @@ type Client struct {
 	home, away http.RoundTripper
 	// proxy is nil when the choice is not ours.
 	proxy func(*http.Request) (*url.URL, error)
-	// owned are the transports that Close may empty.
+	// owned are home and away, unless they are the host's.
 	owned []*http.Transport
+	// answered is set by the first response from the configured origin.
+	answered atomic.Bool
 }
 
 // New reads the entry's certificate files and the proxy variables. Of base,
@@ -143,24 +147,37 @@ func (c *Client) Close() {
 }
 
 func (c *Client) send(req *http.Request) (*http.Response, error) {
-	via := c.home
-	if !c.origin.Owns(req) {
+	via, atHome := c.home, c.origin.Owns(req)
+	if !atHome {
 		via = c.away
 		if err := c.guard.checkHost(req.Context(), req.URL); err != nil {
 			return Refuse(req, err)
 		}
 	}
-	if c.proxy != nil {
+	direct := c.proxy != nil
+	if direct {
 		// An error here comes back from the transport, which asks again.
 		if proxy, _ := c.proxy(req); proxy != nil {
-			req = req.WithContext(throughProxy(req.Context()))
+			req, direct = req.WithContext(throughProxy(req.Context())), false
 		}
 	}
 	resp, err := via.RoundTrip(req)
-	if err != nil {
-		return nil, classifyTLS(err)
+	if err == nil {
+		c.answered.CompareAndSwap(false, atHome)
+		return resp, nil
 	}
-	return resp, nil
+	if classed := classifyTLS(err); classed != nil {
+		return nil, classed
+	}
+	if atHome && direct && c.origin.scheme == "https" && !c.answered.Load() && !isDialError(err) {
+		return nil, cmp.Or(classifyTLS(lateAlert(req.Context(), c.owned[0], c.origin)), err)
+	}
+	return nil, err
+}
+
+func isDialError(err error) bool {
+	op, ok := errors.AsType[*net.OpError](err)
+	return ok && op.Op == "dial"
 }
 
 // Func makes a function an [http.RoundTripper].

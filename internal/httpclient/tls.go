@@ -1,20 +1,25 @@
 package httpclient
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/youmark/pkcs8"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 )
+
+const alertTimeout = 3 * time.Second
 
 // applyTLS sets up home, for the configured origin, and away, for the rest.
 func applyTLS(t config.TLS, home, away *tls.Config) error {
@@ -122,8 +127,37 @@ func decrypt(block *pem.Block, password []byte) (der []byte, err error) {
 	return x509.MarshalPKCS8PrivateKey(key)
 }
 
-// classifyTLS makes Permanent the failed handshakes that trying again cannot
-// mend. No request gets through a failed handshake.
+// lateAlert shakes hands again, only to listen. Under TLS 1.3 a server refuses a
+// client's certificate after the client has finished, and net/http often reports
+// a broken pipe in place of that alert.
+func lateAlert(ctx context.Context, t *http.Transport, origin Origin) error {
+	ctx, cancel := context.WithTimeout(ctx, alertTimeout)
+	defer cancel()
+	raw, err := t.DialContext(ctx, "tcp", net.JoinHostPort(origin.host, origin.port))
+	if err != nil {
+		return err
+	}
+	defer raw.Close()
+	defer context.AfterFunc(ctx, func() { raw.Close() })()
+
+	conf, asked := t.TLSClientConfig.Clone(), false
+	conf.ServerName = origin.host
+	conf.GetClientCertificate = func(info *tls.CertificateRequestInfo) (*tls.Certificate, error) {
+		asked = true
+		if get := t.TLSClientConfig.GetClientCertificate; get != nil {
+			return get(info)
+		}
+		return &tls.Certificate{}, nil
+	}
+	conn := tls.Client(raw, conf)
+	if err = conn.Handshake(); err == nil && asked {
+		_, err = conn.Read(make([]byte, 1))
+	}
+	return err
+}
+
+// classifyTLS returns a Permanent error for a failed handshake that trying again
+// cannot mend, and nil for any other. No request gets through a failed handshake.
 func classifyTLS(err error) error {
 	if _, ok := errors.AsType[x509.HostnameError](err); ok {
 		return permanent(err, "Use the host name that the certificate was issued for in the entry's url.")
@@ -144,7 +178,7 @@ func classifyTLS(err error) error {
 	if isAlert(err, 40, 70, 71, 112) {
 		return permanent(err, "The server refuses the handshake. Check that it offers TLS 1.2 or later, and whether it needs a client_cert.")
 	}
-	return err
+	return nil
 }
 
 // isAlert reports whether the peer sent one of the alerts. crypto/tls does not
