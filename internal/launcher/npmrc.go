@@ -61,7 +61,7 @@ func parseNPMRC(text string, getenv func(string) string) map[string]string {
 			continue
 		}
 		value = strings.TrimSpace(value)
-		if n := len(value); n >= 2 && value[0] == value[n-1] && strings.Contains(`"'`, value[:1]) {
+		if n := len(value); n >= 2 && value[0] == value[n-1] && strings.ContainsAny(value[:1], `"'`) {
 			value = value[1 : n-1]
 		} else if i := strings.IndexAny(value, "#;"); i >= 0 {
 			value = strings.TrimSpace(value[:i])

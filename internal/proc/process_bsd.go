@@ -31,10 +31,17 @@ func spawn(cmd Command, stdio pipes, _ Options) (*process, error) {
 
 // wait waits for the leader to exit, and says how it ended.
 func (p *process) wait() string {
-	status := reap(p.pid)
+	var status unix.WaitStatus
+	err := reap(p.pid, &status)
 	p.reaped.Store(true)
 	p.survivors() // notes an empty group before its ID can be reused
-	return status
+	switch {
+	case err != nil:
+		return exitedUnseen
+	case status.Signaled():
+		return killedBy(status.Signal())
+	}
+	return exitedWith(status.ExitStatus())
 }
 
 func (p *process) survivors() survivors {

@@ -116,6 +116,6 @@ func (p *process) signal(left survivors, signals ...unix.Signal) {
 func (p *process) release() {
 	if !p.stolen {
 		p.sweeper.leaders.Delete(p.pid)
-		reap(p.pid)
+		_ = reap(p.pid, nil) // wait has reported how it ended
 	}
 }

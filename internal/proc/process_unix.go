@@ -35,20 +35,12 @@ func signalGroup(pgid int, signals []unix.Signal) {
 	}
 }
 
-// reap waits for a child to exit, frees its ID, and says how it ended.
-func reap(pid int) string {
-	var status unix.WaitStatus
-	err := uninterrupted(func() error {
-		_, err := unix.Wait4(pid, &status, 0, nil)
+// reap waits for a child to exit and frees its ID. status may be nil.
+func reap(pid int, status *unix.WaitStatus) error {
+	return uninterrupted(func() error {
+		_, err := unix.Wait4(pid, status, 0, nil)
 		return err
 	})
-	switch {
-	case err != nil:
-		return exitedUnseen
-	case status.Signaled():
-		return killedBy(status.Signal())
-	}
-	return exitedWith(status.ExitStatus())
 }
 
 // exitedUnseen describes a child that other code in the host has reaped.

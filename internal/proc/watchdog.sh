@@ -42,7 +42,7 @@ marked() {
 # Prints the groups that still exist. The IDs of the rest may pass to strangers.
 prune() {
 	for group in $groups; do
-		kill -s 0 -- "$group" && echo "$group"
+		kill -0 "$group" && echo "$group"
 	done
 }
 
@@ -58,11 +58,12 @@ running() {
 	}
 }
 
+# This is the one form of kill that dash, bash and busybox all take for a group.
 send() {
 	signal=$1
 	shift
 	for target; do
-		kill -s "$signal" -- "$target"
+		kill "-$signal" "$target"
 	done
 }
 
