@@ -75,6 +75,7 @@ func (c *call) run() (messages.Result, error) {
 		c.notes = make(chan note, noteBuffer)
 	}
 	c.to.send(c)
+	waiting(&c.caller)
 	for left := c.ctx.Done(); ; {
 		select {
 		case <-c.done:
@@ -93,6 +94,12 @@ func (c *call) run() (messages.Result, error) {
 				return messages.Result{}, errMoved // It was still in the mailbox.
 			}
 		}
+	}
+}
+
+func waiting(caller *messages.Caller) {
+	if caller.Waiting != nil {
+		caller.Waiting()
 	}
 }
 

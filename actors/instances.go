@@ -98,6 +98,7 @@ func rootsOf(ctx context.Context, s *config.Server, caller *messages.Caller) []s
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.Policy.ProbeTimeout)
 	defer cancel()
+	waiting(caller)
 	answer, err := caller.Ask(ctx, messages.Question{Server: s.Name, Method: messages.ListRoots, Params: []byte("{}")})
 	if err != nil {
 		return nil

@@ -39,6 +39,7 @@ func (v *View) route(ctx context.Context, req *messages.Request, do func(route) 
 		case err == nil:
 			result, err = do(r)
 		case errors.Is(err, errUnlisted):
+			waiting(&req.Caller)
 			if err = v.awaitListing(ctx, r.row); err == nil {
 				connected = true
 				continue
@@ -47,6 +48,7 @@ func (v *View) route(ctx context.Context, req *messages.Request, do func(route) 
 		if !errors.Is(err, errMoved) {
 			return result, named(err, req.Name)
 		}
+		waiting(&req.Caller)
 		if err := v.awaitMove(ctx, r.row); err != nil {
 			return result, named(err, req.Name)
 		}

@@ -88,6 +88,9 @@ func (s *System) RemoveProfile(ctx context.Context, name string) error {
 // [messages.Subscribe].
 func (s *System) PID() *actor.PID { return s.front }
 
+// Done returns a channel that is closed when the System stops taking calls.
+func (s *System) Done() <-chan struct{} { return s.tree.closing.Done() }
+
 // Shutdown refuses new calls, gives running ones until their server's
 // drain_timeout or the end of ctx, and then closes the System.
 func (s *System) Shutdown(ctx context.Context) error {

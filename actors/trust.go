@@ -25,6 +25,7 @@ func (v *View) approve(ctx context.Context, tool *messages.Tool, req *messages.R
 			refusal = refuse(fmt.Sprintf("asking for approval failed: %v", r), "")
 		}
 	}()
+	waiting(&req.Caller)
 	ok, err := ask(ctx, messages.Approval{Profile: v.profile, Tool: *tool, Arguments: req.Arguments})
 	switch {
 	case ctx.Err() != nil:
