@@ -1,0 +1,89 @@
+package gateway
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/actors"
+	"github.com/hermes-mcp/hermes-mcp/gateway/internal/uris"
+)
+
+// An endpoint is one profile's servers, or one of them, as all its clients see it.
+type endpoint struct {
+	view      *actors.View
+	server    string // empty when merged
+	utilities bool
+	links     uris.Links
+
+	mu     sync.Mutex // held to replace latest
+	latest atomic.Pointer[listing]
+}
+
+// endpoint returns what serves a profile's server, or all of them, if it exists.
+func (g *Gateway) endpoint(profile, server string) (*endpoint, error) {
+	key := Scope{Profile: profile, Server: server}
+	g.mu.RLock()
+	e, known := g.endpoints[key]
+	g.mu.RUnlock()
+	if !known {
+		e = &endpoint{view: g.sys.Profile(profile), server: server, utilities: g.opts.UtilityTools}
+	}
+	switch {
+	case e.view.Config() == nil:
+		return nil, fmt.Errorf("there is no profile %q", profile)
+	case server != "" && len(e.listing().offers) == 0:
+		return nil, fmt.Errorf("no server named %q is enabled", server)
+	case known:
+		return e, nil
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.endpoints[key] == nil {
+		g.endpoints[key] = e
+	}
+	return g.endpoints[key], nil
+}
+
+func (e *endpoint) merged() bool { return e.server == "" }
+
+// listing returns what the endpoint offers now.
+func (e *endpoint) listing() *listing {
+	if l := e.latest.Load(); l != nil && l.catalog == e.view.Catalog() {
+		return l
+	}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	l := e.latest.Load()
+	if catalog := e.view.Catalog(); l == nil || l.catalog != catalog {
+		l = newListing(e, catalog)
+		e.latest.Store(l)
+	}
+	return l
+}
+
+// settled returns the listing once it lacks no server that is still starting, or
+// as it is at the deadline or the end of ctx. It calls waiting before it waits.
+func (e *endpoint) settled(ctx context.Context, deadline time.Time, waiting func()) *listing {
+	if l := e.listing(); !l.partial || !time.Now().Before(deadline) {
+		return l
+	}
+	waiting()
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	for {
+		changed := e.view.Changed()
+		if l := e.listing(); !l.partial || ctx.Err() != nil {
+			return l
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// startupEnd is when lists stop waiting for servers that are starting.
+func (g *Gateway) startupEnd() time.Time { return g.launched.Add(g.limits.StartupWait) }

@@ -1,0 +1,174 @@
+// Package gateway serves the servers of an [actors.System] as one MCP server, on
+// Streamable HTTP and on streams of JSON lines such as stdio, to clients of every
+// protocol revision.
+//
+// Both transports and both eras of the protocol take the same path through each
+// method, and what clients and servers wrote passes along it as raw bytes.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/hermes-mcp/hermes-mcp/actors"
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+)
+
+// Options are the settings of a Gateway that are not in its System's config.
+type Options struct {
+	// Logger is silent when zero.
+	Logger zerolog.Logger
+	// Version is what clients are told. Empty means "dev".
+	Version string
+	// Tokens open the System's first profile over HTTP, beside the tokens that
+	// each profile has in its own config. With none, every request is refused.
+	Tokens []config.Token
+	// NoAuth opens the first profile to HTTP requests that have no known token.
+	// It is only safe on a loopback address.
+	NoAuth bool
+	// AllowedHosts are the names, besides loopback and the address that was
+	// dialled, that the Host and Origin headers may hold.
+	AllowedHosts []string
+	// UtilityTools also lists the tools by which a model reads resources and
+	// prompts, for clients that only support tools.
+	UtilityTools bool
+}
+
+// A Scope is what one client is served.
+type Scope struct {
+	// Profile is the System's first profile when empty.
+	Profile string
+	// Server selects one server, under its own names. Empty means all, merged.
+	Server string
+	// Dir is the client's working directory, for servers with "share: project".
+	Dir string
+}
+
+// A Gateway is an MCP server in front of a System. As an [net/http.Handler] it
+// serves /mcp, /mcp/SERVER, /healthz and /readyz.
+type Gateway struct {
+	sys      *actors.System
+	opts     Options
+	limits   config.Gateway
+	policy   config.Policy
+	launched time.Time
+	info     json.RawMessage // our serverInfo
+
+	// serving ends when Shutdown begins, and running when it stops waiting.
+	serving, running   context.Context
+	stopServing, abort context.CancelFunc
+
+	keys     keyring
+	sessions sessions
+	parking  parking
+	work     tally
+
+	mu        sync.RWMutex
+	endpoints map[Scope]*endpoint
+}
+
+// New returns a gateway to sys, which must have been started with
+// [actors.Options.Gateway]. Limits come from the config of its first profile.
+func New(sys *actors.System, opts Options) *Gateway {
+	cfg := cmp.Or(sys.Config(), new(config.Config).WithDefaults())
+	g := &Gateway{
+		sys:       sys,
+		opts:      opts,
+		limits:    cfg.Gateway,
+		policy:    cfg.Policy,
+		launched:  time.Now(),
+		info:      fmt.Appendf(nil, `{"name":"hermes-mcp","version":%s}`, jsonrpc.Quote(cmp.Or(opts.Version, "dev"))),
+		keys:      keyring{sys: sys, first: cfg.Profile, given: opts.Tokens},
+		sessions:  sessions{limits: cfg.Gateway, byID: map[string]*session{}},
+		parking:   parking{limits: cfg.Gateway, prefix: rand.Text() + ".", byState: map[string]*parked{}},
+		work:      tally{idle: make(chan struct{})},
+		endpoints: map[Scope]*endpoint{},
+	}
+	g.running, g.abort = context.WithCancel(context.Background())
+	g.serving, g.stopServing = context.WithCancel(g.running)
+	return g
+}
+
+// farewell is how long cancelled requests get to tell their clients.
+const farewell = time.Second
+
+// Shutdown refuses new requests, ends listening streams, and waits for running
+// requests until the config's drain_timeout or the end of ctx. It then cancels
+// those that are left, and says so in its error. Keep the HTTP server open
+// meanwhile, since clients may yet have questions to answer. The System is left
+// running.
+func (g *Gateway) Shutdown(ctx context.Context) error {
+	g.stopServing()
+	err := g.work.drain(ctx, g.policy.DrainTimeout, g.abort)
+	g.sessions.closeAll()
+	return err
+}
+
+// A tally counts the requests that have yet to be answered.
+type tally struct {
+	mu       sync.Mutex
+	n        int
+	draining bool
+	idle     chan struct{} // closed when n reaches zero while draining
+}
+
+func (t *tally) add(delta int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.n += delta
+	if t.n == 0 && t.draining {
+		t.draining = false
+		close(t.idle)
+		t.idle = make(chan struct{})
+	}
+}
+
+// drain waits for the count to reach zero, then calls abort. If it has to give
+// up first, it allows the aborted requests a moment to end.
+func (t *tally) drain(ctx context.Context, limit time.Duration, abort func()) error {
+	defer abort()
+	t.mu.Lock()
+	idle, busy := t.idle, t.n > 0
+	t.draining = busy
+	t.mu.Unlock()
+	if !busy {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	select {
+	case <-idle:
+		return nil
+	case <-ctx.Done():
+	}
+	abort()
+	select {
+	case <-idle:
+	case <-time.After(farewell):
+	}
+	return fmt.Errorf("cancelled the requests that were still running: %w", ctx.Err())
+}
+
+// deadline returns the time after a configured limit, which is never if it is off.
+func deadline(limit time.Duration) time.Time {
+	if limit <= 0 {
+		return time.Time{}
+	}
+	return time.Now().Add(limit)
+}
+
+// orForever turns a configured limit that is off into one that is never met.
+func orForever(limit time.Duration) time.Duration {
+	if limit <= 0 {
+		return 1 << 62
+	}
+	return limit
+}

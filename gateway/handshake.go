@@ -1,0 +1,156 @@
+package gateway
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/revision"
+)
+
+// capabilities are the same whatever the servers have now, because a client asks
+// once, and a server can come up or be added later.
+const capabilities = `{"tools":{"listChanged":true},"prompts":{"listChanged":true},` +
+	`"resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}}`
+
+// negotiate finds the request's era. It returns a refusal, or nothing.
+func (r *request) negotiate() reply {
+	header := r.out.header()
+	var stated string
+	if values := header[mcpheader.ProtocolVersion]; len(values) > 0 {
+		stated = values[0]
+	}
+	version, _ := jsonrpc.String(r.meta.version)
+	switch {
+	case version != "" && !isLegacy(version), r.method == "server/discover", r.method == "subscriptions/listen":
+	case r.method == "initialize":
+		return reply{}
+	case revision.IsModern(stated) && !r.terms.initialized:
+	case stated == "", revision.IsSupported(stated), stated == r.terms.proposed:
+		return reply{}
+	default:
+		return unsupportedVersion(stated)
+	}
+
+	r.modern = true
+	switch {
+	case version == "" || !jsonrpc.IsObject(r.meta.capabilities):
+		return invalidParams("_meta must hold %s and %s", revision.MetaProtocolVersion, revision.MetaClientCapabilities)
+	case header != nil && stated != version:
+		return failf(jsonrpc.CodeHeaderMismatch, "the %s header must be %.40q, as in _meta", mcpheader.ProtocolVersion, version)
+	case !revision.IsSupported(version):
+		return unsupportedVersion(version)
+	}
+	r.terms = terms{capabilities: r.meta.capabilities}
+	if level, _ := jsonrpc.String(r.meta.level); severity(level) >= 0 {
+		r.terms.logLevel = level
+	}
+	if header == nil {
+		return reply{}
+	}
+	if err := r.checkHeaders(); err != nil {
+		return failf(jsonrpc.CodeHeaderMismatch, "%v", err)
+	}
+	return reply{}
+}
+
+func isLegacy(version string) bool {
+	return revision.IsSupported(version) && !revision.IsModern(version)
+}
+
+// checkHeaders compares a modern request with the headers that mirror it, which
+// a proxy in front of us may have trusted.
+func (r *request) checkHeaders() error {
+	header := r.out.header()
+	if err := mcpheader.Match(header, mcpheader.Method, r.method); err != nil {
+		return err
+	}
+	key := mcpheader.NameKey(r.method)
+	name, named := jsonrpc.String(jsonrpc.Get(r.params, key))
+	if key == "" || !named {
+		return nil
+	}
+	if err := mcpheader.Match(header, mcpheader.Name, name); err != nil || r.method != "tools/call" {
+		return err
+	}
+	tool := r.client.endpoint.listing().tools()[name]
+	if tool == nil {
+		return nil
+	}
+	// A client mirrors nothing from a schema whose annotations are broken.
+	bindings, _ := mcpheader.Bindings(tool.InputSchema)
+	return mcpheader.Check(header, bindings, jsonrpc.Get(r.params, "arguments"))
+}
+
+func supportedVersions() string { return `["` + strings.Join(revision.Supported(), `","`) + `"]` }
+
+func unsupportedVersion(requested string) reply {
+	return failf(jsonrpc.CodeUnsupportedVersion, "protocol version %.40q is not supported", requested).
+		withData(fmt.Appendf(nil, `{"supported":%s,"requested":%s}`, supportedVersions(), jsonrpc.Quote(requested)))
+}
+
+func (r *request) initialize() reply {
+	declared := jsonrpc.Get(r.params, "capabilities")
+	if len(declared) > maxCapabilities {
+		return invalidParams("capabilities are over the limit of %d bytes", maxCapabilities)
+	}
+	proposed, version := text(r.params, "protocolVersion"), revision.LatestLegacy
+	if isLegacy(proposed) {
+		version = proposed
+	}
+	c := r.client
+	c.mu.Lock()
+	c.terms.initialized = true
+	c.terms.proposed = fmt.Sprintf("%.40s", proposed)
+	if jsonrpc.IsObject(declared) {
+		c.terms.capabilities = bytes.Clone(declared)
+	}
+	c.mu.Unlock()
+
+	// Not yielding keeps the answer ahead of those to pipelined requests.
+	l := r.introduction(func() {})
+	if !l.partial {
+		c.feed.start(l)
+	}
+	result := fmt.Appendf(nil, `{"protocolVersion":%q,"capabilities":%s,"serverInfo":%s`, version, capabilities, r.g.info)
+	return reply{result: withInstructions(result, l)}
+}
+
+func (r *request) discover() reply {
+	result := fmt.Appendf(nil, `{"supportedVersions":%s,"capabilities":%s,"_meta":{%q:%s}`,
+		supportedVersions(), capabilities, revision.MetaServerInfo, r.g.info)
+	return reply{result: withInstructions(result, r.introduction(r.out.yield))}
+}
+
+// introduction returns the listing whose instructions a client is given. They
+// are worth a wait for starting servers, but a shorter one than a list is.
+func (r *request) introduction(waiting func()) *listing {
+	return r.client.endpoint.settled(r.ctx, r.g.launched.Add(r.g.limits.StartupWait/4), waiting)
+}
+
+func withInstructions(open []byte, l *listing) json.RawMessage {
+	if instructions := l.instructions(); instructions != "" {
+		open = appendMember(open, "instructions", jsonrpc.Quote(instructions))
+	}
+	return append(open, '}')
+}
+
+func (r *request) setLevel() reply {
+	level := text(r.params, "level")
+	if severity(level) < 0 {
+		return invalidParams("%.40q is not a log level", level)
+	}
+	r.client.mu.Lock()
+	defer r.client.mu.Unlock()
+	r.client.terms.logLevel = level
+	return success("{}")
+}
+
+// severity ranks a log level from 0, and anything else as -1.
+func severity(level string) int {
+	return slices.Index([]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, level)
+}

@@ -1,0 +1,207 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// clientHeader lets clients that have no session and share a token tell
+// themselves apart.
+const clientHeader = "Hermes-Client"
+
+// ServeHTTP serves Streamable HTTP and the health checks.
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	path := r.URL.Path
+	server, named := strings.CutPrefix(path, "/mcp/")
+	switch {
+	case path == "/mcp":
+		g.serveMCP(w, r, "")
+	case named:
+		g.serveMCP(w, r, strings.TrimSuffix(server, "/"))
+	case path == "/healthz":
+		health(w, g.running.Err() == nil && !g.closed())
+	case path == "/readyz":
+		health(w, g.serving.Err() == nil && !g.closed() && g.ready())
+	default:
+		http.Error(w, "not found; MCP is served at /mcp", http.StatusNotFound)
+	}
+}
+
+func health(w http.ResponseWriter, ok bool) {
+	w.Header().Set("Cache-Control", "no-store")
+	if ok {
+		http.Error(w, "ok", http.StatusOK)
+	} else {
+		http.Error(w, "unavailable", http.StatusServiceUnavailable)
+	}
+}
+
+func (g *Gateway) closed() bool {
+	select {
+	case <-g.sys.Done():
+		return true
+	default:
+		return false
+	}
+}
+
+// ready reports whether every required server would take a call.
+func (g *Gateway) ready() bool {
+	lacking := func(s messages.Status) bool {
+		usable := (s.State == messages.Ready || s.State == messages.Idle) && s.Breaker != messages.BreakerIsOpen
+		return s.Required && s.Instance == "" && s.State != messages.Disabled && !usable
+	}
+	return !slices.ContainsFunc(g.sys.Profiles(), func(profile string) bool {
+		return slices.ContainsFunc(g.sys.Profile(profile).Status(), lacking)
+	})
+}
+
+func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request, server string) {
+	x := &exchange{g: g, w: w, r: r}
+	if header := g.foreign(r); header != "" {
+		x.refuse(http.StatusForbidden, "the %s header names a host that is not allowed", header)
+		return
+	}
+	who, ok := g.authenticate(r)
+	if !ok {
+		w.Header().Set("WWW-Authenticate", `Bearer realm="hermes-mcp"`)
+		x.refuse(http.StatusUnauthorized, "a valid bearer token is needed")
+		return
+	}
+	x.who = who
+	e, err := g.endpoint(who.profile, server)
+	if err != nil {
+		x.refuse(http.StatusNotFound, "%.300v", err)
+		return
+	}
+	var s *session
+	secret := r.Header.Get(mcpheader.SessionID)
+	if secret != "" {
+		if s = g.sessions.use(secret, who, e); s != nil {
+			defer g.sessions.done(s)
+		}
+	}
+
+	switch {
+	case r.Method == http.MethodPost:
+		g.post(x, e, s)
+	case secret == "" || r.Method != http.MethodGet && r.Method != http.MethodDelete:
+		w.Header().Set("Allow", "POST, GET, DELETE")
+		x.refuse(http.StatusMethodNotAllowed, "use POST, or GET or DELETE with a session")
+	case s == nil:
+		x.refuse(http.StatusNotFound, noSession)
+	case r.Method == http.MethodGet:
+		g.get(x, s)
+	default:
+		g.sessions.close(s)
+		w.WriteHeader(http.StatusNoContent)
+	}
+}
+
+const noSession = "the session has ended; send initialize for a new one"
+
+// post serves a POST. Its session is nil if it names none that exists.
+func (g *Gateway) post(x *exchange, e *endpoint, s *session) {
+	body, err := x.readBody(g.policy.MaxMessageBytes)
+	if _, over := errors.AsType[*http.MaxBytesError](err); over {
+		x.finish(refusal(tooLarge(g.policy.MaxMessageBytes)))
+		return
+	} else if err != nil {
+		x.refuse(http.StatusBadRequest, "the body was cut short")
+		return
+	}
+	g.work.add(1)
+	defer g.work.add(-1)
+
+	in := g.parse(body)
+	if in.message.Method != "initialize" {
+		if s != nil {
+			x.finish(g.serve(s.client, x, in, x.scratch[:0]))
+			return
+		}
+		if x.r.Header.Get(mcpheader.SessionID) != "" && x.r.Header.Get(mcpheader.Method) == "" {
+			x.refuse(http.StatusNotFound, noSession)
+			return
+		}
+	}
+
+	// A client without a session lasts for this request, unless it initializes.
+	c, who := g.newClient(e), x.who
+	c.alias = fmt.Sprintf("%q %x %q", who.profile, who.secret, x.r.Header.Get(clientHeader))
+	outlive := context.AfterFunc(x.r.Context(), c.stop)
+	a := g.serve(c, x, in, x.scratch[:0])
+	if !outlive() || !c.agreed().initialized {
+		defer c.stop()
+	} else if s = g.sessions.open(c, who); s != nil {
+		x.w.Header().Set(mcpheader.SessionID, s.secret)
+		g.opts.Logger.Debug().Str("client", c.id).Str("profile", who.profile).Str("token", printable.Line(who.name)).Msg("session opened")
+	} else {
+		c.stop()
+		full := g.sessions.full()
+		a = answer{frame: full.frame(nil, in.message.ID), status: full.status}
+	}
+	x.finish(a)
+}
+
+// get streams what a session hears outside its requests.
+func (g *Gateway) get(x *exchange, s *session) {
+	if acceptanceOf(x.r.Header).events == refused {
+		x.refuse(http.StatusNotAcceptable, "a GET must accept text/event-stream")
+		return
+	}
+	ctx, stop := context.WithCancel(s.ctx)
+	defer stop()
+	defer context.AfterFunc(x.r.Context(), stop)()
+	g.sessions.listen(s, stop)
+
+	defer x.close()
+	if l := s.endpoint.listing(); !l.partial {
+		s.feed.start(l)
+	}
+	x.keepAlive()
+	g.follow(ctx, s.endpoint, &s.feed, topics(), func(n notice) bool {
+		return x.send(frameOf(jsonrpc.AppendNotification(nil, n.method, n.params)))
+	})
+}
+
+// readBody reads a body of at most limit bytes. Memory is spent on what arrives,
+// not on what was announced.
+func (x *exchange) readBody(limit int) ([]byte, error) {
+	size := x.r.ContentLength
+	if limit > 0 && size > int64(limit) {
+		return nil, &http.MaxBytesError{Limit: int64(limit)}
+	}
+	if 0 <= size && size <= smallMessage {
+		body := make([]byte, size)
+		_, err := io.ReadFull(x.r.Body, body)
+		return body, err
+	}
+	source := x.r.Body
+	if limit > 0 {
+		source = http.MaxBytesReader(x.w, source, int64(limit))
+	}
+	control := http.NewResponseController(x.w)
+	body := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), chunk)+bytes.MinRead))
+	for {
+		_ = control.SetReadDeadline(deadline(x.g.limits.WriteTimeout)) // a host's middleware may hide it
+		switch _, err := io.CopyN(body, source, chunk); {
+		case errors.Is(err, io.EOF):
+			_ = control.SetReadDeadline(time.Time{})
+			return body.Bytes(), nil
+		case err != nil:
+			return nil, err
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package conformance_test
+
+import (
+	"context"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/hermes-mcp/hermes-mcp/actors"
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/gateway"
+	"github.com/hermes-mcp/hermes-mcp/integration/outside"
+)
+
+// fixtureVariable names the built fixture to a test that runs in a network of its own.
+const fixtureVariable = "HERMES_MCP_TEST_FIXTURE"
+
+// TestServerScenarios runs the suite's required server scenarios through the
+// gateway, with the go-sdk's fixture behind it.
+func TestServerScenarios(t *testing.T) {
+	outside.Node(t, 22)
+	suite := outside.NPMBin(t, "conformance")
+	fixture := os.Getenv(fixtureVariable)
+	if fixture == "" {
+		fixture = buildServerFixture(t)
+		if rerunServerScenariosOffline(t, fixture) {
+			return
+		}
+	}
+	for _, c := range []struct {
+		revision  string
+		protocol  config.Protocol
+		scenarios int
+	}{{"2025-11-25", config.Legacy, 30}, {"2026-07-28", config.Stateless, 37}} {
+		t.Run(c.revision, func(t *testing.T) {
+			url := serveFixture(t, config.Server{
+				Name: "fixture", Command: fixture, Protocol: c.protocol, Parallel: true,
+				// The suite changes the lists in quick succession, and waits 1.5s for news.
+				Policy: config.Policy{RelistInterval: 1, RelistMax: 1},
+			})
+			run := exec.CommandContext(t.Context(), suite, "server", "--url", url, "--requirements", c.revision)
+			run.Dir = t.TempDir()
+			out, err := run.CombinedOutput()
+
+			required := requiredServerScenarios(t, c.revision)
+			if len(required) != c.scenarios {
+				t.Errorf("the suite requires %d scenarios, not %d", len(required), c.scenarios)
+			}
+			for _, name := range required {
+				if !regexp.MustCompile(`(?m)✓ ` + name + `: [1-9]\d* passed, 0 failed`).Match(out) {
+					t.Errorf("%s did not pass", name)
+				}
+			}
+			if err != nil || t.Failed() {
+				t.Errorf("the suite ended with %v:\n%s", err, out)
+			}
+		})
+	}
+}
+
+func buildServerFixture(t *testing.T) string {
+	t.Helper()
+	fixture := filepath.Join(t.TempDir(), "fixture.exe")
+	build := exec.CommandContext(t.Context(), outside.Program(t, "go"), "build", "-o", fixture,
+		"github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building the fixture: %v\n%s", err, out)
+	}
+	return fixture
+}
+
+// rerunServerScenariosOffline runs the test again with nothing but loopback, and
+// reports false where the system does not allow that.
+func rerunServerScenariosOffline(t *testing.T, fixture string) bool {
+	t.Helper()
+	offline := func(command ...string) *exec.Cmd {
+		args := append([]string{"-rn", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, command...)
+		return exec.CommandContext(t.Context(), "unshare", args...)
+	}
+	self, err := os.Executable()
+	if err != nil || offline("true").Run() != nil {
+		return false
+	}
+	rerun := offline(self, "-test.run=^TestServerScenarios$", "-test.v")
+	rerun.Env = append(os.Environ(), fixtureVariable+"="+fixture)
+	if out, err := rerun.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: TestServerScenarios ") {
+		t.Errorf("offline: %v\n%s", err, out)
+	}
+	return true
+}
+
+func serveFixture(t *testing.T, entry config.Server) (url string) {
+	t.Helper()
+	sys, err := actors.Start(t.Context(), &config.Config{Servers: []config.Server{entry}}, actors.Options{Gateway: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	gw := gateway.New(sys, gateway.Options{NoAuth: true})
+	server := httptest.NewServer(gw)
+	t.Cleanup(func() {
+		_ = gw.Shutdown(context.Background())
+		server.Close()
+		if err := sys.Close(); err != nil {
+			t.Error(err)
+		}
+	})
+	if err := sys.WaitReady(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	return server.URL + "/mcp/" + entry.Name
+}
+
+func requiredServerScenarios(t *testing.T, revision string) []string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(outside.NodeModules(t), "@modelcontextprotocol", "conformance", "requirements", revision+".yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var requirements struct{ Server []string }
+	if err := yaml.Unmarshal(data, &requirements); err != nil {
+		t.Fatal(err)
+	}
+	return requirements.Server
+}
