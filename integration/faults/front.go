@@ -129,7 +129,7 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	k.fromClient(m, out, func() {
 		inner := r.WithContext(out.ctx)
 		inner.Body, inner.ContentLength, inner.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
-		server.ServeHTTP(out, inner)
+		out.takeFrom(server, inner)
 		if r.Method == http.MethodDelete && out.status < http.StatusMultipleChoices {
 			f.forget(key)
 		}

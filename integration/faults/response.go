@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"maps"
 	"mime"
 	"net"
@@ -28,6 +29,7 @@ type response struct {
 	header    http.Header
 	status    int
 	mediaType string
+	aborted   bool
 	unparsed  []byte
 	scanned   int    // how much of unparsed holds no end of an event
 	endpoint  string // the key of the legacy session that this stream carries
@@ -47,6 +49,20 @@ func newResponse(f *front, l *life, w http.ResponseWriter, r *http.Request) *res
 	out.release = context.AfterFunc(l.ctx, out.cancel)
 	out.link = newLink(out.ctx, l, out)
 	return out
+}
+
+// takeFrom runs the server's handler. If that aborts, as a reverse proxy does when its context
+// ends, the client's connection breaks only if the reply has not gone out.
+func (o *response) takeFrom(server http.Handler, r *http.Request) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			if err, _ := cause.(error); !errors.Is(err, http.ErrAbortHandler) {
+				panic(cause)
+			}
+			o.aborted = true
+		}
+	}()
+	server.ServeHTTP(o, r)
 }
 
 func (o *response) Header() http.Header { return o.header }
@@ -178,7 +194,7 @@ func (o *response) finish() {
 	o.cancel()
 	o.turn.take(context.Background()) // for good: nothing may write once the handler returns
 	switch {
-	case o.broken.Load(), o.link.life.ctx.Err() != nil && !o.replied:
+	case o.broken.Load(), !o.replied && (o.aborted || o.link.life.ctx.Err() != nil):
 		o.abort()
 	case !o.begun:
 		o.client.WriteHeader(http.StatusAccepted)
