@@ -3,9 +3,11 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 )
@@ -57,6 +59,30 @@ func TestSurvivorsAreFound(t *testing.T) {
 		return ""
 	})
 	if !passed {
+		t.Error(detail)
+	}
+}
+
+// With no gateway between them, the client meets the remote faults as they are.
+func TestRemoteBackend(t *testing.T) {
+	detail, passed := trial(subject{}, false, func(r *rig) string {
+		backend := r.remote("far")
+		backend.up()
+		var err error
+		r.client, err = dial(r.ctx, r.servers[0].url, "")
+		check(err, "dialling")
+		if got := r.mustCall(r.tool("far_ask"), `{}`); !strings.Contains(got, r.client.colour) {
+			failf("the server got %s", got)
+		}
+		backend.inject("reset-after:tool=far_effect")
+		if _, err := r.client.call(time.Minute, "far_effect", `{}`); err == nil || r.ledger("far").Count(faults.Effect) != 1 {
+			failf("want one effect and an error, got %v", err)
+		}
+		backend.inject("expire-session:method=*,times=1")
+		_, err = r.client.call(time.Minute, "far_echo", `{}`)
+		return fmt.Sprint(err)
+	})
+	if !passed || !strings.Contains(detail, "HTTP 404") {
 		t.Error(detail)
 	}
 }
