@@ -105,6 +105,12 @@ func (c *Conn) newCall(method string, params json.RawMessage, ex Exchange) *call
 	return cl
 }
 
+// notification returns the frame of a notification that is about to be sent.
+func (c *Conn) notification(method string, params json.RawMessage) []byte {
+	c.toldAt.Store(c.lastID.Load())
+	return frame(jsonrpc.AppendNotification(nil, method, params))
+}
+
 // start registers a call and sends it. Only a relayed call has a req.
 func (c *Conn) start(cl *call, req *Request) {
 	c.link.prepare(cl, req)
@@ -146,7 +152,7 @@ func (c *Conn) Cancel(id ID, reason string) (sent bool) {
 		if reason != "" {
 			params = jsonrpc.AppendQuote(append(params, `,"reason":`...), reason)
 		}
-		c.link.tell(frame(jsonrpc.AppendNotification(nil, methodCancelled, append(params, '}'))))
+		c.link.tell(c.notification(methodCancelled, append(params, '}')))
 	}
 	return true
 }

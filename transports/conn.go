@@ -41,7 +41,8 @@ type link interface {
 	close() error
 }
 
-// A Conn is one connection. It is safe for concurrent use.
+// A Conn is one connection. It is safe for concurrent use, and must be closed even
+// if it has ended by itself.
 type Conn struct {
 	server       *config.Server
 	handler      Handler
@@ -58,6 +59,8 @@ type Conn struct {
 	info        atomic.Pointer[Info]
 	err         atomic.Pointer[error]
 	lastID      atomic.Int64
+	toldAt      atomic.Int64 // lastID when the last notification was sent
+	answeredID  atomic.Int64 // of the last proper reply
 	probeByList atomic.Bool
 	closeOnce   sync.Once
 	closeErr    error

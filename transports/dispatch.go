@@ -50,12 +50,13 @@ func (c *Conn) replied(m *jsonrpc.Message, carrier *call) {
 	cl := c.lookup(id)
 	switch {
 	case cl != nil && cl.stage.Load() == written:
+		c.answeredID.Store(int64(id))
 		result, err := c.outcomeOf(m, cl)
 		c.settle(cl, result, err)
 	case m.Error != nil && carrier != nil && !c.issued(id):
 		c.settle(carrier, nil, c.rejection(rpcError(m.Error), carrier, false))
-	case m.Error != nil && jsonrpc.IsNull(m.ID):
-		c.anonymousError(m.Error)
+	case jsonrpc.IsNull(m.ID) && (m.Error != nil || m.Result != nil):
+		c.anonymous(m)
 	case !c.issued(id):
 		c.warn(faultStray, "ignored a reply to a request that was never made, with id", m.ID)
 	}
@@ -108,17 +109,22 @@ func (c *Conn) rejection(rpc *messages.RPCError, cl *call, addressed bool) error
 	}
 }
 
-// anonymousError handles an error without an id. It may answer a request that the
-// server could not read, but just as often answers a notification.
-func (c *Conn) anonymousError(raw json.RawMessage) {
-	cl, rpc := c.sole(), rpcError(raw)
-	if cl != nil && isHandshake(cl.method) {
-		c.settle(cl, nil, rpc)
-		return
+// anonymous handles a reply without an id. It may be meant for the one pending
+// call, but some servers answer notifications in this way.
+func (c *Conn) anonymous(m *jsonrpc.Message) {
+	cl, outcome := c.sole(), m.Result
+	afterNotification := c.answeredID.Load() <= c.toldAt.Load()
+	if m.Error != nil {
+		rpc := rpcError(m.Error)
+		if cl != nil && isHandshake(cl.method) {
+			c.settle(cl, nil, rpc)
+			return
+		}
+		outcome, afterNotification = m.Error, afterNotification && rpc.Code != jsonrpc.CodeParseError
 	}
-	c.warn(faultAnonymous, "the server sent an error without an id", raw)
-	if cl != nil && rpc.Code != jsonrpc.CodeMethodNotFound && !cl.doubted.Load() {
-		c.doubt(cl, fmt.Errorf("it is an error without an id: %s", c.quote(raw)))
+	c.warn(faultAnonymous, "the server sent a reply without an id", outcome)
+	if cl != nil && !afterNotification && !cl.doubted.Load() {
+		c.doubt(cl, fmt.Errorf("it has no id: %s", c.quote(outcome)))
 	}
 }
 

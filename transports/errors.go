@@ -27,6 +27,15 @@ func classed(err error, unsent bool) *failure.Error {
 	return &of
 }
 
+// connectFailure drops the classes that speak of one request on a live connection.
+func connectFailure(err error) error {
+	of := failure.Of(err)
+	if of.Class == failure.BadReply || of.Class == failure.Expired {
+		of.Class = failure.Transient
+	}
+	return &of
+}
+
 func permanent(next string, err error) error {
 	return &failure.Error{Class: failure.Permanent, Next: next, Err: err}
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
@@ -153,10 +152,10 @@ func (l *httpLink) standBy() {
 
 // openEventSource opens the stream of the legacy SSE transport, and waits for the
 // endpoint. The Conn then lasts as long as the stream does.
-func (l *httpLink) openEventSource(ctx context.Context) error {
-	if l.conn.server.Transport != config.SSE {
+func (l *httpLink) openEventSource(ctx context.Context, suspected bool) error {
+	if suspected {
 		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeoutCause(ctx, endpointWait, errWrongDialect)
+		ctx, cancel = context.WithTimeoutCause(ctx, endpointWait, dialectError{context.DeadlineExceeded})
 		defer cancel()
 	}
 	opened := make(chan error, 1)
@@ -189,17 +188,17 @@ func (l *httpLink) openEventSource(ctx context.Context) error {
 }
 
 func notEventSource(status *statusError) error {
-	if status.code == http.StatusUnauthorized || status.refusal() {
+	if status.code == http.StatusUnauthorized {
 		return status.failure()
 	}
-	return fmt.Errorf("%w: %w", errWrongDialect, status.failure())
+	return dialectError{status.failure()}
 }
 
 func (l *httpLink) readEndpoint(events *sse.Reader, resp *http.Response) (*url.URL, error) {
 	for {
 		event, err := events.Next()
 		if err != nil {
-			return nil, fmt.Errorf("%w: the stream of %s ended without an SSE endpoint: %w", errWrongDialect, l.shown, err)
+			return nil, dialectError{fmt.Errorf("the stream of %s ended without an SSE endpoint: %w", l.shown, err)}
 		}
 		if event.Name != "endpoint" {
 			continue

@@ -107,7 +107,7 @@ func (b *bridge) Write(ctx context.Context, msg sdkrpc.Message) error {
 	req, ok := msg.(*sdkrpc.Request)
 	switch {
 	case ok && req.Method == methodInitialized:
-		b.failed = b.conn.link.announce(ctx, frame(jsonrpc.AppendNotification(nil, req.Method, nil)))
+		b.failed = b.conn.link.announce(ctx, b.conn.notification(req.Method, nil))
 		return b.failed
 	case !ok || !req.IsCall():
 		return nil // a cancellation, which roundTrip has sent under the right id
@@ -182,7 +182,7 @@ func (c *Conn) discoveredRevision(result json.RawMessage) (string, error) {
 			return revision.Latest, nil
 		}
 	}
-	return "", fmt.Errorf("%w: it offers no stateless revision: %s", errWrongDialect, c.quote(result))
+	return "", dialectError{fmt.Errorf("the server offers no stateless revision: %s", c.quote(result))}
 }
 
 func (c *Conn) agreedRevision(raw json.RawMessage) (string, error) {

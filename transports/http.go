@@ -42,13 +42,13 @@ func HTTP(ctx context.Context, url string, client *http.Client, opts Options) (*
 		return nil, err
 	}
 	if opts.Server.Transport == config.SSE && opts.Server.StrictRedirects {
-		return nil, permanent("Turn off strict redirects, or use Streamable HTTP.",
+		return nil, permanent("Turn off strict_redirect_headers, or use Streamable HTTP.",
 			errors.New("strict redirects rule out the SSE transport, whose server chooses where messages go"))
 	}
 	c, err := negotiate(ctx, opts, true, func(d dialect) (*Conn, error) {
 		l := newHTTPLink(newConn(opts, d), client, target)
 		if d == eventSource {
-			if err := l.openEventSource(ctx); err != nil {
+			if err := l.openEventSource(ctx, opts.Server.Transport != config.SSE && !opts.Memory.connected); err != nil {
 				_ = l.conn.Close() // err says more
 				return nil, err
 			}
@@ -56,7 +56,7 @@ func HTTP(ctx context.Context, url string, client *http.Client, opts Options) (*
 		return l.conn.handshake(ctx)
 	})
 	if err != nil {
-		return nil, diagnose(ctx, client, target, opts, err)
+		return nil, connectFailure(diagnose(ctx, client, target, opts, err))
 	}
 	return c, nil
 }

@@ -21,8 +21,10 @@ const (
 	eventSource                // initialize, over legacy SSE
 )
 
-// errWrongDialect marks an answer that only says "try something else".
-var errWrongDialect = errors.New("the server speaks another protocol")
+// A dialectError is an answer after which another dialect is worth trying.
+type dialectError struct{ error }
+
+func (e dialectError) Unwrap() error { return e.error }
 
 // plan returns the dialects to try, in order.
 func plan(s *config.Server, memory Memory, remote bool) []dialect {
@@ -75,7 +77,8 @@ func negotiate(ctx context.Context, opts Options, remote bool, try func(dialect)
 // refused reports whether err says that the server does not speak d. Silence, a
 // demand for credentials and a server error say nothing about that.
 func refused(err error, d dialect, remote bool) bool {
-	if _, ok := rpcCode(err); ok || errors.Is(err, errWrongDialect) {
+	_, rejected := rpcCode(err)
+	if _, ok := errors.AsType[dialectError](err); ok || rejected {
 		return true
 	}
 	of := failure.Of(err)

@@ -24,7 +24,7 @@ import (
 type postTrace struct {
 	traced  atomic.Bool // the client's transport reports what it does
 	wrote   atomic.Bool
-	exposed atomic.Bool // net/http takes the request for idempotent, and has no answer
+	exposed atomic.Bool // it is out, unanswered, and of a kind that net/http replays
 }
 
 func (t *postTrace) attach(ctx context.Context) context.Context {
@@ -32,7 +32,8 @@ func (t *postTrace) attach(ctx context.Context) context.Context {
 		GetConn: func(string) { t.traced.Store(true) },
 		WroteHeaderField: func(key string, _ []string) {
 			t.wrote.Store(true)
-			if strings.EqualFold(key, "Idempotency-Key") || strings.EqualFold(key, "X-Idempotency-Key") {
+			// HTTP/2 replays after some resets, and HTTP/1 whatever has one of these headers.
+			if key == ":method" || key == "Idempotency-Key" || key == "X-Idempotency-Key" {
 				t.exposed.Store(true)
 			}
 		},
@@ -50,9 +51,7 @@ func (l *httpLink) post(ctx context.Context, header http.Header, frame []byte) (
 	var trace postTrace
 	req := newRequest(trace.attach(ctx), http.MethodPost, target, header)
 	req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	// A redirect or a 401 needs the body again. So does net/http when it knows that
-	// the request was not processed, and when a configured header makes it think
-	// that this does not matter.
+	// A redirect or a 401 may have the body again, but a replay may not.
 	req.GetBody = func() (io.ReadCloser, error) {
 		if trace.exposed.Load() {
 			return nil, errors.New("the connection was lost after the request was sent")

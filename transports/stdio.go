@@ -35,7 +35,7 @@ const (
 // which writes what it can without blocking, requests skip the writing goroutine.
 func Stdio(ctx context.Context, open func(context.Context) (io.ReadWriteCloser, error), opts Options) (*Conn, error) {
 	opts = opts.withDefaults()
-	return negotiate(ctx, opts, false, func(d dialect) (*Conn, error) {
+	c, err := negotiate(ctx, opts, false, func(d dialect) (*Conn, error) {
 		stream, err := open(ctx)
 		if err != nil {
 			return nil, err
@@ -47,6 +47,10 @@ func Stdio(ctx context.Context, open func(context.Context) (io.ReadWriteCloser, 
 		c.spawn(l.read)
 		return c.handshake(ctx)
 	})
+	if err != nil {
+		return nil, connectFailure(err)
+	}
+	return c, nil
 }
 
 type tryWriter interface {
@@ -133,7 +137,11 @@ func (l *streamLink) enqueue(e entry) bool {
 		if n == len(e.data) {
 			return true
 		}
-		e.data, e.begun = e.data[max(n, 0):], true
+		if n > 0 {
+			e.data, e.begun = e.data[n:], true
+		} else if e.call != nil {
+			e.call.stage.Store(unwritten)
+		}
 	}
 	l.queue = append(l.queue, e)
 	l.count(e, +1)
