@@ -1,0 +1,66 @@
+package jsonrpc_test
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+)
+
+// A drip gives at most n bytes a read.
+type drip struct {
+	io.Reader
+	n int
+}
+
+func (d drip) Read(p []byte) (int, error) { return d.Reader.Read(p[:min(len(p), d.n)]) }
+
+// FuzzLineReader stretches each x of its input, so that lines cross buffers.
+func FuzzLineReader(f *testing.F) {
+	f.Add("a\n\nb\r\nc", uint16(1), uint16(1), uint32(10))
+	f.Add("x\nxx\nax\r\nb\nx", uint16(4096), uint16(5000), uint32(4097))
+	f.Add("axxxb\nc\nxxxxxxd\nxxxxxx", uint16(40000), uint16(65535), uint32(150000))
+	f.Add("x\r\nx\nx", uint16(4095), uint16(7), uint32(4095))
+	f.Fuzz(func(t *testing.T, text string, stretch, step uint16, limit uint32) {
+		text = strings.ReplaceAll(text[:min(len(text), 32)], "x", strings.Repeat("x", int(stretch)))
+		most := int(limit%(1<<20)) + 1
+		r := jsonrpc.NewLineReader(drip{strings.NewReader(text), int(step) + 1}, most)
+		for line := range strings.Lines(text) {
+			line = strings.TrimSuffix(line, "\n")
+			want := strings.TrimSuffix(line, "\r")
+			got, err := r.Next()
+			if large, ok := errors.AsType[*jsonrpc.TooLargeError](err); ok && len(want) > most {
+				if tail := r.Skip(); !strings.HasPrefix(line, string(large.Head)) || !strings.HasSuffix(line, string(tail)) || len(tail) == 0 {
+					t.Fatalf("head %.20q and tail %.20q are not those of the line", large.Head, tail)
+				}
+			} else if err != nil || string(got) != want || len(got) > most {
+				t.Fatalf("got %d bytes, %v; want %d", len(got), err, len(want))
+			}
+		}
+		if _, err := r.Next(); !errors.Is(err, io.EOF) {
+			t.Fatalf("at the end: %v", err)
+		}
+	})
+}
+
+func TestLongLineCostsBoundedMemory(t *testing.T) {
+	const size = 8 << 20
+	for name, tt := range map[string]struct{ limit, most int }{
+		"read":    {size, 2*size + size/8},
+		"refused": {size / 8, size / 4},
+	} {
+		r := jsonrpc.NewLineReader(bytes.NewReader(append(make([]byte, size), "\nnext"...)), tt.limit)
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, _ = r.Next() // either outcome is tested elsewhere
+		line, err := r.Next()
+		runtime.ReadMemStats(&after)
+		if used := int(after.TotalAlloc - before.TotalAlloc); used > tt.most || string(line) != "next" {
+			t.Errorf("%s: allocated %d bytes, then got %q, %v", name, used, line, err)
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package transports_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"testing"
+	"testing/synctest"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/transports"
+)
+
+func greets(hello string) func(*peer) { return func(p *peer) { p.greet(hello) } }
+
+// answers replies to the handshake, and requires that the stream is then closed.
+func answers(method, reply string) func(*peer) {
+	return func(p *peer) {
+		p.say(p.expect(method).expand(reply))
+		if rest, err := io.ReadAll(p.lines); err != nil || len(rest) > 0 {
+			p.Errorf("after %s the server read %q, %v", method, rest, err)
+		}
+	}
+}
+
+func exits(method string) func(*peer) {
+	return func(p *peer) {
+		p.expect(method)
+		p.Close()
+	}
+}
+
+const unknownMethod = `{"jsonrpc":"2.0","id":$ID,"error":{"code":-32601,"message":"unknown method"}}`
+
+func TestProtocolChoice(t *testing.T) {
+	type scripts = []func(*peer)
+	noInitialize, noDiscover := answers("initialize", unknownMethod), answers("server/discover", unknownMethod)
+	for name, tt := range map[string]struct {
+		protocol      config.Protocol
+		scripts       scripts
+		revision, err string
+	}{
+		"auto":            {config.Auto, scripts{greets(legacyHello)}, "2025-06-18", ""},
+		"auto, refused":   {config.Auto, scripts{noInitialize, greets(modernHello)}, "2026-07-28", ""},
+		"auto, both":      {config.Auto, scripts{noInitialize, exits("server/discover")}, "", "initialize: unknown method"},
+		"auto, exit":      {config.Auto, scripts{exits("initialize")}, "", "EOF"},
+		"legacy, refused": {config.Legacy, scripts{noInitialize}, "", "unknown method"},
+		"stateless":       {config.Stateless, scripts{greets(modernHello)}, "2026-07-28", ""},
+		"refused":         {config.Stateless, scripts{noDiscover, greets(legacyHello)}, "2025-06-18", ""},
+		"exit":            {config.Stateless, scripts{exits("server/discover"), greets(legacyHello)}, "2025-06-18", ""},
+		"any result":      {config.Stateless, scripts{answers("server/discover", good), greets(legacyHello)}, "2025-06-18", ""},
+		"null id": {
+			config.Stateless,
+			scripts{answers("server/discover", `{"id":null,"error":{"code":-32601}}`), greets(legacyHello)},
+			"2025-06-18", "",
+		},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			c, err := dial(t, transports.Options{Server: &config.Server{Protocol: tt.protocol}}, tt.scripts...)
+			if tt.err != "" {
+				wantError(t, err, tt.err)
+				return
+			}
+			must(t, err)
+			info := c.Info()
+			equal(t, info.Revision, tt.revision)
+
+			// What worked is tried first the next time.
+			_, err = dial(t, transports.Options{Server: &config.Server{Protocol: tt.protocol}, Memory: info.Memory}, tt.scripts[len(tt.scripts)-1])
+			must(t, err)
+			synctest.Wait()
+		})
+	}
+}
+
+func TestSilenceIsNotARefusal(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := dial(t, transports.Options{Server: &stateless}, answers("server/discover", ""))
+		equal(t, errors.Is(err, context.DeadlineExceeded), true)
+	})
+}
+
+func TestSloppyHandshake(t *testing.T) {
+	for hello, want := range map[string][3]string{
+		`{"protocolVersion":"2024-11-05","capabilities":{"tools":true,"x":1e999},"serverInfo":{"version":1},"instructions":7}`: {"2024-11-05", `{"tools":true,"x":1e999}`, `{"version":1}`},
+		`{"protocolVersion":"2025-01-01","capabilities":{},"serverInfo":"me"}`:                                                 {"2025-01-01", "{}", "{}"},
+		`{"protocolVersion":"2099-01-01","capabilities":{}}`:                                                                   {"2025-11-25", "{}", "{}"},
+		`{}`: {"2025-03-26", `{"tools":{}}`, "{}"},
+	} {
+		bubble(t, hello, func(t *testing.T) {
+			c, _, _ := connect(t, config.Server{}, hello)
+			info := c.Info()
+			equal(t, [3]string{info.Revision, string(info.Capabilities), string(info.ServerInfo)}, want)
+			equal(t, info.Modern, false)
+		})
+	}
+	bubble(t, "no revision", func(t *testing.T) {
+		_, err := dial(t, transports.Options{}, answers("initialize", `{"id":$ID,"result":{"protocolVersion":"banana"}}`))
+		wantFailure(t, err, failure.Permanent, false, "banana")
+	})
+}
+
+func TestOnlyGivenCapabilitiesAreAdvertised(t *testing.T) {
+	for given, want := range map[string]string{"": "{}", `{"sampling":{"new":{}}}`: `{"sampling":{"new":{}}}`} {
+		bubble(t, want, func(t *testing.T) {
+			_, err := dial(t, transports.Options{Capabilities: json.RawMessage(given)}, func(p *peer) {
+				m := p.expect("initialize")
+				equal(t, string(jsonrpc.Get(m.Params, "capabilities")), want)
+				p.say(m.reply(legacyHello))
+			})
+			must(t, err)
+		})
+	}
+}

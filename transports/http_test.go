@@ -1,0 +1,495 @@
+package transports_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+	"github.com/hermes-mcp/hermes-mcp/transports"
+)
+
+// siteURL is never resolved: a site's client dials it in memory.
+const siteURL = "http://user:password@mcp.test/mcp?key=secret"
+
+// A visit is one HTTP request to a site.
+type visit struct {
+	message
+	w http.ResponseWriter
+	r *http.Request
+}
+
+func (v visit) answer(status int, contentType, body string) {
+	v.w.Header()["Content-Type"] = nil
+	if contentType != "" {
+		v.w.Header().Set("Content-Type", contentType)
+	}
+	v.w.WriteHeader(status)
+	_, _ = io.WriteString(v.w, v.expand(body)) // a loss shows at the other end
+}
+
+func (v visit) json(status int, body string) { v.answer(status, "application/json", body) }
+
+func (v visit) events(text string) {
+	v.w.Header().Set("Content-Type", "text/event-stream")
+	_, _ = io.WriteString(v.w, v.expand(text)) // a loss shows at the other end
+	v.w.(http.Flusher).Flush()
+}
+
+func (v visit) hang() { <-v.r.Context().Done() }
+
+// routes answer by JSON-RPC method, or else by HTTP method. What they leave out is
+// answered as a plain legacy server would.
+type routes map[string]func(visit)
+
+// A site is an HTTP server over in-memory connections, which a fake clock needs.
+type site struct {
+	routes routes
+	client *http.Client
+	conns  chan net.Conn
+	down   atomic.Bool
+
+	mu     sync.Mutex
+	visits []string
+}
+
+func (s *site) Accept() (net.Conn, error) {
+	if c, ok := <-s.conns; ok {
+		return c, nil
+	}
+	return nil, net.ErrClosed
+}
+func (*site) Close() error   { return nil }
+func (*site) Addr() net.Addr { return &net.TCPAddr{} }
+
+func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	v := visit{w: w, r: r}
+	body, _ := io.ReadAll(r.Body)
+	name := r.Method
+	if json.Unmarshal(body, &v.message) == nil && v.Method != "" {
+		name = v.Method
+	}
+	s.mu.Lock()
+	s.visits = append(s.visits, name)
+	s.mu.Unlock()
+	switch {
+	case s.routes[name] != nil:
+		s.routes[name](v)
+	case s.routes[r.Method] != nil:
+		s.routes[r.Method](v)
+	case name == "initialize":
+		w.Header().Set("Mcp-Session-Id", "s1")
+		v.json(200, v.reply(legacyHello))
+	case r.Method == http.MethodPost:
+		w.WriteHeader(http.StatusAccepted)
+	default:
+		w.WriteHeader(http.StatusMethodNotAllowed)
+	}
+}
+
+func (s *site) count(name string) int {
+	synctest.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(slices.DeleteFunc(slices.Clone(s.visits), func(v string) bool { return v != name }))
+}
+
+func newSite(t *testing.T, r routes) *site {
+	s := &site{routes: r, conns: make(chan net.Conn)}
+	s.client = &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+		if s.down.Load() {
+			return nil, errors.New("connection refused")
+		}
+		ours, theirs := net.Pipe()
+		s.conns <- theirs
+		return ours, nil
+	}}}
+	server := &http.Server{Handler: s}
+	go server.Serve(s) //nolint:errcheck // it ends with the listener
+	t.Cleanup(func() {
+		synctest.Wait()
+		close(s.conns)
+		server.Close()
+	})
+	return s
+}
+
+func (s *site) dial(t *testing.T, opts transports.Options) (*transports.Conn, error) {
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	c, err := transports.HTTP(ctx, siteURL, s.client, opts)
+	return closeLater(t, c, err)
+}
+
+func connectSite(t *testing.T, server config.Server, r routes) (*transports.Conn, *site, *recorder) {
+	t.Helper()
+	s, rec := newSite(t, r), new(recorder)
+	c, err := s.dial(t, transports.Options{Server: &server, Handler: rec})
+	must(t, err)
+	return c, s, rec
+}
+
+func always(status int, contentType, body string) func(visit) {
+	return func(v visit) { v.answer(status, contentType, body) }
+}
+
+func discovers(v visit) { v.json(200, v.reply(modernHello)) }
+
+func TestSloppyBodiesAreUnderstood(t *testing.T) {
+	for name, body := range map[string][2]string{
+		"JSON as text":     {"text/plain", "\n" + good},
+		"JSON as events":   {"text/event-stream", good},
+		"JSON with a BOM":  {"application/json", "\uFEFF" + good},
+		"untyped batch":    {"", "[" + note + ",\n" + good + "]"},
+		"events as JSON":   {"application/json", "event: message\r\ndata: " + good + "\r\n\r\n"},
+		"untyped events":   {"", ": hi\n\nid: 1\ndata:\n\nevent: ping\ndata: 1\n\ndata: " + good + "\n\n"},
+		"unfinished event": {"text/event-stream; charset=utf-8", "data: " + good},
+		"split event":      {"text/event-stream", "data: {\"id\":$ID,\ndata: \"result\":" + result + "}\n\n"},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			c, _, _ := connectSite(t, small, routes{"tools/call": always(200, body[0], body[1])})
+			send(c).wantResult(t, result)
+		})
+	}
+}
+
+func TestHTTPFailures(t *testing.T) {
+	rpc := func(id string, code int, text string) string { return message{ID: []byte(id)}.reject(code, text) }
+	oversize := `{"jsonrpc":"2.0","id":$ID,"result":{"s":"` + huge + `"}}`
+	for name, tt := range map[string]struct {
+		status int
+		body   string
+		class  failure.Class
+		unsent bool
+		text   string
+	}{
+		"401":              {401, "who?", failure.Auth, true, "POST http://mcp.test/mcp: HTTP 401 Unauthorized: who?"},
+		"403":              {403, "invalid session", failure.Permanent, false, "403"},
+		"429":              {429, "", failure.Transient, false, "429"},
+		"500":              {500, "boom\n\x1b[2J", failure.Transient, false, "boom"},
+		"400":              {400, "bad", failure.Transient, false, "bad"},
+		"404":              {404, "", failure.Expired, true, "session has expired"},
+		"404 with JSON":    {404, rpc("null", -32001, "gone"), failure.Expired, true, "gone"},
+		"400 for session":  {400, rpc("null", -32000, "Bad Request: No valid session ID provided"), failure.Expired, true, "No valid"},
+		"400 as text":      {400, "Invalid session ID", failure.Expired, true, "Invalid"},
+		"503 for session":  {503, "session not found", failure.Expired, false, "503"},
+		"200 for session":  {200, rpc("$ID", -32001, "Session not found"), failure.Expired, false, "Session"},
+		"200 without id":   {200, rpc("null", -32603, "session s1 has expired"), failure.Expired, false, "s1"},
+		"202":              {202, "", failure.BadReply, false, "202"},
+		"web page":         {200, "<html>", failure.BadReply, false, "<html>"},
+		"another's reply":  {200, `{"jsonrpc":"2.0","id":1,"result":{}}`, failure.BadReply, false, "200"},
+		"oversize body":    {200, oversize, failure.BadReply, false, "8192"},
+		"oversize event":   {200, "data: " + oversize + "\n\n", failure.BadReply, false, "8192"},
+		"stream cut short": {200, "data: " + note + "\n\n", failure.Transient, false, "ended before the reply"},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			c, s, rec := connectSite(t, small, routes{"tools/call": always(tt.status, "", tt.body)})
+			err := send(c).wait(t).err
+			wantFailure(t, err, tt.class, tt.unsent, tt.text)
+			if text := err.Error(); strings.Contains(text, "password") || strings.Contains(text, "secret") || strings.ContainsAny(text, "\x1b\n") {
+				t.Errorf("the error shows too much: %q", text)
+			}
+			equal(t, c.Err() != nil, tt.class == failure.Expired)
+			equal(t, s.count("tools/call"), 1)
+			equal(t, len(rec.settled().closed), 0)
+		})
+	}
+	for name, answer := range map[string]func(visit){
+		"a tool's own session": always(200, "", rpc("$ID", -32603, "Session not found")),
+		"another session":      always(200, "", rpc("$ID", -32000, "browser session not found")),
+		"unknown method":       always(404, "", unknownMethod),
+		"bad params":           always(400, "", rpc("$ID", -32602, "no")),
+		"null id":              always(200, "", rpc("null", -32600, "no")),
+	} {
+		bubble(t, name, func(t *testing.T) {
+			c, _, _ := connectSite(t, small, routes{"tools/call": answer})
+			if _, ok := errors.AsType[*messages.RPCError](send(c).wait(t).err); !ok || c.Err() != nil {
+				t.Errorf("not the server's own error; Err = %v", c.Err())
+			}
+		})
+	}
+}
+
+func TestRetryAfter(t *testing.T) {
+	for value, want := range map[string]time.Duration{
+		"7": 7 * time.Second, "Sat, 01 Jan 2000 00:01:00 GMT": time.Minute, "99999999999999": time.Hour, "-1": 0,
+	} {
+		bubble(t, value, func(t *testing.T) {
+			c, _, _ := connectSite(t, small, routes{"tools/call": func(v visit) {
+				v.w.Header().Set("Retry-After", value)
+				v.json(503, "")
+			}})
+			equal(t, failure.Of(send(c).wait(t).err).RetryAfter, want)
+		})
+	}
+}
+
+func TestExpiryLetsOtherCallsFinish(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _, _ := connectSite(t, small, routes{"prompts/get": always(404, "", ""), "tools/call": func(v visit) {
+			time.Sleep(time.Second)
+			v.json(200, good)
+		}})
+		running := send(c)
+		sendRequest(c, transports.Request{Method: messages.GetPrompt}).wait(t)
+		wantFailure(t, send(c).wait(t).err, failure.Expired, true, "404")
+		running.wantResult(t, result)
+	})
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+func TestLostCallIsNeverReplayed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newSite(t, routes{"tools/call": func(visit) { panic(http.ErrAbortHandler) }})
+		base := s.client.Transport
+		s.client.Transport = roundTripper(func(r *http.Request) (*http.Response, error) {
+			r = r.Clone(r.Context())
+			r.Header.Set("Idempotency-Key", "configured")
+			return base.RoundTrip(r)
+		})
+		c, err := s.dial(t, transports.Options{})
+		must(t, err)
+		synctest.Wait()
+		wantFailure(t, send(c).wait(t).err, failure.Transient, false, "POST http://mcp.test/mcp")
+		equal(t, s.count("tools/call"), 1)
+
+		base.(*http.Transport).CloseIdleConnections()
+		s.down.Store(true)
+		wantFailure(t, send(c).wait(t).err, failure.Transient, true, "POST http://mcp.test/mcp: connection refused")
+		must(t, c.Err())
+	})
+}
+
+func TestRedirectKeepsTheBody(t *testing.T) {
+	for _, http2 := range []bool{false, true} {
+		mux := http.NewServeMux()
+		mux.Handle("/mcp/", &site{routes: routes{"tools/call": always(200, "", good)}})
+		web := httptest.NewUnstartedServer(mux) // which redirects /mcp with a 307
+		web.EnableHTTP2 = http2
+		web.StartTLS()
+		t.Cleanup(web.Close)
+		c, err := transports.HTTP(t.Context(), web.URL+"/mcp", web.Client(), transports.Options{})
+		must(t, err)
+		send(c).wantResult(t, result)
+		must(t, c.Close())
+	}
+}
+
+func TestSessionHeadersAndBoundedDelete(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		check := func(v visit) {
+			equal(t, v.r.Header.Get("Mcp-Session-Id")+" "+v.r.Header.Get("Mcp-Protocol-Version"), "s1 2025-06-18")
+			v.hang()
+		}
+		c, s, _ := connectSite(t, small, routes{"tools/call": check, "notifications/cancelled": check, "GET": check, "DELETE": check})
+		e := send(c)
+		equal(t, s.count("tools/call"), 1)
+		equal(t, c.Cancel(e.id, ""), true)
+		wantFailure(t, e.wait(t).err, failure.Transient, false, "cancelled")
+		start := time.Now()
+		must(t, c.Close())
+		equal(t, time.Since(start), 4*time.Second)
+		equalAll(t, []int{s.count("notifications/cancelled"), s.count("DELETE")}, 1, 1)
+	})
+}
+
+func TestQuestionBelongsToItsStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		answered := make(chan string)
+		c, _, rec := connectSite(t, small, routes{
+			"tools/call": func(v visit) {
+				v.events(`data: {"jsonrpc":"2.0","id":"q","method":"roots/list"}` + "\n\n")
+				v.events("data: " + v.reply(<-answered) + "\n\n")
+				v.hang()
+			},
+			"initialize": func(v visit) { v.json(200, v.reply(legacyHello)) },
+			"POST": func(v visit) {
+				if v.Result != nil {
+					answered <- string(v.Result)
+				}
+			},
+		})
+		e := send(c)
+		h := rec.settled()
+		equalAll(t, h.carriers, transports.Exchange(e))
+		h.questions[0].Answer([]byte(result), nil)
+		e.wantResult(t, result)
+	})
+}
+
+func TestResumption(t *testing.T) {
+	resumed := func(answer func(visit)) routes {
+		return routes{
+			"tools/call": func(v visit) { v.events("id: $ID\nretry: 500\ndata:\n\n") },
+			"GET": func(v visit) {
+				if v.ID = []byte(v.r.Header.Get("Last-Event-ID")); len(v.ID) == 0 {
+					v.json(405, "")
+					return
+				}
+				answer(v)
+			},
+		}
+	}
+	bubble(t, "found", func(t *testing.T) {
+		c, s, _ := connectSite(t, small, resumed(func(v visit) { v.events("data: " + good + "\n\n") }))
+		start := time.Now()
+		send(c).wantResult(t, result)
+		equal(t, time.Since(start), 500*time.Millisecond)
+		equal(t, s.count("tools/call"), 1)
+	})
+	bubble(t, "session gone", func(t *testing.T) {
+		c, _, _ := connectSite(t, small, resumed(always(404, "", "")))
+		wantFailure(t, send(c).wait(t).err, failure.Expired, false, "404")
+	})
+	bubble(t, "keeps failing", func(t *testing.T) {
+		c, _, _ := connectSite(t, small, resumed(always(401, "", "")))
+		wantFailure(t, send(c).wait(t).err, failure.Auth, false, "401")
+	})
+	bubble(t, "polled", func(t *testing.T) {
+		c, s, _ := connectSite(t, small, resumed(func(v visit) { v.events("retry: 1\n\n") }))
+		e := send(c)
+		time.Sleep(time.Minute)
+		if n := s.count("GET"); n < 60 || n > 65 || !e.pending() {
+			t.Errorf("%d GETs in a minute, and then %v", n, e.err)
+		}
+	})
+}
+
+func TestGETStream(t *testing.T) {
+	for name, tt := range map[string]struct {
+		answer func(visit)
+		gets   int
+	}{
+		"stalls":       {visit.hang, 1},
+		"unsupported":  {always(405, "", ""), 1},
+		"session gone": {always(404, "", ""), 1},
+		"a web page":   {always(200, "text/html", "<html>"), 1},
+		"failing":      {always(502, "", ""), 6},
+		"closing":      {func(v visit) { v.events("retry: 1\n\n") }, 6},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			start := time.Now()
+			c, s, rec := connectSite(t, small, routes{"GET": tt.answer})
+			equal(t, time.Since(start), 0)
+			time.Sleep(time.Minute)
+			equal(t, s.count("GET"), tt.gets)
+			must(t, errors.Join(append(rec.settled().closed, c.Err())...))
+		})
+	}
+	bubble(t, "carries the reply after a 202", func(t *testing.T) {
+		replies := make(chan string)
+		c, _, _ := connectSite(t, small, routes{
+			"tools/call": func(v visit) {
+				time.AfterFunc(time.Second, func() { replies <- v.expand(good) })
+				v.json(202, "")
+			},
+			"GET": func(v visit) { v.events("data: " + <-replies + "\n\n"); v.hang() },
+		})
+		send(c).wantResult(t, result)
+	})
+}
+
+func TestModernHeaders(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, s, rec := connectSite(t, stateless, routes{
+			"server/discover": discovers,
+			"tools/list":      always(200, "", message{ID: []byte("$ID")}.reply(`{"tools":[{"name":"bad","inputSchema":{"x-mcp-header":"A"}},{}]}`)),
+			"tools/call": func(v visit) {
+				h := v.r.Header
+				v.json(400, v.reject(-32020, fmt.Sprintln(h["Mcp-Protocol-Version"], h["Mcp-Method"], h["Mcp-Name"], h["Mcp-Param-Region"])))
+			},
+		})
+		list, err := c.List(t.Context(), transports.Tools)
+		must(t, err)
+		equal(t, len(list.Items), 1)
+		e := sendRequest(c, transports.Request{Name: "a\nb", Arguments: []byte(`{"region":"eu"}`), InputSchema: []byte(regionSchema)})
+		wantFailure(t, e.wait(t).err, failure.Transient, true, "[2026-07-28] [tools/call] [=?base64?YQpi?=] [eu]")
+		equalAll(t, rec.settled().notes, "notifications/tools/list_changed")
+		must(t, c.Close())
+		equal(t, s.count("GET")+s.count("DELETE"), 0)
+	})
+}
+
+func TestConnectingOverHTTP(t *testing.T) {
+	page := always(200, "text/html", "<html>")
+	endpoint := func(url string) func(visit) {
+		return func(v visit) { v.events("event: endpoint\ndata: " + url + "\n\n"); v.hang() }
+	}
+	for name, tt := range map[string]struct {
+		server config.Server
+		routes routes
+		visits string
+		class  failure.Class
+		err    string
+	}{
+		"modern by error":  {routes: routes{"initialize": always(404, "", unknownMethod), "server/discover": discovers}, visits: "initialize server/discover"},
+		"modern by status": {routes: routes{"initialize": always(400, "", ""), "server/discover": discovers}, visits: "initialize GET server/discover"},
+		"modern, mute GET": {routes: routes{"initialize": always(400, "", ""), "GET": visit.hang, "server/discover": discovers}, visits: "initialize GET server/discover"},
+		"unwell":           {routes: routes{"POST": always(503, "", "later"), "HEAD": page}, visits: "initialize", err: "503 Service Unavailable: later"},
+		"needs login":      {routes: routes{"POST": always(401, "", "")}, visits: "initialize", class: failure.Auth, err: "401"},
+		"wrong path":       {routes: routes{"POST": always(404, "", ""), "HEAD": always(404, "", "")}, visits: "initialize GET server/discover HEAD", err: "404"},
+		"web page":         {routes: routes{"POST": page, "HEAD": page}, visits: "initialize HEAD", class: failure.Permanent, err: "not an MCP endpoint"},
+		"static site":      {routes: routes{"POST": always(501, "", ""), "GET": page}, visits: "initialize HEAD GET", class: failure.Permanent, err: "text/html"},
+		"no preflight":     {server: config.Server{SkipPreflight: true}, routes: routes{"POST": page}, visits: "initialize", err: "<html>"},
+		"foreign endpoint": {routes: routes{"POST": always(405, "", ""), "GET": endpoint("http://mcp.test:81/post")}, visits: "initialize GET", class: failure.Permanent, err: "another origin"},
+		"strict": {
+			server: config.Server{StrictRedirects: true, SkipPreflight: true, Protocol: config.Legacy},
+			routes: routes{"POST": always(405, "", ""), "GET": endpoint("/post")}, visits: "initialize", err: "405",
+		},
+		"strict SSE": {server: config.Server{StrictRedirects: true, Transport: config.SSE}, class: failure.Permanent, err: "strict"},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			s := newSite(t, tt.routes)
+			_, err := s.dial(t, transports.Options{Server: &tt.server})
+			if tt.err == "" {
+				must(t, err)
+			} else {
+				wantError(t, err, tt.err)
+				equal(t, failure.Of(err).Class, tt.class)
+			}
+			synctest.Wait()
+			equal(t, strings.Join(s.visits, " "), tt.visits)
+		})
+	}
+	_, err := transports.HTTP(t.Context(), "mcp.test/mcp", nil, transports.Options{})
+	wantFailure(t, err, failure.Permanent, false, "http://")
+}
+
+func TestLegacySSELastsAsLongAsItsStream(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		replies := make(chan string, 1)
+		c, _, rec := connectSite(t, config.Server{Transport: config.SSE}, routes{
+			"initialize": func(v visit) { replies <- v.reply(legacyHello); v.answer(202, "", "Accepted") },
+			"GET": func(v visit) {
+				v.events("event: endpoint\ndata: /post?session=1\n\n")
+				for reply := range replies {
+					v.events("data: " + reply + "\n\n")
+				}
+			},
+		})
+		e := send(c)
+		equal(t, e.pending(), true)
+		close(replies)
+		wantFailure(t, e.wait(t).err, failure.Transient, false, "event stream of http://mcp.test/mcp ended")
+		h := rec.settled()
+		equal(t, len(h.closed), 1)
+		equalAll(t, h.warnings)
+	})
+}
