@@ -1,0 +1,16 @@
+// Command hermes-mcp keeps MCP servers alive and their tools callable. It calls
+// them from a shell, and serves them all as one MCP server.
+//
+// docs/command.md in the repository is its manual.
+package main
+
+import (
+	"os"
+
+	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+)
+
+func main() {
+	faults.Main() // The sample servers are this program, run again.
+	os.Exit(newApp(os.Stdin, os.Stdout, os.Stderr).run(interruptible(), os.Args[1:]))
+}
