@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"encoding/json"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -46,7 +47,7 @@ type call struct {
 	reply      messages.Result
 	replyErr   error
 	progressed atomic.Int64 // as time since queuedAt
-	notes      chan note
+	notes      notes
 
 	// The server's actor owns these. Closing done hands over result and err.
 	progress
@@ -68,11 +69,27 @@ type note struct {
 	params json.RawMessage
 }
 
+// notes are those that a caller has yet to be given. Most calls get none, so the
+// queue takes no room until one comes.
+type notes struct {
+	ready chan struct{} // nil if the caller wants none
+	mu    sync.Mutex
+	queue []note
+}
+
+func (n *notes) take() []note {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	taken := n.queue
+	n.queue = nil
+	return taken
+}
+
 // run sends the call to its server, and waits on the caller's goroutine.
 func (c *call) run() (messages.Result, error) {
 	c.done = make(chan struct{})
 	if c.caller.Progress != nil || c.caller.Log != nil {
-		c.notes = make(chan note, noteBuffer)
+		c.notes.ready = make(chan struct{}, 1)
 	}
 	c.to.send(c)
 	waiting(&c.caller)
@@ -80,8 +97,8 @@ func (c *call) run() (messages.Result, error) {
 		select {
 		case <-c.done:
 			return c.outcome()
-		case n := <-c.notes:
-			c.deliver(n)
+		case <-c.notes.ready:
+			c.deliverNotes()
 		case <-left:
 			// Only the actor knows whether the request was sent, so it answers this too.
 			left = nil
@@ -104,10 +121,16 @@ func waiting(caller *messages.Caller) {
 }
 
 func (c *call) outcome() (messages.Result, error) {
-	for n := len(c.notes); n > 0 && c.ctx.Err() == nil; n-- {
-		c.deliver(<-c.notes)
-	}
+	c.deliverNotes()
 	return c.result, c.err
+}
+
+func (c *call) deliverNotes() {
+	for _, n := range c.notes.take() {
+		if c.ctx.Err() == nil {
+			c.deliver(n)
+		}
+	}
 }
 
 func (c *call) deliver(n note) {
@@ -121,8 +144,13 @@ func (c *call) deliver(n note) {
 
 // tell queues a note, or drops it if the caller is far behind.
 func (c *call) tell(n note) {
+	c.notes.mu.Lock()
+	defer c.notes.mu.Unlock()
+	if len(c.notes.queue) < noteBuffer {
+		c.notes.queue = append(c.notes.queue, n)
+	}
 	select {
-	case c.notes <- n:
+	case c.notes.ready <- struct{}{}:
 	default:
 	}
 }
