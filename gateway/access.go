@@ -130,8 +130,10 @@ func (g *Gateway) allowed(r *http.Request, authority string) bool {
 
 // hostname drops the port, brackets and final dot of an authority.
 func hostname(authority string) string {
-	if host, _, err := net.SplitHostPort(authority); err == nil {
-		authority = host
+	if strings.Contains(authority, ":") {
+		if host, _, err := net.SplitHostPort(authority); err == nil {
+			authority = host
+		}
 	}
 	return strings.TrimSuffix(strings.Trim(authority, "[]"), ".")
 }

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	// smallMessage fits in net/http's buffers, so it needs no deadline.
+	// smallMessage fits in net/http's buffers, so writing it needs no deadline.
 	smallMessage = 2 << 10
 	// chunk is how much a client must take, or give, within the write timeout.
 	chunk = 1 << 20

@@ -23,6 +23,10 @@ const clientHeader = "Hermes-Client"
 
 // ServeHTTP serves Streamable HTTP and the health checks.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 {
+		// Even a body that we refuse is read by net/http, which also lifts this.
+		_ = http.NewResponseController(w).SetReadDeadline(deadline(g.limits.WriteTimeout))
+	}
 	path := r.URL.Path
 	server, named := strings.CutPrefix(path, "/mcp/")
 	switch {

@@ -1,6 +1,8 @@
 package gateway_test
 
 import (
+	"fmt"
+	"io"
 	"net/http"
 	"strconv"
 	"strings"
@@ -188,6 +190,21 @@ func TestAClientThatNeverReadsIsDropped(t *testing.T) {
 		equal(t, p.call("a__echo", "{}"), "{}")
 		time.Sleep(31 * time.Second)
 		equal(t, r.gw.Shutdown(t.Context()), nil)
+	})
+}
+
+func TestABodyThatStallsIsDropped(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t)
+		for _, c := range []struct{ token, length string }{{token, "100"}, {token, "50000000"}, {"wrong", "100"}} {
+			conn, _ := r.http.Transport.(*http.Transport).DialContext(t.Context(), "", "")
+			begin := time.Now()
+			fmt.Fprintf(conn, "POST /mcp HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer %s\r\nContent-Length: %s\r\n\r\n{", c.token, c.length)
+			response, _ := io.ReadAll(conn)
+			contains(t, string(response), "HTTP/1.1 40")
+			equal(t, time.Since(begin).Truncate(time.Second), 30*time.Second)
+			conn.Close()
+		}
 	})
 }
 

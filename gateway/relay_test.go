@@ -83,7 +83,10 @@ func TestErrors(t *testing.T) {
 			equal(t, m.Get("result.isError").Bool(), true)
 			contains(t, m.Get("result.content.0.text").Str, want)
 		}
-		equal(t, p.call("a__echo", "{}"), "{}")
+		for _, result := range []string{"null", "[]", "7"} {
+			equal(t, p.request("tools/call", call("a__raw", `{"result":"`+result+`"}`)).Get("result").IsObject(), true)
+			equal(t, p.call("a__echo", "{}"), "{}")
+		}
 	})
 }
 

@@ -165,6 +165,11 @@ func (t *turn) yield() {
 	}
 }
 
-func (s *stream) send(f frame) bool     { return s.out.write(f, func() {}) }
+func (s *stream) send(f frame) bool {
+	s.work.add(1) // it may end up writing the replies of others
+	defer s.work.add(-1)
+	return s.out.write(f, func() {})
+}
+
 func (s *stream) gone() <-chan struct{} { return s.ended }
 func (s *stream) header() http.Header   { return nil }

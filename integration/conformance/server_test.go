@@ -40,9 +40,7 @@ func TestServerScenarios(t *testing.T) {
 	}{{"2025-11-25", config.Legacy, 30}, {"2026-07-28", config.Stateless, 37}} {
 		t.Run(c.revision, func(t *testing.T) {
 			url := serveFixture(t, config.Server{
-				Name: "fixture", Command: fixture, Protocol: c.protocol, Parallel: true,
-				// The suite changes the lists in quick succession, and waits 1.5s for news.
-				Policy: config.Policy{RelistInterval: 1, RelistMax: 1},
+				Name: "fixture", Command: fixture, Protocol: c.protocol,
 			})
 			run := exec.CommandContext(t.Context(), suite, "server", "--url", url, "--requirements", c.revision)
 			run.Dir = t.TempDir()
