@@ -72,6 +72,9 @@ func (l *httpLink) follow(ctx context.Context, carrier *call, at *position) (ope
 		header.Set(mcpheader.LastEventID, at.lastID)
 	}
 	resp, err := l.fetch(ctx, http.MethodGet, header)
+	if carrier == nil {
+		l.opened()
+	}
 	if err != nil {
 		return false, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/revision"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 const (
@@ -136,6 +137,9 @@ func (b *bridge) greet(ctx context.Context, req *sdkrpc.Request) (json.RawMessag
 		plain = `{"protocolVersion":"` + revision.LatestLegacy + `","capabilities":{}}`
 	}
 	result, err := c.roundTrip(ctx, req.Method, params)
+	if c.modern && offersLatest(err) {
+		result, err = c.roundTrip(ctx, req.Method, params)
+	}
 	if err == nil {
 		err = c.learn(result)
 	}
@@ -147,6 +151,23 @@ func (b *bridge) greet(ctx context.Context, req *sdkrpc.Request) (json.RawMessag
 	}
 	b.greeted = true
 	return json.RawMessage(plain), nil
+}
+
+// offersLatest reports whether err refuses our revision and yet lists it as
+// supported, as a fleet may in the middle of an upgrade.
+func offersLatest(err error) bool {
+	rpc, _ := errors.AsType[*messages.RPCError](err)
+	if status, ok := errors.AsType[*statusError](err); ok {
+		rpc = status.rpc // one without our id
+	}
+	if rpc != nil && rpc.Code == jsonrpc.CodeUnsupportedVersion {
+		for raw := range jsonrpc.Elements(jsonrpc.Get(rpc.Data, "supported")) {
+			if rev, _ := jsonrpc.String(raw); rev == revision.Latest {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // learn takes the Info from the result of a handshake.

@@ -76,6 +76,16 @@ func TestProtocolChoice(t *testing.T) {
 	}
 }
 
+func TestOfferedRevisionIsTriedOnceMore(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, err := dial(t, transports.Options{Server: &stateless}, func(p *peer) {
+			p.say(p.expect("server/discover").expand(`{"id":$ID,"error":{"code":-32022,"data":{"supported":["2026-07-28"]}}}`))
+			p.greet(modernHello)
+		})
+		must(t, err)
+	})
+}
+
 func TestSilenceIsNotARefusal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		_, err := dial(t, transports.Options{Server: &stateless}, answers("server/discover", ""))

@@ -14,12 +14,15 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/internal/revision"
 	"github.com/hermes-mcp/hermes-mcp/internal/sse"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 const (
 	// linger is how long a response may stay open after its reply. Reading it to
 	// the end lets the connection be used again.
 	linger = time.Second
+	// openingWait is how long after the handshake a call waits for the GET stream.
+	openingWait = 250 * time.Millisecond
 
 	maxCouriers = 8                // POSTs of frames without a reply run at once
 	tellWait    = 10 * time.Second // for one of them
@@ -84,6 +87,10 @@ type httpLink struct {
 	endpoint *url.URL // where legacy SSE takes POSTs, or nil
 	session  atomic.Pointer[string]
 	deaf     chan struct{} // closed once it is known that there is no GET stream
+	// opening lasts while the first GET is unanswered, for at most openingWait. It
+	// is nil without a GET stream.
+	opening context.Context
+	opened  context.CancelFunc
 
 	// What has no reply may outlive the Conn, so that a last cancellation arrives.
 	parting  context.Context
@@ -151,6 +158,10 @@ func (l *httpLink) prepare(cl *call, req *Request) {
 
 func (l *httpLink) send(cl *call) {
 	l.conn.spawn(func() {
+		// A question that the tool asks on the GET stream is lost until that is open.
+		if cl.method == string(messages.CallTool) && l.opening != nil {
+			<-l.opening.Done()
+		}
 		if cl.begin() {
 			l.carry(cl)
 		}

@@ -300,6 +300,9 @@ func TestSessionHeadersAndBoundedDelete(t *testing.T) {
 		}
 		c, s, _ := connectSite(t, small, routes{"tools/call": check, "notifications/cancelled": check, "GET": check, "DELETE": check})
 		e := send(c)
+		equal(t, s.count("tools/call"), 0) // it gives the GET stream a moment to open
+		time.Sleep(250 * time.Millisecond)
+		synctest.Wait()
 		equal(t, s.count("tools/call"), 1)
 		equal(t, c.Cancel(e.id, ""), true)
 		wantFailure(t, e.wait(t).err, failure.Transient, false, "cancelled")

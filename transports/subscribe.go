@@ -71,6 +71,7 @@ func (c *Conn) unlisten(uri string, only *listen) {
 func (c *Conn) listenForChanges(ctx context.Context) {
 	if !c.modern {
 		if l, ok := c.link.(*httpLink); ok && l.endpoint == nil {
+			l.opening, l.opened = context.WithTimeout(c.ctx, openingWait)
 			c.spawn(l.standBy)
 		}
 		return

@@ -61,7 +61,14 @@ func endsLiteral(c byte) bool { return c == ',' || c == '}' || c == ']' || isSpa
 
 // stringEnd returns the index after the string that opens at start, or -1.
 func stringEnd(data []byte, start int) int {
-	for i := start + 1; ; i++ {
+	// Most strings are short, and end before a call of IndexByte would pay off.
+	i := start + 1
+	for short := min(len(data), i+16); i < short && data[i] != '\\'; i++ {
+		if data[i] == '"' {
+			return i + 1
+		}
+	}
+	for ; ; i++ {
 		n := bytes.IndexByte(data[i:], '"')
 		if n < 0 {
 			return -1
