@@ -68,7 +68,7 @@ func (l *link) Ask(carrier transports.Exchange, q *transports.Question) {
 }
 
 // Warn implements [transports.Handler].
-func (l *link) Warn(text string) { l.server.warn(text) }
+func (l *link) Warn(text, advice string) { l.server.warn(text, advice) }
 
 // Closed implements [transports.Handler].
 func (l *link) Closed(err error) {

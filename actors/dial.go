@@ -38,7 +38,7 @@ func (d *dialer) dial(ctx context.Context) (err error) {
 func (d *dialer) close() {
 	if d.conn != nil {
 		if err := d.conn.Close(); err != nil {
-			d.link.Warn(err.Error())
+			d.link.Warn(err.Error(), "Look for a process or a request that is stuck, and make it end with the connection.")
 		}
 	}
 	if d.client != nil {

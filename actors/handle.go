@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -55,7 +56,8 @@ type handle struct {
 
 	warnings struct {
 		sync.Mutex
-		texts []string
+		texts  []string
+		advice map[string]string
 	}
 
 	// stopped is closed when the actor takes no more messages, and gone when its
@@ -114,13 +116,16 @@ func (h *handle) redactor() *redact.Redactor {
 func (h *handle) redact(text string) string { return h.redactor().String(text) }
 
 // warn records and logs, once, a fault of the server's that we put up with.
-func (h *handle) warn(text string) {
+func (h *handle) warn(text, advice string) {
 	text = h.redact(text)
 	w := &h.warnings
 	w.Lock()
 	defer w.Unlock()
 	if len(w.texts) < maxWarnings && !slices.Contains(w.texts, text) {
-		w.texts = append(w.texts, text)
+		if w.advice == nil {
+			w.advice = map[string]string{}
+		}
+		w.texts, w.advice[text] = append(w.texts, text), advice
 		h.log.Warn().Msg(text)
 	}
 }
@@ -143,7 +148,7 @@ func (h *handle) report() messages.Status {
 	s.Sampling = h.questions.Stats()
 	h.warnings.Lock()
 	defer h.warnings.Unlock()
-	s.Warnings = slices.Clone(h.warnings.texts)
+	s.Warnings, s.Advice = slices.Clone(h.warnings.texts), maps.Clone(h.warnings.advice)
 	return s
 }
 

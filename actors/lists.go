@@ -77,7 +77,7 @@ func (l *link) readLists(ctx context.Context, conn *transports.Conn, raw catalog
 		case list.of == toolLists || ctx.Err() != nil || conn.Err() != nil || failure.Of(err).Class == failure.Auth:
 			return nil, fmt.Errorf("listing its %s: %w", list.name, err)
 		default:
-			l.Warn(fmt.Sprintf("listing its %s: %v", list.name, err))
+			l.Warn(fmt.Sprintf("listing its %s: %v", list.name, err), "Answer that list, even if it is empty, or do not declare its capability.")
 		}
 	}
 	return catalog.Parse(l.server.name, raw), nil
@@ -99,7 +99,7 @@ func (s *server) setListing(listing *catalog.Listing) bool {
 	}
 	s.listing = listing
 	for _, text := range listing.Warnings {
-		s.warn(text)
+		s.warn(text, listing.Advice[text])
 	}
 	return true
 }
@@ -138,7 +138,7 @@ func (s *server) relistIfDue() {
 			s.announce(messages.Relisted, s.machine.Condition())
 		}
 		if explained, ok := errors.AsType[*messages.Error](err); ok && explained.Kind != messages.Busy {
-			s.warn("keeping its old lists: " + explained.Cause)
+			s.warn("keeping its old lists: "+explained.Cause, "Announce a change only when the list can be read.")
 		}
 		s.relist.running = false
 		s.relist.pace.Done(s.now, changed, &s.config.Policy)

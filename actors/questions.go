@@ -69,7 +69,8 @@ func (s *server) asked(m asked) {
 	}
 	c := s.owner(m.link, m.carrier)
 	if c == nil {
-		s.warn("refused a question that did not belong to exactly one caller: " + q.Method)
+		s.warn("refused a question that did not belong to exactly one caller: "+q.Method,
+			"Ask only while serving a request, and over HTTP on that request's stream.")
 		q.Answer(nil, unanswerable("there is no single call that this question could belong to"))
 		return
 	}

@@ -155,7 +155,7 @@ func (s *server) renew(uri string) {
 	c := s.newChore(func(ctx context.Context, conn *transports.Conn) error { return conn.Subscribe(ctx, uri) })
 	c.then = func(err error) {
 		if explained, ok := errors.AsType[*messages.Error](err); ok {
-			s.warn("renewing a subscription: " + explained.Cause)
+			s.warn("renewing a subscription: "+explained.Cause, "Accept a subscription to the same URI after a restart.")
 		} else if err == nil {
 			s.updated(jsonrpc.Set([]byte("{}"), "uri", jsonrpc.Quote(uri)))
 		}

@@ -74,6 +74,8 @@ type Status struct {
 	Withheld []Withheld `json:"withheld,omitempty"`
 	// Warnings are the faults of the server that we put up with.
 	Warnings []string `json:"warnings,omitempty"`
+	// Advice says, for each warning, how the server's author can mend it.
+	Advice map[string]string `json:"advice,omitempty"`
 
 	Restarts int `json:"restarts"`
 	Queued   int `json:"queued"`

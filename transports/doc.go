@@ -59,8 +59,9 @@ type Handler interface {
 	Notify(carrier Exchange, method string, params json.RawMessage)
 	// Ask takes a request for elicitation, sampling or roots.
 	Ask(carrier Exchange, q *Question)
-	// Warn reports a fault that was put up with, once for each kind.
-	Warn(text string)
+	// Warn reports a fault that was put up with, once for each kind, and says how
+	// the server's author can mend it.
+	Warn(text, advice string)
 	// Closed is called once, after every pending Reply, when a connected Conn
 	// ends by itself. An expired HTTP session is not an end: see [Conn.Err].
 	Closed(err error)
@@ -82,5 +83,5 @@ type noHandler struct{}
 
 func (noHandler) Notify(Exchange, string, json.RawMessage) {}
 func (noHandler) Ask(_ Exchange, q *Question)              { q.Answer(nil, methodNotFound()) }
-func (noHandler) Warn(string)                              {}
+func (noHandler) Warn(_, _ string)                         {}
 func (noHandler) Closed(error)                             {}

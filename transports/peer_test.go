@@ -151,8 +151,8 @@ func (r *recorder) Notify(_ transports.Exchange, method string, params json.RawM
 func (r *recorder) Ask(carrier transports.Exchange, q *transports.Question) {
 	r.do(func() { r.questions, r.carriers = append(r.questions, q), append(r.carriers, carrier) })
 }
-func (r *recorder) Warn(text string) { r.do(func() { r.warnings = append(r.warnings, text) }) }
-func (r *recorder) Closed(err error) { r.do(func() { r.closed = append(r.closed, err) }) }
+func (r *recorder) Warn(text, _ string) { r.do(func() { r.warnings = append(r.warnings, text) }) }
+func (r *recorder) Closed(err error)    { r.do(func() { r.closed = append(r.closed, err) }) }
 
 // settled returns what was heard once nothing more can happen without time passing.
 func (r *recorder) settled() (h heard) {

@@ -49,6 +49,8 @@ type Listing struct {
 	Withheld []messages.Withheld
 	// Warnings say what was dropped, repaired or looks suspicious.
 	Warnings []string
+	// Advice says, for each warning, how the server's author can mend it.
+	Advice map[string]string
 
 	TTL     time.Duration
 	Private bool

@@ -14,6 +14,13 @@ import (
 // maxWarnings bounds the warnings of each kind in a Listing.
 const maxWarnings = 20
 
+// Advice that several warnings share.
+const (
+	describeOnly = "Say only what it does, in visible text. Leave out orders to the model."
+	followSchema = `Give those fields the types that the MCP schema requires, or leave optional ones out. ` +
+		`The least inputSchema is {"type":"object"}.`
+)
+
 // Parse reads a server's lists. An item that cannot be addressed is dropped, and
 // one that would make a strict client reject the whole list is repaired; both
 // leave a warning. Every other definition shares its bytes with raw.
@@ -23,9 +30,10 @@ func Parse(server string, raw Raw) *Listing {
 		Info: validObject(raw.Info), Capabilities: validObject(raw.Capabilities),
 		TTL: raw.TTL, Private: raw.Private, raw: raw,
 	}
-	var faults, suspicions warnings
+	l.Advice = map[string]string{}
+	faults, suspicions := warnings{advice: l.Advice}, warnings{advice: l.Advice}
 	if found := scanText(raw.Instructions); found != "" {
-		suspicions.addf("the server's instructions are suspicious: %s", found)
+		suspicions.addf(describeOnly, "the server's instructions are suspicious: %s", found)
 	}
 
 	for _, it := range readList(raw.Tools, "tool", "name", toolMender(revision.IsModern(raw.Revision)), &faults) {
@@ -36,13 +44,13 @@ func Parse(server string, raw Raw) *Listing {
 		}
 		l.Tools = append(l.Tools, tool)
 		if found := scanDefinition(it.raw); found != "" {
-			suspicions.addf("tool %.100q has a suspicious description: %s", it.id, found)
+			suspicions.addf(describeOnly, "tool %.100q has a suspicious description: %s", it.id, found)
 		}
 	}
 	for _, it := range readList(raw.Prompts, "prompt", "name", mendPrompt, &faults) {
 		l.Prompts = append(l.Prompts, messages.Prompt{Server: server, Original: it.id, Description: text(it.raw, "description"), Raw: it.raw})
 		if found := scanDefinition(it.raw); found != "" {
-			suspicions.addf("prompt %.100q has a suspicious description: %s", it.id, found)
+			suspicions.addf(describeOnly, "prompt %.100q has a suspicious description: %s", it.id, found)
 		}
 	}
 	for _, it := range readList(raw.Resources, "resource", "uri", mendResource, &faults) {
@@ -72,20 +80,20 @@ func readList(list []json.RawMessage, kind, idKey string, mend mender, w *warnin
 	seen := make(map[string]bool, len(list))
 	for i, raw := range list {
 		if raw = validObject(raw); raw == nil {
-			w.addf("%s number %d is dropped: it is not a JSON object", kind, i+1)
+			w.addf("List only JSON objects.", "%s number %d is dropped: it is not a JSON object", kind, i+1)
 			continue
 		}
 		id := text(raw, idKey)
 		switch {
 		case id == "":
-			w.addf("%s number %d is dropped: it has no %s", kind, i+1, idKey)
+			w.addf("Give every "+kind+" a "+idKey+" that is a string, and not empty.", "%s number %d is dropped: it has no %s", kind, i+1, idKey)
 		case seen[id]:
-			w.addf("%s %.100q is listed more than once; the first is kept", kind, id)
+			w.addf("List each "+idKey+" once, over all pages.", "%s %.100q is listed more than once; the first is kept", kind, id)
 		default:
 			seen[id] = true
 			mended, fields := mend(item{id, raw})
 			if len(fields) > 0 {
-				w.addf("%s %.100q is repaired: unusable %s", kind, id, strings.Join(fields, ", "))
+				w.addf(followSchema, "%s %.100q is repaired: unusable %s", kind, id, strings.Join(fields, ", "))
 			}
 			items = append(items, item{id, mended})
 		}
@@ -134,21 +142,25 @@ func text(object json.RawMessage, key string) string {
 
 // warnings keeps the first few, and counts the rest.
 type warnings struct {
-	kept []string
-	more int
+	kept   []string
+	more   int
+	advice map[string]string
 }
 
-func (w *warnings) addf(format string, args ...any) {
+func (w *warnings) addf(advice, format string, args ...any) {
 	if len(w.kept) == maxWarnings {
 		w.more++
 		return
 	}
-	w.kept = append(w.kept, fmt.Sprintf(format, args...))
+	text := fmt.Sprintf(format, args...)
+	w.kept, w.advice[text] = append(w.kept, text), advice
 }
 
 func (w *warnings) list(what string) []string {
 	if w.more == 0 {
 		return w.kept
 	}
-	return append(w.kept, fmt.Sprintf("and %d more %s", w.more, what))
+	rest := fmt.Sprintf("and %d more %s", w.more, what)
+	w.advice[rest] = "Mend the others to see these."
+	return append(w.kept, rest)
 }

@@ -35,7 +35,7 @@ type capture struct {
 	done     chan struct{}
 }
 
-func startCapture(file *os.File, log *Log, banner string, warn func(string)) *capture {
+func startCapture(file *os.File, log *Log, banner string, warn func(text, advice string)) *capture {
 	c := &capture{
 		pipe:     &output{file: file},
 		recorder: newRecorder(log, warn),
@@ -92,14 +92,16 @@ type recorder struct {
 	timer   *time.Timer // runs during a flood
 }
 
-func newRecorder(log *Log, warn func(string)) *recorder {
+func newRecorder(log *Log, warn func(text, advice string)) *recorder {
 	var once sync.Once
 	return &recorder{
 		log:    log,
 		last:   tail{limit: quotedLines},
 		budget: rate.NewLimiter(bytesPerSecond, burstBytes),
 		warn: func(err error) {
-			once.Do(func() { warn("the stderr log cannot be written: " + err.Error()) })
+			once.Do(func() {
+				warn("the stderr log cannot be written: "+err.Error(), "The server is not at fault: check the state directory's permissions and free space.")
+			})
 		},
 	}
 }

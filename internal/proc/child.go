@@ -36,8 +36,9 @@ type Options struct {
 	// before SIGKILL. Zero means 1s and 2s, and a negative value no wait.
 	StdinGrace, TermGrace time.Duration
 	// Warn, if not nil, is told that the child had to be signalled, left processes
-	// behind, or has a log that cannot be written. Any goroutine may call it.
-	Warn func(string)
+	// behind, or has a log that cannot be written, and how to mend that. Any
+	// goroutine may call it.
+	Warn func(text, advice string)
 }
 
 func (o Options) withDefaults() Options {
@@ -50,7 +51,7 @@ func (o Options) withDefaults() Options {
 		o.Stderr = NewLog("", 0, nil)
 	}
 	if o.Warn == nil {
-		o.Warn = func(string) {}
+		o.Warn = func(_, _ string) {}
 	}
 	return o
 }

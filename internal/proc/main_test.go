@@ -145,7 +145,7 @@ type warnings struct {
 	texts []string
 }
 
-func (w *warnings) add(text string) {
+func (w *warnings) add(text, _ string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.texts = append(w.texts, text)

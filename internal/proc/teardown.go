@@ -49,16 +49,19 @@ func (c *Child) endSurvivors() error {
 		return nil
 	}
 	if stayed {
-		c.opts.Warn("the process did not exit when its stdin closed, and is being terminated")
+		c.opts.Warn("the process did not exit when its stdin closed, and is being terminated",
+			"Exit when stdin reaches its end: stop the timers, listeners and threads that keep the process alive.")
 	} else {
-		c.opts.Warn("the process left others behind, which are being terminated")
+		c.opts.Warn("the process left others behind, which are being terminated",
+			"Stop the processes that the server starts, and wait for them, before it exits.")
 	}
 	c.process.terminate(left)
 	if left = c.awaitNone(c.opts.TermGrace, func(survivors) {}); left.none() {
 		return nil
 	}
 
-	c.opts.Warn("the process, or one that it started, ignored SIGTERM and is being killed")
+	c.opts.Warn("the process, or one that it started, ignored SIGTERM and is being killed",
+		"Exit promptly on SIGTERM, and pass it on to child processes.")
 	c.process.kill(left)
 	// A stray may fork between being found and being killed, so keep killing.
 	if left = c.awaitNone(killWait, c.process.kill); left.none() {
