@@ -8,6 +8,7 @@ import (
 	"io"
 	"runtime/debug"
 	"sync"
+	"time"
 
 	sdkrpc "github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -37,9 +38,10 @@ var clientVersion = sync.OnceValue(func() string {
 
 // handshake returns c connected, or else closes it.
 func (c *Conn) handshake(ctx context.Context) (*Conn, error) {
+	began := time.Now()
 	err := c.openSession(ctx)
 	if err == nil {
-		c.listenForChanges(ctx)
+		c.listenForChanges(ctx, time.Since(began))
 		c.mu.Lock()
 		if err = c.Err(); err == nil {
 			c.phase = connected

@@ -21,8 +21,9 @@ const (
 	// linger is how long a response may stay open after its reply. Reading it to
 	// the end lets the connection be used again.
 	linger = time.Second
-	// openingWait is how long after the handshake a call waits for the GET stream.
-	openingWait = 250 * time.Millisecond
+	// A call waits for the GET stream until openingWait after the handshake, and
+	// longer where that was slow, since the GET may need a new connection.
+	openingWait, maxOpeningWait = 250 * time.Millisecond, 3 * time.Second
 
 	maxCouriers = 8                // POSTs of frames without a reply run at once
 	tellWait    = 10 * time.Second // for one of them
@@ -87,8 +88,8 @@ type httpLink struct {
 	endpoint *url.URL // where legacy SSE takes POSTs, or nil
 	session  atomic.Pointer[string]
 	deaf     chan struct{} // closed once it is known that there is no GET stream
-	// opening lasts while the first GET is unanswered, for at most openingWait. It
-	// is nil without a GET stream.
+	// opening lasts while the first GET is unanswered and worth waiting for. It is
+	// nil without a GET stream.
 	opening context.Context
 	opened  context.CancelFunc
 

@@ -68,10 +68,10 @@ func (c *Conn) unlisten(uri string, only *listen) {
 }
 
 // listenForChanges opens whatever carries the server's unasked notifications.
-func (c *Conn) listenForChanges(ctx context.Context) {
+func (c *Conn) listenForChanges(ctx context.Context, handshake time.Duration) {
 	if !c.modern {
 		if l, ok := c.link.(*httpLink); ok && l.endpoint == nil {
-			l.opening, l.opened = context.WithTimeout(c.ctx, openingWait)
+			l.opening, l.opened = context.WithTimeout(c.ctx, min(openingWait+3*handshake, maxOpeningWait))
 			c.spawn(l.standBy)
 		}
 		return
