@@ -20,7 +20,7 @@ type group struct {
 func (a *app) groups() []group {
 	return []group{
 		{"Use servers:", []*cobra.Command{}},
-		{"Serve them:", []*cobra.Command{}},
+		{"Serve them:", []*cobra.Command{a.serveCommand()}},
 		{"Set up and check:", []*cobra.Command{}},
 	}
 }
