@@ -64,6 +64,9 @@ func (t *tree) instanceFor(ctx context.Context, p *profile, e *entry, caller *me
 			return h, nil
 		}
 		m := instanceWanted{base: e.handle, scope: scope, profile: p.config, server: specialise(ctx, e.server, caller), done: make(chan error, 1)}
+		if m.server.Err != nil {
+			return nil, invalidConfig(m.server)
+		}
 		t.send(t.root, m)
 		select {
 		case err := <-m.done:
@@ -80,10 +83,7 @@ func (t *tree) instanceFor(ctx context.Context, p *profile, e *entry, caller *me
 
 // specialise returns the entry as one caller's instance runs it.
 func specialise(ctx context.Context, entry *config.Server, caller *messages.Caller) *config.Server {
-	s := *entry
-	if s.Share == config.ShareProject && !filepath.IsAbs(s.Dir) {
-		s.Dir = filepath.Join(caller.Dir, s.Dir)
-	}
+	s := entry.In(caller.Dir)
 	if len(s.Roots) == 0 {
 		s.Roots = rootsOf(ctx, entry, caller)
 	}
@@ -153,6 +153,7 @@ func (r *root) clientLeft(id string) {
 	scope := clientScope(id)
 	for _, base := range r.shared {
 		if h := (*base.instances.Load())[scope]; h != nil {
+			h.released.Store(true)
 			r.vacate(h)
 		}
 	}

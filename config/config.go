@@ -17,6 +17,9 @@ type Config struct {
 	Servers []Server
 	// Policy holds for every server that does not set its own.
 	Policy Policy
+	// Environment is laid under the Env of every stdio server, so that PATH and
+	// proxies do not depend on what started us.
+	Environment map[string]string
 	// Discovery and Gateway belong to the whole System; they are read from the
 	// Config that it starts with.
 	Discovery Discovery

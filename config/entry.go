@@ -16,19 +16,45 @@ import (
 type entry struct {
 	Server
 	notEnabled bool
+	hasShare   bool
 	useOAuth   Switch
 	oauth      OAuth
 	cert       []string
 	identity   struct{ name, from, value string }
 }
 
-// readEntry returns the server that m describes, whatever is wrong with it.
-func (l *loader) readEntry(file string, m document.Member) Server {
+// readServer returns the server that m describes, whatever is wrong with it. If
+// the file belongs to a project, that is given.
+func (l *loader) readServer(file string, m document.Member, project string) Server {
+	l.vars.deferred = false
+	e := l.readEntry(file, m)
+	if l.vars.deferred && e.Err == nil {
+		vars := *l.vars
+		vars.marking = true
+		again := loader{config: &Config{Profile: l.config.Profile}, opts: l.opts, vars: &vars}
+		e.keepTemplates(&again.readEntry(file, m).Server)
+		e.workspace = l.opts.workDir
+	}
+	if !e.hasShare && e.dependsOnDirectory() {
+		e.Share = ShareProject
+	}
+	// Tools are listed from an instance that runs for no caller. It must start in
+	// a directory where the server works.
+	if !e.OfferedIn(l.opts.workDir) {
+		project = e.Projects[0]
+	}
+	if project != "" && (e.Share == ShareProject || e.dependsOnDirectory()) {
+		e.moveTo(project)
+	}
+	return e.Server
+}
+
+func (l *loader) readEntry(file string, m document.Member) *entry {
 	e := &entry{Server: Server{Name: m.Key, Source: file}}
 	d := &decoder{loader: l, file: file, entry: e}
 	if kind := m.Value.Kind; kind == document.Scalar || kind == document.List {
 		d.fail(m.Line, "", fmt.Errorf("the entry must be a map with a command or a url, not %s", kind))
-		return e.Server
+		return e
 	}
 	d.group(entryKeys(e), "", m)
 
@@ -39,6 +65,12 @@ func (l *loader) readEntry(file string, m document.Member) Server {
 		d.fail(m.Line, "client_cert", err)
 	}
 	e.expandTildes(l.vars.builtin["userHome"])
+	for i, project := range e.Projects {
+		if project = expandTilde(project, l.opts.userHome); !isRooted(project) {
+			project = filepath.Join(filepath.Dir(file), project)
+		}
+		e.Projects[i] = filepath.Clean(project)
+	}
 	e.foldPassedEnv(l.vars)
 	// An entry that has failed may lack the values that these look at.
 	if e.Err == nil {
@@ -52,7 +84,14 @@ func (l *loader) readEntry(file string, m document.Member) Server {
 	if e.Disabled = e.Disabled || e.notEnabled; e.Disabled {
 		e.Err = nil
 	}
-	return e.Server
+	return e
+}
+
+func (e *entry) readShare(v value) error {
+	e.hasShare = true
+	return strict(choice(&e.Share, "all, project or client", map[string]Share{
+		"all": ShareAll, "project": ShareProject, "client": ShareClient,
+	}))(v)
 }
 
 // readTrust fails closed: a slip of the finger must not grant trust.
@@ -217,7 +256,7 @@ func (e *entry) foldPassedEnv(vars *variables) {
 
 // expandTildes does what a shell would have done for whoever typed the entry.
 func (e *entry) expandTildes(userHome string) {
-	for _, path := range []*string{&e.Command, &e.Dir, &e.TLS.CAFile, &e.TLS.CertFile, &e.TLS.KeyFile} {
+	for _, path := range []*string{&e.Command, &e.Dir, &e.EnvFile, &e.TLS.CAFile, &e.TLS.CertFile, &e.TLS.KeyFile} {
 		*path = expandTilde(*path, userHome)
 	}
 	for name, text := range e.Env {

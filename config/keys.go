@@ -57,6 +57,7 @@ func policyKeys(p *Policy) []key {
 // settingKeys are those of the mcp section.
 func settingKeys(c *Config, p *Policy) []key {
 	keys := append(policyKeys(p), []key{
+		{"environment", c.readEnvironment},
 		{"discovery_concurrency", countOrOff(&c.Discovery.Concurrency)},
 		{"discovery_hold", duration(&c.Discovery.Hold)},
 		{"gateway.startup_wait", durationOrOff(&c.Gateway.StartupWait)},
@@ -81,9 +82,8 @@ func entryKeys(e *entry) []key {
 		{"lazy", boolean(&e.Lazy)},
 		{"supports_parallel_tool_calls", boolean(&e.Parallel)},
 		{"trust", e.readTrust},
-		{"share", strict(choice(&e.Share, "all, project or client", map[string]Share{
-			"all": ShareAll, "project": ShareProject, "client": ShareClient,
-		}))},
+		{"share", e.readShare},
+		{"projects", list(&e.Projects)},
 		{"protocol", choice(&e.Protocol, "auto, legacy or stateless", map[string]Protocol{
 			"auto": Auto, "legacy": Legacy, "handshake": Legacy,
 			"stateless": Stateless, "modern": Stateless, "20260728": Stateless,
@@ -100,6 +100,7 @@ func entryKeys(e *entry) []key {
 		{"command", text(&e.Command)},
 		{"args", e.readArgs},
 		{"env", e.readEnv},
+		{"env_file", text(&e.EnvFile)},
 		{"pass_env", list(&e.PassEnv)},
 		{"cwd", text(&e.Dir)},
 		{"keep_detached", boolean(&e.KeepDetached)},

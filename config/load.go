@@ -51,8 +51,8 @@ func Load(opts ...Option) (*Config, error) {
 	}
 
 	l := &loader{
+		opts:   o,
 		config: &Config{Profile: o.profile, Home: home, Files: files},
-		limit:  o.maxFileBytes,
 		vars:   newVariables(o),
 		places: map[string]int{},
 	}
@@ -73,9 +73,7 @@ func Load(opts ...Option) (*Config, error) {
 		}
 	}
 	for i := range l.config.Servers {
-		s := &l.config.Servers[i]
-		resolved := l.config.Resolve(*s)
-		s.Err, s.Secrets = resolved.Err, resolved.Secrets
+		l.config.Servers[i].check()
 	}
 	return l.config, nil
 }
@@ -83,7 +81,7 @@ func Load(opts ...Option) (*Config, error) {
 // A loader gathers one Config from its files.
 type loader struct {
 	config *Config
-	limit  int
+	opts   *options
 	vars   *variables
 	// places has the index of each server in config.Servers.
 	places map[string]int
@@ -98,7 +96,7 @@ func (l *loader) safeMode() bool {
 
 func (l *loader) readEnv(path string) error {
 	l.vars.path = path
-	text, err := textfile.Read(path, l.limit)
+	text, err := textfile.Read(path, l.opts.maxFileBytes)
 	if err != nil {
 		return err
 	}
@@ -115,7 +113,7 @@ func (l *loader) readEnv(path string) error {
 }
 
 func (l *loader) readConfig(path string, named bool) error {
-	text, err := textfile.Read(path, l.limit)
+	text, err := textfile.Read(path, l.opts.maxFileBytes)
 	if err != nil {
 		return err
 	}
@@ -169,7 +167,7 @@ func (d *decoder) servers(section document.Member) error {
 		d.warn(Warning{File: d.file, Line: m.Line, Server: m.Key, Text: "this entry is ignored: a later one has the same name"})
 	}
 	for _, m := range entries.Members {
-		s := d.readEntry(d.file, m)
+		s := d.readServer(d.file, m, "")
 		i, known := d.places[s.Name]
 		if !known {
 			d.places[s.Name] = len(d.config.Servers)
@@ -190,7 +188,7 @@ func (l *loader) fileError(path string, err error) error {
 		return fmt.Errorf("%s: %s", position(path, fault.Line), fault.Reason)
 	}
 	if errors.Is(err, textfile.ErrTooLarge) {
-		return fmt.Errorf("%s: the file is over the limit of %s; %s raises it", path, formatSize(l.limit), limitVariable)
+		return fmt.Errorf("%s: the file is over the limit of %s; %s raises it", path, formatSize(l.opts.maxFileBytes), limitVariable)
 	}
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err

@@ -4,20 +4,56 @@ import (
 	"cmp"
 	"errors"
 	"maps"
+	"runtime"
 	"slices"
+	"strings"
 )
 
 // Resolve returns a deep copy of s that is ready to run: its defaults are filled
 // in, Err says what is wrong with it, and Secrets holds every credential found in
-// its fields. A disabled server is not checked. Resolving twice changes nothing.
+// its fields. It reads the entry's ${file:} and env_file. A disabled server is not
+// checked. Resolving twice changes nothing.
 func (c *Config) Resolve(s Server) Server {
 	s = s.clone()
 	s.fillDefaults(c.Policy)
+	s.finish()
+	if s.Kind() == Stdio && len(c.Environment) > 0 {
+		for name, text := range c.Environment {
+			s.underlay(name, text)
+		}
+		s.Secrets = s.allSecrets()
+	}
+	return s
+}
+
+// finish reads the files that the entry names, and checks it.
+func (s *Server) finish() {
 	if s.Err == nil && !s.Disabled {
+		s.Err = cmp.Or(s.readFiles(), s.readEnvFile())
+	}
+	s.check()
+}
+
+// check sets Err and Secrets. An entry that waits for a file is judged later.
+func (s *Server) check() {
+	if s.Err == nil && !s.Disabled && len(s.unreadFiles()) == 0 {
 		s.Err = s.validate()
 	}
 	s.Secrets = s.allSecrets()
-	return s
+}
+
+// underlay sets a variable unless the entry has it, and reports whether it did.
+func (s *Server) underlay(name, text string) bool {
+	for own := range s.Env {
+		if own == name || runtime.GOOS == "windows" && strings.EqualFold(own, name) {
+			return false
+		}
+	}
+	if s.Env == nil {
+		s.Env = map[string]string{}
+	}
+	s.Env[name] = text
+	return true
 }
 
 // WithDefaults returns a deep copy of c with its defaults filled in and every
@@ -27,6 +63,7 @@ func (c *Config) WithDefaults() *Config {
 	out.Profile = cmp.Or(c.Profile, DefaultProfile)
 	out.Files = slices.Clone(c.Files)
 	out.Warnings = slices.Clone(c.Warnings)
+	out.Environment = maps.Clone(c.Environment)
 	out.Policy = c.Policy.or(defaultPolicy())
 	out.Discovery.fillDefaults()
 	out.Gateway.fillDefaults()
@@ -48,11 +85,14 @@ func (c *Config) WithDefaults() *Config {
 func (s Server) clone() Server {
 	for _, list := range []*[]string{
 		&s.Tools.Include, &s.Tools.Exclude, &s.Roots, &s.Sampling.AllowedModels, &s.Args, &s.PassEnv, &s.Secrets,
+		&s.Projects, &s.fromEnvFile,
 	} {
 		*list = slices.Clone(*list)
 	}
 	s.Env = maps.Clone(s.Env)
 	s.Headers = maps.Clone(s.Headers)
+	s.templates = maps.Clone(s.templates)
+	s.files = maps.Clone(s.files)
 	if s.OAuth != nil {
 		s.OAuth = new(*s.OAuth)
 	}

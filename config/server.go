@@ -22,8 +22,11 @@ type Server struct {
 	// read-only runs.
 	Untrusted bool
 	Share     Share
-	Protocol  Protocol
-	Tools     Tools
+	// Projects are the directories in which the server is offered. Empty means
+	// everywhere. See [Server.OfferedIn].
+	Projects []string
+	Protocol Protocol
+	Tools    Tools
 	// Roots are the directories or URIs that the server is told it may use.
 	Roots       []string
 	Sampling    Sampling
@@ -34,6 +37,8 @@ type Server struct {
 	Args    []string
 	// Env is laid over a small safe part of our own environment.
 	Env map[string]string
+	// EnvFile is a .env file whose variables [Config.Resolve] lays under Env.
+	EnvFile string
 	// PassEnv names further variables of ours that the child inherits.
 	PassEnv []string
 	// Dir is the child's working directory. Empty means ours.
@@ -61,6 +66,12 @@ type Server struct {
 	// Secrets are values that must never be shown. Load puts here what it took
 	// from variables; credentials in the other fields are found without help.
 	Secrets []string
+
+	// templates hold, by place, the values that depend on workspace or on files.
+	templates   map[string]template
+	workspace   string
+	files       map[string]string
+	fromEnvFile []string
 }
 
 // A Transport is how a server is reached.

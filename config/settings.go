@@ -35,6 +35,19 @@ func keepalive(field *time.Duration) reader {
 	}
 }
 
+func (c *Config) readEnvironment(v value) error {
+	return v.pairs(func(name, text string, at value) {
+		if name == "" || strings.ContainsAny(name, "=\x00") || hasNUL(text) {
+			v.d.fail(at.line, at.key, wanted("a variable's name with a text"))
+			return
+		}
+		if c.Environment == nil {
+			c.Environment = map[string]string{}
+		}
+		c.Environment[name] = text
+	})
+}
+
 func (g *Gateway) readTokens(v value) error {
 	// A name that is given again loses its old secret even if the new one is unusable.
 	g.Tokens = slices.DeleteFunc(g.Tokens, func(t Token) bool {

@@ -24,6 +24,9 @@ type variables struct {
 	// budget is how many more bytes may be filled in, since a few lines that
 	// refer to each other can ask for gigabytes.
 	budget int
+	// deferred is set when a value uses the workspace or a file, and marking puts
+	// the marks of a template in their place.
+	deferred, marking bool
 }
 
 type variable struct {
@@ -169,6 +172,19 @@ var variableName = regexp.MustCompile(`^[\pL_][\pL\d_.:()-]{0,127}$`)
 func (x *expansion) reference(inner string, depth int) (string, error) {
 	name, fallback, hasDefault := strings.Cut(inner, ":-")
 	name = strings.TrimSpace(name)
+	if path, ok := strings.CutPrefix(name, "file:"); ok && !x.lenient {
+		x.vars.deferred = true
+		if x.vars.marking {
+			return fileMark + expandTilde(path, x.vars.builtin["userHome"]) + fileMark, nil
+		}
+		return "${file:" + path + "}", nil
+	}
+	if mark := workspaceMark(name); mark != "" {
+		x.vars.deferred = true
+		if x.vars.marking {
+			return mark, nil
+		}
+	}
 	value, builtin := x.vars.builtin[name]
 	if !builtin {
 		name = strings.TrimSpace(strings.TrimPrefix(name, "env:"))
@@ -197,4 +213,15 @@ func (x *expansion) reference(inner string, depth int) (string, error) {
 	}
 	x.secrets.variable(name, value)
 	return value, nil
+}
+
+func workspaceMark(name string) string {
+	switch name {
+	case "workspaceFolder":
+		return folderMark
+	case "workspaceFolderBasename":
+		return basenameMark
+	default:
+		return ""
+	}
 }
