@@ -1,17 +1,25 @@
 package actors
 
 import (
+	"time"
+
 	"github.com/rs/zerolog"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
+// doubtInterval spaces the warnings about a server that fails requests as fast as
+// they come, and answers every probe.
+const doubtInterval = time.Minute
+
 // A journal remembers what has been logged, so that a server that stays down
 // does not fill the log.
 type journal struct {
 	// parkedFor is why the server last parked, until it is proven again.
 	parkedFor messages.ParkReason
+	// doubtedAt is when a suspicion was last logged as a warning.
+	doubtedAt time.Time
 }
 
 // announce publishes a transition: as status, to the registry, as an event and in
@@ -37,8 +45,10 @@ func (s *server) announce(kind messages.EventKind, cond lifecycle.Condition) {
 	}
 	s.status.Store(status)
 
-	next := offer{listing: s.listing, starting: cond.Starting, parked: cond.State == messages.Parked}
-	if next != *s.offer.Load() && cond.State != messages.Stopped {
+	last := s.offer.Load()
+	next := offer{listing: s.listing, starting: cond.Starting, parked: cond.State == messages.Parked, serial: last.serial}
+	if next != *last && cond.State != messages.Stopped {
+		next.serial++
 		s.offer.Store(new(next))
 		if s.base == nil {
 			s.tree.refresh()
@@ -83,7 +93,8 @@ func (j *journal) entry(ev messages.Event) (zerolog.Level, string) {
 	case ev.Kind == messages.Proved && j.parkedFor != "":
 		j.parkedFor = ""
 		return zerolog.InfoLevel, "revived"
-	case ev.Kind == messages.Suspected:
+	case ev.Kind == messages.Suspected && ev.Time.Sub(j.doubtedAt) >= doubtInterval:
+		j.doubtedAt = ev.Time
 		return zerolog.WarnLevel, "not answering; probing it"
 	case ev.Kind == messages.BreakerMoved && ev.Breaker == messages.BreakerIsOpen:
 		return zerolog.WarnLevel, "breaker open"

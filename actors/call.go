@@ -26,7 +26,9 @@ type call struct {
 	quiet
 
 	// The caller sets these.
-	ctx     context.Context
+	ctx context.Context
+	// began is when the request began to use up its timeout.
+	began   time.Time
 	to      *handle
 	profile string
 	entry   *config.Server
@@ -42,18 +44,39 @@ type call struct {
 	// then runs in the actor once the chore has its outcome.
 	chore func(context.Context, *transports.Conn) error
 	then  func(error)
+	// uri is the resource that a chore subscribes to, or unsubscribes from.
+	uri string
 
 	// The connection's reader sets these.
 	reply      messages.Result
 	replyErr   error
-	progressed atomic.Int64 // as time since queuedAt
+	progressed atomic.Int64 // as time since began
 	notes      notes
 
 	// The server's actor owns these. Closing done hands over result and err.
-	progress
+	passage
 	result messages.Result
 	err    error
 	done   chan struct{}
+}
+
+// passage is how far a call has come.
+type passage struct {
+	// place is the call's number in the order of arrival.
+	place  uint64
+	clock  lifecycle.Clock
+	sentAt time.Time
+	// link is nil while the call is in the queue.
+	link     *link
+	id       transports.ID
+	endChore context.CancelFunc
+	resent   bool
+	over     bool
+	// forgetAt is when an abandoned call can no longer own a question.
+	forgetAt time.Time
+	// questions is the context of the call's questions, once it has had one.
+	questions    context.Context
+	endQuestions context.CancelFunc
 }
 
 // The messages that a call becomes.
@@ -158,7 +181,7 @@ func (c *call) tell(n note) {
 // Progress implements [transports.Exchange]. It bypasses the mailbox, so a flood
 // of it costs the actor nothing.
 func (c *call) Progress(params json.RawMessage) {
-	c.progressed.Store(int64(time.Since(c.queuedAt)))
+	c.progressed.Store(int64(time.Since(c.began)))
 	if c.caller.Progress != nil {
 		c.tell(note{params: params})
 	}

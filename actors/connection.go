@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync/atomic"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 	"golang.org/x/time/rate"
@@ -39,6 +40,7 @@ type link struct {
 	process         atomic.Int64
 	stale           atomic.Uint32
 	relayed, logged *rate.Limiter
+	flooded         atomic.Bool
 	closed          chan error
 
 	// The server's actor owns these. conn is nil until the link is established.
@@ -46,6 +48,9 @@ type link struct {
 	conn  *transports.Conn
 	info  transports.Info
 	fault *failure.Error
+	// strangersUntil is when the abandoned requests that there was no room to
+	// remember would have timed out.
+	strangersUntil time.Time
 }
 
 func (s *server) newLink() *link {

@@ -16,13 +16,6 @@ import (
 
 const checkBeforeRetry = "Check whether it took effect before calling it again."
 
-func kindOf(err error) messages.ErrorKind {
-	if e, ok := errors.AsType[*messages.Error](err); ok {
-		return e.Kind
-	}
-	return ""
-}
-
 // named adds what was asked for to an error, which other calls may share.
 func named(err error, name string) error {
 	e, ok := errors.AsType[*messages.Error](err)

@@ -79,7 +79,7 @@ func (s *server) down(state string) *messages.Error {
 }
 
 func (s *server) expiredInQueue(c *call) error {
-	waited := s.now.Sub(c.queuedAt).Round(time.Millisecond)
+	waited := s.now.Sub(c.began).Round(time.Millisecond)
 	cond := s.machine.Condition()
 	if cond.State == messages.Ready {
 		return refused(messages.Busy, s.name, fmt.Sprintf("it waited %v for its turn", waited),
@@ -91,7 +91,7 @@ func (s *server) expiredInQueue(c *call) error {
 }
 
 func (s *server) timedOut(c *call, sent bool) error {
-	waited := s.now.Sub(c.queuedAt).Round(time.Millisecond)
+	waited := s.now.Sub(c.began).Round(time.Millisecond)
 	if !sent {
 		return refused(messages.Busy, s.name, fmt.Sprintf("it did not take the request within %v", waited), "It is being probed; try again in a moment.")
 	}

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -49,6 +50,8 @@ type handle struct {
 	profiles  atomic.Pointer[[]string]
 	instances atomic.Pointer[map[string]*handle]
 	dismissed atomic.Bool
+	// released is set on an instance whose client has left.
+	released atomic.Bool
 	// The server publishes these.
 	offer  atomic.Pointer[offer]
 	status atomic.Pointer[messages.Status]
@@ -70,6 +73,8 @@ type offer struct {
 	listing  *catalog.Listing // nil until known
 	starting bool
 	parked   bool
+	// serial counts the server's offers.
+	serial int
 }
 
 // load holds the figures that change with every call.
@@ -105,6 +110,14 @@ func newHandle(t *tree, serial int, cfg *config.Config, s *config.Server, identi
 
 func (h *handle) send(m message) { h.tree.send(h.pid, m) }
 
+// sendAll sends to the server and to each of its instances.
+func (h *handle) sendAll(m message) {
+	h.send(m)
+	for _, instance := range *h.instances.Load() {
+		instance.send(m)
+	}
+}
+
 // redactor knows the entry's secrets and the tokens that its login has seen.
 func (h *handle) redactor() *redact.Redactor {
 	if h.account == nil {
@@ -132,11 +145,11 @@ func (h *handle) warn(text, advice string) {
 
 // usedBy reports whether a profile has the server among its entries.
 func (h *handle) usedBy(profile string) bool {
-	if h.base != nil {
-		h = h.base
-	}
-	return slices.Contains(*h.profiles.Load(), profile)
+	return slices.Contains(*h.shared().profiles.Load(), profile)
 }
+
+// shared returns the server that h is an instance of, or else h.
+func (h *handle) shared() *handle { return cmp.Or(h.base, h) }
 
 // report returns the status that the server last published, with today's figures.
 func (h *handle) report() messages.Status {

@@ -149,5 +149,5 @@ func (s *server) relistIfDue() {
 
 // newChore returns a request of the actor's own, which no caller waits for.
 func (s *server) newChore(do func(context.Context, *transports.Conn) error) *call {
-	return &call{ctx: s.life, to: s.handle, entry: s.config, work: lifecycle.Chore, harmless: true, chore: do}
+	return &call{ctx: s.life, began: s.now, to: s.handle, entry: s.config, work: lifecycle.Chore, harmless: true, chore: do}
 }

@@ -31,7 +31,7 @@ func (v *View) Login(ctx context.Context, server string, ui messages.Login) erro
 	if err != nil {
 		return h.loginFailed(ctx, err)
 	}
-	h.restartAll()
+	h.sendAll(restart{})
 	return nil
 }
 
@@ -44,7 +44,7 @@ func (v *View) Logout(ctx context.Context, server string) error {
 	if err := row.handle.account.Logout(); err != nil {
 		return row.handle.loginFailed(ctx, err)
 	}
-	row.handle.restartAll()
+	row.handle.sendAll(restart{})
 	return nil
 }
 

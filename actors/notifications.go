@@ -42,7 +42,9 @@ func (l *link) Notify(carrier transports.Exchange, method string, params json.Ra
 		fallthrough
 	case resourceUpdated:
 		if !l.relayed.Allow() {
-			l.Warn("it floods us with notifications; some are dropped", "Send fewer notifications: report a burst of changes once.")
+			if !l.flooded.Swap(true) {
+				l.Warn("it floods us with notifications; some are dropped", "Send fewer notifications: report a burst of changes once.")
+			}
 			return
 		}
 		l.server.send(notified{link: l, carrier: carrier, method: method, params: params})

@@ -31,7 +31,7 @@ func (s *server) owner(l *link, carrier transports.Exchange) *call {
 		}
 		return c
 	}
-	if carrier != nil || s.now.Before(s.calls.strangersUntil) {
+	if carrier != nil || s.now.Before(l.strangersUntil) {
 		return nil
 	}
 	var owner *call
@@ -78,9 +78,7 @@ func (s *server) asked(m asked) {
 	if c.questions == nil {
 		c.questions, c.endQuestions = context.WithCancel(holding(c.ctx, s.handle))
 	}
-	if c.asking++; c.asking == 1 {
-		c.askedAt = s.now
-	}
+	c.timing().Ask(s.now)
 	ctx, cancel := context.WithCancel(c.questions)
 	s.tree.tasks.run(func() {
 		defer cancel()
@@ -93,15 +91,10 @@ func (s *server) asked(m asked) {
 
 // answered starts the call's clock again.
 func (s *server) answered(c *call) {
-	if c.asking--; c.asking > 0 || c.over {
-		return
+	if !c.over {
+		c.timing().Answer(s.now)
+		s.arm(s.deadline(c))
 	}
-	waited := s.now.Sub(c.askedAt)
-	c.stood += waited
-	if renewed := c.progressed.Load(); renewed != 0 && renewed <= int64(c.askedAt.Sub(c.queuedAt)) {
-		c.progressed.CompareAndSwap(renewed, renewed+int64(waited))
-	}
-	s.arm(s.deadline(c))
 }
 
 // ask puts a question to the call's caller, or to the host, within the limits of

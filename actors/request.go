@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
@@ -47,6 +48,8 @@ func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, e
 	}
 	// An approval holds for one definition, also when the request is routed again.
 	var approved *messages.Tool
+	// One timeout runs across all routes. It starts anew once a person has answered.
+	began := time.Now()
 	return v.route(ctx, &req, func(r route) (messages.Result, error) {
 		if err := checkJSON(&req, r.row.server); err != nil {
 			return messages.Result{}, err
@@ -58,14 +61,14 @@ func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, e
 			if err := v.approve(ctx, tool, &req); err != nil {
 				return messages.Result{}, err
 			}
-			approved = tool
+			approved, began = tool, time.Now()
 		}
-		return v.converse(ctx, r, &req)
+		return v.converse(ctx, r, &req, &began)
 	})
 }
 
 // newCall returns the call that takes a request along its route.
-func (v *View) newCall(ctx context.Context, r route, req *messages.Request) (*call, error) {
+func (v *View) newCall(ctx context.Context, r route, req *messages.Request, began time.Time) (*call, error) {
 	entry := r.row.server
 	if ctx.Err() != nil {
 		return nil, cancelled(ctx, entry.Name, true)
@@ -74,11 +77,11 @@ func (v *View) newCall(ctx context.Context, r route, req *messages.Request) (*ca
 	if err != nil {
 		return nil, err
 	}
-	if !entry.Parallel && holds(ctx, h) {
+	if lifecycle.Slots(entry) == 1 && holds(ctx, h) {
 		return nil, wouldDeadlock(entry.Name)
 	}
 	c := &call{
-		ctx: ctx, to: h, profile: v.profile, entry: entry, caller: req.Caller,
+		ctx: ctx, began: began, to: h, profile: v.profile, entry: entry, caller: req.Caller,
 		work: lifecycle.Read, harmless: !entry.Untrusted,
 		request: transports.Request{Method: req.Method, Name: req.Name, Arguments: req.Arguments, Meta: req.Meta, Extra: req.Extra},
 	}

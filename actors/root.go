@@ -233,7 +233,7 @@ func (r *root) join(ctx actor.Context, cfg *config.Config, s *config.Server, ide
 	case -1:
 		h.profiles.Store(new(append(slices.Clone(users), cfg.Profile)))
 	case 0:
-		h.send(reconfigure{server: s})
+		h.sendAll(reconfigure{server: s})
 	}
 	return h
 }
@@ -245,6 +245,9 @@ func (r *root) leave(h *handle, profile string) {
 	case r.shared[h.identity] != h:
 	case len(users) > 0:
 		h.profiles.Store(&users)
+		if heir := r.tree.roster.Load().profiles[users[0]]; heir != nil {
+			h.sendAll(reconfigure{server: heir.entries[heir.byName[h.name]].server})
+		}
 	default:
 		for _, gone := range r.dismiss(h) {
 			gone.send(retire{patience: untilDone})
@@ -273,7 +276,7 @@ func (r *root) dismissAll() {
 func (r *root) predecessors(h *handle, profile string) []<-chan struct{} {
 	var gone []<-chan struct{}
 	for old := range r.leaving {
-		if old.name == h.name && old.scope == h.scope && old.account == nil && old.usedBy(profile) {
+		if old.name == h.name && old.scope == h.scope && old.account == nil && (old.identity == h.identity || old.usedBy(profile)) {
 			gone = append(gone, old.gone)
 		}
 	}

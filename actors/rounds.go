@@ -4,16 +4,17 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // converse sends a request, and sends it again with the answers for as long as
-// the server comes back for input.
-func (v *View) converse(ctx context.Context, r route, req *messages.Request) (messages.Result, error) {
+// the server comes back for input. Each round has its own timeout, from began.
+func (v *View) converse(ctx context.Context, r route, req *messages.Request, began *time.Time) (messages.Result, error) {
 	for round := 0; ; round++ {
-		c, err := v.newCall(ctx, r, req)
+		c, err := v.newCall(ctx, r, req, *began)
 		if err != nil {
 			return messages.Result{}, err
 		}
@@ -32,6 +33,7 @@ func (v *View) converse(ctx context.Context, r route, req *messages.Request) (me
 		if err != nil {
 			return messages.Result{}, err
 		}
+		*began = time.Now()
 		if req.Extra == nil {
 			req.Extra = []byte("{}")
 		}

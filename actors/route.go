@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"errors"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
@@ -29,6 +30,8 @@ type route struct {
 // when the server had first to connect, or was replaced before it took the request.
 func (v *View) route(ctx context.Context, req *messages.Request, do func(route) (messages.Result, error)) (messages.Result, error) {
 	t := v.tree
+	// waitedFrom is when the request first had to wait for a listing.
+	var waitedFrom time.Time
 	for connected := false; ; {
 		if t.closing.Err() != nil {
 			return messages.Result{}, named(closed(req.Server), req.Name)
@@ -40,7 +43,8 @@ func (v *View) route(ctx context.Context, req *messages.Request, do func(route) 
 			result, err = do(r)
 		case errors.Is(err, errUnlisted):
 			waiting(&req.Caller)
-			if err = v.awaitListing(ctx, r.row); err == nil {
+			waitedFrom = lifecycle.Earliest(waitedFrom, time.Now())
+			if err = v.awaitListing(ctx, r.row, waitedFrom); err == nil {
 				connected = true
 				continue
 			}
@@ -52,24 +56,31 @@ func (v *View) route(ctx context.Context, req *messages.Request, do func(route) 
 		if err := v.awaitMove(ctx, r.row); err != nil {
 			return result, named(err, req.Name)
 		}
+		connected = false
 	}
 }
 
 // awaitListing waits for a server as a call would, waking it if it may be woken,
 // and then for the registry to show what it offers.
-func (v *View) awaitListing(ctx context.Context, was *row) error {
+func (v *View) awaitListing(ctx context.Context, was *row, began time.Time) error {
 	h := was.handle
 	c := &call{
-		ctx: ctx, to: h, entry: was.server, work: lifecycle.Chore, harmless: true,
+		ctx: ctx, began: began, to: h, entry: was.server, work: lifecycle.Chore, harmless: true,
 		chore: func(context.Context, *transports.Conn) error { return nil },
 	}
 	if _, err := c.run(); err != nil {
 		return err
 	}
-	return v.tree.await(ctx, func(s *snapshot) bool {
+	serial, moved := h.offer.Load().serial, false
+	err := v.tree.await(ctx, func(s *snapshot) bool {
 		now := s.pages[v.profile].row(h.name)
-		return now == nil || now.handle != h || *now.offer == *h.offer.Load()
+		moved = now == nil || now.handle != h
+		return moved || now.offer.serial >= serial
 	})
+	if moved {
+		return errMoved
+	}
+	return err
 }
 
 // awaitMove waits until the snapshot no longer leads to a server that has left.

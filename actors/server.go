@@ -3,7 +3,6 @@ package actors
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -40,6 +39,7 @@ type server struct {
 	calls    calls
 	relist   relist
 	watchers map[string][]*watcher
+	lapsed   lapsed
 	journal  journal
 
 	// One timer serves every deadline. It may fire early, never late.
@@ -79,18 +79,6 @@ type (
 		quiet
 		patience patience
 	}
-	// linkFailed reports that a connection actor has failed.
-	linkFailed struct {
-		quiet
-		child *actor.PID
-		err   error
-	}
-	probed struct {
-		quiet
-		link  *link
-		probe int
-		err   error
-	}
 )
 
 func newServer(h *handle, cfg *config.Server, reaper *actor.PID, after []<-chan struct{}) *server {
@@ -103,18 +91,16 @@ func newServer(h *handle, cfg *config.Server, reaper *actor.PID, after []<-chan 
 }
 
 func (s *server) rules() lifecycle.Rules {
-	r := lifecycle.Rules{Policy: s.config.Policy, Lazy: s.config.Lazy, Recycles: s.config.Kind() == config.Stdio}
-	if opts := &s.tree.opts; opts.Gateway {
-		// A gateway's clients each get an instance, so the shared one only lists.
-		r.ListOnly = s.config.Share == config.ShareClient && s.base == nil
-		if r.CountToolErrors == config.Unset {
-			r.CountToolErrors = config.No
-		}
-	}
-	if s.tree.opts.OneShot {
-		r.ConnectRetries, r.ReconnectRetries, r.ParkInterval = config.Off, config.Off, config.Off
-	}
-	return r
+	opts := &s.tree.opts
+	return lifecycle.RulesFor(s.config, lifecycle.Role{Gateway: opts.Gateway, OneShot: opts.OneShot, Instance: s.base != nil})
+}
+
+// reconfigure takes over what may differ between entries of one identity.
+func (s *server) reconfigure(entry *config.Server) {
+	own := *s.config
+	own.Policy, own.Lazy, own.Parallel, own.Source = entry.Policy, entry.Lazy, entry.Parallel, entry.Source
+	s.config = &own
+	s.machine.SetRules(s.rules())
 }
 
 func (s *server) Receive(ctx actor.Context) {
@@ -158,8 +144,7 @@ func (s *server) Receive(ctx actor.Context) {
 	case restart:
 		s.restart()
 	case reconfigure:
-		s.config = m.server
-		s.machine.SetRules(s.rules())
+		s.reconfigure(m.server)
 	case retire:
 		s.retire(m.patience)
 
@@ -176,18 +161,6 @@ func (s *server) Receive(ctx actor.Context) {
 		return
 	}
 	s.settle()
-}
-
-// HandleFailure makes the server the strategy of its connection. A failure is a
-// system message and can overtake the connection's last reply, so it goes to the
-// back of the mailbox, where the lifecycle decides what follows.
-func (s *server) HandleFailure(_ *actor.ActorSystem, supervisor actor.Supervisor, child *actor.PID, _ *actor.RestartStatistics, reason, _ any) {
-	supervisor.StopChildren(child)
-	m := linkFailed{child: child, err: fmt.Errorf("%v", reason)}
-	if end, ok := reason.(linkEnd); ok {
-		m.err = end.err
-	}
-	s.send(m)
 }
 
 func (s *server) started() {
@@ -238,102 +211,6 @@ func (s *server) step(ev lifecycle.Event) {
 	}
 }
 
-func (s *server) connect() {
-	if s.retiring {
-		return
-	}
-	s.forgetEnded()
-	s.link = s.newLink()
-	s.link.pid = s.actor.SpawnPrefix(propsOf(&connection{link: s.link}), "connection")
-}
-
-// disconnect gives up the current link. Its requests in flight fail at once,
-// unless it is drained.
-func (s *server) disconnect(drain bool) {
-	l := s.link
-	if l == nil {
-		return
-	}
-	s.link, s.ending = nil, append(s.ending, l.gone)
-	s.dropChores()
-	if !drain {
-		l.end()
-	}
-	s.tree.send(l.pid, closeLink{})
-}
-
-func (s *server) forgetEnded() {
-	var open []<-chan struct{}
-	for _, gone := range s.ending {
-		select {
-		case <-gone:
-		default:
-			open = append(open, gone)
-		}
-	}
-	s.ending = open
-}
-
-func (s *server) established(m established) {
-	if m.link != s.link {
-		return
-	}
-	s.link.conn, s.link.info = m.conn, m.conn.Info()
-	s.memory = s.link.info.Memory
-	s.setListing(m.listing)
-	s.step(lifecycle.Event{Kind: lifecycle.Connected})
-	s.resubscribe()
-	s.listsChanged(s.link)
-}
-
-// failed reports the end of the current link to the machine.
-func (s *server) failed(err error) {
-	f := s.blame(err)
-	s.step(lifecycle.Event{Kind: lifecycle.Failed, Class: f.Class, TimedOut: errors.Is(err, errConnectTimeout), RetryAfter: f.RetryAfter})
-}
-
-// blame records why the current link is ending.
-func (s *server) blame(err error) failure.Error {
-	f := failure.Of(err)
-	s.fault = &f
-	if s.link != nil {
-		s.link.fault = &f
-	}
-	return f
-}
-
-func (s *server) probe(effect lifecycle.Effect) {
-	h, l := s.handle, s.link
-	h.tree.tasks.run(func() {
-		ctx, cancel := context.WithTimeout(l.life, effect.Timeout)
-		defer cancel()
-		err := l.conn.Probe(ctx)
-		if err != nil && ctx.Err() != nil {
-			err = fmt.Errorf("it answered nothing for %v%s", effect.Timeout, h.lastWords())
-		}
-		h.send(probed{link: l, probe: effect.Probe, err: err})
-	})
-}
-
-func (s *server) probed(m probed) {
-	if m.link != s.link {
-		return
-	}
-	ev := lifecycle.Event{Kind: lifecycle.Probed, Probe: m.probe, OK: m.err == nil}
-	if m.err != nil && s.machine.Awaits(m.probe) {
-		f := s.blame(m.err)
-		ev.Class, ev.RetryAfter = f.Class, f.RetryAfter
-	}
-	s.step(ev)
-}
-
-func (s *server) restart() {
-	if s.link != nil {
-		s.link.fault = &failure.Error{Err: errors.New("the server was restarted on request")}
-	}
-	s.step(lifecycle.Event{Kind: lifecycle.Restart})
-}
-
 func (s *server) retire(p patience) {
 	s.retiring = true
 	switch p {
@@ -346,47 +223,14 @@ func (s *server) retire(p patience) {
 	s.arm(s.stopBy)
 }
 
-func (s *server) tick() {
-	s.armed = time.Time{}
-	s.step(lifecycle.Event{Kind: lifecycle.Tick})
-	s.expire()
-	s.relistIfDue()
-	if lifecycle.Due(s.now, s.unusedAt()) {
-		s.calls.usedAt = s.now
-		s.tree.send(s.tree.root, instanceUnused{server: s.handle})
-	}
-	s.armForCalls()
-	s.arm(lifecycle.Earliest(s.stopBy, s.relist.at))
-}
-
-// unusedAt returns when an instance has idled for long enough to be stopped.
-func (s *server) unusedAt() time.Time {
-	if s.base == nil || len(s.calls.queue)+len(s.calls.inFlight)+len(s.watchers) > 0 {
-		return time.Time{}
-	}
-	return lifecycle.After(s.calls.usedAt, s.config.Policy.InstanceIdleTimeout)
-}
-
-// arm makes sure of a tick at or before the deadline.
-func (s *server) arm(deadline time.Time) {
-	deadline = lifecycle.Earliest(deadline, s.unusedAt())
-	if deadline.IsZero() || !s.armed.IsZero() && !deadline.Before(s.armed) || s.life.Err() != nil {
-		return
-	}
-	s.armed = deadline
-	if s.timer == nil {
-		h := s.handle
-		s.timer = time.AfterFunc(deadline.Sub(s.now), func() { h.send(tick{}) })
-		return
-	}
-	s.timer.Reset(deadline.Sub(s.now))
-}
-
 // recover follows a panic. Whatever was under way is in doubt, so the calls fail
 // and the connection is replaced.
 func (s *server) recover() {
 	s.armed = time.Time{}
 	s.send(tick{})
+	if c := s.calls.inHand; c != nil {
+		c.abort()
+	}
 	s.failAll(func(sent bool) error { return crashedWith(s.name, sent) })
 	if l := s.link; l != nil {
 		// Proto.Actor is about to stop the child. The machine hears of it after that.

@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -47,7 +48,7 @@ func (v *View) Changes(ctx context.Context, server string) ([]messages.ToolChang
 	_, err := v.route(ctx, &req, func(r route) (_ messages.Result, err error) {
 		if r.row.offer.starting {
 			// What the cache holds is not what there is to approve.
-			if err := v.awaitListing(ctx, r.row); err != nil {
+			if err := v.awaitListing(ctx, r.row, time.Now()); err != nil {
 				return messages.Result{}, err
 			}
 		}

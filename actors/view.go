@@ -163,15 +163,8 @@ func (v *View) Restart(ctx context.Context, server string) error {
 	if err != nil {
 		return err
 	}
-	row.handle.restartAll()
+	row.handle.sendAll(restart{})
 	return nil
-}
-
-func (h *handle) restartAll() {
-	h.send(restart{})
-	for _, instance := range *h.instances.Load() {
-		instance.send(restart{})
-	}
 }
 
 // Release stops the instances that were started for a caller who has left.

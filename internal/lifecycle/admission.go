@@ -61,10 +61,7 @@ func (m *Machine) WaitLimit(queued time.Time) time.Time {
 	if m.downSince.IsZero() {
 		return time.Time{}
 	}
-	if queued.Before(m.downSince) {
-		queued = m.downSince
-	}
-	return queued.Add(max(m.rules.ReconnectWait, 0))
+	return latest(queued, m.downSince).Add(max(m.rules.ReconnectWait, 0))
 }
 
 // Resend reports whether a request that failed goes again, unseen. That is so

@@ -22,7 +22,7 @@ func (m *Machine) judge(outcome Outcome) {
 	b := &m.breaker
 	b.trying = false
 	switch {
-	case outcome == Withdrawn:
+	case outcome == Withdrawn, outcome == Abandoned, outcome == Stalled:
 	case outcome == Answered, outcome == ToolError && !m.rules.CountToolErrors.Or(true):
 		m.closeBreaker()
 	case m.cond.Breaker != messages.BreakerIsOpen:

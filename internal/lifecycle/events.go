@@ -27,8 +27,6 @@ const (
 	Finished
 	// Heard reports a late reply, which proves life and nothing more.
 	Heard
-	// Silent reports that an abandoned request timed out with nothing heard since.
-	Silent
 	// Probed reports the end of a Probe.
 	Probed
 	// Held and Released bracket the time in which a subscription needs the server.
@@ -55,11 +53,15 @@ const (
 	Refused
 	// Unanswered is a timeout, or an exchange that broke on a live connection.
 	Unanswered
+	// Stalled is a timeout before the server took any of the request.
+	Stalled
 	// Lost means that the connection has ended; a Failed event follows.
 	Lost
-	// Withdrawn says nothing about the server: the caller left, or the request
+	// Withdrawn says nothing about the server: the request was not written, or
 	// goes again.
 	Withdrawn
+	// Abandoned means that the caller left while the server had the request.
+	Abandoned
 )
 
 // An Event is the input of [Machine.Step]. Only the fields of its kind are read.
@@ -77,6 +79,8 @@ type Event struct {
 	// Work says what was Sent or Finished, and Outcome how it finished.
 	Work    Work
 	Outcome Outcome
+	// Expiry is when an Abandoned request would have timed out.
+	Expiry time.Time
 
 	// Probe is the number from the effect that Probed answers.
 	Probe int

@@ -7,22 +7,9 @@ package lifecycle
 import (
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
-
-// Rules are the settings of a Machine.
-type Rules struct {
-	// Policy has its defaults filled in. A negative value is off.
-	config.Policy
-	// Lazy leaves a server whose tools are cached idle until it is needed.
-	Lazy bool
-	// ListOnly stops a connection that was made only to read the lists.
-	ListOnly bool
-	// Recycles applies IdleTimeout and MaxLifetime.
-	Recycles bool
-}
 
 // A Machine is the policy of one server.
 type Machine struct {
@@ -37,7 +24,9 @@ type Machine struct {
 	breaker breaker
 	// downSince is when a server that callers expect to be up went down.
 	downSince time.Time
-	probes    int
+	// wakeAt is when an idle server that was wanted too soon may start.
+	wakeAt time.Time
+	probes int
 
 	// now and effects belong to the Step in progress.
 	now     time.Time
@@ -83,15 +72,18 @@ func (m *Machine) Step(now time.Time, ev Event) []Effect {
 	default:
 		m.stepWaiting(ev)
 	}
+	if m.cond.State == messages.Idle && (m.held || ev.Kind == Demand) {
+		m.wake()
+	}
 	return m.effects
 }
 
 // Deadline returns when the Machine next needs a Tick, or the zero time.
 func (m *Machine) Deadline() time.Time {
 	if m.cond.State != messages.Ready {
-		return m.cond.RetryAt
+		return Earliest(m.cond.RetryAt, m.wakeAt)
 	}
-	return Earliest(m.breaker.until, m.proofAt(), m.keepaliveAt(), m.recycleAt())
+	return Earliest(m.breaker.until, m.proofAt(), m.keepaliveAt(), m.silentAt(), m.recycleAt())
 }
 
 func (m *Machine) start(listed bool) {
@@ -121,8 +113,8 @@ func (m *Machine) stepConnecting(ev Event) {
 // stepWaiting serves the states without a connection: idle, backoff and parked.
 func (m *Machine) stepWaiting(ev Event) {
 	switch {
-	case ev.Kind == Demand && m.cond.State == messages.Idle:
-		m.connect()
+	case ev.Kind == Tick && Due(m.now, m.wakeAt):
+		m.wakeAt = time.Time{} // Whoever still wants the server says so again.
 	case ev.Kind == Demand && m.cond.State == messages.Parked && !m.now.Before(m.retries.coolUntil),
 		ev.Kind == Tick && Due(m.now, m.cond.RetryAt):
 		if m.cond.State == messages.Parked {
@@ -130,6 +122,17 @@ func (m *Machine) stepWaiting(ev Event) {
 		}
 		m.reconnect()
 	}
+}
+
+// wake starts an idle server, at the pace of restarts: one that is recycled as
+// soon as it is up must not respawn as fast as callers ask.
+func (m *Machine) wake() {
+	if wait := m.paceWait(); wait > 0 {
+		m.wakeAt = m.now.Add(wait)
+		return
+	}
+	m.pay()
+	m.connect()
 }
 
 // restart is charged to no budget, but is paced like any other.
@@ -175,6 +178,7 @@ func (m *Machine) become(state messages.State) { m.becomeUntil(state, time.Time{
 
 func (m *Machine) becomeUntil(state messages.State, retryAt time.Time, parked messages.ParkReason) {
 	m.cond.State, m.cond.Since, m.cond.RetryAt, m.cond.Parked = state, m.now, retryAt, parked
+	m.wakeAt = time.Time{}
 	m.announce(messages.StateChanged)
 }
 

@@ -15,6 +15,8 @@ type connection struct {
 	active  int
 	// probe numbers the probe whose answer still matters, or is zero.
 	probe int
+	// expiry is the first Expiry of the requests abandoned since heardAt.
+	expiry time.Time
 }
 
 func (m *Machine) stepReady(ev Event) {
@@ -24,13 +26,9 @@ func (m *Machine) stepReady(ev Event) {
 	case Sent:
 		m.sent(ev.Work)
 	case Finished:
-		m.finished(ev.Work, ev.Outcome)
+		m.finished(ev)
 	case Heard:
 		m.heard()
-	case Silent:
-		if m.conn.active == 0 {
-			m.suspect()
-		}
 	case Probed:
 		m.probed(ev)
 	case Tick:
@@ -50,7 +48,8 @@ func (m *Machine) sent(work Work) {
 	}
 }
 
-func (m *Machine) finished(work Work, outcome Outcome) {
+func (m *Machine) finished(ev Event) {
+	work, outcome := ev.Work, ev.Outcome
 	m.conn.active = max(m.conn.active-1, 0)
 	if work != Chore {
 		m.conn.used, m.conn.usedAt = true, m.now
@@ -63,8 +62,13 @@ func (m *Machine) finished(work Work, outcome Outcome) {
 		}
 	case Refused:
 		m.heard()
-	case Unanswered:
+	case Unanswered, Stalled:
 		m.suspect()
+	case Abandoned:
+		// Callers who always give up first must not hide a wedged server.
+		if m.conn.expiry = Earliest(m.conn.expiry, ev.Expiry); Due(m.now, m.conn.expiry) {
+			m.suspect()
+		}
 	case Lost, Withdrawn:
 	}
 	if work == ToolCall {
@@ -78,7 +82,7 @@ func (m *Machine) finished(work Work, outcome Outcome) {
 
 // heard records a reply. Any reply proves life, an error too.
 func (m *Machine) heard() {
-	m.conn.heardAt, m.conn.probe = m.now, 0
+	m.conn.heardAt, m.conn.probe, m.conn.expiry = m.now, 0, time.Time{}
 	if m.cond.Suspect {
 		m.cond.Suspect = false
 		m.announce(messages.Cleared)
@@ -123,6 +127,8 @@ func (m *Machine) tick() {
 	switch {
 	case Due(m.now, m.recycleAt()):
 		m.recycle()
+	case Due(m.now, m.silentAt()):
+		m.suspect()
 	case Due(m.now, m.keepaliveAt()):
 		m.probe(m.rules.KeepaliveTimeout)
 	}
@@ -145,6 +151,15 @@ func (m *Machine) keepaliveAt() time.Time {
 		return time.Time{}
 	}
 	return After(m.conn.heardAt, m.rules.KeepaliveInterval)
+}
+
+// silentAt returns when silence after an abandoned request becomes suspect. A
+// server that is busy with another request may not answer a probe.
+func (m *Machine) silentAt() time.Time {
+	if m.conn.active > 0 || m.cond.Suspect {
+		return time.Time{}
+	}
+	return m.conn.expiry
 }
 
 func (m *Machine) recycleAt() time.Time {

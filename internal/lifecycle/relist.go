@@ -14,12 +14,7 @@ type Relister struct {
 }
 
 // At returns when a list that is wanted now may start.
-func (r *Relister) At(now time.Time) time.Time {
-	if r.next.After(now) {
-		return r.next
-	}
-	return now
-}
+func (r *Relister) At(now time.Time) time.Time { return latest(r.next, now) }
 
 // Done records a list. The pace slows while lists show no change, and is
 // forgiven after a quiet spell.

@@ -32,7 +32,9 @@ func (m *Machine) failed(ev Event) {
 	switch {
 	case ev.Class == failure.Auth && proven && !r.graceUsed:
 		r.graceUsed = true
-		m.backOff(m.rules.AuthGrace)
+		wait := max(m.rules.AuthGrace, m.paceWait())
+		m.pay()
+		m.backOff(wait)
 	case ev.Class == failure.Auth:
 		m.park(messages.ParkedForLogin, 0)
 	case ev.Class == failure.Permanent:
@@ -62,27 +64,32 @@ func (m *Machine) spendRetry(retryAfter time.Duration) {
 		return
 	}
 	delay := doubled(m.rules.BackoffInitial, m.rules.BackoffMax, m.retries.failures)
-	jitter := max(m.rules.BackoffJitter, 0) * (2*m.random() - 1)
+	jitter := min(max(m.rules.BackoffJitter, 0), 1) * (2*m.random() - 1)
 	m.backOff(max(delay+time.Duration(jitter*float64(delay)), retryAfter))
 }
 
 // reconnectPaced reconnects at once, unless a burst of restarts is used up.
 func (m *Machine) reconnectPaced() {
-	r, interval := &m.retries, max(m.rules.RestartInterval, 0)
-	if r.paidUntil.Before(m.now) {
-		r.paidUntil = m.now
-	}
-	burst := time.Duration(max(m.rules.RestartBurst, 0)) * interval
-	wait := r.paidUntil.Add(interval - burst).Sub(m.now)
+	wait := m.paceWait()
 	if wait > 0 && m.cond.State == messages.Backoff && m.cond.RetryAt.Sub(m.now) <= wait {
 		return // Asking again must not put off the restart that is on its way.
 	}
-	r.paidUntil = r.paidUntil.Add(interval)
+	m.pay()
 	if wait > 0 {
 		m.backOff(wait)
 		return
 	}
 	m.reconnect()
+}
+
+// paceWait returns how long a start that costs no budget must wait.
+func (m *Machine) paceWait() time.Duration {
+	ahead := time.Duration(max(m.rules.RestartBurst, 1)-1) * m.rules.RestartInterval
+	return m.retries.paidUntil.Add(-ahead).Sub(m.now)
+}
+
+func (m *Machine) pay() {
+	m.retries.paidUntil = latest(m.retries.paidUntil, m.now).Add(m.rules.RestartInterval)
 }
 
 func (m *Machine) backOff(delay time.Duration) {
@@ -93,7 +100,8 @@ func (m *Machine) park(reason messages.ParkReason, atLeast time.Duration) {
 	r := &m.retries
 	r.parkings++
 	cooldown := max(doubled(m.rules.CooldownInitial, m.rules.CooldownMax, r.parkings), atLeast)
-	r.coolUntil = m.now.Add(cooldown)
+	// With no rest at all, the call that woke the server would wake it for ever.
+	r.coolUntil = m.now.Add(max(cooldown, m.rules.RestartInterval))
 
 	interval := m.rules.ParkInterval
 	if interval > 0 {

@@ -33,3 +33,10 @@ func doubled(first, limit time.Duration, n int) time.Duration {
 	}
 	return min(d, limit)
 }
+
+func latest(a, b time.Time) time.Time {
+	if a.After(b) {
+		return a
+	}
+	return b
+}
