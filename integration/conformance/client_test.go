@@ -1,0 +1,71 @@
+package conformance_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/hermes-mcp/hermes-mcp/integration/outside"
+)
+
+// TestClientScenarios runs the suite's required client scenarios through the
+// adapter in ./client.
+func TestClientScenarios(t *testing.T) {
+	outside.Node(t, 22)
+	suite := outside.NPMBin(t, "conformance")
+	dir := t.TempDir()
+	build := exec.CommandContext(t.Context(), outside.Program(t, "go"), "build", "-o", filepath.Join(dir, "client.exe"), "./client")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building the adapter: %v\n%s", err, out)
+	}
+	for revision, scenarios := range map[string]int{"2025-11-25": 18, "2026-07-28": 32} {
+		t.Run(revision, func(t *testing.T) {
+			run := withOnlyLoopback(t, suite, "client", "--command", "."+string(filepath.Separator)+"client.exe", "--requirements", revision)
+			run.Dir = dir
+			out, err := run.CombinedOutput()
+
+			required := requiredClientScenarios(t, revision)
+			if len(required) != scenarios {
+				t.Errorf("the suite requires %d scenarios, not %d", len(required), scenarios)
+			}
+			for _, name := range append(required, "auth/client-credentials-basic") {
+				if !regexp.MustCompile(`(?m)✓ ` + name + `: [1-9]\d* passed, 0 failed\r?$`).Match(out) {
+					t.Errorf("%s did not pass", name)
+				}
+			}
+			if err != nil || t.Failed() {
+				t.Errorf("the suite ended with %v:\n%s", err, out)
+			}
+		})
+	}
+}
+
+// withOnlyLoopback gives a command a network of its own where the system allows
+// that, because the suite's mock servers listen on every interface.
+func withOnlyLoopback(t *testing.T, command ...string) *exec.Cmd {
+	unshared := func(command ...string) *exec.Cmd {
+		args := append([]string{"-rn", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, command...)
+		return exec.CommandContext(t.Context(), "unshare", args...)
+	}
+	if unshared("true").Run() != nil {
+		return exec.CommandContext(t.Context(), command[0], command[1:]...)
+	}
+	return unshared(command...)
+}
+
+func requiredClientScenarios(t *testing.T, revision string) []string {
+	t.Helper()
+	data, err := os.ReadFile(filepath.Join(outside.NodeModules(t), "@modelcontextprotocol", "conformance", "requirements", revision+".yaml"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var requirements struct{ Client []string }
+	if err := yaml.Unmarshal(data, &requirements); err != nil {
+		t.Fatal(err)
+	}
+	return requirements.Client
+}
