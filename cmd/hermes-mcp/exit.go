@@ -90,3 +90,8 @@ func (a *app) report(err error) int {
 func (a *app) warnf(format string, args ...any) {
 	a.stderr.Printf("%s %s\n", a.stderr.Paint(terminal.Yellow, "warning:"), printable.Text(fmt.Sprintf(format, args...)))
 }
+
+// notef prints a line that is no result.
+func (a *app) notef(format string, args ...any) {
+	a.stderr.Printf("%s\n", printable.Text(fmt.Sprintf(format, args...)))
+}

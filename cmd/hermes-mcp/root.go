@@ -19,9 +19,23 @@ type group struct {
 // groups lists every verb. Each has a file of its own.
 func (a *app) groups() []group {
 	return []group{
-		{"Use servers:", []*cobra.Command{}},
+		{"Use servers:", []*cobra.Command{
+			a.demoCommand(),
+			a.listCommand(),
+			a.toolsCommand(),
+			a.callCommand(),
+			a.resourcesCommand(),
+			a.readCommand(),
+			a.promptsCommand(),
+			a.promptCommand(),
+		}},
 		{"Serve them:", []*cobra.Command{a.serveCommand()}},
-		{"Set up and check:", []*cobra.Command{}},
+		{"Set up and check:", []*cobra.Command{
+			a.testCommand(),
+			a.approveCommand(),
+			a.loginCommand(),
+			a.logoutCommand(),
+		}},
 	}
 }
 
@@ -36,6 +50,7 @@ To see it work with no config, run: hermes-mcp demo
 
 Exit status: 0 done, 1 a server or tool failed, 2 usage or config,
 3 no such server or tool, 4 needs login or approval.`,
+		Version:       version(),
 		Args:          knownVerb,
 		RunE:          func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
 		SilenceErrors: true,
@@ -50,6 +65,7 @@ Exit status: 0 done, 1 a server or tool failed, 2 usage or config,
 	flags.StringArrayVarP(&a.configFiles, "config", "c", nil, "read this `file` in place of the usual ones; repeatable")
 	flags.StringVarP(&a.profile, "profile", "p", "", "use the profile of this `name`")
 	a.logs.register(flags)
+	_ = root.RegisterFlagCompletionFunc("profile", completeProfile)
 
 	for _, g := range a.groups() {
 		root.AddGroup(&cobra.Group{ID: g.title, Title: g.title})
@@ -58,6 +74,7 @@ Exit status: 0 done, 1 a server or tool failed, 2 usage or config,
 			root.AddCommand(verb)
 		}
 	}
+	root.AddCommand(a.versionCommand())
 	root.InitDefaultCompletionCmd()
 	finish(root)
 	return root

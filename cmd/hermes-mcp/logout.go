@@ -1,0 +1,58 @@
+package main
+
+import (
+	"fmt"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/oauth"
+	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+)
+
+func (a *app) logoutCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use:               "logout SERVER | --all",
+		Short:             "Delete a server's OAuth tokens, which Hermes shares",
+		Args:              oneServerOrAll(&all),
+		ValidArgsFunction: a.completeServer,
+	}
+	cmd.Flags().BoolVar(&all, "all", false, "log out of every remote server")
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		cfg, err := a.loadConfig()
+		if err != nil {
+			return err
+		}
+		if !all {
+			server, err := findServer(cfg, args[0])
+			if err != nil {
+				return err
+			}
+			if isLocal(server) {
+				return noLogin(server)
+			}
+			return a.logout(cfg, *server)
+		}
+		status := exitDone
+		for _, server := range cfg.Servers {
+			if !isLocal(&server) {
+				status = together(status, a.report(a.logout(cfg, server)))
+			}
+		}
+		return exitWith(status)
+	}
+	return cmd
+}
+
+// logout starts no supervisor, which would use the tokens once more. It works on
+// an entry that is disabled too.
+func (a *app) logout(cfg *config.Config, server config.Server) error {
+	server = cfg.Resolve(server)
+	if err := oauth.New(&server, cfg.Home, zerolog.Nop()).Logout(); err != nil {
+		return fmt.Errorf("server %q: %w", server.Name, err)
+	}
+	a.stdout.Printf("Logged out of %s.\n", printable.Line(server.Name))
+	return nil
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/content"
+	"github.com/hermes-mcp/hermes-mcp/internal/params"
+	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+func (a *app) promptCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "prompt SERVER PROMPT [key=value]...",
+		Short:   "Fill in a prompt",
+		Example: "  hermes-mcp prompt everything args-prompt city=Lisbon",
+		Args:    serverAnd(true, "PROMPT"),
+	}
+	flags, asJSON := a.newTargetFlags(cmd), jsonFlag(cmd)
+	argsFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		t, args, err := a.target(cmd, flags, args)
+		if err != nil {
+			return err
+		}
+		given, err := a.arguments(cmd, args[1:])
+		if err != nil {
+			return err
+		}
+		s, err := a.connect(cmd.Context(), t)
+		if err != nil {
+			return err
+		}
+		defer s.end()
+
+		req := messages.Request{Method: messages.GetPrompt, Name: args[0]}
+		prompts := s.Catalog().Prompts
+		if i := slices.IndexFunc(prompts, func(p messages.Prompt) bool { return p.Original == req.Name }); i >= 0 {
+			if req.Arguments, err = a.typed(given, req.Name, params.OfPrompt(prompts[i].Raw)); err != nil {
+				return err
+			}
+		}
+		result, err := s.request(cmd.Context(), req)
+		switch {
+		case err != nil:
+			return err
+		case *asJSON:
+			return a.stdout.RawJSON(result.Raw)
+		}
+		a.printMessages(content.OfPrompt(result.Raw))
+		return nil
+	}
+	return cmd
+}
+
+// printMessages names the speakers only where there are several messages, so that
+// a plain prompt can be piped to a model.
+func (a *app) printMessages(blocks []content.Block) {
+	for _, block := range blocks {
+		if len(blocks) > 1 {
+			a.stdout.Printf("%s ", a.stdout.Paint(terminal.Bold, printable.Line(block.Role)+":"))
+		}
+		a.stdout.Line(block.String())
+	}
+}

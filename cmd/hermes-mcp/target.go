@@ -1,0 +1,232 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+const targetHelp = `SERVER is a name in the config, or a URL. For a server that is in no config,
+leave SERVER out and end the line with: -- COMMAND [ARG...]`
+
+// A target is the servers that a verb is about.
+type target struct {
+	config *config.Config
+	// servers point into config, and are enabled.
+	servers []*config.Server
+	// unlisted says that the server came from the command line.
+	unlisted bool
+}
+
+// targetFlags say how to reach a server.
+type targetFlags struct {
+	headers, env []string
+	transport    choice
+	timeout      duration
+}
+
+// newTargetFlags adds the flags to a command whose first argument is a server.
+func (a *app) newTargetFlags(cmd *cobra.Command) *targetFlags {
+	f := &targetFlags{transport: choice{allowed: []string{"http", "sse", "stdio"}}}
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.headers, "header", "H", nil, "send this `'Name: value'` to a URL; repeatable")
+	flags.StringArrayVarP(&f.env, "env", "e", nil, "give a COMMAND this `NAME=value`, or our own value of NAME; repeatable")
+	flags.Var(&f.transport, "transport", "reach a URL by `http` (which falls back) or by sse")
+	flags.Var(&f.timeout, "timeout", "the most `time` for connecting, and again for the request")
+	cmd.Long = cmp.Or(cmd.Long, cmd.Short+".") + "\n\n" + targetHelp
+	cmd.ValidArgsFunction = a.completeServer
+	return f
+}
+
+// serverAnd accepts a server, then the named arguments, and then others if more is
+// set. With no names, the server may be left out.
+func serverAnd(more bool, names ...string) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		want := append([]string{"SERVER"}, names...)
+		if dash := cmd.ArgsLenAtDash(); dash == len(args) {
+			return errors.New("a COMMAND must follow --")
+		} else if dash >= 0 {
+			args, want = args[:dash], names
+		}
+		switch {
+		case len(args) < len(want) && len(names) > 0:
+			return fmt.Errorf("missing %s", strings.Join(want[len(args):], " and "))
+		case len(args) > len(want) && !more:
+			return fmt.Errorf("unexpected argument %q", args[len(want)])
+		}
+		return nil
+	}
+}
+
+// target returns what a command line points at, and its remaining arguments. With
+// none it is every enabled server.
+func (a *app) target(cmd *cobra.Command, f *targetFlags, args []string) (t *target, rest []string, err error) {
+	switch dash := cmd.ArgsLenAtDash(); {
+	case dash >= 0:
+		t, err = f.command(args[dash:])
+		rest = args[:dash]
+	case len(args) > 0 && strings.Contains(args[0], "://"):
+		t, err = f.remote(args[0])
+		rest = args[1:]
+	case f.headers != nil || f.env != nil || f.transport.value != "":
+		err = usagef("--header, --env and --transport go with a URL or a COMMAND; a configured server has them in its entry")
+	default:
+		named := min(len(args), 1)
+		t, err = a.configured(args[:named])
+		rest = args[named:]
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	if limit := time.Duration(f.timeout); limit > 0 {
+		for _, s := range t.servers {
+			s.Policy.ConnectTimeout, s.Policy.Timeout, s.Policy.MaxTimeout = limit, limit, limit
+		}
+	}
+	return t, rest, nil
+}
+
+// configured returns the named servers, or with no names every enabled one.
+func (a *app) configured(names []string) (*target, error) {
+	cfg, err := a.loadConfig()
+	if err != nil {
+		return nil, err
+	}
+	t := &target{config: cfg}
+	for _, name := range names {
+		s, err := findServer(cfg, name)
+		if err != nil {
+			return nil, err
+		}
+		if s.Disabled {
+			return nil, usagef("server %q is disabled. Set enabled: true in %s.", name, s.Source)
+		}
+		t.servers = append(t.servers, s)
+	}
+	if len(names) > 0 {
+		return t, nil
+	}
+	for i := range cfg.Servers {
+		if !cfg.Servers[i].Disabled {
+			t.servers = append(t.servers, &cfg.Servers[i])
+		}
+	}
+	if len(t.servers) == 0 {
+		a.noServers(cfg)
+	}
+	return t, nil
+}
+
+// findServer returns the entry of that name, or an error with a suggestion.
+func findServer(cfg *config.Config, name string) (*config.Server, error) {
+	names := make([]string, len(cfg.Servers))
+	for i := range cfg.Servers {
+		if names[i] = cfg.Servers[i].Name; names[i] == name {
+			return &cfg.Servers[i], nil
+		}
+	}
+	next := cmp.Or(didYouMean(name, names), " Run `hermes-mcp list` to see those that are.")
+	return nil, &exitError{exitUnknown, fmt.Errorf("unknown server: %q is not configured.%s", name, next)}
+}
+
+func (a *app) noServers(cfg *config.Config) {
+	if len(cfg.Servers) > 0 {
+		a.notef("Every server is disabled.")
+		return
+	}
+	a.notef("No servers are configured. They go under mcp_servers in %s.", cfg.Files[0])
+}
+
+func (f *targetFlags) command(argv []string) (*target, error) {
+	if f.headers != nil || f.transport.value != "" && f.transport.value != string(config.Stdio) {
+		return nil, usagef("--header and --transport go with a URL, not with a COMMAND")
+	}
+	name := filepath.Base(argv[0])
+	s := config.Server{Name: cmp.Or(strings.TrimSuffix(name, filepath.Ext(name)), "server"), Command: argv[0], Args: argv[1:], Env: map[string]string{}}
+	for _, word := range f.env {
+		switch name, value, given := strings.Cut(word, "="); {
+		case name == "":
+			return nil, usagef("--env takes NAME=value or NAME")
+		case given:
+			s.Env[name] = value
+		default:
+			s.PassEnv = append(s.PassEnv, name)
+		}
+	}
+	return unlisted(s), nil
+}
+
+func (f *targetFlags) remote(address string) (*target, error) {
+	if f.env != nil || f.transport.value == string(config.Stdio) {
+		return nil, usagef("--env and --transport stdio go with a COMMAND, not with a URL")
+	}
+	s := config.Server{Name: "server", URL: address, Headers: map[string]string{}}
+	if u, err := url.Parse(address); err == nil && u.Hostname() != "" {
+		s.Name = u.Hostname()
+	}
+	if f.transport.value == string(config.SSE) {
+		s.Transport = config.SSE
+	}
+	for _, word := range f.headers {
+		i := strings.IndexAny(word, ":=")
+		if i < 1 {
+			return nil, usagef("--header takes 'Name: value'")
+		}
+		s.Headers[strings.TrimSpace(word[:i])] = strings.TrimSpace(word[i+1:])
+	}
+	return unlisted(s), nil
+}
+
+// unlisted returns a target that reads no config and keeps no state.
+func unlisted(s config.Server) *target {
+	cfg := &config.Config{Servers: []config.Server{s}}
+	return &target{config: cfg, servers: []*config.Server{&cfg.Servers[0]}, unlisted: true}
+}
+
+// afresh starts lazy servers too, so that nothing comes from the cache.
+func (t *target) afresh() {
+	for _, s := range t.servers {
+		s.Lazy = false
+	}
+}
+
+// connectWithin sets the connect timeout of the servers that were given none.
+func (t *target) connectWithin(limit time.Duration) {
+	for _, s := range t.servers {
+		s.Policy.ConnectTimeout = cmp.Or(s.Policy.ConnectTimeout, t.config.Policy.ConnectTimeout, limit)
+	}
+}
+
+// advise replaces the advice in an error that speaks of a config entry, when the
+// server has none.
+func (t *target) advise(err error) error {
+	e, ok := errors.AsType[*messages.Error](err)
+	if !ok || !t.unlisted {
+		return err
+	}
+	own := *e
+	switch {
+	case e.Kind == messages.NeedsLogin:
+		own.Next = "Give its credentials with --header, or add it to the config and run `hermes-mcp login`."
+	case e.Kind == messages.InvalidConfig:
+		own.Next = "Correct the command line."
+	default:
+		own.Next = withoutTestAdvice(e.Next, e.Server)
+	}
+	return &own
+}
+
+// withoutTestAdvice drops the supervisor's advice of last resort, which is to test a server.
+func withoutTestAdvice(next, server string) string {
+	before, _, _ := strings.Cut(next, "Run `hermes-mcp test "+server+"`")
+	return strings.TrimSpace(before)
+}
