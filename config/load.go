@@ -12,6 +12,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/document"
 	"github.com/hermes-mcp/hermes-mcp/internal/dotenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/hosts"
 	"github.com/hermes-mcp/hermes-mcp/internal/suggest"
 	"github.com/hermes-mcp/hermes-mcp/internal/textfile"
 )
@@ -28,7 +29,8 @@ const (
 )
 
 // Load reads a profile's config. Later files win: a server's entry as a whole, and
-// settings key by key. It runs nothing and changes nothing.
+// settings key by key. A file may be that of another host, such as Cursor or Codex.
+// Load runs nothing and changes nothing.
 //
 // Each server comes with its Err and Secrets, as from [Config.Resolve]. What the
 // files do not set stays zero, so a change to the Config's Policy still reaches
@@ -125,60 +127,30 @@ func (l *loader) readConfig(path string, named bool) error {
 		return fmt.Errorf("the file holds %s, not a map with the key %s", root.Kind, serversKey)
 	}
 
+	file, err := hosts.Read(path, root, l.opts.userHome)
+	if err != nil {
+		return err
+	}
 	d := &decoder{loader: l, file: path}
 	for _, m := range root.Shadowed {
 		if m.Key == serversKey || m.Key == editorServersKey || m.Key == settingsKey {
 			d.warnRepeated(m.Line, m.Key)
 		}
 	}
-	d.settings(root)
-	relevant := false
+	if file.Host.Native() {
+		d.settings(root)
+	}
 	for _, m := range root.Members {
-		switch m.Key {
-		case serversKey, editorServersKey:
-			relevant = true
-			if err := d.servers(m); err != nil {
-				return err
-			}
-		case settingsKey:
-			relevant = true
-		default:
-			// Other files hold other programs' sections, so only a near miss is news.
-			if filepath.Base(path) == ownFile || suggest.Nearest(m.Key, []string{serversKey}) != nil {
-				d.warnUnknown(m.Line, "", m.Key, []string{serversKey, settingsKey})
-			}
+		// Other files hold other programs' sections, so only a near miss is news.
+		ours := m.Key == serversKey || m.Key == editorServersKey || m.Key == settingsKey
+		if !ours && file.Host.Native() && (filepath.Base(path) == ownFile || suggest.Nearest(m.Key, []string{serversKey}) != nil) {
+			d.warnUnknown(m.Line, "", m.Key, []string{serversKey, settingsKey})
 		}
 	}
-	if named && !relevant {
+	if _, hasSettings := root.Get(settingsKey); named && !file.HasSection && !hasSettings {
 		d.warnf(0, "the file has no %s or %s", serversKey, editorServersKey)
 	}
-	return nil
-}
-
-func (d *decoder) servers(section document.Member) error {
-	entries := section.Value
-	if entries.Kind == document.Scalar || len(entries.Items) > 0 {
-		return &textfile.Error{
-			Line:   section.Line,
-			Reason: fmt.Sprintf("%s must be a map from names to entries, not %s", section.Key, entries.Kind),
-		}
-	}
-	for _, m := range entries.Shadowed {
-		d.warn(Warning{File: d.file, Line: m.Line, Server: m.Key, Text: "this entry is ignored: a later one has the same name"})
-	}
-	for _, m := range entries.Members {
-		s := d.readServer(d.file, m, "")
-		i, known := d.places[s.Name]
-		if !known {
-			d.places[s.Name] = len(d.config.Servers)
-			d.config.Servers = append(d.config.Servers, s)
-			continue
-		}
-		if d.config.Servers[i].Source == d.file {
-			d.warn(Warning{File: d.file, Line: m.Line, Server: s.Name, Text: "this entry replaces an earlier one of the same name"})
-		}
-		d.config.Servers[i] = s
-	}
+	l.readServers(file)
 	return nil
 }
 

@@ -262,6 +262,7 @@ func TestSafeMode(t *testing.T) {
 		t.Setenv(safeModeVariable, setting)
 		equal(t, setting, commands(f.load(t)), want)
 	}
+	t.Setenv(safeModeVariable, "")
 	wantWarnings(t, files{".env": safeModeVariable + "=1", "config.yaml": "{broken"}.load(t), "no servers are loaded")
 }
 

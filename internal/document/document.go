@@ -39,7 +39,9 @@ func (k Kind) String() string {
 type Node struct {
 	Kind Kind
 	// Text is a scalar's content, or how YAML spelled a null.
-	Text  string
+	Text string
+	// Bare reports a scalar that was written as a number or a boolean.
+	Bare  bool
 	Items []*Node
 	// Members have distinct keys. Of a repeated key they hold the last value, in
 	// the first one's place, and Shadowed holds the others.
@@ -109,21 +111,43 @@ func pasteHint(text string, line int) string {
 }
 
 func parse(name, text string) (*Node, error) {
+	switch FormatOf(name, text) {
+	case TOML:
+		return parseTOML(text)
+	case JSON:
+		return parseJSON(text)
+	default:
+		return parseYAML(text)
+	}
+}
+
+// A Format is a file's syntax.
+type Format uint8
+
+// The formats.
+const (
+	YAML Format = iota
+	TOML
+	JSON
+)
+
+// FormatOf returns the format in which [Parse] reads a file.
+func FormatOf(name, text string) Format {
 	switch strings.ToLower(filepath.Ext(name)) {
 	case ".yaml", ".yml":
-		return parseYAML(text)
+		return YAML
 	case ".toml":
-		return parseTOML(text)
+		return TOML
 	case ".json", ".jsonc":
-		return parseJSON(text)
+		return JSON
 	}
 	switch line := firstLine(text); {
 	case strings.HasPrefix(line, "{"), strings.HasPrefix(line, "/"):
-		return parseJSON(text)
+		return JSON
 	case tomlStart.MatchString(line):
-		return parseTOML(text)
+		return TOML
 	default:
-		return parseYAML(text)
+		return YAML
 	}
 }
 

@@ -103,7 +103,7 @@ func (t *jsonTree) node(v hujson.Value) *Node {
 		return n
 	case hujson.Literal:
 		if v.Kind() != 'n' {
-			return &Node{Kind: Scalar, Text: v.String()}
+			return &Node{Kind: Scalar, Text: v.String(), Bare: v.Kind() != '"'}
 		}
 	}
 	return &Node{}

@@ -68,8 +68,11 @@ func tomlNode(value any, place *tomlPlace) *Node {
 		return tomlList(value, place)
 	case []any:
 		return tomlList(value, place)
+	case string:
+		text, bare := strings.CutPrefix(value, bareMark)
+		return &Node{Kind: Scalar, Text: text, Bare: bare}
 	default:
-		return &Node{Kind: Scalar, Text: fmt.Sprint(value)}
+		return &Node{Kind: Scalar, Text: fmt.Sprint(value), Bare: true}
 	}
 }
 
@@ -116,6 +119,9 @@ type tomlScan struct {
 	dots int
 }
 
+// bareMark, a noncharacter, starts a string that the scan made from a number.
+const bareMark = "\ufdef"
+
 var tomlNumber = regexp.MustCompile(`^(?:\d{4}-\d\d-\d\d(?:[Tt ]\d\d:[\d:.Zz+-]+)?|\d\d:\d\d[\d:.]*` +
 	`|0[xob][\da-fA-F_]+|[+-]?(?:inf|nan|\d[\d_]*(?:\.[\d_]+)?(?:[eE][+-]?[\d_]+)?))$`)
 
@@ -124,7 +130,7 @@ func (s *tomlScan) run() error {
 		length, bare := s.step()
 		token := s.text[:length]
 		if bare && tomlNumber.MatchString(token) {
-			token = `"` + token + `"`
+			token = `"` + bareMark + token + `"`
 		}
 		s.out.WriteString(token)
 		if len(s.open)+s.dots > maxDepth {
@@ -142,7 +148,7 @@ func (s *tomlScan) step() (length int, bare bool) {
 	switch c := s.text[0]; c {
 	case ' ', '\t':
 	case '"', '\'':
-		return tomlStringLength(s.text), false
+		return TOMLStringLength(s.text), false
 	case '#':
 		return lengthBefore(s.text, "\n"), false
 	case '\n':
@@ -184,7 +190,9 @@ func lengthBefore(text, stops string) int {
 	return len(text)
 }
 
-func tomlStringLength(text string) int {
+// TOMLStringLength returns the length of the string, of any of the four kinds,
+// that text starts with.
+func TOMLStringLength(text string) int {
 	quote := text[:1]
 	triple := strings.Repeat(quote, 3)
 	if !strings.HasPrefix(text, triple) {

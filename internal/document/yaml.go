@@ -117,7 +117,7 @@ func (t *yamlTree) node(y *yaml.Node, depth int) (n *Node, err error) {
 			n.Items[i], err = t.node(y.Content[i], depth+1)
 		}
 	default:
-		n = &Node{Kind: Scalar, Text: y.Value}
+		n = &Node{Kind: Scalar, Text: y.Value, Bare: slices.Contains([]string{"!!int", "!!float", "!!bool"}, y.ShortTag())}
 		if y.ShortTag() == "!!null" {
 			n.Kind = Null
 		}

@@ -93,3 +93,18 @@ func unquote(text string, quote byte) (value, rest string, closed bool) {
 	}
 	return "", "", false
 }
+
+// Line returns the assignment that [Parse] reads as value, with nothing to fill in.
+func Line(name, value string) string {
+	switch {
+	case plain.MatchString(value):
+		return name + "=" + value + "\n"
+	case strings.Contains(value, "\r") && !strings.Contains(value, "${"):
+		// Only an escape keeps a carriage return from being taken for a line end.
+		return name + `="` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\r", `\r`, "\n", `\n`).Replace(value) + "\"\n"
+	default:
+		return name + "='" + strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(value) + "'\n"
+	}
+}
+
+var plain = regexp.MustCompile(`^[\w./:@+=,-]*$`)
