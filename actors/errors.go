@@ -72,8 +72,11 @@ func unsupported(server, what string) error {
 }
 
 func queueFull(server string, limit int) error {
-	return refused(messages.Busy, server, fmt.Sprintf("%d calls are already waiting", max(limit, 0)),
-		"Try again later, or set supports_parallel_tool_calls or max_queued_calls.")
+	cause := fmt.Sprintf("%d calls are already waiting", limit)
+	if limit <= 0 {
+		cause = "it cannot take the call now, and max_queued_calls lets none wait"
+	}
+	return refused(messages.Busy, server, cause, "Try again later, or set supports_parallel_tool_calls or max_queued_calls.")
 }
 
 func wouldDeadlock(server string) error {

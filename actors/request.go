@@ -48,7 +48,7 @@ func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, e
 	}
 	// An approval holds for one definition, also when the request is routed again.
 	var approved *messages.Tool
-	// One timeout runs across all routes. It starts anew once a person has answered.
+	// One timeout runs across all routes. The wait for an approval does not count.
 	began := time.Now()
 	return v.route(ctx, &req, func(r route) (messages.Result, error) {
 		if err := checkJSON(&req, r.row.server); err != nil {
@@ -58,10 +58,11 @@ func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, e
 			return v.callUtility(ctx, r, &req)
 		}
 		if tool := r.target.Tool; tool != nil && r.row.server.Untrusted && !tool.ReadOnly && tool != approved {
+			asked := time.Now()
 			if err := v.approve(ctx, tool, &req); err != nil {
 				return messages.Result{}, err
 			}
-			approved, began = tool, time.Now()
+			approved, began = tool, began.Add(time.Since(asked))
 		}
 		return v.converse(ctx, r, &req, &began)
 	})
