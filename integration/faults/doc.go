@@ -8,8 +8,8 @@
 //   - in memory: [Server.Dial] and [Server.Serve], which work in a testing/synctest bubble.
 //
 // A [Fault] is one way to misbehave and the trigger that sets it off. [Wrap] puts faults in
-// front of a real stdio server, and [Proxy] in front of a real URL. A [Ledger] tells a test
-// what happened on the server's side.
+// front of a real stdio server, and [Proxy] in front of a real URL. A [Board] switches
+// those faults on and off from outside. A [Ledger] tells a test what happened on the server's side.
 //
 // # Tools
 //

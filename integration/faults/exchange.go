@@ -29,7 +29,7 @@ type link struct {
 	delayed *sync.WaitGroup // the replies that a fault holds back
 
 	mu      sync.Mutex
-	waiting map[string]*exchange // the requests that a fault fired on, by id
+	waiting map[string]*exchange // the requests that are tagged or that a fault fired on, by id
 }
 
 func newLink(ctx context.Context, l *life, w wire) *link {
@@ -49,8 +49,13 @@ type exchange struct {
 
 // fromClient takes a message through the faults that it sets off, and then to deliver.
 func (k *link) fromClient(m *message, via *response, deliver func()) {
-	due := k.dueOn(k.life, m, via != nil)
-	if len(due) == 0 {
+	if fresh := k.board.follow(k.injector); len(fresh) > 0 {
+		if k.actAtStart(fresh); !k.awake(k.ctx) {
+			return
+		}
+	}
+	due, tag := k.dueOn(k.life, m, via != nil), m.params.Meta.Tag
+	if len(due) == 0 && tag == "" {
 		k.ledger.arrival(m)
 		deliver()
 		return
@@ -95,6 +100,7 @@ func (k *link) claim(frame []byte) bool {
 	delete(k.waiting, key)
 	k.mu.Unlock()
 	if x != nil {
+		k.ledger.departure(x.message, frame)
 		x.reply(frame)
 	}
 	return x != nil

@@ -11,6 +11,9 @@ import (
 type injector struct {
 	seed   uint64
 	ledger *recorder
+	board  boardReader
+	// earlier counts the firings in earlier processes, by a fault's id on the board or its text.
+	earlier map[string]int
 
 	mu     sync.Mutex
 	armed  []*armed
@@ -21,6 +24,7 @@ type injector struct {
 type armed struct {
 	Fault
 	behaviour
+	id    string // on the board, if it came from there
 	fired int
 }
 
@@ -31,19 +35,19 @@ func newInjector(p Plan, remember bool) (*injector, error) {
 		return nil, err
 	}
 	in.starts = history.Count(Started)
+	in.earlier = map[string]int{}
+	for _, e := range history.Of(Fired) {
+		in.earlier[cmp.Or(e.Tag, e.Detail)]++
+	}
+	in.board.board, in.board.armed = p.Board, map[string]*armed{}
 	for _, f := range p.Faults {
-		a, text := in.arm(f), f.String()
-		for _, e := range history.Of(Fired) {
-			if e.Detail == text {
-				a.fired++
-			}
-		}
+		in.arm(f, "")
 	}
 	return in, nil
 }
 
-func (in *injector) arm(f Fault) *armed {
-	a := &armed{Fault: f, behaviour: behaviours()[f.Kind]}
+func (in *injector) arm(f Fault, id string) *armed {
+	a := &armed{Fault: f, behaviour: behaviours()[f.Kind], id: id, fired: in.earlier[cmp.Or(id, f.String())]}
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.armed = append(in.armed, a)
@@ -56,12 +60,18 @@ func (in *injector) disarm(a *armed) {
 	in.armed = slices.DeleteFunc(in.armed, func(other *armed) bool { return other == a })
 }
 
-// dueAtStart returns the faults that act at the start of l.
-func (in *injector) dueAtStart(l *life) []*armed {
+func (in *injector) all() []*armed {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	return slices.Clone(in.armed)
+}
+
+// dueAtStart returns those of the faults that act at the start of l.
+func (in *injector) dueAtStart(l *life, among []*armed) []*armed {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	var due []*armed
-	for _, a := range in.armed {
+	for _, a := range among {
 		if a.atStart != nil && a.draw(l) {
 			due = append(due, a)
 		}
@@ -108,5 +118,5 @@ func (a *armed) draw(l *life) bool {
 }
 
 func (in *injector) recordFiring(a *armed) {
-	in.ledger.record(Entry{Event: Fired, Name: string(a.Kind), Detail: a.String()})
+	in.ledger.record(Entry{Event: Fired, Name: string(a.Kind), Detail: a.String(), Tag: a.id})
 }

@@ -2,6 +2,8 @@ package faults
 
 import (
 	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,6 +12,7 @@ import (
 	"slices"
 	"sync"
 	"time"
+	"unicode/utf8"
 )
 
 // An Event is a sort of ledger entry.
@@ -20,6 +23,7 @@ type Event string
 const (
 	Started   Event = "start"      // the server started
 	Called    Event = "call"       // a tools/call reached it: the tool, the arguments
+	Replied   Event = "reply"      // it answered a tagged call with a result: the tool, the result's [Digest]
 	Cancelled Event = "cancelled"  // a request was cancelled: the request's id, the reason
 	Received  Event = "received"   // any other request or notification reached it: the method, the params
 	Effect    Event = "effect"     // a tool had its side effect: "effect" or "die", the text argument
@@ -36,6 +40,18 @@ type Entry struct {
 	Name     string    `json:"name,omitempty"`
 	Detail   string    `json:"detail,omitempty"` // at most 4 KiB
 	InFlight int       `json:"in_flight,omitempty"`
+	// Tag is a call's tag (see [TagKey]), or tells apart the faults that came from a [Board].
+	Tag string `json:"tag,omitempty"`
+}
+
+// TagKey is the key in a call's _meta whose string value the ledger records, with the call and
+// with its reply. It lets a client follow one call to a server that knows nothing of faults.
+const TagKey = "faults/tag"
+
+// Digest identifies a result by its bytes. A line break counts as a space.
+func Digest(result []byte) string {
+	sum := sha256.Sum256([]byte(oneLine(string(result))))
+	return hex.EncodeToString(sum[:8])
 }
 
 const maxDetail = 4 << 10
@@ -117,31 +133,31 @@ func (r *recorder) record(e Entry) {
 	}
 	if r.path != "" {
 		// The file was writable when the server began. If it no longer is, its test has ended.
-		_ = r.appendToFile([]byte(encode(e) + "\n"))
+		_ = appendLine(r.path, []byte(encode(e)+"\n"))
 	}
 }
 
-// appendToFile makes one write, so that the lines of several processes do not mix. It holds no
+// appendLine makes one write, so that the lines of several processes do not mix. It holds no
 // descriptor between entries, which would upset a leak check or the removal of the folder.
-func (r *recorder) appendToFile(line []byte) error {
-	file, err := os.OpenFile(r.path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
+func appendLine(path string, line []byte) error {
+	file, err := os.OpenFile(path, os.O_APPEND|os.O_CREATE|os.O_WRONLY, 0o600)
 	if err != nil {
-		return fmt.Errorf("ledger: %w", err)
+		return err
 	}
 	_, err = file.Write(line)
 	return errors.Join(err, file.Close())
 }
 
-// history checks that the file can be written, and returns what earlier processes left there, calls aside.
+// history checks that the file can be written, and returns the starts and faults of earlier processes.
 func (r *recorder) history() (Ledger, error) {
 	if r.path == "" {
 		return nil, nil
 	}
-	if err := r.appendToFile(nil); err != nil {
-		return nil, err
+	if err := appendLine(r.path, nil); err != nil {
+		return nil, fmt.Errorf("ledger: %w", err)
 	}
 	return readLedger(r.path, func(line []byte) bool {
-		return !bytes.HasPrefix(line, []byte(`{"event":"`+Called)) // the bulk of a long run
+		return bytes.HasPrefix(line, []byte(`{"event":"`+Started)) || bytes.HasPrefix(line, []byte(`{"event":"`+Fired))
 	})
 }
 
@@ -159,10 +175,20 @@ func (r *recorder) arrival(m *message) {
 	brief := func(raw []byte) string { return string(raw[:min(len(raw), maxDetail)]) }
 	switch m.Method {
 	case methodCall:
-		r.record(Entry{Event: Called, Name: m.params.Name, Detail: brief(m.params.Arguments)})
+		r.record(Entry{Event: Called, Name: m.params.Name, Detail: brief(m.params.Arguments), Tag: m.params.Meta.Tag})
 	case methodCancelled:
 		r.record(Entry{Event: Cancelled, Name: string(m.params.RequestID), Detail: m.params.Reason})
 	default:
 		r.record(Entry{Event: Received, Name: m.Method, Detail: brief(m.Params)})
+	}
+}
+
+// departure records the reply to a tagged call, before any fault has touched it. Text that is
+// not UTF-8 has no digest, since a client cannot pass it on as it is.
+func (r *recorder) departure(call *message, frame []byte) {
+	if tag := call.params.Meta.Tag; tag != "" && r.enabled() {
+		if result := parseMessage(frame).Result; result != nil && utf8.Valid(result) {
+			r.record(Entry{Event: Replied, Name: call.params.Name, Detail: Digest(result), Tag: tag})
+		}
 	}
 }

@@ -61,7 +61,12 @@ func (in *injector) newLife(ctx context.Context) *life {
 // begin records the start and runs its faults. The host must be complete by then.
 func (l *life) begin() {
 	l.ledger.record(Entry{Event: Started})
-	for _, a := range l.dueAtStart(l) {
+	l.board.follow(l.injector)
+	l.actAtStart(l.all())
+}
+
+func (l *life) actAtStart(among []*armed) {
+	for _, a := range l.dueAtStart(l, among) {
 		l.later(a.After, func() {
 			l.recordFiring(a)
 			a.atStart(a.Fault, l)

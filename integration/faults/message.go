@@ -48,6 +48,7 @@ type params struct {
 	Argument                           struct{ Name, Value string }
 	Meta                               struct {
 		ProgressToken json.RawMessage
+		Tag           string          `json:"faults/tag"`
 		Revision      string          `json:"io.modelcontextprotocol/protocolVersion"`
 		Capabilities  json.RawMessage `json:"io.modelcontextprotocol/clientCapabilities"`
 		LogLevel      string          `json:"io.modelcontextprotocol/logLevel"`

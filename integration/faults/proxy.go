@@ -3,6 +3,8 @@ package faults
 import (
 	"context"
 	"errors"
+	"io"
+	"log"
 	"net/http"
 	"net/http/httputil"
 	"net/url"
@@ -26,6 +28,7 @@ func Proxy(ctx context.Context, plan Plan, target *url.URL, transport http.Round
 	}
 	proxy := &httputil.ReverseProxy{
 		Transport: transport,
+		ErrorLog:  log.New(io.Discard, "", 0), // broken streams are the point
 		Rewrite: func(r *httputil.ProxyRequest) {
 			r.Out.URL.Scheme, r.Out.URL.Host, r.Out.Host = target.Scheme, target.Host, ""
 			r.Out.Header.Del("Accept-Encoding") // faults need to read the frames

@@ -41,6 +41,9 @@ type Script struct {
 	// NoGETStream refuses the optional GET stream of Streamable HTTP with 405.
 	NoGETStream bool `json:"no_get_stream,omitempty" toml:"no_get_stream"`
 
+	// NoMemory leaves [Server.Ledger] empty, so that a long run does not grow.
+	NoMemory bool `json:"no_memory,omitempty" toml:"no_memory"`
+
 	// Faults, Seed and Ledger are as in [Plan].
 	Faults []Fault `json:"faults,omitempty" toml:"faults"`
 	Seed   uint64  `json:"seed,omitempty" toml:"seed"`
@@ -56,6 +59,8 @@ type Plan struct {
 	// Ledger is the file to record in; see [ReadLedger]. Processes that share it also share
 	// the count of starts and of fired faults. Without it only a [Server] keeps a record.
 	Ledger string `json:"ledger,omitempty" toml:"ledger"`
+	// Board holds further faults, which come and go while the server runs.
+	Board Board `json:"board,omitempty" toml:"board"`
 }
 
 const firstStateless = "2026-07-28"

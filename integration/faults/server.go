@@ -29,7 +29,7 @@ func New(script Script) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	in, err := newInjector(script.plan(), true)
+	in, err := newInjector(script.plan(), !script.NoMemory)
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (s *Server) Inject(f Fault) (remove func(), err error) {
 	if err := f.validate(); err != nil {
 		return nil, err
 	}
-	a := s.injector.arm(f)
+	a := s.injector.arm(f, "")
 	return func() { s.injector.disarm(a) }, nil
 }
 
