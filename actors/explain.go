@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -121,7 +122,7 @@ func (s *server) broken(c *call, f failure.Error) error {
 	case f.Unsent:
 		e.Kind, e.Next = messages.Unavailable, s.nextStep(&f)
 	case f.Class == failure.BadReply:
-		e.Kind = messages.BadReply
+		e.Kind, e.Next = messages.BadReply, cmp.Or(f.Next, e.Next)
 	}
 	if e.RetrySafe = f.Unsent || c.harmless; e.RetrySafe && e.Next == checkBeforeRetry {
 		e.Next = "Try again."
