@@ -31,6 +31,7 @@ func (d *dialer) dial(ctx context.Context) (err error) {
 	if d.client, err = httpclient.New(l.config, t.opts.HTTPClient); err != nil {
 		return err
 	}
+	opts.Secrets = h.account.Secrets
 	d.conn, err = transports.HTTP(ctx, l.config.URL, d.client.HTTP(h.account.Transport(d.client.Plain())), opts)
 	return err
 }

@@ -45,6 +45,7 @@ type link interface {
 // if it has ended by itself.
 type Conn struct {
 	server       *config.Server
+	secrets      func() []string
 	handler      Handler
 	capabilities json.RawMessage
 	modern       bool
@@ -88,6 +89,7 @@ const (
 func newConn(opts Options, d dialect) *Conn {
 	c := &Conn{
 		server:       opts.Server,
+		secrets:      opts.Secrets,
 		handler:      opts.Handler,
 		capabilities: objectOrEmpty(opts.Capabilities),
 		modern:       d == stateless,

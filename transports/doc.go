@@ -21,6 +21,9 @@ type Options struct {
 	// Server is a resolved entry. Its protocol, transport and limits apply, and
 	// its secrets are kept out of errors. Nil, or a zero limit, means no limit.
 	Server *config.Server
+	// Secrets returns further values to keep out of errors, such as the tokens
+	// of a login. It may be nil.
+	Secrets func() []string
 	// Capabilities is the clientCapabilities object. Empty means none.
 	Capabilities json.RawMessage
 	// Memory comes from the [Info] of the last connection to this server.

@@ -84,7 +84,11 @@ func rpcError(raw json.RawMessage) *messages.RPCError {
 // since half a secret would not be recognised later.
 func (c *Conn) quote(text []byte) string {
 	text = bytes.TrimSpace(text[:min(len(text), excerptSize)])
-	s := redact.New(c.server.Secrets).String(string(text))
+	r := redact.New(c.server.Secrets)
+	if c.secrets != nil {
+		r = r.With(c.secrets()...)
+	}
+	s := r.String(string(text))
 	if len(s) > quoteSize {
 		s = strings.ToValidUTF8(s[:quoteSize], "") + "..."
 	}
