@@ -157,7 +157,7 @@ func (r *registry) check(self *actor.PID, key checkKey, listing *catalog.Listing
 	if !c.running && (c.listing != listing || c.again) {
 		c.running, c.again = true, false
 		t.tasks.run(func() {
-			t.send(self, pinsChecked{key: key, listing: listing, withheld: checkPins(key.pins, key.server.name, listing)})
+			t.send(self, pinsChecked{key: key, listing: listing, withheld: checkPins(key.pins, key.server.name, key.server.pinnable(listing))})
 		})
 	}
 	if len(c.withheld) > 0 && r.poll == nil {

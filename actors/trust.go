@@ -3,8 +3,10 @@ package actors
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -53,7 +55,7 @@ func (v *View) Changes(ctx context.Context, server string) ([]messages.ToolChang
 			}
 		}
 		if r.row.server.Untrusted {
-			changes, err = r.page.pins.Changes(server, r.row.handle.offer.Load().listing)
+			changes, err = r.page.pins.Changes(server, r.row.handle.pinnable(r.row.handle.offer.Load().listing))
 		}
 		return messages.Result{}, pinsFailed(server, err)
 	})
@@ -76,12 +78,25 @@ func (v *View) Approve(ctx context.Context, server string, changes []messages.To
 	if was.offer.listing == nil {
 		return nil
 	}
-	left := len(checkPins(store, server, was.offer.listing))
+	left := len(checkPins(store, server, was.handle.pinnable(was.offer.listing)))
 	t.send(t.registry.Load(), repin{})
 	return t.await(ctx, func(s *snapshot) bool {
 		now := s.pages[v.profile].row(server)
 		return now == nil || now.offer.listing != was.offer.listing || len(now.pinned) <= left
 	})
+}
+
+// pinnable returns a listing without the entry's secrets in its definitions, since
+// pins are written to disk and shown. That is l itself if they hold none.
+func (h *handle) pinnable(l *catalog.Listing) *catalog.Listing {
+	if l == nil || !slices.ContainsFunc(l.Tools, func(t messages.Tool) bool { return h.secrets.ContainsJSON(t.Raw) }) {
+		return l
+	}
+	tools := slices.Clone(l.Tools)
+	for i := range tools {
+		tools[i].Raw = h.secrets.ValuesInJSON(tools[i].Raw)
+	}
+	return &catalog.Listing{Tools: tools}
 }
 
 func pinsFailed(server string, err error) error {

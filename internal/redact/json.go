@@ -8,15 +8,23 @@ import (
 // JSON hides the secrets in the keys, strings and numbers of raw, however they
 // are escaped, and keeps every other byte. A number that holds one becomes a
 // string, and so does input that is not JSON. Empty input stays empty.
-func (r *Redactor) JSON(raw json.RawMessage) json.RawMessage {
+func (r *Redactor) JSON(raw json.RawMessage) json.RawMessage { return rewrite(raw, r.String) }
+
+// ValuesInJSON is [Redactor.JSON] for the secret values alone. It keeps what only
+// looks like a credential, so the author of raw cannot choose what is hidden.
+func (r *Redactor) ValuesInJSON(raw json.RawMessage) json.RawMessage {
+	return rewrite(raw, func(s string) string { return r.hide(s, nil) })
+}
+
+func rewrite(raw json.RawMessage, hide func(string) string) json.RawMessage {
 	if len(raw) > 0 && !json.Valid(raw) {
-		return quote(r.String(string(raw)))
+		return quote(hide(string(raw)))
 	}
 	var out json.RawMessage
 	copied := 0
 	for i := 0; i < len(raw); {
 		text, size := scalar(raw[i:])
-		if hidden := r.String(text); hidden != text {
+		if hidden := hide(text); hidden != text {
 			out = append(append(out, raw[copied:i]...), quote(hidden)...)
 			copied = i + size
 		}

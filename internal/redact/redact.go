@@ -52,10 +52,12 @@ type span struct{ start, end int }
 
 // String returns s with each secret replaced by [Mask]. It does not allocate when
 // there is none.
-func (r *Redactor) String(s string) string {
+func (r *Redactor) String(s string) string { return r.hide(s, patterns(s)) }
+
+// hide masks the spans, and the secret values.
+func (r *Redactor) hide(s string, spans []span) string {
 	// Everything is found before anything is replaced, so that of two secrets
 	// that overlap neither is left half shown.
-	spans := patterns(s)
 	for _, v := range r.known() {
 		for from := 0; ; {
 			i := strings.Index(s[from:], v)
