@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	maxMetadataBytes = 1 << 20
+	maxDocumentBytes = 1 << 20
 	tellOperator     = "Check the entry's url, or tell the server's operator."
 )
 
@@ -176,7 +176,7 @@ func fetch(ctx context.Context, client *http.Client, u string) ([]byte, error) {
 	defer resp.Body.Close()
 	switch status := resp.StatusCode; {
 	case status == http.StatusOK:
-		return io.ReadAll(io.LimitReader(resp.Body, maxMetadataBytes))
+		return io.ReadAll(io.LimitReader(resp.Body, maxDocumentBytes))
 	case status >= 500, status == http.StatusTooManyRequests:
 		return nil, &failure.Error{RetryAfter: httpclient.RetryAfter(resp.Header, time.Now()), Err: fmt.Errorf("HTTP %d", status)}
 	}

@@ -1,10 +1,12 @@
 package oauth
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/url"
 	"slices"
@@ -56,14 +58,27 @@ func (a *Account) oauth2Config(b tokenstore.Binding) *oauth2.Config {
 // tokenContext hands x/oauth2 the client for token requests.
 func (a *Account) tokenContext(ctx context.Context, client *http.Client) context.Context {
 	tokens := *client
-	tokens.Timeout = exchangeTimeout
 	tokens.Transport = httpclient.Func(func(req *http.Request) (*http.Response, error) {
-		req = req.Clone(req.Context())
+		ctx, cancel := context.WithTimeout(req.Context(), exchangeTimeout)
+		defer cancel()
+		req = req.Clone(ctx)
 		req.Header.Set("Accept", "application/json")
 		if a.conf.UserAgent != "" {
 			req.Header.Set("User-Agent", a.conf.UserAgent)
 		}
-		return client.Transport.RoundTrip(req)
+		resp, err := client.Transport.RoundTrip(req)
+		if err != nil {
+			return nil, err
+		}
+		// x/oauth2 leaves the body of a device authorization open.
+		defer resp.Body.Close()
+		body, err := io.ReadAll(io.LimitReader(resp.Body, maxDocumentBytes))
+		if err != nil {
+			return nil, err
+		}
+		buffered := *resp
+		buffered.Body = io.NopCloser(bytes.NewReader(body))
+		return &buffered, nil
 	})
 	return context.WithValue(ctx, oauth2.HTTPClient, &tokens)
 }

@@ -23,7 +23,14 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
+// Tattle is the variable that makes the test binary print its secrets and die.
+const Tattle = "OAUTH_TEST_API_KEY"
+
 func TestMain(m *testing.M) {
+	if key := os.Getenv(Tattle); key != "" {
+		fmt.Fprintln(os.Stderr, key, os.Args[len(os.Args)-1])
+		os.Exit(1)
+	}
 	if url := os.Getenv(childURL); url != "" {
 		child(url, os.Getenv(childHome))
 		return
