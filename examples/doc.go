@@ -1,0 +1,3 @@
+// Package examples holds programs that embed the library. Each runs with go run
+// and needs nothing else.
+package examples
