@@ -48,9 +48,8 @@ func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, e
 	}
 	// An approval holds for one definition, also when the request is routed again.
 	var approved *messages.Tool
-	// One timeout runs across all routes. The wait for an approval does not count.
 	began := time.Now()
-	return v.route(ctx, &req, func(r route) (messages.Result, error) {
+	return v.route(ctx, &req, &began, func(r route) (messages.Result, error) {
 		if err := checkJSON(&req, r.row.server); err != nil {
 			return messages.Result{}, err
 		}
@@ -62,7 +61,7 @@ func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, e
 			if err := v.approve(ctx, tool, &req); err != nil {
 				return messages.Result{}, err
 			}
-			approved, began = tool, began.Add(time.Since(asked))
+			approved, began = tool, began.Add(time.Since(asked)) // A person's time does not count.
 		}
 		return v.converse(ctx, r, &req, &began)
 	})

@@ -28,10 +28,9 @@ type route struct {
 
 // route resolves a request's name and carries it out with do. It resolves again
 // when the server had first to connect, or was replaced before it took the request.
-func (v *View) route(ctx context.Context, req *messages.Request, do func(route) (messages.Result, error)) (messages.Result, error) {
+// One timeout runs across all of that, from began, which do may move.
+func (v *View) route(ctx context.Context, req *messages.Request, began *time.Time, do func(route) (messages.Result, error)) (messages.Result, error) {
 	t := v.tree
-	// waitedFrom is when the request first had to wait for a listing.
-	var waitedFrom time.Time
 	for connected := false; ; {
 		if t.closing.Err() != nil {
 			return messages.Result{}, named(closed(req.Server), req.Name)
@@ -43,8 +42,7 @@ func (v *View) route(ctx context.Context, req *messages.Request, do func(route) 
 			result, err = do(r)
 		case errors.Is(err, errUnlisted):
 			waiting(&req.Caller)
-			waitedFrom = lifecycle.Earliest(waitedFrom, time.Now())
-			if err = v.awaitListing(ctx, r.row, waitedFrom); err == nil {
+			if err = v.awaitListing(ctx, r.row, *began); err == nil {
 				connected = true
 				continue
 			}

@@ -47,10 +47,11 @@ func (v *View) approve(ctx context.Context, tool *messages.Tool, req *messages.R
 func (v *View) Changes(ctx context.Context, server string) ([]messages.ToolChange, error) {
 	var changes []messages.ToolChange
 	req := messages.Request{Method: messages.Complete, Server: server}
-	_, err := v.route(ctx, &req, func(r route) (_ messages.Result, err error) {
+	began := time.Now()
+	_, err := v.route(ctx, &req, &began, func(r route) (_ messages.Result, err error) {
 		if r.row.offer.starting {
 			// What the cache holds is not what there is to approve.
-			if err := v.awaitListing(ctx, r.row, time.Now()); err != nil {
+			if err := v.awaitListing(ctx, r.row, began); err != nil {
 				return messages.Result{}, err
 			}
 		}

@@ -40,7 +40,7 @@ func (v *View) Watch(ctx context.Context, server, uri string, caller messages.Ca
 func (v *View) subscribe(ctx context.Context, server string, caller messages.Caller, w *watcher) (h *handle, err error) {
 	req := messages.Request{Method: messages.ReadResource, Server: server, Name: w.uri, Caller: caller}
 	began := time.Now()
-	_, err = v.route(ctx, &req, func(r route) (messages.Result, error) {
+	_, err = v.route(ctx, &req, &began, func(r route) (messages.Result, error) {
 		if !r.row.offer.listing.Can("resources.subscribe") {
 			return messages.Result{}, unsupported(server, "subscriptions to resources")
 		}
