@@ -7,10 +7,10 @@ package main
 import (
 	"os"
 
-	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
 )
 
 func main() {
-	faults.Main() // The sample servers are this program, run again.
+	chaos.Main() // The sample servers and the fronts of a chaos run are this program, run again.
 	os.Exit(newApp(os.Stdin, os.Stdout, os.Stderr).run(interruptible(), os.Args[1:]))
 }

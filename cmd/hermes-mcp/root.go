@@ -32,6 +32,7 @@ func (a *app) groups() []group {
 		{"Serve them:", []*cobra.Command{a.serveCommand()}},
 		{"Set up and check:", []*cobra.Command{
 			a.testCommand(),
+			a.chaosCommand(),
 			a.approveCommand(),
 			a.loginCommand(),
 			a.logoutCommand(),

@@ -31,6 +31,7 @@ type finding struct {
 	Resources  int                 `json:"resources"`
 	Prompts    int                 `json:"prompts"`
 	Warnings   []string            `json:"warnings,omitempty"`
+	Advice     map[string]string   `json:"advice,omitempty"`
 	Withheld   []messages.Withheld `json:"withheld,omitempty"`
 	Error      *messages.Error     `json:"error,omitempty"`
 }
@@ -41,10 +42,11 @@ func (a *app) testCommand() *cobra.Command {
 		Short: "Connect afresh to one server, or to all, and report",
 		Example: `  hermes-mcp test
   hermes-mcp test https://mcp.example.com/mcp -H "Authorization: Bearer $TOKEN"
-  hermes-mcp test -- python server.py`,
+  hermes-mcp test --strict -- python server.py`,
 		Args: serverAnd(false),
 	}
 	flags, asJSON := a.newTargetFlags(cmd), jsonFlag(cmd)
+	strict := cmd.Flags().Bool("strict", false, "fail on whatever had to be tolerated or killed, and say how to mend it")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		t, _, err := a.target(cmd, flags, args)
 		if err != nil {
@@ -58,6 +60,9 @@ func (a *app) testCommand() *cobra.Command {
 			return err
 		}
 		defer s.end()
+		if *strict {
+			return a.testStrictly(cmd.Context(), s, began, *asJSON)
+		}
 
 		findings := []finding{}
 		var failures []error

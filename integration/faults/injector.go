@@ -101,6 +101,9 @@ func (a *armed) matches(m *message) bool {
 	if a.Tool != "" {
 		return m.Method == methodCall && m.params.Name == a.Tool
 	}
+	if a.Kind == Flap && m.Method != methodListTools && m.Method != methodCall {
+		return false // It does nothing to the others, so they are not firings.
+	}
 	method := cmp.Or(a.Method, a.method)
 	return method == anyMethod || method == m.Method
 }

@@ -1,0 +1,158 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+
+	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
+	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+)
+
+type chaosRunFlags struct {
+	seed     uint64
+	duration duration
+	junit    string
+	timeline bool
+	asJSON   *bool
+}
+
+func (a *app) chaosRunCommand() *cobra.Command {
+	var f chaosRunFlags
+	cmd := &cobra.Command{
+		Use:   "run [SCENARIO.toml...]",
+		Short: "Run your servers through a scenario of faults, and check the promises",
+		Long: `Run your servers through a scenario of faults, and check the promises.
+
+Only the servers and tools that the scenario names are used, with temporary state
+and short timers. The calls are real. With no file, the built-in scenarios run on
+sample servers. A scenario looks like this:
+
+  duration = "5s"
+
+  [[call]]
+  server = "files"
+  tool = "list_allowed_directories"
+
+  [[step]]
+  at = "1s"
+  server = "files"
+  fault = "kill"
+
+  [[expect]]
+  server = "files"
+  recovery = "3s"
+
+Exit status: 0 nothing broke, 1 something did, 2 a bad scenario or config.`,
+		Example: `  hermes-mcp chaos run
+  hermes-mcp chaos run restart.toml --seed 7 --junit chaos.xml`,
+		Args: cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, paths []string) error {
+			err := a.chaosRun(cmd.Context(), &f, paths)
+			if errors.Is(err, chaos.ErrScenario) {
+				return usagef("%w", err)
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.Uint64Var(&f.seed, "seed", 0, "the `number` behind the schedule and the workload, in place of the scenario's")
+	flags.Var(&f.duration, "duration", "run for this `time`, in place of the scenario's")
+	flags.StringVar(&f.junit, "junit", "", "also write the checks to this `file` as JUnit XML")
+	flags.BoolVar(&f.timeline, "timeline", false, "print the whole timeline, however long")
+	f.asJSON = jsonFlag(cmd)
+	return cmd
+}
+
+func loadScenarios(paths []string) ([]*chaos.Scenario, error) {
+	if len(paths) == 0 {
+		return chaos.Builtin()
+	}
+	scenarios := make([]*chaos.Scenario, len(paths))
+	for i, path := range paths {
+		var err error
+		if scenarios[i], err = chaos.Load(path); err != nil {
+			return nil, err
+		}
+	}
+	return scenarios, nil
+}
+
+func (a *app) chaosRun(ctx context.Context, f *chaosRunFlags, paths []string) error {
+	scenarios, err := loadScenarios(paths)
+	if err != nil {
+		return err
+	}
+	log, flush := a.logger(zerolog.Disabled)
+	defer flush()
+	opts := chaos.Options{Seed: f.seed, Duration: time.Duration(f.duration), Logger: log}
+	if slices.ContainsFunc(scenarios, (*chaos.Scenario).NeedsConfig) {
+		if opts.Config, err = a.loadConfig(); err != nil {
+			return err
+		}
+	}
+	var reports []*chaos.Report
+	// A file that cannot be written is found out now, and an old result does not linger.
+	if err := f.writeJUnit(reports); err != nil {
+		return usagef("%w", err)
+	}
+	status := exitDone
+	for _, scenario := range scenarios {
+		opts.Progress = a.chaosProgress(scenario.Name())
+		report, err := chaos.Run(ctx, scenario, opts)
+		a.stderr.Status("")
+		if err != nil {
+			return err
+		}
+		if reports = append(reports, report); !report.OK {
+			status = exitFailed
+		}
+		if !*f.asJSON {
+			a.printChaosReport(report, f.timeline)
+		}
+	}
+	if *f.asJSON {
+		err = a.stdout.JSON(reports)
+	} else if len(reports) > 1 {
+		a.printChaosTotal(reports)
+	}
+	if err := errors.Join(err, f.writeJUnit(reports)); err != nil {
+		return err
+	}
+	return exitWith(status)
+}
+
+func (f *chaosRunFlags) writeJUnit(reports []*chaos.Report) error {
+	if f.junit == "" {
+		return nil
+	}
+	var xml bytes.Buffer
+	if err := chaos.WriteJUnit(&xml, reports); err != nil {
+		return err
+	}
+	return os.WriteFile(f.junit, xml.Bytes(), 0o666)
+}
+
+// chaosProgress names the seed first, so that a run that is cut short can be repeated.
+func (a *app) chaosProgress(scenario string) func(chaos.Progress) {
+	scenario = printable.Line(scenario)
+	return func(p chaos.Progress) {
+		clock := fmt.Sprintf("%v of %v", p.Elapsed.Truncate(time.Second), p.Duration)
+		switch {
+		case p.Elapsed == 0:
+			a.stderr.Printf("Running %s with --seed %d\n", scenario, p.Seed)
+			clock = "starting"
+		case p.Elapsed > p.Duration:
+			clock = "settling"
+		}
+		a.stderr.Status(fmt.Sprintf("%s: %d of %d ready, %s, %d failed, %s",
+			clock, p.Ready, p.Servers, count(p.Calls, "call"), p.Failures, count(p.Faults, "fault")))
+	}
+}
