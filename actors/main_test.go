@@ -4,8 +4,13 @@ import (
 	"context"
 	"errors"
 	"io"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -25,6 +30,9 @@ type rig struct {
 	*actors.System
 	t      *testing.T
 	server *faults.Server
+	// entry is what the System was started with, and dialled what it has started.
+	entry   config.Server
+	dialled *record[config.Server]
 }
 
 // A setup describes a rig. The zero value is a healthy server.
@@ -32,6 +40,29 @@ type setup struct {
 	script faults.Script
 	entry  config.Server
 	opts   actors.Options
+}
+
+func withPolicy(p config.Policy) setup { return setup{entry: config.Server{Policy: p}} }
+
+// parallel, remote, modern and faulty each return a variation of the setup.
+func (s setup) parallel() setup {
+	s.entry.Parallel = true
+	return s
+}
+
+func (s setup) remote() setup {
+	s.entry.URL = "http://s.invalid/mcp"
+	return s
+}
+
+func (s setup) modern() setup {
+	s.script.Revisions, s.entry.Protocol = []string{"2026-07-28"}, config.Stateless
+	return s
+}
+
+func (s setup) faulty(specs ...string) setup {
+	s.script.Faults = faults.MustParse(specs...)
+	return s
 }
 
 // run runs a test in a bubble, which fails if Close leaves a goroutine behind.
@@ -44,7 +75,14 @@ func (s setup) run(t *testing.T, test func(r *rig)) {
 		}
 		defer server.Close()
 		s.entry.Name, s.entry.Command = "s", "unused"
-		s.opts.Dial = func(context.Context, config.Server) (io.ReadWriteCloser, error) { return server.Dial(), nil }
+		dialled := new(record[config.Server])
+		s.opts.Dial = func(_ context.Context, entry config.Server) (io.ReadWriteCloser, error) {
+			dialled.add(entry)
+			return server.Dial(), nil
+		}
+		if s.entry.URL != "" {
+			s.opts.HTTPClient = serveInMemory(t, server)
+		}
 		sys, err := actors.Start(t.Context(), &config.Config{Servers: []config.Server{s.entry}}, s.opts)
 		if err != nil {
 			t.Fatal(err)
@@ -57,7 +95,7 @@ func (s setup) run(t *testing.T, test func(r *rig)) {
 		if err := sys.WaitReady(t.Context()); err != nil {
 			t.Fatal(err)
 		}
-		test(&rig{System: sys, t: t, server: server})
+		test(&rig{System: sys, t: t, server: server, entry: s.entry, dialled: dialled})
 	})
 }
 
@@ -98,3 +136,112 @@ func (r *rig) starts() int {
 	synctest.Wait()
 	return r.server.Ledger().Count(faults.Started)
 }
+
+// seen counts what has reached the server.
+func (r *rig) seen(event faults.Event, names ...string) int {
+	synctest.Wait()
+	return r.server.Ledger().Count(event, names...)
+}
+
+// apply gives a profile the rig's entry, changed.
+func (r *rig) apply(profile string, change func(*config.Server)) {
+	r.t.Helper()
+	entry := r.entry
+	change(&entry)
+	r.must(r.Apply(r.t.Context(), &config.Config{Profile: profile, Servers: []config.Server{entry}}))
+	synctest.Wait()
+}
+
+func unchanged(*config.Server) {}
+
+func anotherCommand(s *config.Server) { s.Command = "another" }
+
+func (r *rig) must(err error) {
+	r.t.Helper()
+	if err != nil {
+		r.t.Fatal(err)
+	}
+}
+
+func equal[T comparable](r *rig, what string, got, want T) {
+	r.t.Helper()
+	if got != want {
+		r.t.Errorf("%s = %v, want %v", what, got, want)
+	}
+}
+
+// A pending request is running in the background.
+type pending struct {
+	cancel context.CancelFunc
+	done   chan struct{}
+	result messages.Result
+	err    error
+	took   time.Duration
+}
+
+// begin returns once the request has got as far as it can for now.
+func (r *rig) begin(req messages.Request) *pending {
+	ctx, cancel := context.WithCancel(r.t.Context())
+	p, began := &pending{cancel: cancel, done: make(chan struct{})}, time.Now()
+	go func() {
+		defer close(p.done)
+		p.result, p.err = r.Do(ctx, req)
+		p.took = time.Since(began)
+	}()
+	synctest.Wait()
+	return p
+}
+
+func (p *pending) wait() error {
+	<-p.done
+	return p.err
+}
+
+// A record collects values from any goroutine.
+type record[T any] struct {
+	mu     sync.Mutex
+	values []T
+}
+
+func (r *record[T]) add(v T) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.values = append(r.values, v)
+}
+
+func (r *record[T]) all() []T {
+	synctest.Wait()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Clone(r.values)
+}
+
+// serveInMemory returns a client whose every request goes to the handler.
+func serveInMemory(t *testing.T, handler http.Handler) *http.Client {
+	incoming := make(pipes)
+	web := &http.Server{Handler: handler}
+	go func() { _ = web.Serve(incoming) }() // It ends when the listener is closed.
+	t.Cleanup(func() { _ = web.Close() })
+	return &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
+		client, server := net.Pipe()
+		incoming <- server
+		return client, nil
+	}}}
+}
+
+type pipes chan net.Conn
+
+func (p pipes) Accept() (net.Conn, error) {
+	if conn, ok := <-p; ok {
+		return conn, nil
+	}
+	return nil, net.ErrClosed
+}
+
+func (p pipes) Close() error {
+	synctest.Wait() // A dial may still be under way.
+	close(p)
+	return nil
+}
+
+func (pipes) Addr() net.Addr { return &net.TCPAddr{} }

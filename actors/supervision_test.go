@@ -79,3 +79,136 @@ func TestTheBreakerOpensOnAToolsOwnErrors(t *testing.T) {
 		}
 	})
 }
+
+func TestTheBreakerSaysUnreachableAfterTimeouts(t *testing.T) {
+	setup{}.faulty("drop").run(t, func(r *rig) {
+		for range 3 {
+			_, err := r.call("echo", `{}`)
+			r.fails(err, messages.Timeout)
+		}
+		_, err := r.call("echo", `{}`)
+		if e := r.fails(err, messages.BreakerOpen); !strings.Contains(e.Cause, "unreachable") || time.Until(e.RetryAt) != time.Minute {
+			r.t.Errorf("error = %v, until %v", e, e.RetryAt)
+		}
+		equal(r, "starts of a server that answers its probes", r.starts(), 1)
+	})
+}
+
+func TestImpatientCallersDoNotHideAWedgedServer(t *testing.T) {
+	withPolicy(config.Policy{Timeout: time.Minute}).run(t, func(r *rig) {
+		r.text("echo", `{}`)
+		p := r.begin(request("wedge", `{}`))
+		for range 10 {
+			next := r.begin(request("echo", `{}`))
+			time.Sleep(7 * time.Second)
+			p.cancel()
+			p = next
+		}
+		time.Sleep(5 * time.Second)
+		equal(r, "starts", r.starts(), 2)
+	})
+}
+
+func TestKeepaliveReplacesAServerThatStopsAnswering(t *testing.T) {
+	withPolicy(config.Policy{KeepaliveInterval: time.Minute}).faulty("freeze:method=ping,nth=2,times=1").run(t, func(r *rig) {
+		time.Sleep(time.Minute)
+		equal(r, "proven by a ping", r.status().Proven, true)
+		time.Sleep(time.Minute + 29*time.Second)
+		equal(r, "starts while the ping waits", r.starts(), 1)
+		time.Sleep(time.Second)
+		equal(r, "starts", r.starts(), 2)
+	})
+}
+
+func TestKeepaliveFallsBackToAList(t *testing.T) {
+	withPolicy(config.Policy{KeepaliveInterval: time.Minute}).faulty("drop:method=ping").run(t, func(r *rig) {
+		time.Sleep(time.Hour)
+		equal(r, "starts", r.starts(), 1)
+		equal(r, "pings", r.seen(faults.Received, "ping"), 1)
+		equal(r, "proven", r.status().Proven, true)
+	})
+}
+
+func TestAProvenServerGetsOneGraceWhenItsCredentialsAreRefused(t *testing.T) {
+	setup{}.remote().faulty("http-status:status=401,nth=2").run(t, func(r *rig) {
+		r.text("echo", `{}`)
+		p := r.begin(request("effect", `{}`))
+		r.must(p.wait())
+		equal(r, "wait", p.took, time.Second)
+		equal(r, "effects", r.seen(faults.Effect), 1)
+	})
+	setup{}.remote().faulty("http-status:status=401").run(t, func(r *rig) {
+		_, err := r.call("echo", `{}`)
+		r.fails(err, messages.NeedsLogin)
+		equal(r, "park reason of an unproven one", r.status().Parked, messages.ParkedForLogin)
+	})
+}
+
+func TestOnlyWhatCannotHaveAnEffectIsSentAgain(t *testing.T) {
+	for _, tt := range []struct {
+		name, fault, tool string
+		untrusted         bool
+		want              messages.ErrorKind
+		fired             int
+	}{
+		{name: "session expired before it", fault: "expire-session:times=1", tool: "effect", fired: 1},
+		{name: "only once", fault: "expire-session", tool: "effect", want: messages.Unavailable, fired: 2},
+		{name: "session lost during it", fault: "expire-session:times=1,status=500", tool: "effect", want: messages.OutcomeUnknown, fired: 1},
+		{name: "read-only", fault: "expire-session:times=1,status=500", tool: "peek", fired: 1},
+		{name: "untrusted", fault: "expire-session:times=1,status=500", tool: "peek", untrusted: true, want: messages.OutcomeUnknown, fired: 1},
+		{name: "reset", fault: "reset-after", tool: "effect", want: messages.OutcomeUnknown, fired: 1},
+		{name: "503", fault: "http-status", tool: "effect", want: messages.OutcomeUnknown, fired: 1},
+	} {
+		t.Run(tt.name, func(t *testing.T) {
+			setup{entry: config.Server{Untrusted: tt.untrusted}}.remote().faulty(tt.fault).run(t, func(r *rig) {
+				if _, err := r.call(tt.tool, `{}`); tt.want == "" {
+					r.must(err)
+				} else {
+					r.fails(err, tt.want)
+				}
+				equal(r, "faults met", r.seen(faults.Fired), tt.fired)
+			})
+		})
+	}
+}
+
+func TestACallCannotRespawnAParkedServerInALoop(t *testing.T) {
+	withPolicy(config.Policy{CooldownInitial: config.Off, ConnectRetries: config.Off}).faulty("crash").run(t, func(r *rig) {
+		time.Sleep(time.Second)
+		before := r.starts()
+		_, err := r.call("echo", `{}`)
+		r.fails(err, messages.Unavailable)
+		equal(r, "starts, as many as at first", r.starts()-before, before)
+	})
+}
+
+func TestAnIdleServerKeepsItsToolsAndWakes(t *testing.T) {
+	withPolicy(config.Policy{IdleTimeout: time.Minute}).run(t, func(r *rig) {
+		catalog := r.Catalog()
+		time.Sleep(time.Minute)
+		equal(r, "state", r.status().State, messages.Idle)
+		r.text("echo", `{}`)
+		equal(r, "starts", r.starts(), 2)
+		equal(r, "catalog", r.Catalog(), catalog)
+	})
+}
+
+func TestAChangedListIsReadAgain(t *testing.T) {
+	setup{}.run(t, func(r *rig) {
+		changed := r.Changed()
+		r.text("grow", `{}`)
+		<-changed
+		equal(r, "result", r.text("grown", `{}`), "called grown")
+	})
+}
+
+func TestAFloodOfChangesCostsFewLists(t *testing.T) {
+	setup{}.faulty("notification-flood:count=5").run(t, func(r *rig) {
+		for range 130 {
+			r.text("echo", `{}`)
+			time.Sleep(500 * time.Millisecond)
+		}
+		// The first, and then at 0, 1, 3, 7, 15, 31 and 63 seconds.
+		equal(r, "lists", r.seen(faults.Received, "tools/list"), 8)
+	})
+}

@@ -1,0 +1,47 @@
+package actors_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log"
+
+	"github.com/hermes-mcp/hermes-mcp/actors"
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+func Example() {
+	// A real host gives a Command or a URL, and leaves Dial out.
+	server, err := faults.New(faults.Script{Tools: []string{"echo", "die"}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer server.Close()
+	dial := func(context.Context, config.Server) (io.ReadWriteCloser, error) { return server.Dial(), nil }
+
+	ctx := context.Background()
+	cfg := &config.Config{Servers: []config.Server{{Name: "sample", Command: "sample-server"}}}
+	sys, err := actors.Start(ctx, cfg, actors.Options{Dial: dial})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer sys.Close()
+
+	// The server crashes in the second call, and is back for the third.
+	for _, tool := range []string{"mcp__sample__echo", "mcp__sample__die", "mcp__sample__echo"} {
+		result, err := sys.Call(ctx, tool, []byte(`{"n":1}`))
+		if failed, ok := errors.AsType[*messages.Error](err); ok {
+			fmt.Printf("%s; safe to retry: %v\n", failed.Kind, failed.RetrySafe)
+			continue
+		}
+		fmt.Println(result.Text())
+	}
+	// Output:
+	// {"n":1}
+	// outcome unknown; safe to retry: false
+	// {"n":1}
+}

@@ -1,0 +1,61 @@
+package actors_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/actors"
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// count returns the counter of the instance that serves a caller.
+func (r *rig) count(caller messages.Caller) string {
+	r.t.Helper()
+	req := request("counter", `{}`)
+	req.Caller = caller
+	result, err := r.Do(r.t.Context(), req)
+	r.must(err)
+	return result.Text()
+}
+
+func (r *rig) instances() int {
+	synctest.Wait()
+	return len(r.Status()) - 1
+}
+
+func TestEachClientGetsAnInstanceUntilItLeavesOrIdles(t *testing.T) {
+	entry := config.Server{Share: config.ShareClient, Policy: config.Policy{MaxInstances: 2}}
+	setup{entry: entry, opts: actors.Options{Gateway: true}}.run(t, func(r *rig) {
+		ann, bob := messages.Caller{ID: "ann"}, messages.Caller{ID: "bob"}
+		equal(r, "counters", r.count(ann)+r.count(ann)+r.count(bob), "121")
+		equal(r, "the one that lists", r.status().State, messages.Idle)
+		r.fails(r.begin(from("cyd", "echo", `{}`, 0)).wait(), messages.Busy)
+
+		r.Release("ann")
+		equal(r, "instances", r.instances(), 1)
+		equal(r, "counters", r.count(ann)+r.count(bob), "12")
+		time.Sleep(30 * time.Minute)
+		equal(r, "instances after idling", r.instances(), 0)
+	})
+}
+
+func TestEachProjectGetsAnInstanceInItsDirectory(t *testing.T) {
+	one, two := t.TempDir(), t.TempDir()
+	setup{entry: config.Server{Share: config.ShareProject}}.run(t, func(r *rig) {
+		counters := r.count(messages.Caller{ID: "ann", Dir: one}) + r.count(messages.Caller{ID: "bob", Dir: one}) + r.count(messages.Caller{Dir: two})
+		equal(r, "counters", counters, "121")
+		dialled := r.dialled.all()
+		equal(r, "directories", [2]string{dialled[1].Dir, dialled[2].Dir}, [2]string{one, two})
+	})
+}
+
+func TestAReloadedPolicyReachesInstances(t *testing.T) {
+	setup{entry: config.Server{Share: config.ShareClient}}.run(t, func(r *rig) {
+		r.count(messages.Caller{ID: "ann"})
+		r.apply("", func(s *config.Server) { s.Policy.InstanceIdleTimeout = time.Minute })
+		time.Sleep(time.Minute)
+		equal(r, "instances", r.instances(), 0)
+	})
+}
