@@ -57,10 +57,8 @@ func (l *link) open(ctx context.Context) (io.ReadWriteCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts := proc.Options{
-		Sweeper: &t.sweeper, Stderr: h.stderr, Warn: h.warn,
-		StdinGrace: l.config.Policy.StdinGrace, TermGrace: l.config.Policy.TermGrace,
-	}
+	opts := proc.Options{Sweeper: &t.sweeper, Stderr: h.stderr, Warn: h.warn}
+	opts.StdinGrace, opts.TermGrace = t.graces(l.config)
 	marker := make(chan string, 1)
 	t.send(l.reaper, spawning{marker: marker})
 	select {
@@ -70,6 +68,9 @@ func (l *link) open(ctx context.Context) (io.ReadWriteCloser, error) {
 	}
 	if l.config.KeepDetached {
 		opts.Marker = ""
+	}
+	if t.fenced(l.config) {
+		return nil, errNotOwner
 	}
 	child, err := proc.Start(cmd, opts)
 	if err != nil {

@@ -33,6 +33,7 @@ type handle struct {
 	serial   int
 	name     string
 	identity string
+	placed   bool // a cluster has put it here
 	// base and scope are set on an instance of an unshared server.
 	base  *handle
 	scope string
@@ -84,7 +85,7 @@ type load struct {
 
 func newHandle(t *tree, serial int, cfg *config.Config, s *config.Server, identity string) *handle {
 	h := &handle{
-		tree: t, serial: serial, name: s.Name, identity: identity,
+		tree: t, serial: serial, name: s.Name, identity: identity, placed: t.placed(s),
 		log:      t.log.With().Str("server", s.Name).Logger(),
 		home:     cfg.Home,
 		stateDir: t.stateDir(cfg),

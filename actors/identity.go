@@ -17,7 +17,7 @@ import (
 func (t *tree) identity(cfg *config.Config, entry *config.Server) string {
 	s := *entry
 	s.Source, s.Secrets, s.Required, s.Lazy = "", nil, false, false
-	s.Tools, s.Projects, s.Untrusted, s.Parallel = config.Tools{}, nil, false, false
+	s.Tools, s.Projects, s.Labels, s.Untrusted, s.Parallel = config.Tools{}, nil, nil, false, false
 	s.Policy, s.Sampling, s.Elicitation = config.Policy{}, config.Sampling{}, config.Elicitation{}
 	id := struct {
 		Server     config.Server

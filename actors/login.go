@@ -50,7 +50,7 @@ func (v *View) Logout(ctx context.Context, server string) error {
 
 func (v *View) remote(server string) (*row, error) {
 	row, err := v.tree.snapshot.Load().usable(v.profile, server)
-	if err == nil && row.handle.account == nil {
+	if err == nil && row.server.Kind() == config.Stdio {
 		return nil, &messages.Error{
 			Kind: messages.InvalidRequest, Server: server, RetrySafe: true,
 			Cause: "a stdio server has no login", Next: "Give it its credentials in its env.",

@@ -10,6 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -45,4 +46,6 @@ type Options struct {
 	// OneShot parks a server at its first failure, for a program that runs once
 	// and should not sit through backoff.
 	OneShot bool
+	// Cluster makes the System one node of several. Package cluster sets it.
+	Cluster placement.Cluster
 }

@@ -135,7 +135,7 @@ func (s *server) finish(c *call, result messages.Result, err error) {
 	if c.done != nil {
 		s.calls.usedAt = s.now
 	}
-	if c.work != lifecycle.Chore && !errors.Is(err, errMoved) {
+	if c.work != lifecycle.Chore && !errors.Is(err, errMoved) && !errors.Is(err, errNotOwner) {
 		s.load.calls.Add(1)
 		if err != nil {
 			s.load.failures.Add(1)

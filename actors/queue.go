@@ -140,6 +140,8 @@ func (s *server) objection(c *call) error {
 		return s.expiredInQueue(c)
 	case !s.stillVetted(c):
 		return changedSinceVetted(s.name)
+	case c.chore == nil && s.tree.fenced(c.entry):
+		return errNotOwner
 	default:
 		return nil
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/pins"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -34,6 +35,8 @@ type pinCheck struct {
 type checkKey struct {
 	pins   *pins.Store
 	server *handle
+	// placed stands in for a server that may move, so that its tools stay listed.
+	placed *config.Server
 }
 
 type (
@@ -125,10 +128,15 @@ func (r *registry) row(self *actor.PID, p *profile, e *entry, old *row, used map
 	next := row{entry: e, offer: &offer{}}
 	if e.handle != nil {
 		next.offer = e.handle.offer.Load()
+	} else if e.away {
+		next.offer = r.tree.offerAway(p.config.Profile, e.server.Name)
 	}
 	if e.server.Untrusted && next.offer.listing != nil {
-		key := checkKey{p.pins, e.handle}
-		c := r.check(self, key, next.offer.listing)
+		key := checkKey{pins: p.pins, server: e.handle}
+		if r.tree.placed(e.server) {
+			key = checkKey{pins: p.pins, placed: e.server}
+		}
+		c := r.check(self, key, e.server, next.offer.listing)
 		used[key], next.pinned = c, c.withheld
 		if c.listing != next.offer.listing {
 			// No tool is offered before it has been compared with its pin.
@@ -149,7 +157,7 @@ func (r *registry) row(self *actor.PID, p *profile, e *entry, old *row, used map
 }
 
 // check returns what is known of a server's pins, and brings it up to date.
-func (r *registry) check(self *actor.PID, key checkKey, listing *catalog.Listing) *pinCheck {
+func (r *registry) check(self *actor.PID, key checkKey, s *config.Server, listing *catalog.Listing) *pinCheck {
 	t, c := r.tree, r.checks[key]
 	if c == nil {
 		c = &pinCheck{}
@@ -157,7 +165,7 @@ func (r *registry) check(self *actor.PID, key checkKey, listing *catalog.Listing
 	if !c.running && (c.listing != listing || c.again) {
 		c.running, c.again = true, false
 		t.tasks.run(func() {
-			t.send(self, pinsChecked{key: key, listing: listing, withheld: checkPins(key.pins, key.server.name, key.server.pinnable(listing))})
+			t.send(self, pinsChecked{key: key, listing: listing, withheld: checkPins(key.pins, s.Name, pinnable(s, listing))})
 		})
 	}
 	if len(c.withheld) > 0 && r.poll == nil {

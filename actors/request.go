@@ -1,8 +1,10 @@
 package actors
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,6 +12,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/placement"
 	"github.com/hermes-mcp/hermes-mcp/internal/questions"
 	"github.com/hermes-mcp/hermes-mcp/internal/revision"
 	"github.com/hermes-mcp/hermes-mcp/internal/utility"
@@ -47,8 +50,11 @@ func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, e
 		return messages.Result{}, err
 	}
 	// An approval holds for one definition, also when the request is routed again.
-	var approved *messages.Tool
+	var approved json.RawMessage
 	began := time.Now()
+	if v.tree.opts.Cluster != nil {
+		began = began.Add(-placement.Waited(ctx))
+	}
 	return v.route(ctx, &req, &began, func(r route) (messages.Result, error) {
 		if err := checkJSON(&req, r.row.server); err != nil {
 			return messages.Result{}, err
@@ -56,14 +62,19 @@ func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, e
 		if r.target.Utility != catalog.NotUtility {
 			return v.callUtility(ctx, r, &req)
 		}
-		if tool := r.target.Tool; tool != nil && r.row.server.Untrusted && !tool.ReadOnly && tool != approved {
+		if tool := r.target.Tool; tool != nil && r.row.server.Untrusted && !tool.ReadOnly && !bytes.Equal(tool.Raw, approved) {
 			asked := time.Now()
 			if err := v.approve(ctx, tool, &req); err != nil {
 				return messages.Result{}, err
 			}
-			approved, began = tool, began.Add(time.Since(asked)) // A person's time does not count.
+			approved, began = tool.Raw, began.Add(time.Since(asked)) // A person's time does not count.
 		}
-		return v.converse(ctx, r, &req, &began)
+		if !r.row.away {
+			if result, err := v.converse(ctx, r, &req, &began); !errors.Is(err, errNotOwner) {
+				return result, err
+			}
+		}
+		return v.forward(ctx, r, &req, began)
 	})
 }
 
@@ -131,7 +142,7 @@ func (v *View) callUtility(ctx context.Context, r route, req *messages.Request) 
 	if err != nil {
 		return result, err
 	}
-	return messages.Result{Server: server, Raw: utility.Result(u, result.Raw, under(r.row.handle.stateDir, "media"))}, nil
+	return messages.Result{Server: server, Raw: utility.Result(u, result.Raw, under(v.tree.stateDir(r.page.config), "media"))}, nil
 }
 
 func checkShape(req *messages.Request) error {

@@ -63,8 +63,13 @@ func (t *tree) amend(ctx context.Context, profile string, edit func(*config.Conf
 	}
 	m := amendment{profile: profile, edit: edit, done: make(chan error, 1)}
 	t.send(t.root, m)
+	return t.awaitChange(ctx, m.done)
+}
+
+// awaitChange waits for the root's answer, and then for the registry to show it.
+func (t *tree) awaitChange(ctx context.Context, done <-chan error) error {
 	select {
-	case err := <-m.done:
+	case err := <-done:
 		if err != nil {
 			return err
 		}
@@ -84,6 +89,10 @@ func (r *root) Receive(ctx actor.Context) {
 		r.started(ctx)
 	case amendment:
 		m.done <- r.amend(ctx, m)
+	case replan:
+		m.done <- r.replan(ctx)
+	case census:
+		m.leaving <- r.census(m.server)
 	case instanceWanted:
 		m.done <- r.instance(ctx, m)
 	case instanceUnused:
@@ -204,7 +213,10 @@ func (r *root) plan(cfg *config.Config, old *profile) (*profile, []string) {
 		switch {
 		case s.Disabled:
 		case s.Err != nil:
-			t.log.Warn().Str("server", s.Name).Msg(invalidConfig(s).Cause)
+			if old == nil || old.config != cfg {
+				t.log.Warn().Str("server", s.Name).Msg(invalidConfig(s).Cause)
+			}
+		case t.placed(s) && !t.opts.Cluster.Runs(s.Name):
 		default:
 			id = t.identity(cfg, s)
 		}
@@ -212,7 +224,8 @@ func (r *root) plan(cfg *config.Config, old *profile) (*profile, []string) {
 	}
 	prefixes := catalog.Prefixes(t.style(), names, old.prefixes())
 	for i := range cfg.Servers {
-		p.entries = append(p.entries, entry{server: &cfg.Servers[i], prefix: prefixes[cfg.Servers[i].Name]})
+		s := &cfg.Servers[i]
+		p.entries = append(p.entries, entry{server: s, prefix: prefixes[s.Name], away: identities[i] == "" && !s.Disabled && s.Err == nil})
 	}
 	return p, identities
 }
@@ -225,6 +238,7 @@ func (r *root) join(ctx actor.Context, cfg *config.Config, s *config.Server, ide
 		r.serial++
 		h = newHandle(r.tree, r.serial, cfg, s, identity)
 		h.profiles.Store(&[]string{cfg.Profile})
+		h.offer.Store(&offer{listing: r.tree.inheritance(cfg.Profile, s.Name), starting: true})
 		r.shared[identity] = h
 		r.spawn(ctx, h, s, r.predecessors(h, cfg.Profile))
 		return h

@@ -26,8 +26,10 @@ type profile struct {
 type entry struct {
 	server *config.Server
 	prefix string
-	// handle is nil for an entry that is disabled or cannot be used.
+	// handle is nil for an entry that is disabled, cannot be used, or is away.
 	handle *handle
+	// away says that its server is on another node of the cluster, or on none.
+	away bool
 }
 
 // with returns the next roster, in which name stands for p, or for nothing.

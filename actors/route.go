@@ -7,6 +7,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
@@ -14,7 +15,7 @@ import (
 var (
 	// errMoved says that a request was not sent, and that its server has been
 	// replaced or removed. It never reaches a caller.
-	errMoved = errors.New("the server has moved")
+	errMoved = placement.ErrMoved
 	// errUnlisted says that a name may yet turn up, once its server has connected.
 	errUnlisted = errors.New("the server has not listed yet")
 )
@@ -61,6 +62,9 @@ func (v *View) route(ctx context.Context, req *messages.Request, began *time.Tim
 // awaitListing waits for a server as a call would, waking it if it may be woken,
 // and then for the registry to show what it offers.
 func (v *View) awaitListing(ctx context.Context, was *row, began time.Time) error {
+	if was.away {
+		return v.awaitListingAway(ctx, was)
+	}
 	h := was.handle
 	c := &call{
 		ctx: ctx, began: began, to: h, entry: was.server, work: lifecycle.Chore, harmless: true,
@@ -87,7 +91,7 @@ func (v *View) awaitMove(ctx context.Context, was *row) error {
 	h := was.handle
 	return v.tree.await(ctx, func(s *snapshot) bool {
 		now := s.pages[v.profile].row(h.name)
-		return now == nil || now.handle != h || !h.dismissed.Load()
+		return was.away || now == nil || now.handle != h || !h.dismissed.Load()
 	})
 }
 
@@ -160,7 +164,7 @@ func (s *snapshot) usable(profile, server string) (*row, error) {
 		return nil, p.unknownServer(server)
 	case row.server.Disabled:
 		return nil, disabled(row.server)
-	case row.handle == nil:
+	case row.handle == nil && !row.away:
 		return nil, invalidConfig(row.server)
 	default:
 		return row, nil

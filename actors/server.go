@@ -170,7 +170,10 @@ func (s *server) started() {
 	s.pid = s.actor.Self()
 	h, life, predecessors := s.handle, s.life, s.ending
 	h.tree.tasks.run(func() {
-		cached, _ := h.cache.Load(h.name, h.identity, time.Now())
+		cached := h.offer.Load().listing // from the node that it has moved from
+		if cached == nil {
+			cached, _ = h.cache.Load(h.name, h.identity, time.Now())
+		}
 		if awaitAll(life, predecessors...) {
 			h.send(begin{cached: cached})
 		}

@@ -39,6 +39,9 @@ func Start(ctx context.Context, cfg *config.Config, opts Options) (*System, erro
 	t := newTree(cfg, opts)
 	s := &System{View: &View{tree: t, profile: cfg.Profile}}
 	s.close = sync.OnceValue(s.stop)
+	if opts.Cluster != nil {
+		opts.Cluster.Attach(member{t})
+	}
 
 	restart := actor.WithGuardian(actor.RestartingSupervisorStrategy())
 	t.root = t.actors.Root.SpawnPrefix(propsOf(newRoot(t), restart), "hermes-mcp")

@@ -6,7 +6,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/redact"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -56,7 +58,7 @@ func (v *View) Changes(ctx context.Context, server string) ([]messages.ToolChang
 			}
 		}
 		if r.row.server.Untrusted {
-			changes, err = r.page.pins.Changes(server, r.row.handle.pinnable(r.row.handle.offer.Load().listing))
+			changes, err = r.page.pins.Changes(server, pinnable(r.row.server, v.latestListing(r.row)))
 		}
 		return messages.Result{}, pinsFailed(server, err)
 	})
@@ -79,7 +81,7 @@ func (v *View) Approve(ctx context.Context, server string, changes []messages.To
 	if was.offer.listing == nil {
 		return nil
 	}
-	left := len(checkPins(store, server, was.handle.pinnable(was.offer.listing)))
+	left := len(checkPins(store, server, pinnable(was.server, was.offer.listing)))
 	t.send(t.registry.Load(), repin{})
 	return t.await(ctx, func(s *snapshot) bool {
 		now := s.pages[v.profile].row(server)
@@ -87,15 +89,24 @@ func (v *View) Approve(ctx context.Context, server string, changes []messages.To
 	})
 }
 
+// latestListing may be ahead of the snapshot's, which waits for the pins.
+func (v *View) latestListing(r *row) *catalog.Listing {
+	if r.away {
+		return v.tree.offerAway(v.profile, r.server.Name).listing
+	}
+	return r.handle.offer.Load().listing
+}
+
 // pinnable returns a listing without the entry's secrets in its definitions, since
 // pins are written to disk and shown. That is l itself if they hold none.
-func (h *handle) pinnable(l *catalog.Listing) *catalog.Listing {
-	if l == nil || !slices.ContainsFunc(l.Tools, func(t messages.Tool) bool { return h.secrets.ContainsJSON(t.Raw) }) {
+func pinnable(s *config.Server, l *catalog.Listing) *catalog.Listing {
+	secrets := redact.New(s.Secrets)
+	if l == nil || !slices.ContainsFunc(l.Tools, func(t messages.Tool) bool { return secrets.ContainsJSON(t.Raw) }) {
 		return l
 	}
 	tools := slices.Clone(l.Tools)
 	for i := range tools {
-		tools[i].Raw = h.secrets.ValuesInJSON(tools[i].Raw)
+		tools[i].Raw = secrets.ValuesInJSON(tools[i].Raw)
 	}
 	return &catalog.Listing{Tools: tools}
 }

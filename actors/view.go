@@ -2,6 +2,7 @@ package actors
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -61,13 +62,16 @@ func (v *View) Status() []messages.Status {
 	}
 	all := make([]messages.Status, 0, len(p.rows))
 	for _, r := range p.rows {
+		first := len(all)
 		all = append(all, r.status(r.handle))
-		if r.handle == nil {
-			continue
+		if r.handle != nil {
+			instances := *r.handle.instances.Load()
+			for _, scope := range slices.Sorted(maps.Keys(instances)) {
+				all = append(all, r.status(instances[scope]))
+			}
 		}
-		instances := *r.handle.instances.Load()
-		for _, scope := range slices.Sorted(maps.Keys(instances)) {
-			all = append(all, r.status(instances[scope]))
+		if c := v.tree.opts.Cluster; c != nil {
+			all = append(all[:first], c.Status(v.profile, r.server, all[first:])...)
 		}
 	}
 	return all
@@ -78,11 +82,13 @@ func (r *row) status(h *handle) messages.Status {
 	switch {
 	case r.server.Disabled:
 		s.State = messages.Disabled
-	case h == nil:
+	case h == nil && !r.away:
 		err := invalidConfig(r.server)
 		s.State, s.Parked, s.Error, s.Next = messages.Parked, messages.ParkedPermanent, err.Cause, err.Next
 	default:
-		s = h.report()
+		if h != nil {
+			s = h.report()
+		}
 		s.Withheld = slices.Clone(r.section.Withheld())
 		if !r.offer.parked {
 			s.Tools = r.section.Len()
@@ -163,9 +169,20 @@ func (v *View) Restart(ctx context.Context, server string) error {
 	if err != nil {
 		return err
 	}
+	if row.away {
+		if err := v.tree.opts.Cluster.Restart(ctx, v.profile, row.server); !errors.Is(err, errMoved) {
+			return err
+		}
+		return nil // It has just been started here.
+	}
 	row.handle.sendAll(restart{})
 	return nil
 }
 
 // Release stops the instances that were started for a caller who has left.
-func (v *View) Release(callerID string) { v.tree.send(v.tree.root, clientLeft{id: callerID}) }
+func (v *View) Release(callerID string) {
+	v.tree.send(v.tree.root, clientLeft{id: callerID})
+	if c := v.tree.opts.Cluster; c != nil {
+		c.Release(v.profile, callerID)
+	}
+}

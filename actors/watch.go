@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
@@ -23,6 +24,14 @@ type watcher struct {
 // each notification, on one goroutine. The subscription survives restarts and
 // reloads, and since each may hide a change, each counts as an update.
 func (v *View) Watch(ctx context.Context, server, uri string, caller messages.Caller, updated func(params json.RawMessage)) error {
+	if row, err := v.tree.snapshot.Load().usable(v.profile, server); err == nil && v.tree.placed(row.server) {
+		req := &messages.Request{Name: uri, Caller: caller}
+		return named(v.tree.opts.Cluster.Watch(ctx, placement.Call{Profile: v.profile, Entry: row.server, Request: req, Harmless: true}, updated), uri)
+	}
+	return v.watch(ctx, server, uri, caller, updated)
+}
+
+func (v *View) watch(ctx context.Context, server, uri string, caller messages.Caller, updated func(json.RawMessage)) error {
 	w := &watcher{uri: uri, updates: make(chan json.RawMessage, noteBuffer)}
 	h, err := v.subscribe(ctx, server, caller, w)
 	if err != nil {
@@ -41,6 +50,9 @@ func (v *View) subscribe(ctx context.Context, server string, caller messages.Cal
 	req := messages.Request{Method: messages.ReadResource, Server: server, Name: w.uri, Caller: caller}
 	began := time.Now()
 	_, err = v.route(ctx, &req, &began, func(r route) (messages.Result, error) {
+		if r.row.away {
+			return messages.Result{}, errNotOwner
+		}
 		if !r.row.offer.listing.Can("resources.subscribe") {
 			return messages.Result{}, unsupported(server, "subscriptions to resources")
 		}

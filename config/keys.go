@@ -84,6 +84,8 @@ func entryKeys(e *entry) []key {
 		{"trust", e.readTrust},
 		{"share", e.readShare},
 		{"projects", list(&e.Projects)},
+		{"placement", strict(choice(&e.Placement, "one or every", map[string]Placement{"one": OneNode, "every": EveryNode}))},
+		{"labels", list(&e.Labels)},
 		{"protocol", choice(&e.Protocol, "auto, legacy or stateless", map[string]Protocol{
 			"auto": Auto, "legacy": Legacy, "handshake": Legacy,
 			"stateless": Stateless, "modern": Stateless, "20260728": Stateless,

@@ -85,7 +85,7 @@ func (c *Config) WithDefaults() *Config {
 func (s Server) clone() Server {
 	for _, list := range []*[]string{
 		&s.Tools.Include, &s.Tools.Exclude, &s.Roots, &s.Sampling.AllowedModels, &s.Args, &s.PassEnv, &s.Secrets,
-		&s.Projects, &s.fromEnvFile,
+		&s.Projects, &s.Labels, &s.fromEnvFile,
 	} {
 		*list = slices.Clone(*list)
 	}

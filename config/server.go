@@ -22,6 +22,10 @@ type Server struct {
 	// read-only runs.
 	Untrusted bool
 	Share     Share
+	// In a cluster, Placement says how many nodes run a stdio server, and Labels
+	// are those that its node must have.
+	Placement Placement
+	Labels    []string
 	// Projects are the directories in which the server is offered. Empty means
 	// everywhere. See [Server.OfferedIn].
 	Projects []string
@@ -118,6 +122,18 @@ const (
 	ShareProject Share = "project"
 	ShareClient  Share = "client"
 )
+
+// A Placement says how many nodes of a cluster run a stdio server.
+type Placement string
+
+// The placements.
+const (
+	OneNode   Placement = ""
+	EveryNode Placement = "every"
+)
+
+// Exclusive reports whether a cluster runs the server on one node at a time.
+func (s *Server) Exclusive() bool { return s.Kind() == Stdio && s.Placement == OneNode }
 
 // Tools selects what a server offers. Patterns match the server's own names,
 // exactly or as case-sensitive globs.

@@ -26,6 +26,10 @@ func (s *Server) validate() error {
 		return fmt.Errorf("unknown protocol %q", s.Protocol)
 	case !slices.Contains([]Share{ShareAll, ShareProject, ShareClient}, s.Share):
 		return fmt.Errorf("unknown share %q", s.Share)
+	case s.Placement != OneNode && s.Placement != EveryNode:
+		return fmt.Errorf("unknown placement %q", s.Placement)
+	case len(s.Labels) > 0 && !s.Exclusive():
+		return errors.New("labels cannot go with a url or with placement: every, which run on all nodes")
 	case s.URL != "":
 		return s.validateRemote()
 	case strings.TrimSpace(s.Command) != "":

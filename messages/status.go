@@ -52,6 +52,10 @@ type Status struct {
 	// Transport is "stdio", "http" or "sse".
 	Transport string `json:"transport"`
 	Required  bool   `json:"required,omitempty"`
+	// In a cluster, Node is the node that reports, and Owner the one that runs the
+	// server, if it runs on one only. The state and figures are then the owner's.
+	Node  string `json:"node,omitempty"`
+	Owner string `json:"owner,omitempty"`
 
 	State State     `json:"state"`
 	Since time.Time `json:"since"`
