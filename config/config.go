@@ -65,4 +65,6 @@ type Warning struct {
 	Line   int
 	Server string
 	Text   string
+	// UnknownKey is the key, with dots, if the warning is that we do not know it.
+	UnknownKey string
 }

@@ -130,11 +130,15 @@ func (e *entryError) Error() string {
 }
 
 func (d *decoder) warnf(line int, format string, args ...any) {
-	w := Warning{File: d.file, Line: line, Text: fmt.Sprintf(format, args...)}
+	d.warn(d.warning(line, fmt.Sprintf(format, args...)))
+}
+
+func (d *decoder) warning(line int, text string) Warning {
+	w := Warning{File: d.file, Line: line, Text: text}
 	if d.entry != nil {
 		w.Server = d.entry.Name
 	}
-	d.warn(w)
+	return w
 }
 
 func (d *decoder) warnRepeated(line int, name string) {
@@ -142,7 +146,9 @@ func (d *decoder) warnRepeated(line int, name string) {
 }
 
 func (d *decoder) warnUnknown(line int, prefix, name string, known []string) {
-	d.warnf(line, "unknown key %q is ignored%s", prefix+keyText(name), hint(keyText(name), known))
+	w := d.warning(line, fmt.Sprintf("unknown key %q is ignored%s", prefix+keyText(name), hint(keyText(name), known)))
+	w.UnknownKey = prefix + keyText(name)
+	d.warn(w)
 }
 
 var keyStart = regexp.MustCompile(`^[\pL\d_.$-]{0,64}`)

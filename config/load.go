@@ -96,9 +96,16 @@ func (l *loader) safeMode() bool {
 	return text != "" && (on || !ok)
 }
 
+func (l *loader) read(path string) (string, error) {
+	if text, ok := l.opts.drafts[path]; ok {
+		return text, nil
+	}
+	return textfile.Read(path, l.opts.maxFileBytes)
+}
+
 func (l *loader) readEnv(path string) error {
 	l.vars.path = path
-	text, err := textfile.Read(path, l.opts.maxFileBytes)
+	text, err := l.read(path)
 	if err != nil {
 		return err
 	}
@@ -115,7 +122,7 @@ func (l *loader) readEnv(path string) error {
 }
 
 func (l *loader) readConfig(path string, named bool) error {
-	text, err := textfile.Read(path, l.opts.maxFileBytes)
+	text, err := l.read(path)
 	if err != nil {
 		return err
 	}

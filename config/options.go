@@ -49,7 +49,12 @@ func WorkDir(dir string) Option { return func(o *options) { o.workDir = dir } }
 // $HERMES_MCP_MAX_CONFIG_BYTES, and then 16 MiB.
 func MaxFileBytes(n int) Option { return func(o *options) { o.maxFileBytes = n } }
 
+// Draft has Load read text in place of the file at path, to try an edit before it
+// is saved.
+func Draft(path, text string) Option { return func(o *options) { o.drafts[path] = text } }
+
 type options struct {
+	drafts       map[string]string
 	files        []string
 	profile      string
 	maxFileBytes int
@@ -59,7 +64,7 @@ type options struct {
 
 // newOptions applies opts, fills in the rest and makes the paths absolute.
 func newOptions(opts []Option) (*options, error) {
-	o := &options{}
+	o := &options{drafts: map[string]string{}}
 	for _, opt := range opts {
 		opt(o)
 	}
@@ -131,6 +136,18 @@ func (o *options) profileHome() (string, error) {
 		return "", fmt.Errorf("there is no profile %q in %s%s", o.profile, dir, hint(o.profile, append(names, DefaultProfile)))
 	}
 	return filepath.Join(dir, o.profile), nil
+}
+
+// ProfileHome returns the directory that [Load] gives as Home, and reads no config.
+func ProfileHome(opts ...Option) (string, error) {
+	o, err := newOptions(opts)
+	if err != nil {
+		return "", err
+	}
+	if o.home == "" {
+		return "", errNoHome
+	}
+	return o.profileHome()
 }
 
 // Profiles returns the sorted names of the profiles under the home directory. The
