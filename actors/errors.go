@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
@@ -130,10 +131,8 @@ func (p *page) unknownName(r *row, req *messages.Request) error {
 		return unsupported(server, "resources")
 	}
 	if why, ok := p.withheld(r, req); ok {
-		for _, pinned := range r.pinned {
-			if pinned == why {
-				return refused(messages.NeedsApproval, server, why.Reason, "")
-			}
+		if slices.Contains(r.pinned, why) {
+			return refused(messages.NeedsApproval, server, why.Reason, "")
 		}
 		return refused(messages.Unsupported, server, why.Reason, "")
 	}

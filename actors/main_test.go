@@ -108,9 +108,9 @@ func (r *rig) call(tool, args string) (messages.Result, error) {
 }
 
 // text makes a call that must succeed.
-func (r *rig) text(tool, args string) string {
+func (r *rig) text(tool string) string {
 	r.t.Helper()
-	res, err := r.call(tool, args)
+	res, err := r.call(tool, `{}`)
 	if err != nil {
 		r.t.Fatalf("%s: %v", tool, err)
 	}
@@ -118,13 +118,13 @@ func (r *rig) text(tool, args string) string {
 }
 
 // fails checks the kind of an error, and returns it.
-func (r *rig) fails(err error, want messages.ErrorKind) *messages.Error {
+func (r *rig) fails(err error, want messages.ErrorKind) messages.Error {
 	r.t.Helper()
 	e, ok := errors.AsType[*messages.Error](err)
 	if !ok || e.Kind != want {
 		r.t.Fatalf("got error %v, want %q", err, want)
 	}
-	return e
+	return *e
 }
 
 func (r *rig) status() messages.Status {

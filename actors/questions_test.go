@@ -148,7 +148,7 @@ func TestInputRoundsAreBounded(t *testing.T) {
 
 func TestAnUntrustedToolRunsOnlyOnceApproved(t *testing.T) {
 	setup{entry: config.Server{Untrusted: true, Policy: config.Policy{Timeout: time.Second}}}.run(t, func(r *rig) {
-		r.text("peek", `{}`)
+		r.text("peek")
 		req := request("effect", `{}`)
 		r.fails(r.begin(req).wait(), messages.NeedsApproval)
 		equal(r, "effects", r.seen(faults.Effect), 0)

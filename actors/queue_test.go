@@ -113,12 +113,12 @@ func TestCancellingReachesTheServerAndDoesNotStrike(t *testing.T) {
 		for range 4 {
 			p := r.begin(request("sleep", `{"ms":1000}`))
 			p.cancel()
-			if e := r.fails(p.wait(), messages.Cancelled); e.RetrySafe || !errors.Is(e, context.Canceled) {
+			if e := r.fails(p.wait(), messages.Cancelled); e.RetrySafe || !errors.Is(&e, context.Canceled) {
 				r.t.Errorf("error = %#v", e)
 			}
 		}
 		equal(r, "cancellations", r.seen(faults.Cancelled), 4)
-		r.text("echo", `{}`)
+		r.text("echo")
 	})
 }
 

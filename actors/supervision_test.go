@@ -12,13 +12,13 @@ import (
 
 func TestAProvenServerRestartsAtOnce(t *testing.T) {
 	setup{}.run(t, func(r *rig) {
-		r.text("echo", `{}`)
+		r.text("echo")
 		began := time.Now()
 		_, err := r.call("die", `{}`)
 		if r.fails(err, messages.OutcomeUnknown).RetrySafe {
 			r.t.Error("a call that may have run is said to be safe to retry")
 		}
-		if got := r.text("counter", `{}`); got != "1" || time.Since(began) != 0 {
+		if got := r.text("counter"); got != "1" || time.Since(began) != 0 {
 			r.t.Errorf("counter = %s after %v, want 1 at once", got, time.Since(began))
 		}
 		if n := r.server.Ledger().Count(faults.Effect); n != 1 {
@@ -48,11 +48,11 @@ func TestAFlappingServerParksAndWakesAfterItsCooldown(t *testing.T) {
 
 func TestAWedgedServerIsReplacedAfterATimeout(t *testing.T) {
 	setup{entry: config.Server{Policy: config.Policy{Timeout: time.Minute}}}.run(t, func(r *rig) {
-		r.text("echo", `{}`)
+		r.text("echo")
 		began := time.Now()
 		_, err := r.call("wedge", `{}`)
 		r.fails(err, messages.Timeout)
-		r.text("echo", `{}`)
+		r.text("echo")
 		if took := time.Since(began); took != time.Minute+5*time.Second || r.starts() != 2 {
 			r.t.Errorf("back after %v and %d starts", took, r.starts())
 		}
@@ -62,7 +62,7 @@ func TestAWedgedServerIsReplacedAfterATimeout(t *testing.T) {
 func TestTheBreakerOpensOnAToolsOwnErrors(t *testing.T) {
 	setup{}.run(t, func(r *rig) {
 		for range 3 {
-			r.text("fail", `{}`)
+			r.text("fail")
 		}
 		_, err := r.call("echo", `{}`)
 		e := r.fails(err, messages.BreakerOpen)
@@ -73,7 +73,7 @@ func TestTheBreakerOpensOnAToolsOwnErrors(t *testing.T) {
 		if got := r.status().Breaker; got != messages.BreakerIsHalfOpen {
 			r.t.Fatalf("breaker = %s", got)
 		}
-		r.text("echo", `{}`)
+		r.text("echo")
 		if got := r.status().Breaker; got != messages.BreakerIsClosed || r.starts() != 1 {
 			r.t.Errorf("breaker = %s after %d starts", got, r.starts())
 		}
@@ -96,7 +96,7 @@ func TestTheBreakerSaysUnreachableAfterTimeouts(t *testing.T) {
 
 func TestImpatientCallersDoNotHideAWedgedServer(t *testing.T) {
 	withPolicy(config.Policy{Timeout: time.Minute}).run(t, func(r *rig) {
-		r.text("echo", `{}`)
+		r.text("echo")
 		p := r.begin(request("wedge", `{}`))
 		for range 10 {
 			next := r.begin(request("echo", `{}`))
@@ -131,7 +131,7 @@ func TestKeepaliveFallsBackToAList(t *testing.T) {
 
 func TestAProvenServerGetsOneGraceWhenItsCredentialsAreRefused(t *testing.T) {
 	setup{}.remote().faulty("http-status:status=401,nth=2").run(t, func(r *rig) {
-		r.text("echo", `{}`)
+		r.text("echo")
 		p := r.begin(request("effect", `{}`))
 		r.must(p.wait())
 		equal(r, "wait", p.took, time.Second)
@@ -187,7 +187,7 @@ func TestAnIdleServerKeepsItsToolsAndWakes(t *testing.T) {
 		catalog := r.Catalog()
 		time.Sleep(time.Minute)
 		equal(r, "state", r.status().State, messages.Idle)
-		r.text("echo", `{}`)
+		r.text("echo")
 		equal(r, "starts", r.starts(), 2)
 		equal(r, "catalog", r.Catalog(), catalog)
 	})
@@ -196,16 +196,16 @@ func TestAnIdleServerKeepsItsToolsAndWakes(t *testing.T) {
 func TestAChangedListIsReadAgain(t *testing.T) {
 	setup{}.run(t, func(r *rig) {
 		changed := r.Changed()
-		r.text("grow", `{}`)
+		r.text("grow")
 		<-changed
-		equal(r, "result", r.text("grown", `{}`), "called grown")
+		equal(r, "result", r.text("grown"), "called grown")
 	})
 }
 
 func TestAFloodOfChangesCostsFewLists(t *testing.T) {
 	setup{}.faulty("notification-flood:count=5").run(t, func(r *rig) {
 		for range 130 {
-			r.text("echo", `{}`)
+			r.text("echo")
 			time.Sleep(500 * time.Millisecond)
 		}
 		// The first, and then at 0, 1, 3, 7, 15, 31 and 63 seconds.

@@ -69,7 +69,7 @@ func TestProfilesShareAServerAndKeepTheirOwnFilters(t *testing.T) {
 		work := r.Profile("work")
 		_, err := work.Do(r.t.Context(), request("echo", `{}`))
 		r.fails(err, messages.UnknownName)
-		r.text("echo", `{}`)
+		r.text("echo")
 
 		r.must(r.RemoveProfile(r.t.Context(), "default"))
 		_, err = work.Do(r.t.Context(), request("counter", `{}`))
@@ -108,7 +108,7 @@ func TestShutdownEndsWithItsContext(t *testing.T) {
 func TestEventsBeginWithThePresentAndEndWithTheSystem(t *testing.T) {
 	setup{}.run(t, func(r *rig) {
 		events, others := r.Events(r.t.Context()), r.Profile("work").Events(r.t.Context())
-		r.text("echo", `{}`)
+		r.text("echo")
 		r.server.Crash()
 		synctest.Wait()
 		r.must(r.Close())
@@ -125,14 +125,14 @@ func TestASlowSubscriberIsToldWhatItMissed(t *testing.T) {
 	withPolicy(config.Policy{BreakerThreshold: 1, BreakerCooldown: time.Second}).run(t, func(r *rig) {
 		events := r.Events(r.t.Context())
 		for len(events) < cap(events) {
-			r.text("fail", `{}`)
+			r.text("fail")
 			time.Sleep(2 * time.Second)
 		}
-		r.text("echo", `{}`)
+		r.text("echo")
 		for len(events) > 0 {
 			<-events
 		}
-		r.text("fail", `{}`)
+		r.text("fail")
 		if ev := <-events; ev.Missed == 0 {
 			r.t.Errorf("event = %+v", ev)
 		}
@@ -163,7 +163,7 @@ func TestAServerThatStaysDownIsLoggedOnce(t *testing.T) {
 func TestFloodsAreNotLoggedWithoutBound(t *testing.T) {
 	logger, lines := logged(zerolog.WarnLevel)
 	setup{opts: actors.Options{Logger: logger}}.faulty("notification-flood:count=1500,text=notifications/message").run(t, func(r *rig) {
-		r.text("echo", `{}`)
+		r.text("echo")
 		equal(r, "a burst of lines, and one warning", len(lines.all()), 101)
 	})
 	logger, lines = logged(zerolog.WarnLevel)
@@ -187,6 +187,6 @@ func TestAPanicOverAReplyStillAnswersItsCaller(t *testing.T) {
 		_, err := r.call("effect", `{}`)
 		r.fails(err, messages.OutcomeUnknown)
 		synctest.Wait()
-		r.text("echo", `{}`)
+		r.text("echo")
 	})
 }

@@ -135,13 +135,13 @@ func TestClock(t *testing.T) {
 	type clock = lifecycle.Clock
 	type step struct {
 		do     func(*clock, time.Time)
-		minute time.Duration
+		minute int
 	}
 	progress, ask, answer, resume := (*clock).Progress, (*clock).Ask, (*clock).Answer, (*clock).Resume
 	for _, tt := range []struct {
 		name  string
 		steps []step
-		want  time.Duration
+		want  int
 	}{
 		{"the timeout", nil, 5},
 		{"progress renews it", []step{{progress, 3}}, 8},
@@ -156,9 +156,9 @@ func TestClock(t *testing.T) {
 	} {
 		c := lifecycle.NewClock(epoch())
 		for _, s := range tt.steps {
-			s.do(&c, epoch().Add(s.minute*time.Minute))
+			s.do(&c, epoch().Add(time.Duration(s.minute)*time.Minute))
 		}
-		if got := c.Deadline(resolve(config.Server{})).Sub(epoch()); got != tt.want*time.Minute {
+		if got := c.Deadline(resolve(config.Server{})).Sub(epoch()); got != time.Duration(tt.want)*time.Minute {
 			t.Errorf("%s: %v, want %dm", tt.name, got, tt.want)
 		}
 	}
