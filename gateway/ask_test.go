@@ -187,3 +187,18 @@ func TestFiftyClientsSeeNoCrossTalk(t *testing.T) {
 		})
 	}
 }
+
+func TestAClientsRefusalReachesTheServer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newRig(t, server("a", legacy)).join(kind{"http", legacy})
+		for answer, want := range map[string]string{
+			`"error":{"code":-1,"message":"no thanks"}`: "no thanks",
+			`"error":"nonsense"`:                        "the client refused",
+			`"result":7`:                                "not an object",
+		} {
+			p.start("tools/call", call("a__ask", "{}"))
+			p.send(`{"id":"` + p.next().Get("id").Raw + `",` + answer + `}`)
+			contains(t, p.response().Raw, want)
+		}
+	})
+}

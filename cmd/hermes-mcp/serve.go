@@ -18,11 +18,10 @@ import (
 type serveFlags struct {
 	demo, utilityTools bool
 	listenFlags
-	version string
 }
 
 func (f *serveFlags) options() gateway.Options {
-	return gateway.Options{Version: f.version, NoAuth: f.noAuth, UtilityTools: f.utilityTools}
+	return gateway.Options{Version: version(), NoAuth: f.noAuth, UtilityTools: f.utilityTools}
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -40,7 +39,6 @@ generated into a private file.`,
   hermes-mcp serve --http 0.0.0.0:8443 --tls-cert cert.pem --tls-key key.pem`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			f.version = cmd.Root().Version
 			if cmd.Flags().Changed("http") {
 				return a.serveHTTP(cmd.Context(), &f)
 			}
