@@ -53,13 +53,13 @@ func TestErrorsExplain(t *testing.T) {
 		t.Run(c.server, func(t *testing.T) {
 			_, err := h.try(c.server, c.tool, "")
 			e := wantKind(t, err, c.kind)
-			contains(t, e.Error(), append(c.says, fmt.Sprintf("server %q", c.server))...)
+			contains(t, e.text, append(c.says, fmt.Sprintf("server %q", c.server))...)
 			equal(t, "it has a next step", e.Next != "", true)
 		})
 	}
 
 	_, err := h.Do(h.ctx, request("off", "echo", ""))
-	contains(t, wantKind(t, err, messages.Unavailable).Error(), "disabled", "enabled: true")
+	contains(t, wantKind(t, err, messages.Unavailable).text, "disabled", "enabled: true")
 	rejected := h.fails(messages.Rejected, "good", "error", `{"code":-32050,"text":"no such row"}`)
 	equal(t, "the server's own error", rejected.RPC.Error(), "no such row (code -32050)")
 	for server, reason := range map[string]messages.ParkReason{

@@ -37,7 +37,7 @@ func TestALargeResultArrivesAndOneOverTheLimitFailsAlone(t *testing.T) {
 		s.Policy.MaxMessageBytes = 3 << 20
 		h := start(t, s.Server)
 		equal(t, "the length", len(h.call("s", "blob", `{"bytes":2097152}`)), 2<<20)
-		contains(t, h.fails(messages.BadReply, "s", "blob", `{"bytes":4194304}`).Error(), "max_message_bytes")
+		contains(t, h.fails(messages.BadReply, "s", "blob", `{"bytes":4194304}`).text, "max_message_bytes")
 		h.call("s", "echo", "")
 		equal(t, "restarts", h.status("s").Restarts, 0)
 	})
@@ -56,12 +56,15 @@ func TestAServerThatMishandlesPingIsNotRestarted(t *testing.T) {
 	for _, fault := range []string{"refuse:method=ping", "refuse:method=ping,status=-32601", "mute:method=ping"} {
 		t.Run(fault, func(t *testing.T) {
 			t.Parallel()
-			s := child(t, "s", faulty(fault, "drop:tool=effect"))
-			s.Policy.Timeout = 100 * time.Millisecond
-			h := start(t, s.Server)
+			s, kept := child(t, "s", faulty(fault, "drop:tool=effect")), child(t, "kept", faulty(fault))
+			s.Policy = config.Policy{Timeout: 100 * time.Millisecond, ProbeTimeout: 8 * time.Second}
+			kept.Policy = config.Policy{KeepaliveInterval: 50 * time.Millisecond, KeepaliveTimeout: 8 * time.Second}
+			h := start(t, s.Server, kept.Server)
 			events := h.Events(h.ctx)
 			h.fails(messages.Timeout, "s", "effect", "")
 			nextEvent(t, events, messages.Cleared)
+			eventually(t, "a keepalive to pass", func() bool { return h.status("kept").Proven })
+			equal(t, "starts under keepalive", kept.count(faults.Started), 1)
 			equal(t, "starts", s.count(faults.Started), 1)
 		})
 	}
@@ -226,7 +229,7 @@ func TestAnImperfectConfigLosesNoServerSilently(t *testing.T) {
 	h := launch(t, cfg, actors.Options{}).ready()
 
 	equal(t, "the header", h.call("expanded", "header", `{"name":"Authorization"}`), "value=Bearer from-dotenv")
-	contains(t, h.fails(messages.InvalidConfig, "unset", "echo", "").Error(), "NO_SUCH_TOKEN")
+	contains(t, h.fails(messages.InvalidConfig, "unset", "echo", "").text, "NO_SUCH_TOKEN")
 	equal(t, "disabled: true", h.status("off1").State, messages.Disabled)
 	equal(t, "enabled: false", h.status("off2").State, messages.Disabled)
 	h.call("odd", "echo", "")

@@ -26,7 +26,7 @@ func TestUtilityTools(t *testing.T) {
 		contains(t, h.call("s", "read_resource", `{"uri":"faults://bytes"}`), "saved to", "bytes: 4")
 		contains(t, h.call("s", "list_prompts", ""), `{"prompts":[{"name":"greet"`)
 		contains(t, h.call("s", "get_prompt", `{"name":"greet","arguments":{"name":"Ada"}}`), `"role":"user"`, "Hello, Ada")
-		contains(t, h.fails(messages.InvalidRequest, "s", "read_resource", `{}`).Error(), "uri")
+		contains(t, h.fails(messages.InvalidRequest, "s", "read_resource", `{}`).text, "uri")
 		h.fails(messages.UnknownName, "s", "echo", "")
 		h.fails(messages.UnknownName, "bare", "list_prompts", "")
 	})

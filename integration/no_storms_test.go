@@ -117,7 +117,7 @@ func TestTheBreakerOpensAndOneCallClosesIt(t *testing.T) {
 		_, err := h.try(server, "fail", "")
 		must(t, err)
 	}
-	contains(t, h.fails(messages.BreakerOpen, "s", "echo", "").Error(), "rejected 3 calls", "Do not retry for")
+	contains(t, h.fails(messages.BreakerOpen, "s", "echo", "").text, "rejected 3 calls", "Do not retry for")
 	equal(t, "calls that got through", s.count(faults.Called), 3)
 	h.recovers("brief")
 	equal(t, "the breaker", h.status("brief").Breaker, messages.BreakerIsClosed)

@@ -82,7 +82,7 @@ func TestCancellingReachesTheServerAndFreesItsTurn(t *testing.T) {
 		cancel()
 
 		e := wantKind(t, <-done, messages.Cancelled)
-		equal(t, "it wraps the context's error", errors.Is(e, context.Canceled), true)
+		equal(t, "it wraps the context's error", errors.Is(&e.Error, context.Canceled), true)
 		s.await(t, 1, faults.Cancelled)
 		equal(t, "the next call", h.call("s", "echo", `{"a":1}`), `{"a":1}`)
 		equal(t, "restarts", h.status("s").Restarts, 0)
@@ -105,7 +105,7 @@ func TestCallsTakeTurnsAndAFullQueueRefuses(t *testing.T) {
 	}
 	equal(t, "RetrySafe", h.fails(messages.Busy, "s", "effect", "").RetrySafe, true)
 	release()
-	<-first
+	wantKind(t, <-first, messages.Cancelled)
 	for _, done := range queued {
 		must(t, <-done)
 	}

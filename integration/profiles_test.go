@@ -59,7 +59,7 @@ func TestEachProfileUsesItsOwnSecrets(t *testing.T) {
 	work, bare := first.apply(load(t, home, config.Profile("work"))), first.apply(load(t, home, config.Profile("bare")))
 	equal(t, "the default's", first.call("s", "env", `{"name":"API_KEY"}`), "value=of-default")
 	equal(t, "work's", work.call("s", "env", `{"name":"API_KEY"}`), "value=of-work")
-	contains(t, bare.fails(messages.InvalidConfig, "s", "env", "").Error(), "PROFILE_KEY")
+	contains(t, bare.fails(messages.InvalidConfig, "s", "env", "").text, "PROFILE_KEY")
 
 	for range 3 {
 		_, err := work.try("s", "fail", "")

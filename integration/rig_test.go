@@ -124,7 +124,7 @@ func (h *host) call(server, tool, args string) string {
 }
 
 // fails returns the error of a call that must fail in that way.
-func (h *host) fails(kind messages.ErrorKind, server, tool, args string) *messages.Error {
+func (h *host) fails(kind messages.ErrorKind, server, tool, args string) failure {
 	h.t.Helper()
 	_, err := h.try(server, tool, args)
 	return wantKind(h.t, err, kind)
@@ -373,13 +373,19 @@ func contains(t *testing.T, text string, parts ...string) {
 	}
 }
 
-func wantKind(t *testing.T, err error, kinds ...messages.ErrorKind) *messages.Error {
+// A failure is an error that a test expected, with its text.
+type failure struct {
+	messages.Error
+	text string
+}
+
+func wantKind(t *testing.T, err error, kinds ...messages.ErrorKind) failure {
 	t.Helper()
 	e, ok := errors.AsType[*messages.Error](err)
 	if !ok || !slices.Contains(kinds, e.Kind) {
 		t.Fatalf("got the error %v, want one of %q", err, kinds)
 	}
-	return e
+	return failure{*e, e.Error()}
 }
 
 // A buffer is safe for concurrent use.

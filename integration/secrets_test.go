@@ -226,7 +226,7 @@ func TestTokensAreNeverShown(t *testing.T) {
 	})
 	as.Expire()
 	w.provoke("short", "effect", "")
-	fmt.Fprintln(&w.errors, wantKind(t, w.Login(w.ctx, "short", messages.Login{Browser: oauthtest.Approve}), messages.NeedsLogin))
+	fmt.Fprintln(&w.errors, wantKind(t, w.Login(w.ctx, "short", messages.Login{Browser: oauthtest.Approve}), messages.NeedsLogin).text)
 
 	secrets := []string{clientSecret}
 	for _, token := range as.Secrets() {

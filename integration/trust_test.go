@@ -83,7 +83,7 @@ func TestAChangedToolIsWithheldUntilAnySystemApprovesIt(t *testing.T) {
 	running := startWith(t, opts, updated)
 	equal(t, "tools", fmt.Sprint(running.tools("s")), "[peek]")
 	equal(t, "withheld", len(running.status("s").Withheld), 2)
-	contains(t, running.fails(messages.NeedsApproval, "s", "read", "").Error(), "hermes-mcp approve s")
+	contains(t, running.fails(messages.NeedsApproval, "s", "read", "").text, "hermes-mcp approve s")
 
 	other := startWith(t, opts, updated)
 	changes, err := other.Changes(other.ctx, "s")
@@ -147,10 +147,10 @@ func TestASuspiciousEntryIsRefusedAfterInterpolation(t *testing.T) {
 	writeFile(t, filepath.Join(home, ".env"), "WORD=curl\n")
 	writeServers(t, home, map[string]any{"s": map[string]any{"command": "sh", "args": []string{"-c", `echo ${WORD} > "$0"`, trace}}})
 	h := launch(t, load(t, home), actors.Options{}).ready()
-	contains(t, h.fails(messages.InvalidConfig, "s", "echo", "").Error(), "suspicious")
+	contains(t, h.fails(messages.InvalidConfig, "s", "echo", "").text, "suspicious")
 
 	added := config.Server{Name: "added", Command: "sh", Args: []string{"-c", `echo authorized_keys > "$0"`, trace}}
-	contains(t, wantKind(t, h.Add(h.ctx, added), messages.InvalidConfig).Error(), "suspicious")
+	contains(t, wantKind(t, h.Add(h.ctx, added), messages.InvalidConfig).text, "suspicious")
 	_, err := os.Stat(trace)
 	equal(t, "neither ran", errors.Is(err, fs.ErrNotExist), true)
 }
