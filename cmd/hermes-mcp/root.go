@@ -31,6 +31,10 @@ func (a *app) groups() []group {
 		}},
 		{"Serve them:", []*cobra.Command{a.serveCommand()}},
 		{"Set up and check:", []*cobra.Command{
+			a.importCommand(),
+			a.addCommand(),
+			a.removeCommand(),
+			a.configureCommand(),
 			a.testCommand(),
 			a.chaosCommand(),
 			a.approveCommand(),

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -81,7 +83,9 @@ func (a *app) target(cmd *cobra.Command, f *targetFlags, args []string) (t *targ
 		err = usagef("--header, --env and --transport go with a URL or a COMMAND; a configured server has them in its entry")
 	default:
 		named := min(len(args), 1)
-		t, err = a.configured(args[:named])
+		if t, err = a.configured(args[:named]); err == nil {
+			err = t.keepOfferedHere(named > 0)
+		}
 		rest = args[named:]
 	}
 	if err != nil {
@@ -124,6 +128,19 @@ func (a *app) configured(names []string) (*target, error) {
 		a.noServers(cfg)
 	}
 	return t, nil
+}
+
+// keepOfferedHere drops the servers that belong to other projects than the working
+// directory's. For one that was named, that is an error.
+func (t *target) keepOfferedHere(named bool) error {
+	dir, _ := os.Getwd() // Without one we are in no project.
+	if named && !t.servers[0].OfferedIn(dir) {
+		s := t.servers[0]
+		return &exitError{exitUnknown, fmt.Errorf("server %q is offered only in %s. Run this there, or change its projects in %s.",
+			s.Name, strings.Join(s.Projects, ", "), s.Source)}
+	}
+	t.servers = slices.DeleteFunc(t.servers, func(s *config.Server) bool { return !s.OfferedIn(dir) })
+	return nil
 }
 
 // findServer returns the entry of that name, or an error with a suggestion.

@@ -1,0 +1,228 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/setup"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// An addition is one run of `add`, and what its --json prints.
+type addition struct {
+	Name        string   `json:"name"`
+	Config      string   `json:"config"`
+	DryRun      bool     `json:"dryRun"`
+	Enabled     bool     `json:"enabled"`
+	NeedsLogin  bool     `json:"needsLogin"`
+	Tools       []string `json:"tools,omitzero"`
+	Variables   []string `json:"variables,omitempty"`
+	Environment []string `json:"environment,omitempty"`
+
+	flags          *addFlags
+	entry, written *document.Node
+	token          string
+}
+
+func (a *app) addCommand() *cobra.Command {
+	var f addFlags
+	cmd := &cobra.Command{
+		Use:   "add NAME (--url URL | -- COMMAND [ARG...])",
+		Short: "Check a server and add it to mcp.toml",
+		Long: `Check a server and add it to mcp.toml.
+
+Secrets in its arguments, variables, headers and URL go to .env. A server that
+does not answer is not added, unless you give --no-probe.`,
+		Example: `  hermes-mcp add memory -- npx -y @modelcontextprotocol/server-memory
+  hermes-mcp add wiki --url https://wiki.example/mcp --auth oauth
+  hermes-mcp add notes --command notes-mcp --env LOG=1 MODE=ro --args --dir ~/notes`,
+		DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, line []string) error {
+			err := f.parse(cmd, line)
+			if help, _ := cmd.Flags().GetBool("help"); help {
+				return cmd.Help()
+			}
+			add := &addition{Name: f.name, DryRun: f.dryRun, Enabled: true, flags: &f}
+			if err == nil {
+				add.entry, err = f.entry()
+			}
+			if err != nil {
+				return misused(cmd, err)
+			}
+			return a.add(cmd.Context(), add)
+		},
+	}
+	f.register(cmd)
+	return cmd
+}
+
+func (a *app) add(ctx context.Context, add *addition) error {
+	f := add.flags
+	draft, err := a.openHome()
+	if err != nil {
+		return err
+	}
+	if f.auth.value == "header" {
+		if add.token, err = a.readToken(ctx); err != nil {
+			return err
+		}
+	}
+	// The probe runs on a draft, so that other edits need not wait for it.
+	if err := add.put(draft); err != nil {
+		return &exitError{exitUsage, err}
+	}
+	status, err := a.vet(ctx, draft, add)
+	if err != nil {
+		return err
+	}
+	if err := a.edit(ctx, &f.editFlags, add.put, nil); err != nil {
+		return err
+	}
+	if f.json {
+		return a.stdout.JSON(add)
+	}
+	if f.dryRun {
+		a.stdout.Printf("%s\n", printable.Text(setup.Table(add.Name, add.written)))
+	}
+	detail := ""
+	if !add.Enabled {
+		detail = ", turned off"
+	} else if add.Tools != nil {
+		detail = ", with " + count(len(add.Tools), "tool")
+	}
+	a.stdout.Printf("%s %s to %s%s.\n", f.did("Added", "add"), printable.Line(add.Name), printable.Line(add.Config), detail)
+	a.printSideEffects(&f.editFlags, draft.EnvPath(), add.Variables, add.Environment)
+	if add.NeedsLogin {
+		a.stdout.Printf("It needs a login. Run: hermes-mcp login %s\n", printable.Line(add.Name))
+	}
+	return exitWith(status)
+}
+
+// put makes the addition in a profile's files.
+func (add *addition) put(h *setup.Home) (err error) {
+	if !add.flags.force && (h.Has(add.Name) || h.HermesHas(add.Name)) {
+		return usagef("server %q exists already; --force replaces it", add.Name)
+	}
+	entry := add.entry
+	var stashed []string
+	if add.flags.auth.value == "header" {
+		variable := setup.TokenVariable(add.Name)
+		if add.token != "" {
+			variable = h.StashToken(add.Name, add.token)
+			stashed = []string{variable}
+		} else if !h.Defines(variable) && os.Getenv(variable) == "" {
+			return usagef("--auth header needs a token: give it on stdin, or set %s in %s", variable, h.EnvPath())
+		}
+		entry = entry.With(document.Text("Bearer ${"+variable+"}"), "headers", "Authorization")
+	}
+	if add.Environment, err = h.RecordEnvironment(os.Environ()); err != nil {
+		return err
+	}
+	add.written, add.Variables, err = h.Put(add.Name, entry)
+	add.Config, add.Variables = h.Path(), slices.Concat(stashed, add.Variables)
+	return err
+}
+
+// vet checks and probes the drafted server, and lets a person choose its tools. The
+// status is that of a failure which they chose to save in spite of.
+func (a *app) vet(ctx context.Context, draft *setup.Home, add *addition) (status int, err error) {
+	f := add.flags
+	cfg, err := draft.Load()
+	if err != nil {
+		return 0, &exitError{exitUsage, err}
+	}
+	server, err := findServer(cfg, add.Name)
+	if err != nil {
+		return 0, err
+	}
+	if server.Err != nil {
+		return 0, usagef("server %q is not added: %s", add.Name, redact.New(server.Secrets).String(server.Err.Error()))
+	}
+	if f.noProbe || f.dryRun {
+		return exitDone, nil
+	}
+	tools, err := a.ownTools(ctx, cfg, server)
+	failed, isFailure := errors.AsType[*messages.Error](err)
+	switch {
+	case err == nil:
+		add.Tools = toolNames(tools)
+		if len(tools) > 1 && a.asks(&f.editFlags) && a.prompter.Confirm(ctx, "It has "+count(len(tools), "tool")+". Choose among them?") {
+			if add.Tools, err = a.checklist(ctx, tools, add.Tools); err == nil && len(add.Tools) < len(tools) {
+				add.entry = add.entry.With(document.Texts(add.Tools...), "tools", "include")
+			}
+		}
+		return exitDone, errors.Join(err, ctx.Err())
+	case !isFailure:
+		return 0, err
+	case failed.Kind == messages.NeedsLogin && !add.written.Has("headers"):
+		add.NeedsLogin = true
+		return exitDone, nil
+	}
+	failed.Next = withoutTestAdvice(failed.Next, add.Name)
+	status = a.report(failed)
+	if !a.asks(&f.editFlags) || !a.prompter.Confirm(ctx, "Save it anyway, turned off?") {
+		a.notef("Nothing was added. --no-probe adds it unchecked.")
+		return 0, exitWith(status)
+	}
+	add.entry, add.Enabled = add.entry.With(document.Bare("false"), "enabled"), false
+	return status, nil
+}
+
+// readToken returns the first line of stdin, which a terminal does not echo.
+func (a *app) readToken(ctx context.Context) (string, error) {
+	read := func() ([]byte, error) {
+		line, err := bufio.NewReader(a.stdin).ReadBytes('\n')
+		if errors.Is(err, io.EOF) {
+			err = nil
+		}
+		return line, err
+	}
+	if in, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(in.Fd())) {
+		fd := int(in.Fd())
+		state, err := term.GetState(fd)
+		if err != nil {
+			return "", err
+		}
+		// An interrupt leaves the read behind, with the echo off.
+		defer func() {
+			_ = term.Restore(fd, state)
+			a.stderr.Printf("\n")
+		}()
+		a.stderr.Printf("Bearer token: ")
+		read = func() ([]byte, error) { return term.ReadPassword(fd) }
+	}
+	line, err := readAll(ctx, read)
+	return strings.TrimPrefix(strings.TrimSpace(string(line)), "Bearer "), err
+}
+
+// ownTools connects to a server and returns all its tools, whatever its filters say.
+func (a *app) ownTools(ctx context.Context, cfg *config.Config, server *config.Server) (tools []messages.Tool, err error) {
+	server.Tools = config.Tools{NoResources: true, NoPrompts: true}
+	probeErr := a.probe(ctx, cfg, []*config.Server{server}, func(s *session, server *config.Server) {
+		tools, err = s.Catalog().Tools, s.failure(server)
+	})
+	if probeErr != nil {
+		return nil, probeErr
+	}
+	return tools, err
+}
+
+func toolNames(tools []messages.Tool) []string {
+	names := make([]string, len(tools))
+	for i, tool := range tools {
+		names[i] = tool.Original
+	}
+	return names
+}

@@ -1,0 +1,143 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/hosts"
+)
+
+type addFlags struct {
+	editFlags
+	name, url, command string
+	args, env, headers []string
+	auth, transport    choice
+	connectTimeout     duration
+	noProbe, force     bool
+}
+
+func (f *addFlags) register(cmd *cobra.Command) {
+	f.editFlags.register(cmd, "ask nothing, and offer every tool")
+	f.auth.allowed, f.transport.allowed = []string{"oauth", "header"}, []string{"http", "sse", "stdio"}
+	flags := cmd.Flags()
+	flags.StringVar(&f.url, "url", "", "the `address` of a remote server")
+	flags.StringVar(&f.command, "command", "", "the `program` of a local server")
+	flags.StringArrayVar(&f.args, "args", nil, "its `arguments`: all the rest of the line")
+	flags.StringArrayVarP(&f.env, "env", "e", nil, "give it each `NAME=value` that follows, or pass on NAME")
+	flags.StringArrayVarP(&f.headers, "header", "H", nil, "send this `'Name: value'`; repeatable")
+	flags.Var(&f.auth, "auth", "log in with `oauth`, or with header send a bearer token that is read from stdin")
+	flags.Var(&f.transport, "transport", "reach the URL by `http` (which falls back) or by sse")
+	flags.Var(&f.connectTimeout, "connect-timeout", "the most `time` for starting and connecting")
+	flags.BoolVar(&f.noProbe, "no-probe", false, "save it without connecting first")
+	flags.BoolVar(&f.force, "force", false, "replace an entry of the same name")
+}
+
+// parse reads the command line itself, since --args takes words that look like flags.
+func (f *addFlags) parse(cmd *cobra.Command, line []string) error {
+	var marker string
+	var tail []string
+	if i := slices.IndexFunc(line, func(word string) bool { return word == "--" || word == "--args" }); i >= 0 {
+		line, marker, tail = line[:i], line[i], line[i+1:]
+	}
+	flags := cmd.Flags()
+	flags.AddFlagSet(cmd.InheritedFlags())
+	if err := flags.Parse(line); err != nil {
+		return err
+	}
+	words := flags.Args()
+	if len(words) == 0 {
+		return errors.New("missing NAME")
+	}
+	f.name = words[0]
+	for i, word := range words[1:] {
+		switch name, _, isPair := strings.Cut(word, "="); {
+		case isPair && f.env != nil && !strings.Contains(name, "://"):
+			f.env = append(f.env, word)
+		case strings.Contains(word, "://") && f.url == "":
+			f.url = word
+		default:
+			// The word is not quoted, since it may be a secret that has lost its flag.
+			return fmt.Errorf("argument %d is unexpected; a command goes after --", i+2)
+		}
+	}
+	switch {
+	case marker == "--" && f.command == "" && len(tail) > 0:
+		f.command, tail = tail[0], tail[1:]
+	case marker == "--args" && len(tail) > 0 && tail[0] == "--":
+		tail = tail[1:]
+	}
+	f.args = append(f.args, tail...)
+
+	switch remote := f.url != ""; {
+	case remote == (f.command != ""):
+		return errors.New("give either --url, or a command with --command or after --")
+	case remote && (f.env != nil || f.args != nil || f.transport.value == "stdio"):
+		return errors.New("--env, --args and --transport stdio go with a command, not with a URL")
+	case !remote && (f.headers != nil || f.auth.value != "" || f.transport.value != "" && f.transport.value != "stdio"):
+		return errors.New("--header, --auth and --transport go with a URL, not with a command")
+	}
+	return nil
+}
+
+// entry returns what the flags describe.
+func (f *addFlags) entry() (*document.Node, error) {
+	entry := new(document.Node)
+	set := func(text string, path ...string) { entry = entry.With(document.Text(text), path...) }
+	if f.url != "" {
+		set(f.url, "url")
+	} else if set(f.command, "command"); filepath.Base(f.command) != f.command {
+		set(anchored(f.command), "command")
+	}
+	if len(f.args) > 0 {
+		entry = entry.With(document.Texts(f.args...).MapText(func(_ []string, arg string) string { return anchored(arg) }), "args")
+	}
+	var passed []string
+	for _, word := range f.env {
+		switch name, value, given := strings.Cut(word, "="); {
+		case name == "":
+			return nil, errors.New("--env takes NAME=value or NAME")
+		case given:
+			set(value, "env", name)
+		default:
+			passed = append(passed, name)
+			entry = entry.With(document.Texts(passed...), "pass_env")
+		}
+	}
+	for _, word := range f.headers {
+		i := strings.IndexAny(word, ":=")
+		if i < 1 {
+			return nil, errors.New("--header takes 'Name: value'")
+		}
+		set(strings.TrimSpace(word[i+1:]), "headers", strings.TrimSpace(word[:i]))
+	}
+	if f.transport.value == "sse" {
+		set("sse", "transport")
+	}
+	if f.auth.value == "oauth" {
+		set("oauth", "auth")
+	}
+	if f.connectTimeout > 0 {
+		entry = entry.With(document.Bare(strconv.FormatFloat(time.Duration(f.connectTimeout).Seconds(), 'f', -1, 64)), "connect_timeout")
+	}
+	return entry, nil
+}
+
+// anchored makes the path of a file in this directory absolute, so that the server
+// starts from any other. Only a word with a dot or a slash is taken for a path.
+func anchored(word string) string {
+	if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && strings.ContainsAny(word, `./\`) {
+		if path, err := filepath.Abs(word); err == nil {
+			return hosts.Escape(path)
+		}
+	}
+	return word
+}
