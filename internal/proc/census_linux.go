@@ -165,11 +165,12 @@ type procStat struct {
 	alive  bool
 	inExec bool
 	pgid   int
+	pages  int64 // resident
 }
 
 func parseStat(data []byte) procStat {
 	// Positions after the program's name, which may itself hold a parenthesis.
-	const state, pgrp, flags, threads, startCode = 0, 2, 6, 17, 23
+	const state, pgrp, flags, threads, rss, startCode = 0, 2, 6, 17, 21, 23
 	const exiting = 0x4 // PF_EXITING
 	fields := bytes.Fields(data[bytes.LastIndexByte(data, ')')+1:])
 	if len(fields) <= startCode {
@@ -185,5 +186,6 @@ func parseStat(data []byte) procStat {
 		alive:  !dead || number(threads) > 1,
 		inExec: number(startCode) == 0 && number(flags)&exiting == 0,
 		pgid:   int(number(pgrp)),
+		pages:  int64(number(rss)),
 	}
 }
