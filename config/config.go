@@ -49,6 +49,11 @@ type Gateway struct {
 	WriteTimeout time.Duration
 	// MaxSessions is the most sessions at once. Zero means 10,000.
 	MaxSessions int
+	// IdleExit ends the background gateway once it has had no client for so long.
+	// Zero means 30m, and Off never.
+	IdleExit time.Duration
+	// NoAutoReload leaves a changed file unread until a reload is asked for.
+	NoAutoReload bool
 	// Tokens are the bearer tokens that open this profile.
 	Tokens []Token
 }

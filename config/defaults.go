@@ -158,6 +158,7 @@ func (g *Gateway) fillDefaults() {
 	g.StartupWait = cmp.Or(g.StartupWait, 8*time.Second)
 	g.SessionTimeout = positive(g.SessionTimeout, 30*time.Minute)
 	g.WriteTimeout = positive(g.WriteTimeout, 30*time.Second)
+	g.IdleExit = cmp.Or(g.IdleExit, 30*time.Minute)
 	g.MaxSessions = positive(g.MaxSessions, 10_000)
 }
 

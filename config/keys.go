@@ -65,7 +65,8 @@ func settingKeys(c *Config, p *Policy) []key {
 		{"gateway.write_timeout", duration(&c.Gateway.WriteTimeout)},
 		{"gateway.max_sessions", count(&c.Gateway.MaxSessions)},
 		{"gateway.tokens", c.Gateway.readTokens},
-		{"auto_reload_on_config_change", ignored},
+		{"gateway.idle_exit", durationOrOff(&c.Gateway.IdleExit)},
+		{"auto_reload_on_config_change", negated(&c.Gateway.NoAutoReload)},
 	}...)
 	for i := range keys {
 		keys[i].name = settingsKey + "." + keys[i].name

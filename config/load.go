@@ -89,9 +89,12 @@ type loader struct {
 	places map[string]int
 }
 
-// safeMode takes any value but a clear no for a yes.
 func (l *loader) safeMode() bool {
-	text := cmp.Or(os.Getenv(safeModeVariable), l.vars.file[safeModeVariable].value)
+	return isSafeMode(cmp.Or(os.Getenv(safeModeVariable), l.vars.file[safeModeVariable].value))
+}
+
+// isSafeMode takes any value but a clear no for a yes.
+func isSafeMode(text string) bool {
 	on, ok := parseBool(text)
 	return text != "" && (on || !ok)
 }

@@ -53,7 +53,12 @@ func MaxFileBytes(n int) Option { return func(o *options) { o.maxFileBytes = n }
 // is saved.
 func Draft(path, text string) Option { return func(o *options) { o.drafts[path] = text } }
 
+// Getenv has Load take the variables that .env lacks from getenv, to see the config
+// as another process would. The default is [os.Getenv].
+func Getenv(getenv func(name string) string) Option { return func(o *options) { o.getenv = getenv } }
+
 type options struct {
+	getenv       func(string) string
 	drafts       map[string]string
 	files        []string
 	profile      string
@@ -67,6 +72,9 @@ func newOptions(opts []Option) (*options, error) {
 	o := &options{drafts: map[string]string{}}
 	for _, opt := range opts {
 		opt(o)
+	}
+	if o.getenv == nil {
+		o.getenv = os.Getenv
 	}
 	o.profile = cmp.Or(o.profile, DefaultProfile)
 	// A service may have neither directory, and need neither.

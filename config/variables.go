@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -19,6 +18,7 @@ const maxDefaults = 8
 type variables struct {
 	builtin map[string]string
 	file    map[string]variable
+	getenv  func(string) string
 	// path is that of .env, or empty.
 	path string
 	// budget is how many more bytes may be filled in, since a few lines that
@@ -45,6 +45,7 @@ func newVariables(o *options) *variables {
 			"/":                       string(filepath.Separator),
 		},
 		file:   map[string]variable{},
+		getenv: o.getenv,
 		budget: max(o.maxFileBytes, defaultMaxFileBytes),
 	}
 	if o.workDir != "" {
@@ -73,7 +74,7 @@ func (v *variables) lookup(name string) variable {
 	if defined, ok := v.file[name]; ok {
 		return defined
 	}
-	return variable{value: os.Getenv(name)}
+	return variable{value: v.getenv(name)}
 }
 
 // An unsetError lists the variables that have no value.
