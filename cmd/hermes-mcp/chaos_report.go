@@ -19,7 +19,8 @@ const shortTimeline = 20
 func (a *app) printChaosReport(r *chaos.Report, whole bool) {
 	out := a.stdout
 	moments := r.Timeline
-	if !whole {
+	if !whole && len(moments) > shortTimeline {
+		moments = slices.DeleteFunc(slices.Clone(moments), func(m chaos.Moment) bool { return m.At < 0 && !m.Fault })
 		moments = moments[:min(len(moments), shortTimeline)]
 	}
 	var rows [][]terminal.Cell

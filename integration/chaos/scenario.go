@@ -143,27 +143,34 @@ func parse(path, text string) (*Scenario, error) {
 }
 
 // unknownKeys explains the first key that nothing reads.
-func unknownKeys(keys []toml.Key) error {
-	if len(keys) == 0 {
+func unknownKeys(undecoded []toml.Key) error {
+	for _, key := range undecoded {
+		if err := unknownKey(key, 0, reflect.TypeFor[spec]()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// unknownKey looks for a key's part at a depth among the fields of a table.
+func unknownKey(key toml.Key, depth int, table reflect.Type) error {
+	// The decoder misses that tables in a list were read by such a type.
+	if depth == len(key) || reflect.PointerTo(table).Implements(reflect.TypeFor[toml.Unmarshaler]()) {
 		return nil
 	}
-	key, table := keys[0], reflect.TypeFor[spec]()
-	for i, part := range key {
-		var names []string
-		var next reflect.Type
+	if table.Kind() == reflect.Slice {
+		table = table.Elem()
+	}
+	var names []string
+	if table.Kind() == reflect.Struct {
 		for field := range table.Fields() {
-			if names = append(names, field.Tag.Get("toml")); field.Tag.Get("toml") == part {
-				next = field.Type
+			name := field.Tag.Get("toml")
+			if names = append(names, name); name == key[depth] {
+				return unknownKey(key, depth+1, field.Type)
 			}
 		}
-		if next != nil && next.Kind() == reflect.Slice {
-			next = next.Elem()
-		}
-		if table = next; table == nil || table.Kind() != reflect.Struct {
-			return fmt.Errorf("unknown key %q; %s", key[:i+1].String(), hint(part, names))
-		}
 	}
-	return fmt.Errorf("unknown key %q", key.String())
+	return fmt.Errorf("unknown key %q; %s", key[:depth+1].String(), hint(key[depth], names))
 }
 
 // hint offers what a wrong word may have meant, or else all the choices.

@@ -1,0 +1,248 @@
+package chaos
+
+import (
+	"bytes"
+	"encoding/xml"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/redact"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+const secret = "s3cr3t-value"
+
+func at(ms int) time.Time { return time.Unix(1e9, 0).Add(time.Duration(ms) * time.Millisecond) }
+
+func (r *record) become(ms int, states ...messages.State) {
+	for _, s := range states {
+		r.events = append(r.events, messages.Event{Time: at(ms), Kind: messages.StateChanged, State: s})
+	}
+}
+
+func (r *record) prove(ms int) {
+	r.events = append(r.events, messages.Event{Time: at(ms), Kind: messages.Proved})
+}
+
+func (r *record) note(ms int, event faults.Event, name, tag, detail string) {
+	r.ledger = append(r.ledger, faults.Entry{Event: event, Time: at(ms), PID: 42, Name: name, Tag: tag, Detail: detail})
+}
+
+// serve adds a call that reached the server and got its result.
+func (r *record) serve(ms int) *call {
+	tag := fmt.Sprint(r.Name, len(r.calls))
+	r.note(ms, faults.Called, "t", tag, "{}")
+	r.note(ms, faults.Replied, "t", tag, "digest "+tag)
+	r.calls = append(r.calls, call{Tag: tag, Tool: "t", Args: "{}", Start: at(ms), Digest: "digest " + tag})
+	return &r.calls[len(r.calls)-1]
+}
+
+// lose adds a call that reached the server and lost its answer.
+func (r *record) lose(ms int) *call {
+	c := r.serve(ms)
+	c.Digest, c.Err = "", &messages.Error{Kind: messages.OutcomeUnknown, Server: r.Name, Cause: "it died", Next: "Check."}
+	return c
+}
+
+// soundHistory has a server that crashes once and recovers in 200 ms, and a bystander.
+func soundHistory() *history {
+	h := &history{launched: at(0), began: at(0), ended: at(1000), ailing: []string{"", ""}, secrets: redact.New([]string{secret})}
+	for _, name := range []string{"a", "b"} {
+		r := &record{Server: (&config.Config{}).Resolve(config.Server{Name: name, Command: "x"}), targeted: name == "a"}
+		r.become(0, messages.Connecting, messages.Ready)
+		r.note(0, faults.Started, "", "", "")
+		r.serve(10)
+		r.prove(10)
+		h.servers = append(h.servers, r)
+	}
+	a := h.servers[0]
+	a.lose(100)
+	a.note(100, faults.Fired, "crash", "", "crash")
+	a.become(100, messages.Connecting)
+	a.note(150, faults.Started, "", "", "")
+	a.become(200, messages.Ready)
+	a.serve(300)
+	h.usage = slices.Repeat([]Usage{{HeapBytes: 10 << 20, Goroutines: 100, Descriptors: 50}}, 40)
+	return h
+}
+
+const expectations = `
+step = [{server = "a", fault = "crash"}]
+[[expect]]
+server = "a"
+states = ["ready", "connecting", "ready"]
+never = ["parked"]
+errors = ["outcome unknown"]
+recovery = "250ms"
+min_success = 0.3
+max_starts = 2
+`
+
+func TestEachCheckCanFail(t *testing.T) {
+	grow := func(by Usage) func(*history, *record) {
+		return func(h *history, _ *record) {
+			for i := range h.usage {
+				u := &h.usage[i]
+				*u = Usage{u.HeapBytes + i*by.HeapBytes, u.Goroutines + i*by.Goroutines, u.Descriptors + i*by.Descriptors}
+			}
+		}
+	}
+	spec := &mustParse(t, expectations).spec
+	for _, tc := range []struct {
+		check, problem string
+		spoil          func(h *history, a *record)
+	}{
+		{"one answer", "never returned", func(_ *history, a *record) { a.calls = append(a.calls, call{Lost: true}) }},
+		{"one answer", "exactly one", func(_ *history, a *record) { a.serve(400).Digest = "" }},
+		{"one answer", "of no kind", func(_ *history, a *record) { a.lose(50).Err.Kind = "" }},
+		{"one answer", "deadline was 5m", func(_ *history, a *record) { a.serve(400).Took = 6 * time.Minute }},
+
+		{"no double effect", "2 times", func(_ *history, a *record) { a.note(300, faults.Called, "t", "a1", "{}") }},
+		{"no double effect", "2 times", func(_ *history, a *record) {
+			a.calls[1].ReadOnly, a.URL, a.Untrusted = true, "http://far", true
+			a.note(300, faults.Called, "t", "a1", "{}")
+		}},
+		{"no double effect", "retry is safe", func(_ *history, a *record) { a.calls[1].Err.RetrySafe = true }},
+
+		{"no orphans", "outlived", func(h *history, _ *record) { h.orphans = []string{"process 7 outlived the tree"} }},
+		{"no orphans", "zombie", func(h *history, _ *record) { h.zombies = []int{42} }},
+
+		{"no storms", "without proving", func(_ *history, a *record) {
+			a.become(400, slices.Repeat([]messages.State{messages.Connecting, messages.Ready}, 7)...)
+		}},
+		{"no storms", "the cooldown", func(_ *history, a *record) { a.become(400, messages.Parked, messages.Connecting) }},
+		{"no storms", "backoff short", func(_ *history, a *record) {
+			a.become(400, messages.Backoff, messages.Connecting)
+			a.events[len(a.events)-2].RetryAt = at(900)
+		}},
+		{"no storms", "restarted faster", func(_ *history, a *record) {
+			for range 8 {
+				a.prove(400)
+				a.become(400, messages.Connecting, messages.Ready)
+			}
+		}},
+		{"no storms", "started 9 times", func(_ *history, a *record) {
+			for range 7 {
+				a.note(400, faults.Started, "", "", "")
+			}
+		}},
+		{"no storms", "asked for its tools", func(_ *history, a *record) {
+			for range 20 {
+				a.note(400, faults.Received, "tools/list", "", "{}")
+			}
+		}},
+		{"no storms", "the breaker", func(_ *history, a *record) {
+			for range 4 {
+				a.serve(400).ToolError = true
+			}
+		}},
+		{"no storms", "stderr log grew", func(_ *history, a *record) { a.Policy.MaxLogBytes, a.log = 1, "flood" }},
+
+		{"isolation", "no fault was aimed", func(h *history, _ *record) { h.servers[1].lose(400) }},
+		{"isolation", "the result of call b0", func(_ *history, a *record) { a.serve(400).Digest = "digest b0" }},
+		{"isolation", "never reached", func(_ *history, a *record) { a.serve(400).Tag = "other" }},
+
+		{"exact bytes", "arrived with {}", func(_ *history, a *record) { a.serve(400).Args = "{ }" }},
+		{"exact bytes", "other bytes", func(_ *history, a *record) { a.serve(400).Digest = "changed" }},
+
+		{"errors that explain", "without naming", func(_ *history, a *record) { a.calls[1].Err.Server = "" }},
+		{"errors that explain", "without a next step", func(_ *history, a *record) { a.calls[1].Err.Next = "" }},
+		{"errors that explain", "secret in its error", func(_ *history, a *record) { a.calls[1].Err.Cause = secret }},
+		{"errors that explain", "an event holds", func(_ *history, a *record) { a.events[0].Cause = secret }},
+		{"errors that explain", "log holds", func(_ *history, a *record) { a.log = secret }},
+
+		{"recovery", "it is parked", func(h *history, _ *record) { h.ailing[0] = "it is parked: " + secret }},
+		{"recovery", "panicked", func(h *history, _ *record) { h.panics = []string{"the root actor panicked"} }},
+
+		{"flat resources", "heap grew", grow(Usage{HeapBytes: 300 << 10})},
+		{"flat resources", "goroutines grew", grow(Usage{Goroutines: 5})},
+		{"flat resources", "descriptors grew", grow(Usage{Descriptors: 2})},
+		{"flat resources", "after it", func(h *history, _ *record) { h.after.Goroutines = 10 }},
+
+		{"a goes through", "never connecting after ready", func(_ *history, a *record) { a.events = a.events[:2] }},
+		{"a is never", "parked 1 time", func(_ *history, a *record) { a.become(400, messages.Parked) }},
+		{"a fails calls", "none of the 3", func(_ *history, a *record) { a.calls[1].Err.Kind = messages.Timeout }},
+		{"a recovers", "500ms after", func(_ *history, a *record) { a.calls[2].Took = 300 * time.Millisecond }},
+		{"a recovers", "did not recover", func(_ *history, a *record) { a.lose(400) }},
+		{"a recovers", "did not recover", func(_ *history, a *record) { a.become(400, messages.Backoff) }},
+		{"a succeeds", "0 of the 3", func(_ *history, a *record) { a.calls[0].ToolError, a.calls[2].ToolError = true, true }},
+		{"a has at most", "3 times", func(_ *history, a *record) { a.note(400, faults.Started, "", "", "") }},
+	} {
+		if tc.problem == "zombie" && !hasCensus {
+			continue
+		}
+		h := soundHistory()
+		tc.spoil(h, h.servers[0])
+		report := newReport(spec, 1, h)
+		c := report.Checks[slices.IndexFunc(report.Checks, func(c Check) bool { return strings.HasPrefix(c.Name, tc.check) })]
+		if report.OK || c.Verdict != Broken || !strings.Contains(strings.Join(c.Problems, "\n"), tc.problem) {
+			t.Errorf("want %q, got %+v", tc.problem, c)
+		}
+		if strings.Contains(fmt.Sprint(report), secret) {
+			t.Errorf("%s: the report holds the secret", tc.problem)
+		}
+	}
+}
+
+func TestWhatIsAllowedHolds(t *testing.T) {
+	spec := &mustParse(t, expectations).spec
+	for name, change := range map[string]func(a *record){
+		"nothing":                  func(*record) {},
+		"progress renews the time": func(a *record) { c := a.serve(400); c.Took, c.Progressed = 6*time.Minute, true },
+		"a read is sent again": func(a *record) {
+			a.calls[1].ReadOnly, a.URL = true, "http://far"
+			a.note(300, faults.Called, "t", "a1", "{}")
+		},
+		"a call that was turned away is sent again": func(a *record) {
+			a.refused = map[string]int{"a1": 1}
+			a.note(300, faults.Called, "t", "a1", "{}")
+		},
+		"a call after the breaker's cooldown": func(a *record) {
+			for _, ms := range []int{400, 400, 400, 61_000} {
+				a.serve(ms).ToolError = true
+			}
+			a.serve(130_000)
+		},
+	} {
+		h := soundHistory()
+		change(h.servers[0])
+		for _, c := range newReport(spec, 1, h).Checks {
+			if c.Verdict != Held && (hasCensus || c.Name != "no orphans") {
+				t.Errorf("%s: %+v", name, c)
+			}
+		}
+	}
+}
+
+func TestWhatIsNotObservedIsUnchecked(t *testing.T) {
+	h := &history{servers: []*record{{events: []messages.Event{{Missed: 1}}}}}
+	report := newReport(&mustParse(t, `step = [{server = "*", fault = "drop"}]`+"\n"+`expect = [{server = "*", recovery = "1s"}]`).spec, 1, h)
+	for _, c := range report.Checks {
+		if c.Verdict != Unchecked || c.Detail == "" {
+			t.Errorf("%+v", c)
+		}
+	}
+	if !report.OK || !slices.Equal(report.Notes, []string{"drop never fired on *"}) {
+		t.Errorf("%+v", report)
+	}
+}
+
+func TestJUnit(t *testing.T) {
+	var out bytes.Buffer
+	err := WriteJUnit(&out, []*Report{{Scenario: "<s>", Seed: 7, Checks: []Check{
+		{Name: "a", Verdict: Held}, {Name: "b", Verdict: Broken, Problems: []string{"x & \x01y", "z"}}, {Name: "c", Verdict: Unchecked},
+	}}})
+	var read junitSuites
+	if err != nil || xml.Unmarshal(out.Bytes(), &read) != nil {
+		t.Fatalf("%v: %s", err, &out)
+	}
+	if s := read.Suites[0]; s.Name != "<s>" || s.Seed.Value != 7 || s.Tests != 3 || s.Failures != 1 || s.Skipped != 1 ||
+		!strings.HasSuffix(s.Cases[1].Failure.Text, "y\nz") || s.Cases[2].Skipped == nil {
+		t.Errorf("%s", &out)
+	}
+}
