@@ -12,9 +12,12 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 )
 
-// maxNodes bounds the schemas read for one parameter, since references can recur
-// and multiply.
-const maxNodes = 256
+// References can recur and multiply, so one parameter has only so many schemas
+// read, and so many arrays within each other.
+const (
+	maxNodes   = 256
+	maxNesting = 4
+)
 
 // A Param is one property of an object schema.
 type Param struct {
@@ -37,6 +40,8 @@ type Type struct {
 	Items *Type
 	// open says that values other than the Choices are allowed too.
 	open bool
+	// nesting counts the arrays around this type.
+	nesting int
 }
 
 // A Choice is one value of an enumeration.
@@ -97,9 +102,9 @@ func (r *reader) read(t *Type, schema json.RawMessage) {
 			t.open = t.open || !listed && name != "null" && !hasBranches(schema)
 		}
 	}
-	if items := jsonrpc.Get(schema, "items"); items != nil && t.Items == nil {
+	if items := jsonrpc.Get(schema, "items"); items != nil && t.Items == nil && t.nesting < maxNesting {
 		t.allow("array")
-		t.Items = &Type{}
+		t.Items = &Type{nesting: t.nesting + 1}
 		r.read(t.Items, items)
 	}
 	if ref := text(jsonrpc.Get(schema, "$ref")); ref != "" {

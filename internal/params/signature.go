@@ -1,8 +1,6 @@
 package params
 
-import (
-	"strings"
-)
+import "strings"
 
 // Longer lists of choices, and longer defaults, would hide the rest of a signature.
 const (
@@ -39,7 +37,8 @@ func (t Type) alternatives() []string {
 	}
 	for _, kind := range t.Kinds {
 		if kind == "array" && t.Items != nil {
-			if kind = t.Items.String(); len(t.Items.alternatives()) > 1 {
+			items := t.Items.alternatives()
+			if kind = strings.Join(items, "|"); len(items) > 1 {
 				kind = "(" + kind + ")"
 			}
 			kind += "[]"
