@@ -26,6 +26,7 @@ func TestSimulation(t *testing.T) {
 	}
 	for seed := first; seed <= last; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			t.Parallel()
 			// The bubble fails if a goroutine outlives the run.
 			synctest.Test(t, func(t *testing.T) { newWorld(t, seed).run() })
 		})
