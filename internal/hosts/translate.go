@@ -91,7 +91,7 @@ func (t *translation) command() {
 	case len(command.Items) > 0:
 		t.set(command.Items[0], "command")
 		t.prependArgs(command.Items[1:])
-	case t.file.Host != Other:
+	default:
 		// Several editors take a whole command line. A path may have spaces of its own.
 		program, rest, _ := strings.Cut(strings.TrimSpace(command.Text), " ")
 		if rest == "" || strings.ContainsAny(program, `/\$"'{`) {

@@ -30,9 +30,15 @@ func VariableName(words ...string) string {
 func (t *translation) variables(path []string, text string) string {
 	key := path[0]
 	switch t.file.Host {
-	case Other:
-		return text
-	case ClaudeCode:
+	case Other, ClaudeCode:
+		if key == "args" && slices.ContainsFunc(t.Node.At("args").Strings(), isMCPRemote) {
+			text = braced.ReplaceAllStringFunc(text, func(reference string) string {
+				if t.Node.Has("env", reference[2:len(reference)-1]) {
+					return Escape(reference)
+				}
+				return reference
+			})
+		}
 		return strings.NewReplacer(
 			"${CLAUDE_PROJECT_DIR}", "${workspaceFolder}",
 			"${CLAUDE_PLUGIN_ROOT}", Escape(filepath.Dir(t.file.Path)),
@@ -75,6 +81,9 @@ func (t *translation) variables(path []string, text string) string {
 		return substitute(text, braced, func(m []string) string { return t.editorReference(key, m[1]) })
 	}
 }
+
+// isMCPRemote reports the bridge that fills in its arguments from its own env.
+func isMCPRemote(arg string) bool { return strings.HasPrefix(arg, "mcp-remote") }
 
 // substitute replaces each match, and escapes the text between them.
 func substitute(text string, pattern *regexp.Regexp, replace func(groups []string) string) string {

@@ -151,7 +151,7 @@ func (h *Home) hideSecrets(server string, entry *document.Node) (*document.Node,
 		}
 		return mapParts(value, func(text string) string { return replaceSecrets(text, secrets, variable) },
 			func(whole, name, fallback string) string {
-				own := resolve(config.Server{Env: map[string]string{name: fallback}}).Secrets
+				own := resolve(config.Server{Env: map[string]string{name: fallback, path[len(path)-1]: fallback}}).Secrets
 				if len(own) == 0 || strings.Contains(fallback, "$") {
 					return whole
 				}
