@@ -89,6 +89,9 @@ func describeTarget(s *config.Server) string {
 		}
 		return r.String(u.Scheme + "://" + u.Host + u.EscapedPath())
 	}
+	if s.Command == "" {
+		return ""
+	}
 	words := append([]string{s.Command}, s.Args...)
 	if len(s.Args) > shownArgs {
 		words = append(words[:1+shownArgs], "…")

@@ -1,0 +1,87 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/integration/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/oauth/oauthtest"
+)
+
+// TestMain puts these programs on PATH.
+func TestMain(m *testing.M) {
+	faults.Main()
+	testscript.Main(m, map[string]func(){"hermes-mcp": main, "fake": fakeServer, "browse": fakeBrowser})
+}
+
+// fakeServer runs the faults.Script in the file that its argument names, or a plain one.
+func fakeServer() {
+	script, err := readScript(os.Args[1:]...)
+	if err != nil {
+		log.Fatal(err)
+	}
+	cmd, err := script.Command()
+	if err != nil {
+		log.Fatal(err)
+	}
+	os.Args = append(os.Args[:1], cmd.Args...)
+	faults.Main()
+}
+
+func readScript(paths ...string) (script faults.Script, err error) {
+	if len(paths) == 0 {
+		return script, nil
+	}
+	data, err := os.ReadFile(paths[0])
+	if err != nil {
+		return script, err
+	}
+	return script, json.Unmarshal(data, &script)
+}
+
+// fakeBrowser approves the login at a URL.
+func fakeBrowser() {
+	if err := oauthtest.Approve(context.Background(), os.Args[1]); err != nil {
+		log.Fatal(err)
+	}
+}
+
+func scripts(dir string, env ...string) testscript.Params {
+	return testscript.Params{
+		Dir:                 filepath.Join("testdata", dir),
+		RequireExplicitExec: true,
+		Cmds:                scriptCommands(),
+		Setup: func(e *testscript.Env) error {
+			e.Vars = append(e.Vars, "HERMES_HOME="+e.WorkDir, "GORACE=atexit_sleep_ms=0")
+			e.Vars = append(e.Vars, env...)
+			return nil
+		},
+	}
+}
+
+func TestScripts(t *testing.T) {
+	params := scripts("script")
+	setup := params.Setup
+	params.Setup = func(e *testscript.Env) error {
+		e.Values[testKey{}] = t
+		return setup(e)
+	}
+	testscript.Run(t, params)
+}
+
+func TestRealServers(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts node many times")
+	}
+	path := fmt.Sprintf("PATH=%s%c%s%[2]c%[4]s", filepath.Dir(outside.Node(t, 20)), os.PathListSeparator,
+		filepath.Dir(outside.NPMBin(t, "mcp-server-everything")), os.Getenv("PATH"))
+	testscript.Run(t, scripts("npm", path))
+}
