@@ -131,6 +131,10 @@ func (w *world) dialStream(ctx context.Context, s config.Server) (io.ReadWriteCl
 func (w *world) dialHTTP(ctx context.Context, network, address string) (net.Conn, error) {
 	name, _, _ := strings.Cut(address, ".")
 	b := w.backend(name)
+	if !b.countStart("socket") {
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
 	if b.outages.Load() > 0 {
 		return nil, &net.OpError{Op: "dial", Net: network, Err: errors.New("connection refused")}
 	}
@@ -151,7 +155,9 @@ func (b *backend) countStart(process string) bool {
 	recent := slices.DeleteFunc(b.starts[process], func(at time.Time) bool { return now.Sub(at) >= startWindow })
 	b.starts[process] = append(recent, now)
 	limit := startsPerWindow
-	if b.share == config.ShareClient {
+	if b.transport != config.Stdio {
+		limit *= 20 // All that can be counted is sockets, and a request may need its own.
+	} else if b.share == config.ShareClient {
 		limit *= 1 + len(clients()) // Their instances look alike.
 	}
 	if len(recent) >= limit {
