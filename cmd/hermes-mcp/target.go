@@ -136,7 +136,7 @@ func (t *target) keepOfferedHere(named bool) error {
 	dir, _ := os.Getwd() // Without one we are in no project.
 	if named && !t.servers[0].OfferedIn(dir) {
 		s := t.servers[0]
-		return &exitError{exitUnknown, fmt.Errorf("server %q is offered only in %s. Run this there, or change its projects in %s.",
+		return &exitError{exitUnknown, fmt.Errorf("server %q is offered only in %s; run this there, or change its projects in %s",
 			s.Name, strings.Join(s.Projects, ", "), s.Source)}
 	}
 	t.servers = slices.DeleteFunc(t.servers, func(s *config.Server) bool { return !s.OfferedIn(dir) })
@@ -231,10 +231,10 @@ func (t *target) advise(err error) error {
 		return err
 	}
 	own := *e
-	switch {
-	case e.Kind == messages.NeedsLogin:
+	switch e.Kind {
+	case messages.NeedsLogin:
 		own.Next = "Give its credentials with --header, or add it to the config and run `hermes-mcp login`."
-	case e.Kind == messages.InvalidConfig:
+	case messages.InvalidConfig:
 		own.Next = "Correct the command line."
 	default:
 		own.Next = withoutTestAdvice(e.Next, e.Server)
