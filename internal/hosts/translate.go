@@ -138,7 +138,7 @@ func (t *translation) remote() {
 		return
 	}
 	// Every other transport is what the entry gets without asking.
-	switch kind := strings.ToLower(t.Node.At("type").Text); {
+	switch kind := strings.ToLower(strings.TrimSpace(t.Node.At("type").Text)); {
 	case kind == "sse":
 		t.move("type", "transport")
 	case kind == "ws" || kind == "websocket":
@@ -230,7 +230,7 @@ func (t *translation) timeouts() {
 }
 
 func (t *translation) milliseconds(from, to string) {
-	if n, err := strconv.ParseFloat(strings.ReplaceAll(t.Node.At(from).Text, "_", ""), 64); err == nil {
+	if n, err := strconv.ParseFloat(strings.ReplaceAll(strings.TrimSpace(t.Node.At(from).Text), "_", ""), 64); err == nil {
 		t.set(document.Bare(strconv.FormatFloat(n/1000, 'f', -1, 64)), from)
 	}
 	t.move(from, to)
