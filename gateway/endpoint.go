@@ -15,6 +15,7 @@ import (
 type endpoint struct {
 	view      *actors.View
 	server    string // empty when merged
+	dir       string // the clients' directory, if they have one
 	utilities bool
 	links     uris.Links
 
@@ -23,20 +24,20 @@ type endpoint struct {
 }
 
 // endpoint returns what serves a profile's server, or all of them, if it exists.
-func (g *Gateway) endpoint(profile, server string) (*endpoint, error) {
-	key := Scope{Profile: profile, Server: server}
+func (g *Gateway) endpoint(key Scope) (*endpoint, error) {
+	profile, server := key.Profile, key.Server
 	g.mu.RLock()
 	e, known := g.endpoints[key]
 	g.mu.RUnlock()
 	if !known {
-		e = &endpoint{view: g.sys.Profile(profile), server: server, utilities: g.opts.UtilityTools}
+		e = &endpoint{view: g.sys.Profile(profile), server: server, dir: key.Dir, utilities: g.opts.UtilityTools}
 	}
 	switch {
 	case e.view.Config() == nil:
 		return nil, fmt.Errorf("there is no profile %q", profile)
 	case server != "" && len(e.listing().offers) == 0:
 		return nil, fmt.Errorf("no server named %q is enabled", server)
-	case known:
+	case known, key.Dir != "": // one for a directory goes with its client
 		return e, nil
 	}
 	g.mu.Lock()
@@ -51,13 +52,13 @@ func (e *endpoint) merged() bool { return e.server == "" }
 
 // listing returns what the endpoint offers now.
 func (e *endpoint) listing() *listing {
-	if l := e.latest.Load(); l != nil && l.catalog == e.view.Catalog() {
+	if l := e.latest.Load(); l != nil && l.whole == e.view.Catalog() {
 		return l
 	}
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	l := e.latest.Load()
-	if catalog := e.view.Catalog(); l == nil || l.catalog != catalog {
+	if catalog := e.view.Catalog(); l == nil || l.whole != catalog {
 		l = newListing(e, catalog)
 		e.latest.Store(l)
 	}

@@ -48,7 +48,8 @@ type Scope struct {
 	Profile string
 	// Server selects one server, under its own names. Empty means all, merged.
 	Server string
-	// Dir is the client's working directory, for servers with "share: project".
+	// Dir is the client's working directory, for servers with "share: project"
+	// or with projects. A client without one is in no project.
 	Dir string
 }
 

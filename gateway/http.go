@@ -85,7 +85,7 @@ func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request, server string
 		return
 	}
 	x.who = who
-	e, err := g.endpoint(who.profile, server)
+	e, err := g.endpoint(Scope{Profile: who.profile, Server: server})
 	if err != nil {
 		x.refuse(http.StatusNotFound, "%.300v", err)
 		return

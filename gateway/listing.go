@@ -29,9 +29,11 @@ const (
 // it is first needed, and then shared by every client.
 type listing struct {
 	endpoint *endpoint
-	catalog  *messages.Catalog
-	offers   []messages.Offer // those in the endpoint's scope
-	partial  bool             // a server is starting, and not listed from its cache
+	// catalog is whole, less the servers that are offered only elsewhere.
+	whole, catalog *messages.Catalog
+	elsewhere      []messages.Offer
+	offers         []messages.Offer // those in the endpoint's scope
+	partial        bool             // a server is starting, and not listed from its cache
 
 	lists       [listKinds]func() *list
 	legacyTools func() *list
@@ -49,8 +51,9 @@ type list struct {
 
 type digest = [sha256.Size]byte
 
-func newListing(e *endpoint, c *messages.Catalog) *listing {
-	l := &listing{endpoint: e, catalog: c}
+func newListing(e *endpoint, whole *messages.Catalog) *listing {
+	c, elsewhere := within(e.dir, e.view.Config(), whole)
+	l := &listing{endpoint: e, whole: whole, catalog: c, elsewhere: elsewhere}
 	for _, o := range c.Servers {
 		if l.holds(o.Server) {
 			l.offers = append(l.offers, o)

@@ -70,6 +70,9 @@ func (r *request) invoke() reply {
 
 // relay carries out a request for the client.
 func (r *request) relay(req *messages.Request) (messages.Result, error) {
+	if err := r.client.endpoint.listing().outOfReach(req); err != nil {
+		return messages.Result{}, err
+	}
 	req.Caller = r.caller(req)
 	if r.modern && req.Method != messages.Complete {
 		return r.relayModern(req)

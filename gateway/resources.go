@@ -124,6 +124,9 @@ func (r *request) watch(ctx context.Context, uri string, f *feed) reply {
 	if !refusal.none() {
 		return refusal
 	}
+	if err := r.client.endpoint.listing().outOfReach(&messages.Request{Server: server}); err != nil {
+		return r.failed(err)
+	}
 	caller := messages.Caller{
 		ID:           r.callerID(&messages.Request{Server: server}),
 		Dir:          r.client.dir,

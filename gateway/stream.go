@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"os"
 	"sync"
 	"sync/atomic"
 
@@ -21,7 +22,8 @@ import (
 // not exist, ctx ends, the stream fails or the client stops reading. A Read or a
 // Write may then still be blocked, until the caller closes r and w.
 func (g *Gateway) ServeStream(ctx context.Context, r io.Reader, w io.Writer, scope Scope) error {
-	e, err := g.endpoint(cmp.Or(scope.Profile, g.keys.first), scope.Server)
+	scope.Profile = cmp.Or(scope.Profile, g.keys.first)
+	e, err := g.endpoint(scope)
 	if err != nil {
 		return err
 	}
@@ -34,7 +36,10 @@ func (g *Gateway) ServeStream(ctx context.Context, r io.Reader, w io.Writer, sco
 		ended:  make(chan struct{}),
 		work:   tally{idle: make(chan struct{})},
 	}
-	s.client.dir = scope.Dir
+	// The instance that runs for no caller works in our own directory already.
+	if own, _ := os.Getwd(); scope.Dir != own {
+		s.client.dir = scope.Dir
+	}
 	defer s.client.leave()
 	defer s.out.fail(io.ErrClosedPipe)
 	go s.run()
