@@ -28,6 +28,7 @@ func (d *dialer) dial(ctx context.Context) (err error) {
 		d.conn, err = transports.Stdio(ctx, l.open, opts)
 		return err
 	}
+	h.loginTried.Store(new(h.account.Stamp()))
 	if d.client, err = httpclient.New(l.config, t.opts.HTTPClient); err != nil {
 		return err
 	}

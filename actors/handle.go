@@ -58,6 +58,9 @@ type handle struct {
 	status atomic.Pointer[messages.Status]
 	load   load
 
+	// loginTried is the account's stamp as the last connection found it.
+	loginTried atomic.Pointer[string]
+
 	warnings struct {
 		sync.Mutex
 		texts  []string

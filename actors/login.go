@@ -14,9 +14,9 @@ import (
 // loginPoll is how soon a parked server notices a login made by another process.
 const loginPoll = time.Second
 
-// Login gets OAuth tokens for a remote server, stores them, and reconnects the
-// server. It is the only thing that ever needs a person: a running System parks a
-// server that needs a login, and revives it when any process has made one.
+// Login gets OAuth tokens for a remote server, stores them, and waits for the
+// server to reconnect. Nothing else starts a login: a running System parks a server
+// that needs one, and revives it when any process has made it.
 func (v *View) Login(ctx context.Context, server string, ui messages.Login) error {
 	row, err := v.remote(server)
 	if err != nil {
@@ -32,6 +32,8 @@ func (v *View) Login(ctx context.Context, server string, ui messages.Login) erro
 		return h.loginFailed(ctx, err)
 	}
 	h.sendAll(restart{})
+	// The login stands even if the server now fails, which its status tells.
+	_ = v.awaitListing(ctx, row, time.Now())
 	return nil
 }
 
@@ -90,9 +92,10 @@ func (s *server) watchForLogin(on bool) {
 	ctx, s.stopLoginWatch = context.WithCancel(s.life)
 	h := s.handle
 	h.tree.tasks.run(func() {
+		tried := h.loginTried.Load()
 		poll := time.NewTicker(loginPoll)
 		defer poll.Stop()
-		for stamp := h.account.Stamp(); stamp == h.account.Stamp(); {
+		for tried == nil || *tried == h.account.Stamp() {
 			select {
 			case <-poll.C:
 			case <-ctx.Done():

@@ -140,7 +140,8 @@ func (r *registry) row(self *actor.PID, p *profile, e *entry, old *row, used map
 		used[key], next.pinned = c, c.withheld
 		if c.listing != next.offer.listing {
 			// No tool is offered before it has been compared with its pin.
-			next.offer = &offer{listing: c.listing, starting: c.listing == nil}
+			starting := c.listing == nil || old != nil && old.offer.starting
+			next.offer = &offer{listing: c.listing, starting: starting, parked: next.offer.parked}
 		}
 	}
 
