@@ -151,12 +151,12 @@ func (d *decoder) warnUnknown(line int, prefix, name string, known []string) {
 	d.warn(w)
 }
 
-var keyStart = regexp.MustCompile(`^[\pL\d_.$-]{0,64}`)
+var keyStart = regexp.MustCompile(`^[\pL\d_.$-]*`)
 
 // keyText returns the part of a key that is safe to show. A missing space after
 // a colon makes YAML take the value, which may be a secret, for part of the key.
 func keyText(name string) string {
-	if start := keyStart.FindString(name); start != name {
+	if start := fmt.Sprintf("%.64s", keyStart.FindString(name)); start != name {
 		return start + "..."
 	}
 	return name

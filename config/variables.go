@@ -167,7 +167,7 @@ func closingBrace(text string) int {
 	return -1
 }
 
-var variableName = regexp.MustCompile(`^[\pL_][\pL\d_.:()-]{0,127}$`)
+var variableName = regexp.MustCompile(`^[\pL_][\pL\d_.:()-]*$`)
 
 // reference returns the value of ${inner}.
 func (x *expansion) reference(inner string, depth int) (string, error) {
@@ -207,7 +207,7 @@ func (x *expansion) reference(inner string, depth int) (string, error) {
 		}
 	case x.lenient:
 		return "${" + inner + "}", nil
-	case variableName.MatchString(name):
+	case len(name) <= 128 && variableName.MatchString(name):
 		x.unset.add(name)
 	default:
 		return "", errors.New("a ${...} does not hold a variable's name; write $${ to keep it as text")

@@ -9,11 +9,11 @@ import (
 	"net/http"
 	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -61,7 +61,7 @@ func (l *httpLink) readStatus(resp *http.Response, cancel context.CancelFunc) *s
 
 func (l *httpLink) newStatus(resp *http.Response, body []byte) *statusError {
 	body, _ = validUTF8(body)
-	e := &statusError{code: resp.StatusCode, body: body, retryAfter: retryAfter(resp.Header, time.Now())}
+	e := &statusError{code: resp.StatusCode, body: body, retryAfter: min(httpclient.RetryAfter(resp.Header, time.Now()), maxRetryAfter)}
 	if m, err := jsonrpc.Parse(body, l.conn.server.Policy.MaxDepth); err == nil && isMessage(&m) && m.Error != nil {
 		e.rpc, e.id = rpcError(m.Error), parseID(m.ID)
 	}
@@ -74,18 +74,6 @@ func (l *httpLink) newStatus(resp *http.Response, body []byte) *statusError {
 		e.text += ": " + quoted
 	}
 	return e
-}
-
-// retryAfter reads the header in either of its forms.
-func retryAfter(h http.Header, now time.Time) time.Duration {
-	value := h.Get("Retry-After")
-	if seconds, err := strconv.ParseUint(value, 10, 64); err == nil {
-		return time.Duration(min(seconds, uint64(maxRetryAfter/time.Second))) * time.Second
-	}
-	if at, err := http.ParseTime(value); err == nil {
-		return min(max(at.Sub(now), 0), maxRetryAfter)
-	}
-	return 0
 }
 
 // failure classes the status.
