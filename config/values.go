@@ -120,9 +120,6 @@ func fallback[T comparable](field *T, read func(*T) reader) reader {
 	}
 }
 
-// ignored reads a key that belongs to the Hermes agent.
-func ignored(value) error { return nil }
-
 // exact reads a text in which spaces count, such as a password.
 func exact(field *string) reader {
 	return func(v value) (err error) {
