@@ -1,0 +1,57 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	etcd "go.etcd.io/etcd/client/v3"
+)
+
+// leased reports whether the lease is certain to outlast a teardown begun now. It
+// reads the clock, since after a pause no timer has had its turn yet.
+func (n *Node) leased() bool {
+	renewed := n.renewed.Load()
+	return renewed != nil && within(*renewed, time.Now(), n.times.fence())
+}
+
+// keep renews a lease until ctx ends or the lease can no longer be proved, and
+// says why. etcd's own KeepAlive will not do: a lease runs from no earlier than
+// when a renewal was sent, and that tells only when the answer came.
+func (n *Node) keep(ctx context.Context, lease etcd.LeaseID) error {
+	failure := errors.New("this process was not running")
+	for {
+		fence := n.renewed.Load().Add(n.times.fence())
+		bounded, cancel := context.WithDeadline(ctx, fence)
+		if sleep(bounded, n.times.renewal()) && n.leased() {
+			sent := time.Now()
+			switch err := n.store.renew(bounded, lease); {
+			case errors.Is(err, errLeaseGone):
+				cancel()
+				return err
+			case err != nil:
+				failure = err
+			default:
+				n.renewed.Store(&sent)
+			}
+		}
+		cancel()
+		switch {
+		case ctx.Err() != nil:
+			return ctx.Err()
+		case !n.leased():
+			return fmt.Errorf("the lease was not renewed for %v: %w", n.times.fence(), failure)
+		}
+	}
+}
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
