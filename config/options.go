@@ -146,18 +146,6 @@ func (o *options) profileHome() (string, error) {
 	return filepath.Join(dir, o.profile), nil
 }
 
-// ProfileHome returns the directory that [Load] gives as Home, and reads no config.
-func ProfileHome(opts ...Option) (string, error) {
-	o, err := newOptions(opts)
-	if err != nil {
-		return "", err
-	}
-	if o.home == "" {
-		return "", errNoHome
-	}
-	return o.profileHome()
-}
-
 // Profiles returns the sorted names of the profiles under the home directory. The
 // default profile always exists, and is not among them.
 func Profiles(opts ...Option) ([]string, error) {

@@ -176,10 +176,11 @@ func (h *Home) Pointers(server string) []string {
 // those edits, and gets back only how its servers are reached. It needs no config,
 // so it works when that is broken.
 func Undo(ctx context.Context, profile string, dryRun bool) ([]Change, error) {
-	home, err := config.ProfileHome(config.Profile(profile))
+	at, err := config.Locate(config.Profile(profile))
 	if err != nil {
 		return nil, err
 	}
+	home := at.Home
 	if !dryRun {
 		unlock, err := lock(ctx, home)
 		if err != nil {

@@ -3,7 +3,6 @@
 package setup
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -39,16 +38,13 @@ type Home struct {
 
 // Open reads a profile's files. It fails if one cannot be parsed.
 func Open(profile string) (*Home, error) {
-	dir, err := config.ProfileHome(config.Profile(profile))
+	at, err := config.Locate(config.Profile(profile))
 	if err != nil {
 		return nil, err
 	}
-	root, err := config.ProfileHome()
-	if err != nil {
-		return nil, err
-	}
+	dir := at.Home
 	files := []string{filepath.Join(dir, "config.yaml"), filepath.Join(dir, "mcp.toml")}
-	h := &Home{gateway: hosts.Gateway{Root: root, Home: dir, Profile: cmp.Or(profile, config.DefaultProfile), Files: files}}
+	h := &Home{gateway: hosts.Gateway{Root: at.Root, Home: dir, Profile: at.Profile, Files: files}}
 	h.userHome, _ = os.UserHomeDir() // Without one there are only projects to import.
 	if h.hermes, err = rewrite.Open(files[0]); err != nil {
 		return nil, err
@@ -67,11 +63,11 @@ func Open(profile string) (*Home, error) {
 // one profile take turns, across processes. If then is not nil, it runs after the
 // save and within the same turn.
 func Edit(ctx context.Context, profile string, change, then func(*Home) error) error {
-	dir, err := config.ProfileHome(config.Profile(profile))
+	at, err := config.Locate(config.Profile(profile))
 	if err != nil {
 		return err
 	}
-	unlock, err := lock(ctx, dir)
+	unlock, err := lock(ctx, at.Home)
 	if err != nil {
 		return err
 	}
