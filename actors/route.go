@@ -88,10 +88,13 @@ func (v *View) awaitListing(ctx context.Context, was *row, began time.Time) erro
 // awaitMove waits until the snapshot no longer leads to a server that has left.
 // If only an instance has, the root has already taken it out of reach.
 func (v *View) awaitMove(ctx context.Context, was *row) error {
+	if was.away {
+		return nil // The cluster says that a server is here only once the snapshot does.
+	}
 	h := was.handle
 	return v.tree.await(ctx, func(s *snapshot) bool {
 		now := s.pages[v.profile].row(h.name)
-		return was.away || now == nil || now.handle != h || !h.dismissed.Load()
+		return now == nil || now.handle != h || !h.dismissed.Load()
 	})
 }
 
