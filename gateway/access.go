@@ -89,13 +89,20 @@ func (k *keyring) load() *keys {
 
 // authenticate returns who makes an HTTP request.
 func (g *Gateway) authenticate(r *http.Request) (principal, bool) {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if strings.EqualFold(scheme, "Bearer") {
-		if p, ok := g.keys.find(strings.TrimSpace(token)); ok {
+	if token := bearerToken(r); token != "" {
+		if p, ok := g.keys.find(token); ok {
 			return p, true
 		}
 	}
 	return principal{profile: g.keys.first}, g.opts.NoAuth
+}
+
+func bearerToken(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
 }
 
 // foreign names the header that shows a request to come from some web page, by

@@ -27,6 +27,7 @@ type client struct {
 	dir string
 	// alias, when set, is all that links a request without a session to others.
 	alias string
+	token string // the name of its HTTP token
 	ctx   context.Context
 	stop  context.CancelFunc
 	feed  feed
@@ -47,6 +48,7 @@ type terms struct {
 	initialized  bool
 	capabilities json.RawMessage
 	logLevel     string
+	name         string // from initialize
 }
 
 func (g *Gateway) newClient(e *endpoint) *client {

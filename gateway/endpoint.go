@@ -14,9 +14,11 @@ import (
 // An endpoint is one profile's servers, or one of them, as all its clients see it.
 type endpoint struct {
 	view      *actors.View
+	profile   string
 	server    string // empty when merged
 	dir       string // the clients' directory, if they have one
 	utilities bool
+	search    bool
 	links     uris.Links
 
 	mu     sync.Mutex // held to replace latest
@@ -30,7 +32,10 @@ func (g *Gateway) endpoint(key Scope) (*endpoint, error) {
 	e, known := g.endpoints[key]
 	g.mu.RUnlock()
 	if !known {
-		e = &endpoint{view: g.sys.Profile(profile), server: server, dir: key.Dir, utilities: g.opts.UtilityTools}
+		e = &endpoint{
+			view: g.sys.Profile(profile), profile: profile, server: server, dir: key.Dir,
+			utilities: g.opts.UtilityTools, search: g.opts.Search || key.Search,
+		}
 	}
 	switch {
 	case e.view.Config() == nil:

@@ -40,6 +40,15 @@ type Options struct {
 	// UtilityTools also lists the tools by which a model reads resources and
 	// prompts, for clients that only support tools.
 	UtilityTools bool
+	// Search gives every client what [Scope.Search] does.
+	Search bool
+	// AdminToken opens the status page at / and the metrics at /metrics, for every
+	// profile. Neither is served when it is empty. It must be no client's token.
+	AdminToken string
+	// CallLog names a file that gets a line of JSON for each call, until Shutdown.
+	// CallLogArguments adds the arguments, less the secrets that are recognised.
+	CallLog          string
+	CallLogArguments bool
 }
 
 // A Scope is what one client is served.
@@ -51,10 +60,13 @@ type Scope struct {
 	// Dir is the client's working directory, for servers with "share: project"
 	// or with projects. A client without one is in no project.
 	Dir string
+	// Search lists three tools, which search, describe and call the others.
+	Search bool
 }
 
 // A Gateway is an MCP server in front of a System. As an [net/http.Handler] it
-// serves /mcp, /mcp/SERVER, /healthz and /readyz.
+// serves /mcp, /mcp/SERVER, /healthz and /readyz, and with an admin token the
+// status page and /metrics.
 type Gateway struct {
 	sys      *actors.System
 	opts     Options
@@ -71,6 +83,7 @@ type Gateway struct {
 	sessions sessions
 	parking  parking
 	work     tally
+	monitor  monitor
 
 	mu        sync.RWMutex
 	endpoints map[Scope]*endpoint
@@ -95,6 +108,7 @@ func New(sys *actors.System, opts Options) *Gateway {
 	}
 	g.running, g.abort = context.WithCancel(context.Background())
 	g.serving, g.stopServing = context.WithCancel(g.running)
+	g.startMonitor()
 	return g
 }
 
@@ -110,6 +124,7 @@ func (g *Gateway) Shutdown(ctx context.Context) error {
 	g.stopServing()
 	err := g.work.drain(ctx, g.policy.DrainTimeout, g.abort)
 	g.sessions.closeAll()
+	g.monitor.log.Close()
 	return err
 }
 

@@ -106,6 +106,7 @@ func (r *request) initialize() reply {
 	c.mu.Lock()
 	c.terms.initialized = true
 	c.terms.proposed = fmt.Sprintf("%.40s", proposed)
+	c.terms.name = fmt.Sprintf("%.1024s", text(jsonrpc.Get(r.params, "clientInfo"), "name"))
 	if jsonrpc.IsObject(declared) {
 		c.terms.capabilities = bytes.Clone(declared)
 	}

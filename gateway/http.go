@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/gateway/internal/page"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
@@ -21,7 +22,7 @@ import (
 // themselves apart.
 const clientHeader = "Hermes-Client"
 
-// ServeHTTP serves Streamable HTTP and the health checks.
+// ServeHTTP serves Streamable HTTP, the health checks and the status page.
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength != 0 {
 		// Even a body that we refuse is read by net/http, which also lifts this.
@@ -38,6 +39,8 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		health(w, g.running.Err() == nil && !g.closed())
 	case path == "/readyz":
 		health(w, g.serving.Err() == nil && !g.closed() && g.ready())
+	case g.monitor.page != nil && page.Serves(path):
+		g.servePage(w, r)
 	default:
 		http.Error(w, "not found; MCP is served at /mcp", http.StatusNotFound)
 	}
@@ -143,6 +146,7 @@ func (g *Gateway) post(x *exchange, e *endpoint, s *session) {
 
 	// A client without a session lasts for this request, unless it initializes.
 	c, who := g.newClient(e), x.who
+	c.token = who.name
 	c.alias = fmt.Sprintf("%q %x %q", who.profile, who.secret, x.r.Header.Get(clientHeader))
 	outlive := context.AfterFunc(x.r.Context(), c.stop)
 	a := g.serve(c, x, in, x.scratch[:0])

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/gateway/internal/search"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/uris"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/revision"
@@ -39,6 +40,7 @@ type listing struct {
 	legacyTools func() *list
 	tools       func() map[string]*messages.Tool // by the name that clients use
 	prompts     func() map[string]*messages.Prompt
+	index       func() *search.Index
 	uris        func() *uris.Table
 	personal    func() map[string]bool // the servers with "share: client"
 }
@@ -73,6 +75,7 @@ func newListing(e *endpoint, whole *messages.Catalog) *listing {
 		l.legacyTools = sync.OnceValue(func() *list { return l.encodeTools(true) })
 	}
 	l.tools = sync.OnceValue(l.indexTools)
+	l.index = sync.OnceValue(l.indexForSearch)
 	l.prompts = sync.OnceValue(l.indexPrompts)
 	l.uris = sync.OnceValue(func() *uris.Table { return uris.NewTable(c, &e.links) })
 	l.personal = sync.OnceValue(func() map[string]bool { return personalServers(e.view.Config()) })
@@ -96,16 +99,22 @@ func (l *listing) list(kind listKind, modern bool) *list {
 // digest differs between listings only where the list does.
 func (l *listing) digest(kind listKind) digest { return l.list(kind, false).digest }
 
-func (l *listing) encodeTools(legacy bool) *list {
-	tools := l.catalog.Tools
+func (l *listing) offeredTools() []messages.Tool {
 	if l.endpoint.utilities && l.endpoint.merged() {
-		tools = slices.Concat(tools, l.catalog.Utilities)
+		return slices.Concat(l.catalog.Tools, l.catalog.Utilities)
+	}
+	return l.catalog.Tools
+}
+
+func (l *listing) encodeTools(legacy bool) *list {
+	if l.endpoint.search {
+		return &list{result: json.RawMessage(search.List), digest: sha256.Sum256([]byte(search.List))}
 	}
 	modern := map[string]bool{}
 	for _, o := range l.offers {
 		modern[o.Server] = isModern(o)
 	}
-	return encodeList("tools", tools, func(t *messages.Tool) json.RawMessage {
+	return encodeList("tools", l.offeredTools(), func(t *messages.Tool) json.RawMessage {
 		if !l.holds(t.Server) {
 			return nil
 		}

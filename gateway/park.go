@@ -62,7 +62,7 @@ func (r *request) relayModern(req *messages.Request) (messages.Result, error) {
 		}
 	}
 	if !canBeAsked(r.terms.capabilities) {
-		return r.client.endpoint.view.Do(r.ctx, *req)
+		return r.do(r.ctx, req)
 	}
 	return r.attend(r.start(*req))
 }
@@ -118,7 +118,7 @@ func (r *request) start(req messages.Request) *parked {
 	go func() {
 		defer g.work.add(-1)
 		defer cancel()
-		p.result, p.err = p.binding.endpoint.view.Do(ctx, req)
+		p.result, p.err = r.do(ctx, &req)
 		close(p.done)
 		c.Waiting()
 		g.parking.ended(p)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/revision"
@@ -53,11 +54,16 @@ func (r *request) invoke() reply {
 	if refusal := r.split(&req, "name"); !refusal.none() {
 		return refusal
 	}
+	e := r.client.endpoint
+	if e.search && req.Method == messages.CallTool {
+		if answer := r.searched(&req); !answer.none() {
+			return answer
+		}
+	}
 	res, err := r.relay(&req)
 	if err != nil {
 		return r.failed(err)
 	}
-	e := r.client.endpoint
 	if res.Modern && !r.modern && req.Method == messages.CallTool {
 		res.Raw = legacyResult(res.Raw, e.listing().tools()[req.Name])
 	}
@@ -71,13 +77,14 @@ func (r *request) invoke() reply {
 // relay carries out a request for the client.
 func (r *request) relay(req *messages.Request) (messages.Result, error) {
 	if err := r.client.endpoint.listing().outOfReach(req); err != nil {
+		r.account(req, time.Now(), messages.Result{}, err)
 		return messages.Result{}, err
 	}
 	req.Caller = r.caller(req)
 	if r.modern && req.Method != messages.Complete {
 		return r.relayModern(req)
 	}
-	return r.client.endpoint.view.Do(r.ctx, *req)
+	return r.do(r.ctx, req)
 }
 
 func (r *request) caller(req *messages.Request) messages.Caller {
@@ -157,7 +164,8 @@ func (r *request) failed(err error) reply {
 		}
 		return reply{err: rpc}
 	}
-	if isKind(err, messages.UnknownServer, messages.UnknownName, messages.InvalidRequest) {
+	// A wrapped call's name is the model's own choice, so the model must hear of it.
+	if isKind(err, messages.UnknownServer, messages.UnknownName, messages.InvalidRequest) && !r.wrapped {
 		return invalidParams("%v", err)
 	}
 	if e, ok := errors.AsType[*messages.Error](err); ok && e.Kind == messages.Cancelled && r.g.running.Err() != nil {
@@ -171,6 +179,10 @@ func (r *request) failed(err error) reply {
 		}
 		return failf(jsonrpc.CodeInternalError, "%v", err)
 	}
+	return toolError(err)
+}
+
+func toolError(err error) reply {
 	return reply{result: fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}],"isError":true}`, jsonrpc.Quote(err.Error()))}
 }
 

@@ -37,6 +37,8 @@ type request struct {
 	params json.RawMessage
 	meta   meta
 	modern bool
+	// wrapped marks a call that came inside one of search.CallTool.
+	wrapped bool
 	// terms are the client's, or on a modern request its own.
 	terms terms
 

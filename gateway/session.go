@@ -50,6 +50,12 @@ func (t *sessions) release() {
 	t.taken--
 }
 
+func (t *sessions) count() int {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.taken
+}
+
 func (t *sessions) full() reply {
 	return busy("the gateway has its limit of %d sessions; end one, or raise gateway.max_sessions", t.limits.MaxSessions)
 }
