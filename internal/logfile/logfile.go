@@ -1,0 +1,116 @@
+// Package logfile writes and reads logs that are rotated by renaming them to PATH.1.
+package logfile
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+)
+
+const (
+	older = ".1"
+	poll  = 100 * time.Millisecond
+)
+
+// A Writer appends to a private file, which only it writes. It holds no descriptor,
+// so the file may be deleted at any time.
+type Writer struct {
+	Path     string
+	MaxBytes int
+}
+
+func (w Writer) Write(p []byte) (int, error) {
+	if info, err := os.Stat(w.Path); err != nil {
+		_ = os.MkdirAll(filepath.Dir(w.Path), 0o700) // opening says what is wrong
+	} else if info.Mode().IsRegular() && info.Size() > 0 && info.Size()+int64(len(p)) > int64(w.MaxBytes) {
+		_ = os.Rename(w.Path, w.Path+older) // a long log is better than none
+	}
+	file, err := os.OpenFile(w.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	n, err := file.Write(p)
+	return n, errors.Join(err, file.Close())
+}
+
+// A Reader returns the whole lines of a log, each once, across rotations. It holds
+// no descriptor, which on Windows would stop the rotation.
+type Reader struct {
+	Path string
+
+	file   fs.FileInfo // the one that offset is in
+	offset int64
+}
+
+// Next returns the lines since the last call, and at first all that are kept.
+func (r *Reader) Next() ([]string, error) {
+	now, err := os.Open(r.Path)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var lines []string
+	if now != nil {
+		defer now.Close()
+		if info, err := now.Stat(); err == nil && os.SameFile(info, r.file) {
+			return r.read(now)
+		}
+	}
+	// The rest of the file that we were reading comes first, or one that came and went.
+	if before, err := os.Open(r.Path + older); err == nil {
+		defer before.Close()
+		info, err := before.Stat()
+		if err == nil && (r.file == nil || os.SameFile(info, r.file) || info.ModTime().After(r.file.ModTime())) {
+			if lines, err = r.read(before); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if now == nil {
+		return lines, nil
+	}
+	more, err := r.read(now)
+	return slices.Concat(lines, more), err
+}
+
+func (r *Reader) read(file *os.File) ([]string, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	if !os.SameFile(info, r.file) || info.Size() < r.offset {
+		r.offset = 0
+	}
+	r.file = info
+	data, err := io.ReadAll(io.NewSectionReader(file, r.offset, info.Size()-r.offset))
+	data = data[:bytes.LastIndexByte(data, '\n')+1]
+	r.offset += int64(len(data))
+	var lines []string
+	for line := range bytes.Lines(data) {
+		lines = append(lines, string(bytes.TrimRight(line, "\r\n")))
+	}
+	return lines, err
+}
+
+// Follow gives show each new line, until ctx ends or either fails.
+func (r *Reader) Follow(ctx context.Context, show func(line string) error) error {
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(poll):
+		}
+		lines, err := r.Next()
+		for i := 0; err == nil && i < len(lines); i++ {
+			err = show(lines[i])
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
