@@ -110,9 +110,10 @@ func (r *review) server(ctx context.Context, server *config.Server) error {
 		}
 		approved := r.yes || asking && a.prompter.Confirm(ctx, "Approve it?")
 		if approved {
-			if err := r.Approve(ctx, server.Name, []messages.ToolChange{change}); err != nil {
+			if err := r.own.Approve(ctx, server.Name, []messages.ToolChange{change}); err != nil {
 				return err
 			}
+			a.repin(ctx, server.Name)
 			a.notef("Approved %q.", shown.Tool)
 		} else {
 			left++
@@ -134,7 +135,7 @@ func (r *review) changes(ctx context.Context, server *config.Server) ([]messages
 	if err := r.failure(server); err != nil {
 		return nil, err
 	}
-	changes, err := r.Changes(ctx, server.Name)
+	changes, err := r.own.Changes(ctx, server.Name)
 	if err != nil || len(r.tools) == 0 {
 		return changes, err
 	}

@@ -14,6 +14,8 @@ import (
 type logFlags struct {
 	verbose       int
 	level, format choice
+	// dated is for a log that is read days later.
+	dated bool
 }
 
 func (f *logFlags) register(flags *pflag.FlagSet) {
@@ -75,7 +77,11 @@ func (s logSink) Write(line []byte) (int, error) {
 	if s.app.logs.format.value == "json" {
 		return out.Write(line)
 	}
-	return zerolog.ConsoleWriter{Out: out, NoColor: !out.Coloured(), TimeFormat: time.TimeOnly, FormatPrepare: printableFields}.Write(line)
+	layout := time.TimeOnly
+	if s.app.logs.dated {
+		layout = time.DateTime
+	}
+	return zerolog.ConsoleWriter{Out: out, NoColor: !out.Coloured(), TimeFormat: layout, FormatPrepare: printableFields}.Write(line)
 }
 
 // printableFields disarms the message, which the console writer does not quote.

@@ -89,7 +89,7 @@ func (a *app) login(ctx context.Context, f *loginFlags, names []string) error {
 			}
 		}
 		tried++
-		err := s.Login(ctx, server.Name, a.loginUI(server.Name, f))
+		err := s.own.Login(ctx, server.Name, a.loginUI(server.Name, f))
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}

@@ -14,7 +14,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// connect starts the one server of a target, for a request. The caller must end
+// connect reaches the one server of a target, for a request. The caller must end
 // the session.
 func (a *app) connect(ctx context.Context, t *target) (*session, error) {
 	// A lazy server is needed now, and its cached lists may be old. An untrusted
@@ -22,7 +22,7 @@ func (a *app) connect(ctx context.Context, t *target) (*session, error) {
 	if !t.servers[0].Untrusted {
 		t.afresh()
 	}
-	s, err := a.start(ctx, t)
+	s, err := a.share(ctx, t)
 	if err != nil {
 		return nil, err
 	}

@@ -29,13 +29,22 @@ func (a *app) groups() []group {
 			a.promptsCommand(),
 			a.promptCommand(),
 		}},
-		{"Serve them:", []*cobra.Command{a.serveCommand()}},
+		{"Serve them:", []*cobra.Command{
+			a.serveCommand(),
+			a.connectCommand(),
+			a.statusCommand(),
+			a.logsCommand(),
+			a.restartCommand(),
+			a.reloadCommand(),
+			a.stopCommand(),
+		}},
 		{"Set up and check:", []*cobra.Command{
 			a.importCommand(),
 			a.addCommand(),
 			a.removeCommand(),
 			a.configureCommand(),
 			a.testCommand(),
+			a.doctorCommand(),
 			a.chaosCommand(),
 			a.approveCommand(),
 			a.loginCommand(),
@@ -79,7 +88,7 @@ Exit status: 0 done, 1 a server or tool failed, 2 usage or config,
 			root.AddCommand(verb)
 		}
 	}
-	root.AddCommand(a.versionCommand())
+	root.AddCommand(a.versionCommand(), a.daemonCommand())
 	root.InitDefaultCompletionCmd()
 	finish(root)
 	return root

@@ -9,19 +9,27 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
+	"github.com/hermes-mcp/hermes-mcp/cluster"
+	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/resident"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
+	"github.com/hermes-mcp/hermes-mcp/internal/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/samples"
 	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
 )
 
 type serveFlags struct {
-	demo, utilityTools bool
+	demo, utilityTools, search bool
+	callLog                    callLogFlags
 	listenFlags
+	cluster clusterFlags
 }
 
 func (f *serveFlags) options() gateway.Options {
-	return gateway.Options{Version: version(), NoAuth: f.noAuth, UtilityTools: f.utilityTools}
+	return gateway.Options{
+		Version: version(), NoAuth: f.noAuth, UtilityTools: f.utilityTools, Search: f.search,
+		CallLog: f.callLog.path, CallLogArguments: f.callLog.arguments,
+	}
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -33,12 +41,19 @@ func (a *app) serveCommand() *cobra.Command {
 
 Over HTTP, /mcp has all the servers and /mcp/SERVER one under its own names.
 Clients need the bearer token in $` + tokenVariable + `, or else the one that is
-generated into a private file.`,
+generated into a private file. The status page at / and /metrics need the admin
+token, from $` + adminTokenVariable + ` or likewise generated.`,
 		Example: `  hermes-mcp serve
   hermes-mcp serve --http 8080
   hermes-mcp serve --http 0.0.0.0:8443 --tls-cert cert.pem --tls-key key.pem`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			if err := f.cluster.check(cmd.Flags().Changed("http")); err != nil {
+				return err
+			}
+			if err := f.callLog.check(cmd.Flags().Changed("http")); err != nil {
+				return err
+			}
 			if cmd.Flags().Changed("http") {
 				return a.serveHTTP(cmd.Context(), &f)
 			}
@@ -58,7 +73,10 @@ generated into a private file.`,
 	flags.BoolVar(&f.behindProxy, "behind-proxy", false, "serve plain HTTP beyond loopback, since a proxy does the TLS")
 	flags.StringArrayVar(&f.allowedHosts, "allowed-host", nil, "accept this `name` in Host and Origin; repeatable")
 	flags.BoolVar(&f.utilityTools, "utility-tools", false, "also list tools that read resources and prompts")
+	flags.BoolVar(&f.search, "search", false, "list three tools that search, describe and call the others")
+	f.callLog.register(flags)
 	flags.BoolVar(&f.demo, "demo", false, "serve the sample servers in place of the config")
+	f.cluster.register(flags)
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
 }
@@ -79,12 +97,24 @@ func (a *app) servedConfig(f *serveFlags) (*config.Config, error) {
 type service struct {
 	sys     *actors.System
 	gateway *gateway.Gateway
+	node    *cluster.Node // nil outside a cluster
 	log     zerolog.Logger
+	// resident is set by reside, which must follow the start.
+	resident *resident.Resident
 }
 
 // startService starts the servers of one or more profiles.
 func startService(ctx context.Context, profiles []*config.Config, opts gateway.Options) (*service, error) {
-	sys, err := actors.Start(ctx, profiles[0], actors.Options{Logger: opts.Logger, Gateway: true})
+	return startServiceOn(ctx, nil, profiles, opts)
+}
+
+// startServiceOn does so as a node of a cluster, unless node is nil.
+func startServiceOn(ctx context.Context, node *cluster.Node, profiles []*config.Config, opts gateway.Options) (*service, error) {
+	tree := actors.Options{Logger: opts.Logger, Gateway: true}
+	if node != nil {
+		tree = node.Options(tree)
+	}
+	sys, err := actors.Start(ctx, profiles[0], tree)
 	if err != nil {
 		return nil, err
 	}
@@ -93,20 +123,32 @@ func startService(ctx context.Context, profiles []*config.Config, opts gateway.O
 			return nil, errors.Join(err, sys.Close())
 		}
 	}
-	return &service{sys: sys, gateway: gateway.New(sys, opts), log: opts.Logger}, nil
+	if node != nil {
+		node.Join(sys)
+	}
+	return &service{sys: sys, node: node, gateway: gateway.New(sys, opts), log: opts.Logger}, nil
 }
 
 // stop lets running calls finish, within their bound, and stops every server.
 // The two halves drain together, so that no call waits for a server to connect.
 func (s *service) stop() {
+	s.resident.Withdraw()
+	defer s.resident.Close()
 	var halves sync.WaitGroup
-	for _, shutdown := range []func(context.Context) error{s.sys.Shutdown, s.gateway.Shutdown} {
+	begin := func(shutdown func(context.Context) error) {
 		halves.Go(func() {
 			if err := shutdown(context.Background()); err != nil {
 				s.log.Warn().Err(err).Msg("stopping")
 			}
 		})
 	}
+	begin(s.gateway.Shutdown)
+	if s.node != nil {
+		// Calls that were queued here follow their servers, so they need the System.
+		s.node.Leave()
+		halves.Wait()
+	}
+	begin(s.sys.Shutdown)
 	halves.Wait()
 }
 
@@ -123,6 +165,7 @@ func (a *app) serveStdio(ctx context.Context, f *serveFlags) error {
 	if err != nil {
 		return err
 	}
+	ctx = a.reside(ctx, s, resident.Options{Profiles: []*config.Config{cfg}, Info: control.Info{Kind: control.Stdio, Demo: f.demo}})
 	if a.prompter.Interactive() {
 		a.stderr.Printf("Waiting for an MCP client on stdin. To listen on a port, add --http PORT.\n")
 	}
@@ -133,7 +176,7 @@ func (a *app) serveStdio(ctx context.Context, f *serveFlags) error {
 	defer stop()
 	defer context.AfterFunc(ctx, stop)()
 	// A signal ends the stream through the gateway, once its calls have their answers.
-	err = s.gateway.ServeStream(context.WithoutCancel(ctx), in, out, gateway.Scope{})
+	err = s.gateway.ServeStream(context.WithoutCancel(ctx), in, out, gateway.Scope{Dir: workDir()})
 	if terminal.ReaderLeft(err) {
 		return nil
 	}

@@ -10,8 +10,11 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/resident"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/reload"
 )
 
 func (a *app) serveHTTP(ctx context.Context, f *serveFlags) error {
@@ -27,7 +30,7 @@ func (a *app) serveHTTP(ctx context.Context, f *serveFlags) error {
 	opts.AllowedHosts = site.hosts
 	var token bearer
 	if !f.noAuth {
-		if token, err = a.gatewayToken(first.Home); err != nil {
+		if token, err = a.keptToken(first.Home, tokenVariable, "token"); err != nil {
 			return err
 		}
 		opts.Tokens = []config.Token{{Name: "default", Secret: token.secret}}
@@ -39,6 +42,11 @@ func (a *app) serveHTTP(ctx context.Context, f *serveFlags) error {
 	if err := distinctTokens(token, profiles); err != nil {
 		return err
 	}
+	admin, err := a.adminToken(token, profiles)
+	if err != nil {
+		return err
+	}
+	opts.AdminToken = admin.secret
 
 	// A port that is taken is found out before any server starts.
 	listener, url, err := site.listen()
@@ -48,12 +56,24 @@ func (a *app) serveHTTP(ctx context.Context, f *serveFlags) error {
 	defer listener.Close()
 	log, flush := a.logger(zerolog.InfoLevel)
 	defer flush()
-	a.announce(url, token, log)
-	opts.Logger = log
-	s, err := startService(ctx, profiles, opts)
+	node, err := f.cluster.newNode(log)
 	if err != nil {
 		return err
 	}
+	if node != nil {
+		defer node.Close()
+	}
+	a.announce(url, token, log)
+	a.announcePage(url, admin, log)
+	opts.Logger = log
+	s, err := startServiceOn(ctx, node, profiles, opts)
+	if err != nil {
+		return err
+	}
+	ctx = a.reside(ctx, s, resident.Options{
+		Profiles: profiles, Info: control.Info{Kind: control.HTTP, URL: url, Demo: f.demo},
+		Reload: reload.Options{Others: !a.oneConfig(), Check: func(next []*config.Config) error { return distinctTokens(token, next) }},
+	})
 
 	server := &http.Server{
 		Handler:           s.gateway,
@@ -85,10 +105,15 @@ func (a *app) serveHTTP(ctx context.Context, f *serveFlags) error {
 	return err
 }
 
+// oneConfig reports whether one profile or config was asked for.
+func (a *app) oneConfig() bool {
+	return a.profile != "" || len(a.configFiles) > 0 || os.Getenv("HERMES_MCP_CONFIG") != ""
+}
+
 // profilesWithTokens returns the other profiles that a token can open, unless one
 // config was asked for. One that cannot be read costs only itself.
 func (a *app) profilesWithTokens() []*config.Config {
-	if a.profile != "" || len(a.configFiles) > 0 || os.Getenv("HERMES_MCP_CONFIG") != "" {
+	if a.oneConfig() {
 		return nil
 	}
 	names, err := config.Profiles()

@@ -15,9 +15,20 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// A session is the supervision tree of a verb that runs once.
+// A supervisor runs a session's servers: a System of its own, or a running gateway.
+type supervisor interface {
+	Catalog() *messages.Catalog
+	Changed() <-chan struct{}
+	Status() []messages.Status
+	Do(context.Context, messages.Request) (messages.Result, error)
+	Close() error
+}
+
+// A session is the servers of a verb that runs once.
 type session struct {
-	*actors.System
+	supervisor
+	// own is nil if they belong to a gateway.
+	own *actors.System
 	*target
 	app   *app
 	flush func()
@@ -41,10 +52,11 @@ func (a *app) start(ctx context.Context, t *target) (*session, error) {
 	s := &session{target: t, app: a}
 	opts.Logger, s.flush = a.logger(zerolog.Disabled)
 	var err error
-	if s.System, err = actors.Start(ctx, &cfg, opts); err != nil {
+	if s.own, err = actors.Start(ctx, &cfg, opts); err != nil {
 		s.flush()
 		return nil, err
 	}
+	s.supervisor = s.own
 	return s, nil
 }
 

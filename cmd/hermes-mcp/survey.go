@@ -34,7 +34,7 @@ func (a *app) survey(cmd *cobra.Command, flags *targetFlags, args []string, show
 	if len(t.servers) > 1 {
 		t.connectWithin(surveyWait)
 	}
-	s, err := a.start(ctx, t)
+	s, err := a.share(ctx, t)
 	if err != nil {
 		return err
 	}

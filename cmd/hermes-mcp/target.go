@@ -27,6 +27,8 @@ type target struct {
 	servers []*config.Server
 	// unlisted says that the server came from the command line.
 	unlisted bool
+	// timeout is that of --timeout, or zero.
+	timeout time.Duration
 }
 
 // targetFlags say how to reach a server.
@@ -91,12 +93,17 @@ func (a *app) target(cmd *cobra.Command, f *targetFlags, args []string) (t *targ
 	if err != nil {
 		return nil, nil, err
 	}
-	if limit := time.Duration(f.timeout); limit > 0 {
+	t.limit(f.timeout)
+	return t, rest, nil
+}
+
+// limit applies --timeout, if it was given.
+func (t *target) limit(timeout duration) {
+	if t.timeout = time.Duration(timeout); t.timeout > 0 {
 		for _, s := range t.servers {
-			s.Policy.ConnectTimeout, s.Policy.Timeout, s.Policy.MaxTimeout = limit, limit, limit
+			s.Policy.ConnectTimeout, s.Policy.Timeout, s.Policy.MaxTimeout = t.timeout, t.timeout, t.timeout
 		}
 	}
-	return t, rest, nil
 }
 
 // configured returns the named servers, or with no names every enabled one.
@@ -105,6 +112,11 @@ func (a *app) configured(names []string) (*target, error) {
 	if err != nil {
 		return nil, err
 	}
+	return a.among(cfg, names)
+}
+
+// among is configured for a config that has been read.
+func (a *app) among(cfg *config.Config, names []string) (*target, error) {
 	t := &target{config: cfg}
 	for _, name := range names {
 		s, err := findServer(cfg, name)

@@ -1,0 +1,200 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+const watchInterval = time.Second
+
+// A gatewayStatus is what `status` learns of one gateway.
+type gatewayStatus struct {
+	control.Info
+	control.Report
+}
+
+func (a *app) statusCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "status",
+		Short: "Show each running gateway, and how its servers are",
+		Long: `Show each running gateway, and how its servers are.
+
+It finds the background gateway and every serve. --config or --profile narrows
+that to the gateways of one config.`,
+		Args: cobra.NoArgs,
+	}
+	narrowly, asJSON := pidFlag(cmd), jsonFlag(cmd)
+	watch := cmd.Flags().BoolP("watch", "w", false, "show it again every second; with --json, a line each time")
+	chosen := func(place control.Place, info *control.Info) bool {
+		return a.profile == "" && len(place.Named) == 0 && !cmd.Flags().Changed("pid") || narrowly(place, info)
+	}
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		for ctx := cmd.Context(); ; {
+			gateways, err := a.gatewayStatuses(ctx, chosen)
+			switch {
+			case *watch && ctx.Err() != nil:
+				return nil
+			case statusOf(err) == exitUsage:
+				return err
+			case *asJSON && *watch:
+				err = json.NewEncoder(a.stdout).Encode(gateways)
+			case *asJSON:
+				err = errors.Join(err, a.stdout.JSON(gateways))
+			default:
+				if *watch && a.stdout.IsTerminal() {
+					a.stdout.Printf("\x1b[H\x1b[2J")
+				}
+				for i, g := range gateways {
+					if i > 0 {
+						a.stdout.Printf("\n")
+					}
+					a.printGateway(g, time.Now())
+				}
+			}
+			if !*watch {
+				return err
+			}
+			if a.stdout.Err() != nil {
+				return a.stdout.Err()
+			}
+			a.report(err)
+			select {
+			case <-time.After(watchInterval):
+			case <-ctx.Done():
+				return nil
+			}
+		}
+	}
+	return cmd
+}
+
+func (a *app) gatewayStatuses(ctx context.Context, chosen func(control.Place, *control.Info) bool) ([]gatewayStatus, error) {
+	gateways := []gatewayStatus{}
+	r, err := a.running(ctx, chosen)
+	if err != nil {
+		return gateways, err
+	}
+	defer r.close()
+	if len(r.conns) == 0 {
+		return gateways, r.none()
+	}
+	err = r.silent
+	for _, c := range r.conns {
+		reply, failed := c.Ask(ctx, control.Request{Op: control.Status})
+		if err = errors.Join(err, failed); failed == nil {
+			gateways = append(gateways, gatewayStatus{c.Info, reply.Report})
+		}
+	}
+	return gateways, err
+}
+
+func (a *app) printGateway(g gatewayStatus, now time.Time) {
+	out := a.stdout
+	about := "up " + age(now.Sub(g.Started))
+	if g.Kind == control.Background {
+		about += ", " + count(g.Clients, "client")
+	}
+	out.Printf("%s: %s\n", out.Paint(terminal.Bold, printable.Line(describe(g.Info))), about)
+	a.noteVersion(g.Info)
+	if g.ConfigError != "" {
+		a.printDetail(terminal.Red, "config", "the old one is still running: "+g.ConfigError)
+	}
+	if len(g.Servers) == 0 {
+		out.Printf("No servers are configured.\n")
+		return
+	}
+	label := func(s control.ServerStatus) string {
+		name := s.Server
+		if len(g.Profiles) > 1 {
+			name = s.Profile + "/" + name
+		}
+		if s.Instance != "" {
+			name += " (" + s.Instance + ")"
+		}
+		return name
+	}
+	rows := [][]terminal.Cell{terminal.Row(terminal.Faint, "SERVER", "STATE", "UPTIME", "RESTARTS", "BREAKER", "QUEUE", "LATENCY", "MEMORY", "TOOLS")}
+	for _, s := range g.Servers {
+		rows = append(rows, statusRow(label(s), s, now))
+	}
+	out.Table(rows)
+	for _, s := range g.Servers {
+		if s.Error == "" && len(s.Withheld) == 0 {
+			continue
+		}
+		out.Printf("\n%s\n", out.Paint(terminal.Bold, printable.Line(label(s))))
+		a.printDetail(terminal.Red, "last error", s.Error)
+		if s.RetryAt.After(now) {
+			a.printDetail(terminal.Faint, "retry", "in "+age(s.RetryAt.Sub(now)))
+		}
+		a.printDetail(terminal.Faint, "next", s.Next)
+		for _, w := range s.Withheld {
+			a.printDetail(terminal.Yellow, "withheld", w.Tool+": "+w.Reason)
+		}
+	}
+}
+
+// printDetail prints a labelled text, if there is one, with its lines aligned.
+func (a *app) printDetail(style terminal.Style, label, text string) {
+	const width = 10
+	if text != "" {
+		text = strings.ReplaceAll(printable.Text(text), "\n", "\n"+strings.Repeat(" ", width+4))
+		a.stdout.Printf("  %s  %s\n", a.stdout.Paint(style, fmt.Sprintf("%-*s", width, label)), text)
+	}
+}
+
+func statusRow(name string, s control.ServerStatus, now time.Time) []terminal.Cell {
+	state := terminal.Cell{Text: string(s.State), Style: terminal.Yellow}
+	uptime, breaker, queue, latency, memory := "-", "-", strconv.Itoa(s.Queued), "-", "-"
+	switch s.State {
+	case messages.Ready:
+		if uptime = age(now.Sub(s.Since)); s.Suspect {
+			state.Text += " (suspect)"
+		} else {
+			state.Style = terminal.Green
+		}
+	case messages.Parked:
+		state = terminal.Cell{Text: fmt.Sprintf("%s (%s)", s.State, s.Parked), Style: terminal.Red}
+	case messages.Idle, messages.Disabled, messages.Stopped:
+		state.Style = terminal.Faint
+	default:
+	}
+	if s.Breaker != "" {
+		breaker = string(s.Breaker)
+	}
+	if s.InFlight > 0 {
+		queue += fmt.Sprintf(" +%d running", s.InFlight)
+	}
+	if s.Latency > 0 {
+		latency = fmt.Sprintf("%.1f ms", s.Latency.Seconds()*1000)
+	}
+	if s.Memory > 0 {
+		memory = fmt.Sprintf("%.0f MiB", float64(s.Memory)/(1<<20))
+	}
+	return append([]terminal.Cell{{Text: name}, state},
+		terminal.Row(terminal.Plain, uptime, strconv.Itoa(s.Restarts), breaker, queue, latency, memory, strconv.Itoa(s.Tools))...)
+}
+
+// age gives a time in its two largest units.
+func age(d time.Duration) string {
+	switch hours := int(d.Hours()); {
+	case hours >= 24:
+		return fmt.Sprintf("%dd%dh", hours/24, hours%24)
+	case hours > 0:
+		return fmt.Sprintf("%dh%dm", hours, int(d.Minutes())%60)
+	default:
+		return max(d, 0).Round(time.Second).String()
+	}
+}
