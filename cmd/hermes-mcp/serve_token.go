@@ -18,32 +18,32 @@ import (
 
 const tokenVariable = "HERMES_MCP_TOKEN"
 
-// A bearer is the token that opens the first profile.
+// A bearer is a token, and where it is kept.
 type bearer struct {
 	secret string
 	file   string // empty if it came from the environment
 }
 
-// gatewayToken returns the token in the environment, or else the one kept in a
+// keptToken returns the token in a variable, or else the one kept in a file in a
 // profile's directory. An empty home means that of the global flags.
-func (a *app) gatewayToken(home string) (bearer, error) {
-	token := bearer{secret: strings.TrimSpace(os.Getenv(tokenVariable))}
+func (a *app) keptToken(home, variable, file string) (bearer, error) {
+	token := bearer{secret: strings.TrimSpace(os.Getenv(variable))}
 	if token.secret == "" {
 		if home == "" {
 			cfg, err := config.Load(a.configOptions()...)
 			if err != nil || cfg.Home == "" {
-				return bearer{}, usagef("there is nowhere to keep a token (%w): set %s", cmp.Or(err, errors.New("no home directory")), tokenVariable)
+				return bearer{}, usagef("there is nowhere to keep a token (%w): set %s", cmp.Or(err, errors.New("no home directory")), variable)
 			}
 			home = cfg.Home
 		}
-		token.file = filepath.Join(home, "hermes-mcp", "token")
+		token.file = filepath.Join(home, "hermes-mcp", file)
 		var err error
 		if token.secret, err = keptSecret(token.file); err != nil {
-			return bearer{}, usagef("cannot keep a token (%w): set %s", err, tokenVariable)
+			return bearer{}, usagef("cannot keep a token (%w): set %s", err, variable)
 		}
 	}
 	if strings.ContainsFunc(token.secret, func(r rune) bool { return r <= ' ' || r > '~' }) {
-		return bearer{}, usagef("%s must hold printable ASCII without spaces", cmp.Or(token.file, tokenVariable))
+		return bearer{}, usagef("%s must hold printable ASCII without spaces", cmp.Or(token.file, variable))
 	}
 	return token, nil
 }
