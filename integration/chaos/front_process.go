@@ -51,12 +51,12 @@ func Main() {
 
 // frontProcess makes the entry run a front, which runs the real command. The tree
 // will see only the front, so the command is found and vetted here as it would be there.
-func (st *stage) frontProcess(ctx context.Context, s *server, real *config.Server) error {
-	cmd, err := proc.Resolve(real, os.Environ(), st.home)
+func (st *stage) frontProcess(ctx context.Context, s *server, actual *config.Server) error {
+	cmd, err := proc.Resolve(actual, os.Environ(), st.home)
 	if err != nil {
 		return err
 	}
-	if pkg, ok := launcher.Parse(cmd); ok && !real.SkipMalwareCheck {
+	if pkg, ok := launcher.Parse(cmd); ok && !actual.SkipMalwareCheck {
 		if err := osv.New(osv.FromEnv(osv.Options{})).Check(ctx, pkg); err != nil {
 			return err
 		}
@@ -68,13 +68,13 @@ func (st *stage) frontProcess(ctx context.Context, s *server, real *config.Serve
 	}
 	e := &s.entry
 	e.Args = append([]string{frontFlag, string(plan), cmd.Path}, cmd.Args...)
-	e.Dir, e.KeepDetached, e.Env = cmd.Dir, real.KeepDetached, map[string]string{}
+	e.Dir, e.KeepDetached, e.Env = cmd.Dir, actual.KeepDetached, map[string]string{}
 	for _, variable := range cmd.Env {
 		name, value, _ := strings.Cut(variable, "=")
 		e.Env[name] = value
 	}
-	if !real.KeepDetached {
-		e.Env[serverMark] = st.id + "/" + real.Name
+	if !actual.KeepDetached {
+		e.Env[serverMark] = st.id + "/" + actual.Name
 	}
 	e.Command, err = os.Executable()
 	return err

@@ -26,19 +26,19 @@ import (
 
 // frontURL points the entry at a proxy on loopback. A login is bound to the real
 // URL, so it is the proxy that holds the credentials, and it serves only the tree.
-func (st *stage) frontURL(ctx context.Context, s *server, real *config.Server) error {
-	target, err := url.Parse(real.URL)
+func (st *stage) frontURL(ctx context.Context, s *server, actual *config.Server) error {
+	target, err := url.Parse(actual.URL)
 	if err != nil {
 		return err
 	}
-	client, err := httpclient.New(real, nil)
+	client, err := httpclient.New(actual, nil)
 	if err != nil {
 		return err
 	}
-	account := oauth.New(real, st.home, zerolog.Nop())
+	account := oauth.New(actual, st.home, zerolog.Nop())
 	s.upstream = &upstream{
 		client: client.HTTP(account.Transport(client.Plain())), account: account,
-		secrets: redact.New(real.Secrets), refused: map[string]int{},
+		secrets: redact.New(actual.Secrets), refused: map[string]int{},
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	st.undo = append(st.undo, client.Close, cancel)
@@ -48,7 +48,7 @@ func (st *stage) frontURL(ctx context.Context, s *server, real *config.Server) e
 	}
 	bearer := "Bearer " + rand.Text()
 	e := &s.entry
-	e.Transport, e.SkipPreflight, e.StrictRedirects = real.Transport, real.SkipPreflight, real.StrictRedirects
+	e.Transport, e.SkipPreflight, e.StrictRedirects = actual.Transport, actual.SkipPreflight, actual.StrictRedirects
 	e.Headers = map[string]string{"Authorization": bearer}
 	e.URL, err = st.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte(bearer)) != 1 {

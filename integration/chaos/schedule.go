@@ -125,7 +125,8 @@ func (s *storm) deal(b blow) {
 		switch {
 		case b.step.Until != "":
 			defer s.awaited.Done()
-			for s.tally.reached(name, b.step.Until) == seen && sleep(s.ctx, pollInterval) {
+			for s.tally.reached(name, b.step.Until) == seen && s.ctx.Err() == nil {
+				sleep(s.ctx, pollInterval)
 			}
 		case b.step.For > 0:
 			select {
@@ -200,6 +201,7 @@ func sleep(ctx context.Context, length time.Duration) bool {
 
 // poll waits until done reports true, the limit has passed or ctx has ended.
 func poll(ctx context.Context, limit time.Duration, done func() bool) {
-	for deadline := time.Now().Add(limit); !done() && time.Now().Before(deadline) && sleep(ctx, 5*pollInterval); {
+	for deadline := time.Now().Add(limit); !done() && time.Now().Before(deadline) && ctx.Err() == nil; {
+		sleep(ctx, 5*pollInterval)
 	}
 }

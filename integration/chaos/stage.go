@@ -171,23 +171,23 @@ func (st *stage) serve(handler http.Handler) (string, error) {
 
 // add puts a front before each of the entries.
 func (st *stage) add(ctx context.Context, entries []config.Server, seed uint64) error {
-	for _, real := range entries {
+	for _, actual := range entries {
 		n := len(st.servers)
 		file := filepath.Join(st.dir, strconv.Itoa(n))
 		s := &server{
 			plan: faults.Plan{Seed: seed + uint64(n), Ledger: file + ".ledger", Board: faults.Board(file + ".board")},
 			entry: config.Server{
-				Name: real.Name, Source: real.Source, Secrets: real.Secrets, Policy: real.Policy,
-				Parallel: real.Parallel, Untrusted: real.Untrusted, Protocol: real.Protocol,
-				Tools: real.Tools, Roots: real.Roots, Sampling: real.Sampling, Elicitation: real.Elicitation,
+				Name: actual.Name, Source: actual.Source, Secrets: actual.Secrets, Policy: actual.Policy,
+				Parallel: actual.Parallel, Untrusted: actual.Untrusted, Protocol: actual.Protocol,
+				Tools: actual.Tools, Roots: actual.Roots, Sampling: actual.Sampling, Elicitation: actual.Elicitation,
 			},
 		}
 		front := st.frontURL
-		if real.Kind() == config.Stdio {
+		if actual.Kind() == config.Stdio {
 			front = st.frontProcess
 		}
-		if err := front(ctx, s, &real); err != nil {
-			return fmt.Errorf("server %q: %s", real.Name, redact.New(real.Secrets).String(err.Error()))
+		if err := front(ctx, s, &actual); err != nil {
+			return fmt.Errorf("server %q: %s", actual.Name, redact.New(actual.Secrets).String(err.Error()))
 		}
 		st.servers = append(st.servers, s)
 	}
