@@ -111,6 +111,7 @@ func (a *app) printGateway(g gatewayStatus, now time.Time) {
 	if g.ConfigError != "" {
 		a.printDetail(terminal.Red, "config", "the old one is still running: "+g.ConfigError)
 	}
+	a.printNodes(g.Nodes)
 	if len(g.Servers) == 0 {
 		out.Printf("No servers are configured.\n")
 		return
@@ -125,9 +126,10 @@ func (a *app) printGateway(g gatewayStatus, now time.Time) {
 		}
 		return name
 	}
-	rows := [][]terminal.Cell{terminal.Row(terminal.Faint, "SERVER", "STATE", "UPTIME", "RESTARTS", "BREAKER", "QUEUE", "LATENCY", "MEMORY", "TOOLS")}
+	heading := terminal.Row(terminal.Faint, "SERVER", "STATE", "UPTIME", "RESTARTS", "BREAKER", "QUEUE", "LATENCY", "MEMORY", "TOOLS")
+	rows := [][]terminal.Cell{withOwner(heading, g.Nodes, terminal.Faint, "OWNER")}
 	for _, s := range g.Servers {
-		rows = append(rows, statusRow(label(s), s, now))
+		rows = append(rows, withOwner(statusRow(label(s), s, now), g.Nodes, terminal.Plain, s.Owner))
 	}
 	out.Table(rows)
 	for _, s := range g.Servers {

@@ -111,6 +111,8 @@ type Report struct {
 	// ConfigError is why the files are not what is running.
 	ConfigError string         `json:"configError,omitempty"`
 	Servers     []ServerStatus `json:"servers"`
+	// Nodes are those of the gateway's cluster, if it is in one.
+	Nodes []messages.Node `json:"nodes,omitempty"`
 }
 
 // A ServerStatus is the status of one server of one profile.

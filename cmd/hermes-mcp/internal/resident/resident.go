@@ -236,7 +236,7 @@ func refusal(cfg *config.Config, req control.Request) *messages.Error {
 }
 
 func (r *Resident) report() control.Report {
-	report := control.Report{Clients: r.usage.Clients(), Servers: []control.ServerStatus{}}
+	report := control.Report{Clients: r.usage.Clients(), Servers: []control.ServerStatus{}, Nodes: r.opts.System.Nodes()}
 	if r.reloader != nil {
 		report.ConfigError = r.reloader.Problem()
 	}
@@ -251,7 +251,10 @@ func (r *Resident) report() control.Report {
 	}
 	memory := proc.Memory(pids)
 	for i := range report.Servers {
-		report.Servers[i].Memory = memory[report.Servers[i].PID]
+		// Another node's PID means nothing here.
+		if s := &report.Servers[i]; s.Owner == "" || s.Owner == s.Node {
+			s.Memory = memory[s.PID]
+		}
 	}
 	return report
 }
