@@ -20,7 +20,8 @@ func (n *Node) leased() bool {
 // says why. etcd's own KeepAlive will not do: a lease runs from no earlier than
 // when a renewal was sent, and that tells only when the answer came.
 func (n *Node) keep(ctx context.Context, lease etcd.LeaseID) error {
-	failure := errors.New("this process was not running")
+	paused := errors.New("this process was not running")
+	failure := paused
 	for {
 		fence := n.renewed.Load().Add(n.times.fence())
 		bounded, cancel := context.WithDeadline(ctx, fence)
@@ -34,6 +35,7 @@ func (n *Node) keep(ctx context.Context, lease etcd.LeaseID) error {
 				failure = err
 			default:
 				n.renewed.Store(&sent)
+				failure = paused
 			}
 		}
 		cancel()
