@@ -42,6 +42,7 @@ type link struct {
 	relayed, logged *rate.Limiter
 	flooded         atomic.Bool
 	closed          chan error
+	rooted          chan struct{}
 
 	// The server's actor owns these. conn is nil until the link is established.
 	pid   *actor.PID
@@ -57,7 +58,7 @@ func (s *server) newLink() *link {
 	l := &link{
 		server: s.handle, config: s.config, reaper: s.reaper, memory: s.memory,
 		first: s.machine.Condition().Starting && s.base == nil,
-		gone:  make(chan struct{}), closed: make(chan error, 1),
+		gone:  make(chan struct{}), closed: make(chan error, 1), rooted: make(chan struct{}, 1),
 		relayed: rate.NewLimiter(1000, 1000), logged: rate.NewLimiter(5, 100),
 	}
 	if s.config.Kind() == config.Stdio {
@@ -183,6 +184,9 @@ func (l *link) establish(d *dialer) (*catalog.Listing, error) {
 		info := d.conn.Info()
 		raw := catalog.Raw{Revision: info.Revision, Info: info.ServerInfo, Capabilities: info.Capabilities, Instructions: info.Instructions}
 		listing, err = l.readLists(ctx, d.conn, raw, allLists)
+	}
+	if err == nil {
+		l.awaitRoots(ctx, d.conn)
 	}
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
 		err = &failure.Error{

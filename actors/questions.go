@@ -60,6 +60,7 @@ func (s *server) asked(m asked) {
 	q := m.question
 	if q.Method == messages.ListRoots && len(s.config.Roots) > 0 {
 		q.Answer(questions.Roots(s.config.Roots), nil)
+		m.link.gaveRoots()
 		return
 	}
 	if q.Method == messages.ListRoots {
