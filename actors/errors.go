@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/redact"
 	"github.com/hermes-mcp/hermes-mcp/internal/suggest"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -85,9 +86,9 @@ func wouldDeadlock(server string) error {
 		"Answer the question first, or set supports_parallel_tool_calls.")
 }
 
-func changedSinceVetted(server string) error {
+func changedSinceVetted(profile, server string) error {
 	return refused(messages.NeedsApproval, server, "the tool's definition has changed",
-		fmt.Sprintf("Run `hermes-mcp approve %s` to see the difference.", server))
+		fmt.Sprintf("Run %s to see the difference.", advice.Command("approve", profile, server)))
 }
 
 func disabled(s *config.Server) error {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -29,13 +30,26 @@ func (s *server) nextStep(f *failure.Error) string {
 	switch {
 	case f.Next != "":
 		return s.redact(f.Next)
+	case f.Class == failure.Auth && s.account != nil && !s.account.OwnsAuthorization():
+		// A login would be refused, since its token would not be sent.
+		return "Correct the credentials of its entry" + inFile(s.config) + "."
 	case f.Class == failure.Auth:
-		return fmt.Sprintf("Run `hermes-mcp login %s`.", s.name)
+		return fmt.Sprintf("Run %s.", s.command("login"))
 	case f.Class == failure.Permanent:
 		return "Correct its entry" + inFile(s.config) + "."
 	default:
-		return fmt.Sprintf("Run `hermes-mcp test %s` to look into it.", s.name)
+		return fmt.Sprintf("Run %s to look into it.", s.command("test"))
 	}
+}
+
+// command returns the line that applies verb to the server. It names no profile
+// when several share the server, since each of them reads it.
+func (h *handle) command(verb string) string {
+	profile := ""
+	if profiles := *h.profiles.Load(); len(profiles) == 1 {
+		profile = profiles[0]
+	}
+	return advice.Command(verb, profile, h.name)
 }
 
 func (s *server) refusal(v lifecycle.Verdict) error {

@@ -104,6 +104,7 @@ func newHandle(t *tree, serial int, cfg *config.Config, s *config.Server, identi
 			home = h.stateDir
 		}
 		h.account = oauth.New(s, home, h.log)
+		h.account.Profile = cfg.Profile
 	}
 	h.profiles.Store(&[]string{})
 	h.instances.Store(&map[string]*handle{})

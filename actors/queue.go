@@ -139,7 +139,7 @@ func (s *server) objection(c *call) error {
 	case lifecycle.Due(s.now, s.deadline(c)):
 		return s.expiredInQueue(c)
 	case !s.stillVetted(c):
-		return changedSinceVetted(s.name)
+		return changedSinceVetted(c.profile, s.name)
 	case c.chore == nil && s.tree.fenced(c.entry):
 		return errNotOwner
 	default:

@@ -201,7 +201,7 @@ func (r *root) plan(cfg *config.Config, old *profile) (*profile, []string) {
 	if old != nil && old.config.Home == cfg.Home {
 		p.pins = old.pins
 	} else {
-		p.pins = pins.New(under(t.stateDir(cfg), "pins"))
+		p.pins = pins.New(under(t.stateDir(cfg), "pins"), cfg.Profile)
 	}
 	var names, identities []string
 	for i := range cfg.Servers {

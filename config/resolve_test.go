@@ -76,6 +76,11 @@ func TestValidation(t *testing.T) {
 		"needs client_cert":      {Name: "s", URL: "https://h", TLS: TLS{KeyFile: "k"}},
 		"needs oauth.client_id":  {Name: "s", URL: "https://h", OAuth: &OAuth{Flow: ClientCredentialsFlow}},
 		"redirect_port":          {Name: "s", URL: "https://h", OAuth: &OAuth{RedirectPort: 70000}},
+		"auth_method must be":    {Name: "s", URL: "https://h", OAuth: &OAuth{TokenEndpointAuthMethod: "private_key_jwt"}},
+		"client_metadata_url":    {Name: "s", URL: "https://h", OAuth: &OAuth{ClientMetadataURL: "http://h/client.json"}},
+		"redirect_uri":           {Name: "s", URL: "https://h", OAuth: &OAuth{RedirectURI: "localhost:8080/callback"}},
+		"redirect_host":          {Name: "s", URL: "https://h", OAuth: &OAuth{RedirectHost: "http://localhost"}},
+		"user_agent":             {Name: "s", URL: "https://h", OAuth: &OAuth{UserAgent: "a\nb"}},
 	} {
 		wantError(t, new(Config).Resolve(s).Err, want)
 	}

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/document"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/redact"
@@ -105,7 +106,7 @@ func (a *app) add(ctx context.Context, add *addition) error {
 	a.stdout.Printf("%s %s to %s%s.\n", f.did("Added", "add"), printable.Line(add.Name), printable.Line(add.Config), detail)
 	a.printSideEffects(&f.editFlags, draft.EnvPath(), add.Variables, add.Environment)
 	if add.NeedsLogin {
-		a.stdout.Printf("It needs a login. Run: hermes-mcp login %s\n", printable.Line(add.Name))
+		a.stdout.Printf("It needs a login. Run %s.\n", advice.Command("login", a.profile, add.Name))
 	}
 	return exitWith(status)
 }
@@ -170,7 +171,7 @@ func (a *app) vet(ctx context.Context, draft *setup.Home, add *addition) (status
 		add.NeedsLogin = true
 		return exitDone, nil
 	}
-	failed.Next = withoutTestAdvice(failed.Next, add.Name)
+	failed.Next = withoutTestAdvice(failed.Next)
 	status = a.report(failed)
 	if !a.asks(&f.editFlags) || !a.prompter.Confirm(ctx, "Save it anyway, turned off?") {
 		a.notef("Nothing was added. --no-probe adds it unchecked.")

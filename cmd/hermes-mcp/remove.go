@@ -110,7 +110,7 @@ func (a *app) forget(cfg *config.Config, name string) {
 			a.warnf("its login could not be deleted: %v", err)
 		}
 	}
-	if err := pins.New(filepath.Join(cfg.Home, "hermes-mcp", "pins")).Forget(name); err != nil {
+	if err := pins.New(filepath.Join(cfg.Home, "hermes-mcp", "pins"), cfg.Profile).Forget(name); err != nil {
 		a.warnf("its pins could not be deleted: %v", err)
 	}
 }

@@ -249,13 +249,13 @@ func (t *target) advise(err error) error {
 	case messages.InvalidConfig:
 		own.Next = "Correct the command line."
 	default:
-		own.Next = withoutTestAdvice(e.Next, e.Server)
+		own.Next = withoutTestAdvice(e.Next)
 	}
 	return &own
 }
 
 // withoutTestAdvice drops the supervisor's advice of last resort, which is to test a server.
-func withoutTestAdvice(next, server string) string {
-	before, _, _ := strings.Cut(next, "Run `hermes-mcp test "+server+"`")
+func withoutTestAdvice(next string) string {
+	before, _, _ := strings.Cut(next, "Run `hermes-mcp test")
 	return strings.TrimSpace(before)
 }

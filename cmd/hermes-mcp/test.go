@@ -97,7 +97,7 @@ func (s *session) examine(server *config.Server, began time.Time) finding {
 		f.LatencyMs = st.Since.Sub(began).Milliseconds()
 	}
 	if e, failed := errors.AsType[*messages.Error](s.failure(server)); failed {
-		e.Next = withoutTestAdvice(e.Next, server.Name)
+		e.Next = withoutTestAdvice(e.Next)
 		f.Error = e
 		return f
 	}

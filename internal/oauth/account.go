@@ -13,7 +13,6 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -22,6 +21,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/oauth/tokenstore"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
@@ -34,6 +34,9 @@ const maxSecrets = 64
 // An Account is one server's login. It outlives connections, and is safe for
 // concurrent use.
 type Account struct {
+	// Profile is named in the commands that errors advise. Set it before any use.
+	Profile string
+
 	server *config.Server
 	conf   config.OAuth
 	url    *url.URL
@@ -103,8 +106,8 @@ func (a *Account) Secrets() []string {
 
 func (a *Account) unattended() bool { return a.conf.Flow == config.ClientCredentialsFlow }
 
-// ownsAuthorization reports whether the Authorization header is ours to set.
-func (a *Account) ownsAuthorization() bool {
+// OwnsAuthorization reports whether the Authorization header is ours to set.
+func (a *Account) OwnsAuthorization() bool {
 	if a.server.OAuth != nil {
 		return true
 	}
@@ -155,24 +158,7 @@ func (a *Account) quote(text string) string {
 }
 
 // command returns the command line that applies verb to this server.
-func (a *Account) command(verb string) string {
-	line := "hermes-mcp " + verb
-	if filepath.Base(filepath.Dir(a.home)) == "profiles" {
-		line += " --profile " + shellWord(filepath.Base(a.home))
-	}
-	if strings.HasPrefix(a.server.Name, "-") {
-		line += " --"
-	}
-	return "`" + line + " " + shellWord(a.server.Name) + "`"
-}
-
-func shellWord(s string) string {
-	const safe = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-./@"
-	if strings.Trim(s, safe) == "" {
-		return s
-	}
-	return "'" + strings.ReplaceAll(printable.Line(s), "'", `'\''`) + "'"
-}
+func (a *Account) command(verb string) string { return advice.Command(verb, a.Profile, a.server.Name) }
 
 // needsLogin classes err as one that only other credentials can mend.
 func (a *Account) needsLogin(err error) error {

@@ -132,6 +132,14 @@ func TestConfiguredClientStaysWithItsIssuer(t *testing.T) {
 	w.fails(u.logIn(t.Context(), approving()), failure.Permanent, "belongs to https://earlier.test", "logout docs")
 }
 
+func TestConfiguredClientStaysWithTheIssuerThatHermesUsed(t *testing.T) {
+	w := newWorld(t, oauthtest.Options{Clients: map[string]string{"ours": "open-sesame"}})
+	w.entry.OAuth = &config.OAuth{ClientID: "ours", ClientSecret: "open-sesame"}
+	w.logInAsHermes()
+	w.edit(func(f map[string]any) { f["hermes_issuer"] = "https://earlier.test" })
+	w.fails(w.user().logIn(t.Context(), approving()), failure.Permanent, "belongs to https://earlier.test", "logout docs")
+}
+
 func TestUnreadableTokenFileIsLeftAlone(t *testing.T) {
 	for _, content := range []string{`{"access_token": "cut of`, `{"access_token":"a","hermes_mcp":{"version":2}}`} {
 		w := newWorld(t, oauthtest.Options{})

@@ -3,11 +3,14 @@ package oauth
 import (
 	"context"
 	"errors"
+	"net/http"
+	"net/url"
 	"strings"
 
 	"golang.org/x/oauth2"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/oauth/tokenstore"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -28,16 +31,11 @@ func (t *attempt) device(ctx context.Context) (tokenstore.Token, error) {
 	if err := t.identify(ctx, deviceGrant, ""); err != nil {
 		return none, err
 	}
-	ctx = t.tokenContext(ctx, t.http)
 	conf := t.oauth2Config(t.binding())
 	conf.Endpoint.DeviceAuthURL, conf.Scopes = t.found.DeviceEndpoint, strings.Fields(t.scope)
 	resource := oauth2.SetAuthURLParam("resource", t.found.resource.Resource)
-	options := []oauth2.AuthCodeOption{resource}
-	if conf.ClientSecret != "" {
-		options = append(options, oauth2.SetAuthURLParam("client_secret", conf.ClientSecret))
-	}
 
-	grant, err := conf.DeviceAuth(ctx, options...)
+	grant, err := t.requestCode(ctx, conf, resource)
 	if err != nil {
 		return none, t.classify(err)
 	}
@@ -55,7 +53,24 @@ func (t *attempt) device(ctx context.Context) (tokenstore.Token, error) {
 	if err := t.ui.Device(ctx, code); err != nil {
 		return none, err
 	}
-	return t.poll(ctx, conf, grant, resource)
+	return t.poll(t.tokenContext(ctx, t.http), conf, grant, resource)
+}
+
+// requestCode proves who we are as at the token endpoint (RFC 8628, section 3.1),
+// which x/oauth2 does not do.
+func (t *attempt) requestCode(ctx context.Context, conf *oauth2.Config, options ...oauth2.AuthCodeOption) (*oauth2.DeviceAuthResponse, error) {
+	client := *t.http
+	switch {
+	case conf.Endpoint.AuthStyle == oauth2.AuthStyleInHeader:
+		client.Transport = httpclient.Func(func(req *http.Request) (*http.Response, error) {
+			req = req.Clone(req.Context())
+			req.SetBasicAuth(url.QueryEscape(conf.ClientID), url.QueryEscape(conf.ClientSecret))
+			return t.http.Transport.RoundTrip(req)
+		})
+	case conf.ClientSecret != "":
+		options = append(options, oauth2.SetAuthURLParam("client_secret", conf.ClientSecret))
+	}
+	return conf.DeviceAuth(t.tokenContext(ctx, &client), options...)
 }
 
 // poll waits for the person's decision, through any outage of the token endpoint.

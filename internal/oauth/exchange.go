@@ -47,6 +47,9 @@ func (a *Account) oauth2Config(b tokenstore.Binding) *oauth2.Config {
 	if a.conf.ClientID != "" {
 		conf.ClientSecret, method = a.conf.ClientSecret, cmp.Or(a.conf.TokenEndpointAuthMethod, method)
 	}
+	if a.conf.TokenEndpointAuthMethod == authNone {
+		conf.ClientSecret = ""
+	}
 	// The style is never left to detection, which sends a refused grant twice.
 	conf.Endpoint = oauth2.Endpoint{TokenURL: b.TokenEndpoint, AuthStyle: oauth2.AuthStyleInParams}
 	if method == authBasic && conf.ClientSecret != "" {

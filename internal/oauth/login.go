@@ -63,7 +63,7 @@ func (a *Account) flow(ui messages.Login) (config.Flow, error) {
 	if a.server.URL == "" {
 		return "", permanent(errors.New("only a server with a url has a login"), "Give a command its credentials in the entry's env.")
 	}
-	if !a.ownsAuthorization() {
+	if !a.OwnsAuthorization() {
 		return "", permanent(errors.New("the entry has credentials of its own, so a login would not be used"),
 			"Remove its Authorization header or the password in its url, or add auth: oauth.")
 	}
@@ -145,7 +145,7 @@ func (t *attempt) prepare(ctx context.Context) error {
 	case old == nil:
 	case tokenstore.SameIssuer(old.Issuer, t.found.Issuer):
 		t.previous, granted = old, old.Scope
-	case !old.Unbound && t.conf.ClientID == old.Client.ID:
+	case old.Issuer != "" && t.conf.ClientID != "" && t.conf.ClientID == old.Client.ID:
 		return t.issuerChanged(old.Issuer, t.found.Issuer,
 			fmt.Sprintf("If that is right, give the entry a client of the new one and run %s.", t.command("logout")))
 	}

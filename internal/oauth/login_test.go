@@ -15,8 +15,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/rs/zerolog"
-
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/oauth/oauthtest"
@@ -136,6 +134,26 @@ func TestDeviceFlowOutlastsAnOutage(t *testing.T) {
 	}}))
 	w.Expire()
 	must(t, u.call(t.Context()))
+}
+
+func TestClientProvesItselfAsConfiguredAtEveryEndpoint(t *testing.T) {
+	for method, opts := range map[string]oauthtest.Options{
+		authBasic: {Clients: map[string]string{"ours": "open-sesame"}, BasicOnly: true},
+		authPost:  {Clients: map[string]string{"ours": "open-sesame"}},
+		authNone:  {Clients: map[string]string{"ours": ""}},
+	} {
+		t.Run(method, func(t *testing.T) {
+			t.Parallel()
+			w := newWorld(t, opts)
+			w.entry.OAuth = &config.OAuth{ClientID: "ours", ClientSecret: "open-sesame", TokenEndpointAuthMethod: method}
+			u := w.user()
+			must(t, u.logIn(t.Context(), messages.Login{Flow: "device", Device: func(ctx context.Context, code messages.DeviceCode) error {
+				return oauthtest.Approve(ctx, code.CompleteURL)
+			}}))
+			w.Expire()
+			must(t, u.call(t.Context()))
+		})
+	}
 }
 
 func TestClientIdentity(t *testing.T) {
@@ -261,14 +279,9 @@ func TestBadMetadataEndsALoginBeforeTheBrowser(t *testing.T) {
 	}
 }
 
-func TestCommandInAdvice(t *testing.T) {
-	tests := []struct{ home, name, want string }{
-		{"", "docs", "`hermes-mcp login docs`"},
-		{"/h/profiles/work", "docs", "`hermes-mcp login --profile work docs`"},
-		{"/h", "it's $(x)", "`hermes-mcp login 'it'\\''s $(x)'`"},
-		{"/h", "-x", "`hermes-mcp login -- -x`"},
-	}
-	for _, test := range tests {
-		equal(t, "command", New(&config.Server{Name: test.name}, test.home, zerolog.Nop()).command("login"), test.want)
-	}
+func TestAdviceNamesTheProfile(t *testing.T) {
+	w := newWorld(t, oauthtest.Options{})
+	u := w.user()
+	u.Profile = "work"
+	w.fails(u.call(t.Context()), failure.Auth, "`hermes-mcp login --profile work docs`")
 }

@@ -101,6 +101,15 @@ func TestParkedServerRevivesAfterALoginElsewhere(t *testing.T) {
 	must(t, search(ctx, sys, "docs"))
 }
 
+func TestRefusedCredentialsOfTheEntryDoNotAdviseALogin(t *testing.T) {
+	w := newWorld(t, oauthtest.Options{})
+	sys := w.start(actors.Options{OneShot: true},
+		config.Server{Name: "docs", URL: w.Protect(mcpHandler()), Headers: map[string]string{"Authorization": "Bearer outdated"}})
+	if next := sys.Status()[0].Next; next != "Correct the credentials of its entry." {
+		t.Errorf("next = %q", next)
+	}
+}
+
 // TestFailuresShowNoSecret has every server repeat all that it was sent.
 func TestFailuresShowNoSecret(t *testing.T) {
 	t.Parallel()

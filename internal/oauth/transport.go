@@ -22,7 +22,7 @@ const (
 // sent once more if there is a better token to be had. Every error of its own
 // is marked Unsent.
 func (a *Account) Transport(plain *http.Client) func(http.RoundTripper) http.RoundTripper {
-	if !a.ownsAuthorization() {
+	if !a.OwnsAuthorization() {
 		return func(next http.RoundTripper) http.RoundTripper { return next }
 	}
 	a.mu.Lock()

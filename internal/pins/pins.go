@@ -8,11 +8,10 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/store"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -23,14 +22,16 @@ type Change = messages.ToolChange
 // A Store holds the pins of one profile, in a file for each server. It is safe
 // for concurrent use, and several processes may share its directory.
 type Store struct {
-	dir string
+	dir, profile string
 
 	mu      sync.Mutex
 	records map[string]*record
 }
 
-// New returns a Store in dir, or in memory if dir is empty. It does no I/O.
-func New(dir string) *Store { return &Store{dir: dir, records: map[string]*record{}} }
+// New returns a profile's Store in dir, or in memory if dir is empty. It does no I/O.
+func New(dir, profile string) *Store {
+	return &Store{dir: dir, profile: profile, records: map[string]*record{}}
+}
 
 // Check returns the tools that must not be offered. A server's first listing is
 // pinned, even an empty one. If the pins cannot be read or saved, it returns every
@@ -50,7 +51,7 @@ func (s *Store) Check(server string, l *catalog.Listing) ([]messages.Withheld, e
 		if change.Before == nil {
 			what = "it appeared after the server's tools were pinned"
 		}
-		reason := fmt.Sprintf("%s; review it with `hermes-mcp approve %s`", what, shellWord(server))
+		reason := fmt.Sprintf("%s; review it with %s", what, advice.Command("approve", s.profile, server))
 		withheld = append(withheld, messages.Withheld{Tool: change.Tool, Reason: reason})
 	}
 	return withheld, nil
@@ -133,13 +134,4 @@ func (s *Store) lock(server string) *record {
 	s.mu.Unlock()
 	r.mu.Lock()
 	return r
-}
-
-// shellWord quotes a name for a command that the user may paste into a shell.
-func shellWord(name string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./@:"
-	if strings.Trim(name, plain) == "" {
-		return name
-	}
-	return "'" + strings.ReplaceAll(printable.Line(name), "'", `'\''`) + "'"
 }

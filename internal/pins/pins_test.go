@@ -39,7 +39,7 @@ func wantWithheld(t *testing.T, s *Store, l *catalog.Listing, want ...string) {
 	var got []string
 	for _, w := range withheld {
 		got = append(got, w.Tool)
-		if !strings.Contains(w.Reason, "`hermes-mcp approve s`") {
+		if !strings.Contains(w.Reason, "`hermes-mcp approve --profile work s`") {
 			t.Errorf("the reason is %q", w.Reason)
 		}
 	}
@@ -51,7 +51,7 @@ func wantWithheld(t *testing.T, s *Store, l *catalog.Listing, want ...string) {
 func TestPinAndApprove(t *testing.T) {
 	for name, dir := range map[string]string{"memory": "", "disk": filepath.Join(t.TempDir(), "pins")} {
 		t.Run(name, func(t *testing.T) {
-			s := New(dir)
+			s := New(dir, "work")
 			wantWithheld(t, s, nil)
 			wantWithheld(t, s, listing("a:one", "b:one", "c:one"))
 			shown := listing("a:one", "b:two", "d:one")
@@ -79,8 +79,8 @@ func TestPinAndApprove(t *testing.T) {
 
 func TestStoresShareADirectory(t *testing.T) {
 	dir := t.TempDir()
-	running := New(dir)
-	wantWithheld(t, New(dir), listing())
+	running := New(dir, "work")
+	wantWithheld(t, New(dir, "work"), listing())
 	names := strings.Fields("a b c d e f g h")
 	l := listing(names...)
 	wantWithheld(t, running, l, names...)
@@ -90,7 +90,7 @@ func TestStoresShareADirectory(t *testing.T) {
 	var wg sync.WaitGroup
 	for _, change := range changes {
 		wg.Go(func() {
-			if err := New(dir).Approve("s", []Change{change}); err != nil {
+			if err := New(dir, "work").Approve("s", []Change{change}); err != nil {
 				t.Error(err)
 			}
 		})
@@ -105,7 +105,7 @@ func TestOnlyOneListingIsFirst(t *testing.T) {
 	var wg sync.WaitGroup
 	for i := range withheld {
 		wg.Go(func() {
-			w, err := New(dir).Check("s", listing(fmt.Sprint("a:", i)))
+			w, err := New(dir, "work").Check("s", listing(fmt.Sprint("a:", i)))
 			if err != nil {
 				t.Error(err)
 			}
@@ -121,7 +121,7 @@ func TestOnlyOneListingIsFirst(t *testing.T) {
 func TestUnreadableFileFailsClosed(t *testing.T) {
 	for _, content := range []string{``, `{"version":1,"da`, `{"version":1,"data":null}`, `{"version":2,"data":{}}`} {
 		dir := t.TempDir()
-		s, l, path := New(dir), listing("a", "b"), filepath.Join(dir, "s.json")
+		s, l, path := New(dir, "work"), listing("a", "b"), filepath.Join(dir, "s.json")
 		wantWithheld(t, s, l)
 		wantWithheld(t, s, l)
 		must(t, os.WriteFile(path, []byte(content), 0o600))
@@ -145,21 +145,13 @@ func TestFrozenLockHolderFailsClosed(t *testing.T) {
 		dir := t.TempDir()
 		lock, err := lockFile(filepath.Join(dir, "s.json.lock"))
 		must(t, err)
-		s := New(dir)
+		s := New(dir, "work")
 		if withheld, err := s.Check("s", listing("a")); len(withheld) != 1 || err == nil {
 			t.Errorf("Check gave %v, %v", withheld, err)
 		}
 		must(t, lock.Close())
 		wantWithheld(t, s, listing("a"))
 	})
-}
-
-func TestShellWord(t *testing.T) {
-	for name, want := range map[string]string{"git-hub": "git-hub", "a b": "'a b'", "it's $x\n": `'it'\''s $x '`} {
-		if got := shellWord(name); got != want {
-			t.Errorf("shellWord(%q) = %s", name, got)
-		}
-	}
 }
 
 var pairs = []struct {

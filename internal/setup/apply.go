@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/document"
 	"github.com/hermes-mcp/hermes-mcp/internal/hosts"
 	"github.com/hermes-mcp/hermes-mcp/internal/rewrite"
@@ -142,7 +143,7 @@ func (h *Home) point(s *Source, all []*Found, program string) (Change, record) {
 		switch {
 		case f.source != s || f.As == "" || s.Path == h.own.Path:
 		case !slices.Contains(supported, s.Host):
-			c.leave(f.Name, fmt.Sprintf("the files of %s are not rewritten; have it run `hermes-mcp connect %s`", s.Host, f.As))
+			c.leave(f.Name, fmt.Sprintf("the files of %s are not rewritten; have it run %s", s.Host, advice.Command("connect", h.gateway.Profile, f.As)))
 		case f.unfit != "":
 			c.leave(f.Name, f.unfit)
 		default:

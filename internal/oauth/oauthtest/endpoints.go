@@ -77,9 +77,26 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+// authenticate returns the ID of the client that a request proves to be.
+func (s *Server) authenticate(w http.ResponseWriter, r *http.Request) (id string, ok bool) {
+	id, secret, basic := r.BasicAuth()
+	if !basic {
+		id, secret = r.FormValue("client_id"), r.FormValue("client_secret")
+	}
+	if c, known := s.client(id); !known || c.secret != secret || s.opts.BasicOnly && !basic {
+		fail(w, http.StatusUnauthorized, "invalid_client", "wrong: "+secret)
+		return "", false
+	}
+	return id, true
+}
+
 func (s *Server) device(w http.ResponseWriter, r *http.Request) {
+	id, ok := s.authenticate(w, r)
+	if !ok {
+		return
+	}
 	code, user, page := s.mint(), rand.Text()[:8], "http://"+r.Host+"/activate"
-	s.codes[code] = &grant{client: r.FormValue("client_id"), resource: r.FormValue("resource"), scope: r.FormValue("scope"), pending: user}
+	s.codes[code] = &grant{client: id, resource: r.FormValue("resource"), scope: r.FormValue("scope"), pending: user}
 	reply(w, http.StatusOK, map[string]any{
 		"device_code": code, "user_code": user, "expires_in": 600, "interval": 1,
 		"verification_uri": page, "verification_uri_complete": page + "?user_code=" + user,
@@ -95,12 +112,8 @@ func (s *Server) activate(_ http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) token(w http.ResponseWriter, r *http.Request) {
-	id, secret, basic := r.BasicAuth()
-	if !basic {
-		id, secret = r.FormValue("client_id"), r.FormValue("client_secret")
-	}
-	if c, known := s.client(id); !known || c.secret != secret {
-		fail(w, http.StatusUnauthorized, "invalid_client", "wrong: "+secret)
+	id, ok := s.authenticate(w, r)
+	if !ok {
 		return
 	}
 	kind := r.FormValue("grant_type")

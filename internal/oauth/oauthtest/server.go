@@ -31,6 +31,8 @@ type Options struct {
 	Scopes []string
 	// Clients are the secrets of the clients that need no registration, by ID.
 	Clients map[string]string
+	// BasicOnly takes a client's secret in the Authorization header alone.
+	BasicOnly bool
 	// Consent shows a page with the button #approve, in place of approving.
 	Consent bool
 	// NoRotation keeps a refresh token valid, and leaves it out of the answer.
