@@ -14,7 +14,8 @@ import (
 )
 
 func (a *app) connectCommand() *cobra.Command {
-	return &cobra.Command{
+	var search bool
+	cmd := &cobra.Command{
 		Use:   "connect [SERVER]",
 		Short: "Be a stdio MCP server that joins the shared background gateway",
 		Long: `Be a stdio MCP server that joins the one background gateway, and starts it if
@@ -33,7 +34,7 @@ It offers every server merged, or SERVER under its own names.`,
 			if place.SafeMode {
 				return usagef("HERMES_SAFE_MODE is set, so no servers are offered")
 			}
-			req := control.Request{Op: control.Attach, Profile: place.Profile, Dir: workDir()}
+			req := control.Request{Op: control.Attach, Profile: place.Profile, Dir: workDir(), Search: search}
 			if len(args) > 0 {
 				req.Server = args[0]
 			}
@@ -52,6 +53,8 @@ It offers every server merged, or SERVER under its own names.`,
 			return err
 		},
 	}
+	cmd.Flags().BoolVar(&search, "search", false, "offer tools that search, describe and call, in place of all the others")
+	return cmd
 }
 
 func (a *app) attach(ctx context.Context, place control.Place, req control.Request) (front.Link, control.Limits, error) {

@@ -87,6 +87,8 @@ type Request struct {
 	Profile string `json:"profile,omitempty"`
 	Server  string `json:"server,omitempty"`
 	Dir     string `json:"dir,omitempty"`
+	// Search attaches the client to the tools that search for the others.
+	Search bool `json:"search,omitempty"`
 }
 
 // A Reply has an Error, or else the field of its operation, if there is one.

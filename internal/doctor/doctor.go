@@ -17,6 +17,9 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
+// noise begins the warning about a server that writes other things than protocol to stdout.
+const noise = "ignored output that is not JSON-RPC"
+
 // A Level says how much a finding matters.
 type Level string
 
@@ -136,7 +139,7 @@ func Outcome(status messages.Status, stderr []string) (findings []Finding) {
 	for _, text := range status.Warnings {
 		f := Finding{Level: Warning, Text: text, Mend: cmp.Or(status.Advice[text], "Tell its author.")}
 		// We skip noise, but a line of it that lands inside a message loses that message.
-		if strings.Contains(text, "stdout") {
+		if strings.HasPrefix(text, noise) {
 			f.Level = Problem
 		}
 		findings = append(findings, f)

@@ -107,6 +107,9 @@ func (r *Reloader) reload(ctx context.Context, asked bool) (done control.Reloade
 	if !asked && next[first].config.Gateway.NoAutoReload {
 		return done
 	}
+	if refused := r.check(next); refused != nil {
+		next, err = maps.Clone(r.running), errors.Join(err, refused)
+	}
 	for _, name := range r.order(next) {
 		if was, is := r.running[name], next[name]; is != nil && asked || !reflect.DeepEqual(was, is) {
 			err = errors.Join(err, r.apply(ctx, name, is, &done))
@@ -200,7 +203,6 @@ func (r *Reloader) read(asked bool) (map[string]*profile, error) {
 		return maps.Clone(r.running), err
 	}
 	next := map[string]*profile{}
-	var configs []*config.Config
 	for i, at := range locations {
 		was := r.running[at.Profile]
 		is, failed := load(at, was, asked)
@@ -208,17 +210,25 @@ func (r *Reloader) read(asked bool) (map[string]*profile, error) {
 			is, err = was, errors.Join(err, failed)
 		}
 		if is != nil && (i == 0 || len(is.config.Gateway.Tokens) > 0) {
-			next[at.Profile], configs = is, append(configs, is.config)
+			next[at.Profile] = is
 		} else if failed != nil {
 			r.opts.Log.Warn().Err(failed).Str("profile", at.Profile).Msg("the profile is not served")
 		}
 	}
-	if r.opts.Check != nil {
-		if refused := r.opts.Check(configs); refused != nil {
-			return maps.Clone(r.running), errors.Join(err, refused)
+	return next, err
+}
+
+func (r *Reloader) check(next map[string]*profile) error {
+	if r.opts.Check == nil {
+		return nil
+	}
+	var configs []*config.Config
+	for _, name := range r.order(next) {
+		if p := next[name]; p != nil {
+			configs = append(configs, p.config)
 		}
 	}
-	return next, err
+	return r.opts.Check(configs)
 }
 
 func load(at config.Location, was *profile, asked bool) (*profile, error) {

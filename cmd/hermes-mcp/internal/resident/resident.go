@@ -199,7 +199,7 @@ func (r *Resident) serve(ctx context.Context, c *control.Conn, view *actors.View
 	}
 	log := r.opts.Reload.Log.With().Str("dir", req.Dir).Str("only", req.Server).Logger()
 	log.Info().Msg("a client has joined")
-	err := r.opts.Gateway.ServeStream(ctx, c, c, gateway.Scope{Profile: req.Profile, Server: req.Server, Dir: req.Dir})
+	err := r.opts.Gateway.ServeStream(ctx, c, c, gateway.Scope{Profile: req.Profile, Server: req.Server, Dir: req.Dir, Search: req.Search})
 	log.Info().Err(err).Msg("a client has left")
 	if err == nil && r.leaving.Err() != nil {
 		_, _ = io.WriteString(c, control.Farewell)

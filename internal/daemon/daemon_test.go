@@ -1,0 +1,48 @@
+package daemon
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+)
+
+func TestIdleCountsFromTheLastClient(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var u Usage
+		began := time.Now()
+		go func() {
+			time.Sleep(30 * time.Second)
+			u.Enter()
+			time.Sleep(time.Hour)
+			u.Leave()
+		}()
+		if !u.Idle(t.Context(), func() time.Duration { return time.Minute }) || time.Since(began) != time.Hour+90*time.Second {
+			t.Errorf("idle after %v", time.Since(began))
+		}
+		if u.Enter() {
+			t.Error("a client was let in after that")
+		}
+	})
+}
+
+func TestTheEnvironmentIsTheSameFromAnyParent(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("has another base")
+	}
+	home := t.TempDir()
+	text := "[mcp.environment]\nPATH = '/mine:${PATH}'\nLEAK = '${EDITOR_ONLY:-none}'\n"
+	if err := os.WriteFile(filepath.Join(home, "mcp.toml"), []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("EDITOR_ONLY", "seen")
+	got, err := Environment(config.Location{Root: home}, []string{"HOME=/h", "PATH=/editor", "EDITOR_ONLY=seen", "HERMES_MCP_SPAWN_X=1"})
+	if want := []string{"HERMES_HOME=" + home, "HOME=/h", "LEAK=none", "PATH=/mine:" + systemPath}; err != nil || !slices.Equal(got, want) {
+		t.Errorf("got %q, %v; want %q", got, err, want)
+	}
+}
