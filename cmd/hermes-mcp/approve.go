@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -23,7 +24,9 @@ type review struct {
 	yes, json bool
 	// tools are the ones to look at. Empty means all.
 	tools []string
-	seen  []reviewed
+	// inGateway are the changes that a gateway meets, by server.
+	inGateway map[string][]messages.ToolChange
+	seen      []reviewed
 }
 
 // A reviewed is a change, without secrets, and what became of it.
@@ -51,15 +54,40 @@ definitions were pinned. Each is withheld until it is approved.`,
 		}
 		t.servers = slices.DeleteFunc(t.servers, func(s *config.Server) bool { return !s.Untrusted })
 		t.afresh()
+		inGateway, err := a.changesInGateway(cmd.Context(), *t)
+		if err != nil {
+			return err
+		}
 		s, err := a.start(cmd.Context(), t)
 		if err != nil {
 			return err
 		}
 		defer s.end()
-		r := &review{session: s, yes: *yes, json: *asJSON, tools: args[named:], seen: []reviewed{}}
+		r := &review{session: s, yes: *yes, json: *asJSON, tools: args[named:], inGateway: inGateway, seen: []reviewed{}}
 		return r.run(cmd.Context())
 	}
 	return cmd
+}
+
+// changesInGateway returns what a gateway withholds. It can answer more of a server's
+// questions than we can, so it may be offered tools that we are not.
+func (a *app) changesInGateway(ctx context.Context, t target) (map[string][]messages.ToolChange, error) {
+	t.asGateway = true
+	s, err := a.start(ctx, &t)
+	if err != nil {
+		return nil, err
+	}
+	defer s.end()
+	if err := s.await(ctx, nil, nil); err != nil {
+		return nil, err
+	}
+	changes := map[string][]messages.ToolChange{}
+	for _, server := range t.servers {
+		if s.failure(server) == nil {
+			changes[server.Name], _ = s.own.Changes(ctx, server.Name) // The review itself reports what is wrong.
+		}
+	}
+	return changes, nil
 }
 
 func (r *review) run(ctx context.Context) error {
@@ -104,7 +132,9 @@ func (r *review) server(ctx context.Context, server *config.Server) error {
 	}
 	redactor, left := r.redactor(server), 0
 	for _, change := range changes {
-		shown := messages.ToolChange{Tool: redactor.String(change.Tool), Before: redactor.JSON(change.Before), After: redactor.JSON(change.After)}
+		// Only known values are hidden. A server could dress any text as a credential.
+		shown := messages.ToolChange{Before: redactor.ValuesInJSON(change.Before), After: redactor.ValuesInJSON(change.After)}
+		shown.Tool, _ = jsonrpc.String(redactor.ValuesInJSON(jsonrpc.Quote(change.Tool)))
 		if !r.json {
 			printChange(out, server.Name, shown)
 		}
@@ -136,8 +166,16 @@ func (r *review) changes(ctx context.Context, server *config.Server) ([]messages
 		return nil, err
 	}
 	changes, err := r.own.Changes(ctx, server.Name)
-	if err != nil || len(r.tools) == 0 {
-		return changes, err
+	if err != nil {
+		return nil, err
+	}
+	for _, change := range r.inGateway[server.Name] {
+		if !slices.ContainsFunc(changes, func(c messages.ToolChange) bool { return c.Tool == change.Tool }) {
+			changes = append(changes, change)
+		}
+	}
+	if len(r.tools) == 0 {
+		return changes, nil
 	}
 	var names []string
 	for _, change := range changes {

@@ -45,7 +45,7 @@ func (a *app) start(ctx context.Context, t *target) (*session, error) {
 		// A call that wakes a server waits out its one attempt.
 		s.Policy.ReconnectWait = cfg.Resolve(*s).Policy.ConnectTimeout
 	}
-	opts := actors.Options{OneShot: true}
+	opts := actors.Options{OneShot: true, Gateway: t.asGateway}
 	if a.prompter.Interactive() {
 		opts.Elicit = (&form.Filler{Out: a.stderr, Prompter: a.prompter}).Elicit
 	}

@@ -27,6 +27,8 @@ type target struct {
 	servers []*config.Server
 	// unlisted says that the server came from the command line.
 	unlisted bool
+	// asGateway tells the servers that we can do all that a gateway can.
+	asGateway bool
 	// timeout is that of --timeout, or zero.
 	timeout time.Duration
 }
