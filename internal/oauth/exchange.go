@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,6 +21,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/oauth/tokenstore"
 )
 
@@ -80,10 +83,25 @@ func (a *Account) tokenContext(ctx context.Context, client *http.Client) context
 			return nil, err
 		}
 		buffered := *resp
+		// An answer that x/oauth2 cannot read would cost the refresh token that it replaces.
+		if object := bytes.TrimSpace(body); jsonrpc.IsObject(object) && jsonrpc.Validate(object, 0) == nil {
+			buffered.Header.Set("Content-Type", "application/json")
+			body = wholeSeconds(wholeSeconds(object, "expires_in"), "interval")
+		}
 		buffered.Body = io.NopCloser(bytes.NewReader(body))
 		return &buffered, nil
 	})
 	return context.WithValue(ctx, oauth2.HTTPClient, &tokens)
+}
+
+// wholeSeconds makes a member an integer, or removes it. Servers also send
+// fractions and strings.
+func wholeSeconds(object []byte, key string) []byte {
+	seconds, err := strconv.ParseFloat(strings.Trim(string(jsonrpc.Get(object, key)), `"`), 64)
+	if err != nil || !(seconds > 0) {
+		return jsonrpc.Set(object, key, nil)
+	}
+	return jsonrpc.Set(object, key, strconv.AppendInt(nil, int64(min(math.Ceil(seconds), math.MaxInt32)), 10))
 }
 
 // accept turns the outcome of a token request into a token or a classed error.

@@ -126,6 +126,9 @@ func (t *attempt) prepare(ctx context.Context) error {
 	if err != nil && !errors.Is(err, tokenstore.ErrNone) && !errors.Is(err, tokenstore.ErrElsewhere) {
 		return t.unusable(err)
 	}
+	if err := t.checkRoom(ctx); err != nil {
+		return unwritable(fmt.Errorf("a login could not be saved: %w", err))
+	}
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
 	defer cancel()
 	challenge, challenged, err := t.probe(ctx, t.http)
@@ -151,6 +154,18 @@ func (t *attempt) prepare(ctx context.Context) error {
 	}
 	t.scope = t.scopeFor(t.found, granted)
 	return nil
+}
+
+// checkRoom fails before a person is asked for a consent that would be lost.
+func (t *attempt) checkRoom(ctx context.Context) error {
+	unlock, err := t.store.Lock(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	release, err := t.store.Reserve()
+	release()
+	return err
 }
 
 // scopeFor returns what to ask for, given what an earlier login was granted.

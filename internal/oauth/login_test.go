@@ -279,6 +279,13 @@ func TestBadMetadataEndsALoginBeforeTheBrowser(t *testing.T) {
 	}
 }
 
+func TestLoginThatCouldNotBeSavedAsksNobody(t *testing.T) {
+	w := newWorld(t, oauthtest.Options{})
+	must(t, os.MkdirAll(filepath.Join(w.path(".json.reserve"), "in the way"), 0o700))
+	w.fails(w.user().logIn(t.Context(), approving()), failure.Transient, "could not be saved")
+	equal(t, "logins", w.Counts().Logins, 0)
+}
+
 func TestAdviceNamesTheProfile(t *testing.T) {
 	w := newWorld(t, oauthtest.Options{})
 	u := w.user()

@@ -33,6 +33,20 @@ func answering(status int, body string, header ...string) func(http.ResponseWrit
 	}
 }
 
+func TestSloppyAnswerDoesNotCostTheRotatedToken(t *testing.T) {
+	for lifetime, want := range map[string]bool{`3600.0`: true, `"3599.5"`: true, `""`: false, `"NaN"`: false} {
+		w := newWorld(t, oauthtest.Options{})
+		w.loggedIn()
+		w.expireIn(-time.Hour)
+		w.Intercept(answering(200, `{"access_token":"next","refresh_token":"rotated","expires_in":`+lifetime+`}`, "Content-Type", "text/plain"))
+		u := w.user()
+		_, err := u.token(t.Context(), u.clients.Plain())
+		must(t, err)
+		equal(t, "refresh token", w.tokens()["refresh_token"], any("rotated"))
+		equal(t, "has a lifetime", w.tokens()["expires_in"] != nil, want)
+	}
+}
+
 // settle waits for the renewal in flight.
 func (u *user) settle() {
 	u.mu.Lock()
