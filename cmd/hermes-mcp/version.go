@@ -10,8 +10,15 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/revision"
 )
 
-// version is that of the module, which the go command takes from a tag or a commit.
+// stamp is set by the linker in a release: -ldflags "-X main.stamp=v1.2.3".
+var stamp string
+
+// version is the stamp, or else that of the module, which the go command takes from
+// a tag or a commit.
 func version() string {
+	if stamp != "" {
+		return stamp
+	}
 	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" {
 		return build.Main.Version
 	}
