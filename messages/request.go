@@ -127,8 +127,12 @@ func (r Result) Text() string {
 			if embedded := block.Get("resource"); embedded.IsObject() {
 				block = embedded
 			}
-			if text := block.Get("text"); text.Type == gjson.String {
-				parts = append(parts, text.Str)
+			// Sloppy servers send bare text for a block.
+			if block.IsObject() {
+				block = block.Get("text")
+			}
+			if block.Type == gjson.String {
+				parts = append(parts, block.Str)
 			}
 		}
 	}

@@ -33,22 +33,31 @@ func OfResource(result json.RawMessage) []Block { return blocks(result, "content
 func OfPrompt(result json.RawMessage) []Block {
 	var all []Block
 	for message := range jsonrpc.Elements(jsonrpc.Get(result, "messages")) {
-		b := parse(jsonrpc.Get(message, "content"))
-		b.Role = field(message, "role")
-		all = append(all, b)
+		for _, b := range blocks(message, "content") {
+			b.Role = field(message, "role")
+			all = append(all, b)
+		}
 	}
 	return all
 }
 
-func blocks(result json.RawMessage, key string) []Block {
+// blocks takes a list, one block, or the bare text that sloppy servers send.
+func blocks(object json.RawMessage, key string) []Block {
+	list := jsonrpc.Get(object, key)
+	if _, isText := jsonrpc.String(list); isText || jsonrpc.IsObject(list) {
+		return []Block{parse(list)}
+	}
 	var all []Block
-	for raw := range jsonrpc.Elements(jsonrpc.Get(result, key)) {
+	for raw := range jsonrpc.Elements(list) {
 		all = append(all, parse(raw))
 	}
 	return all
 }
 
 func parse(raw json.RawMessage) Block {
+	if text, bare := jsonrpc.String(raw); bare {
+		return Block{kind: "text", body: text, hasBody: true}
+	}
 	b := Block{kind: cmp.Or(field(raw, "type"), "resource")}
 	if embedded := jsonrpc.Get(raw, "resource"); embedded != nil {
 		raw = embedded

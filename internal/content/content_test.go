@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/content"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 func TestBlocks(t *testing.T) {
@@ -21,6 +22,22 @@ func TestBlocks(t *testing.T) {
 		b := content.OfTool(json.RawMessage(`{"content":[` + c.block + `]}`))[0]
 		if data, _ := b.Bytes(); b.String() != c.text || string(data) != c.bytes {
 			t.Errorf("%s: got %q and %q, want %q and %q", c.block, b, data, c.text, c.bytes)
+		}
+	}
+}
+
+func TestSloppyContentIsNotLost(t *testing.T) {
+	for _, sloppy := range []string{`"hi"`, `["hi"]`, `{"type":"text","text":"hi"}`, `[{"type":"text","text":"hi"}]`} {
+		for _, blocks := range [][]content.Block{
+			content.OfTool(json.RawMessage(`{"content":` + sloppy + `}`)),
+			content.OfPrompt(json.RawMessage(`{"messages":[{"content":` + sloppy + `}]}`)),
+		} {
+			if len(blocks) != 1 || blocks[0].String() != "hi" {
+				t.Errorf("%s gives %q", sloppy, blocks)
+			}
+		}
+		if text := (messages.Result{Raw: json.RawMessage(`{"content":` + sloppy + `}`)}).Text(); text != "hi" {
+			t.Errorf("%s has the text %q", sloppy, text)
 		}
 	}
 }

@@ -1,7 +1,6 @@
 package params
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/suggest"
+	"github.com/hermes-mcp/hermes-mcp/internal/textfile"
 )
 
 // Arguments are what a command line gives a tool, before its schema is known.
@@ -30,8 +30,11 @@ type pair struct {
 func ParseArguments(object []byte, words []string) (Arguments, error) {
 	args := Arguments{base: json.RawMessage("{}")}
 	if object != nil {
-		var err error
-		if args.base, err = parseJSON(bytes.TrimPrefix(object, []byte("\ufeff"))); err != nil {
+		text, err := textfile.Decode(object)
+		if err == nil {
+			args.base, err = parseJSON([]byte(text))
+		}
+		if err != nil {
 			return args, fmt.Errorf("the arguments are not JSON: %w", err)
 		}
 		if kind := kindOf(args.base); kind != "object" {
