@@ -98,7 +98,7 @@ func (a *app) examineAll(ctx context.Context, names []string, timeout duration) 
 	for _, server := range t.servers {
 		status := s.status(server.Name)
 		status.Next = withoutTestAdvice(status.Next)
-		findings := slices.Concat(doctor.Outcome(status, s.own.Stderr(server.Name, quotedStderr)), d.Entry(server))
+		findings := slices.Concat(doctor.Outcome(a.profile, status, s.own.Stderr(server.Name, quotedStderr)), d.Entry(server))
 		checkups = append(checkups, newCheckup("server", server.Name, findings...))
 	}
 	return checkups, nil
@@ -111,7 +111,7 @@ func examineGateways(ctx context.Context, r *running) (checkups []checkup) {
 	}
 	for _, c := range r.conns {
 		reply, err := c.Ask(ctx, control.Request{Op: control.Status})
-		checkups = append(checkups, newCheckup("gateway", describe(c.Info), doctor.Gateway(c.Info, version(), reply.Report, err)...))
+		checkups = append(checkups, newCheckup("gateway", describe(c.Info), doctor.Gateway(c.Info, version(), a.profile, reply.Report, err)...))
 	}
 	return checkups
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/daemon"
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/proc"
@@ -128,9 +129,9 @@ func (d *Doctor) inGateway(s *config.Server) (findings []Finding) {
 }
 
 // Outcome examines a server after its attempt to connect.
-func Outcome(status messages.Status, stderr []string) (findings []Finding) {
+func Outcome(profile string, status messages.Status, stderr []string) (findings []Finding) {
 	if status.State == messages.Parked {
-		f := Finding{Level: Problem, Text: status.Error, Mend: cmp.Or(status.Next, guess(status))}
+		f := Finding{Level: Problem, Text: status.Error, Mend: cmp.Or(status.Next, guess(profile, status))}
 		if len(stderr) > 0 && !strings.Contains(status.Error, stderr[len(stderr)-1]) {
 			f.Stderr = stderr
 		}
@@ -153,9 +154,9 @@ func Outcome(status messages.Status, stderr []string) (findings []Finding) {
 	return findings
 }
 
-func guess(status messages.Status) string {
+func guess(profile string, status messages.Status) string {
 	if status.Transport == string(config.Stdio) {
-		return fmt.Sprintf("Check its command, args and env. `hermes-mcp logs %s` shows all of its stderr.", status.Server)
+		return fmt.Sprintf("Check its command, args and env. %s shows all of its stderr.", advice.Command("logs", profile, status.Server))
 	}
 	return "Check its url, and that the server is running there."
 }

@@ -3,13 +3,14 @@ package doctor
 import (
 	"fmt"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/control"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // Gateway examines a running gateway by its report, or by why it gave none.
 // version is our own.
-func Gateway(info control.Info, version string, report control.Report, failed error) (findings []Finding) {
+func Gateway(info control.Info, version, profile string, report control.Report, failed error) (findings []Finding) {
 	const replace = "Run `hermes-mcp stop`. An editor's next request starts a new one."
 	if failed != nil {
 		return []Finding{{Level: Problem, Text: failed.Error(), Mend: replace}}
@@ -26,7 +27,7 @@ func Gateway(info control.Info, version string, report control.Report, failed er
 		if s.State == messages.Parked {
 			findings = append(findings, Finding{
 				Level: Warning, Text: fmt.Sprintf("it has parked %q: %s", s.Server, s.Error),
-				Mend: fmt.Sprintf("Once that is mended, run `hermes-mcp restart %s`.", s.Server),
+				Mend: fmt.Sprintf("Once that is mended, run %s.", advice.Command("restart", profile, s.Server)),
 			})
 		}
 	}
