@@ -82,7 +82,7 @@ func OutcomeOf(f failure.Error, ended bool) Outcome {
 	case ended:
 		return Lost
 	case f.Class == failure.Transient && f.RetryAfter <= 0:
-		return Unanswered
+		return Broken
 	default:
 		return Refused
 	}

@@ -21,13 +21,15 @@ type breaker struct {
 func (m *Machine) judge(outcome Outcome) {
 	b := &m.breaker
 	b.trying = false
+	// What fails one call and leaves the server reachable is that tool's own error.
+	own := outcome == ToolError || outcome == Refused || outcome == Broken
 	switch {
 	case outcome == Withdrawn, outcome == Abandoned, outcome == Stalled:
-	case outcome == Answered, outcome == ToolError && !m.rules.CountToolErrors.Or(true):
+	case outcome == Answered, own && !m.rules.CountToolErrors.Or(true):
 		m.closeBreaker()
 	case m.cond.Breaker != messages.BreakerIsOpen:
 		b.strikes++
-		b.unreachable = b.unreachable || outcome != ToolError
+		b.unreachable = b.unreachable || !own
 		if m.rules.BreakerThreshold > 0 && b.strikes >= m.rules.BreakerThreshold {
 			m.moveBreaker(messages.BreakerIsOpen, m.now.Add(max(m.rules.BreakerCooldown, 0)))
 		}

@@ -51,7 +51,10 @@ const (
 	ToolError
 	// Refused is an HTTP refusal or an unusable reply: the server is alive.
 	Refused
-	// Unanswered is a timeout, or an exchange that broke on a live connection.
+	// Broken is an exchange that failed on a live connection. A probe tells whether
+	// the fault was the request's or the server's.
+	Broken
+	// Unanswered is a timeout.
 	Unanswered
 	// Stalled is a timeout before the server took any of the request.
 	Stalled

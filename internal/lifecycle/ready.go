@@ -62,7 +62,7 @@ func (m *Machine) finished(ev Event) {
 		}
 	case Refused:
 		m.heard()
-	case Unanswered, Stalled:
+	case Broken, Unanswered, Stalled:
 		m.suspect()
 	case Abandoned:
 		// Callers who always give up first must not hide a wedged server.

@@ -123,7 +123,7 @@ func (s *scenario) event(words []string) lifecycle.Event {
 		word, value, _ := strings.Cut(word, "=")
 		class := slices.Index([]string{"transient", "permanent", "auth", "expired"}, word)
 		work := slices.Index([]string{"tool", "read", "chore"}, word)
-		outcome := slices.Index([]string{"answered", "tool-error", "refused", "unanswered", "stalled", "lost", "withdrawn", "abandoned"}, word)
+		outcome := slices.Index([]string{"answered", "tool-error", "refused", "broken", "unanswered", "stalled", "lost", "withdrawn", "abandoned"}, word)
 		switch {
 		case class >= 0:
 			ev.Class = failure.Class(class)
