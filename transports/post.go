@@ -24,12 +24,19 @@ import (
 type postTrace struct {
 	traced  atomic.Bool // the client's transport reports what it does
 	wrote   atomic.Bool
+	heard   atomic.Bool // a response has begun
 	exposed atomic.Bool // it is out, unanswered, and of a kind that net/http replays
 }
 
 func (t *postTrace) attach(ctx context.Context) context.Context {
 	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) { t.traced.Store(true) },
+		GetConn: func(string) {
+			t.traced.Store(true)
+			// Otherwise net/http starts again only if none of it left the buffer.
+			if !t.exposed.Load() && !t.heard.Load() {
+				t.wrote.Store(false)
+			}
+		},
 		WroteHeaderField: func(key string, _ []string) {
 			t.wrote.Store(true)
 			// HTTP/2 replays after some resets, and HTTP/1 whatever has one of these headers.
@@ -37,11 +44,18 @@ func (t *postTrace) attach(ctx context.Context) context.Context {
 				t.exposed.Store(true)
 			}
 		},
-		GotFirstResponseByte: func() { t.exposed.Store(false) },
+		GotFirstResponseByte: func() {
+			t.heard.Store(true)
+			t.exposed.Store(false)
+		},
 	})
 }
 
 func (t *postTrace) unsent(err error) bool {
+	// net/http does not export this error. It had closed the connection before the write.
+	if strings.HasSuffix(err.Error(), "http: server closed idle connection") {
+		return !t.heard.Load()
+	}
 	op, ok := errors.AsType[*net.OpError](err)
 	return !t.wrote.Load() && (t.traced.Load() || ok && op.Op == "dial")
 }

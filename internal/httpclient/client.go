@@ -95,7 +95,7 @@ func (c *Client) transport(control dialControl) *http.Transport {
 	return &http.Transport{
 		Proxy:                  c.proxy,
 		OnProxyConnectResponse: checkTunnel,
-		DialContext:            (&net.Dialer{Timeout: dialTimeout, ControlContext: control}).DialContext,
+		DialContext:            dialChecked(&net.Dialer{Timeout: dialTimeout, ControlContext: control}),
 		ForceAttemptHTTP2:      true,
 		TLSHandshakeTimeout:    handshakeTimeout,
 		IdleConnTimeout:        idleTimeout,
