@@ -2,6 +2,7 @@ package jsonrpc
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -12,7 +13,11 @@ const (
 	idleSize  = 4 << 10  // all that a reader holds between long lines
 	chunkSize = 64 << 10 // what a pipe holds
 	edgeSize  = 1 << 10  // kept of each end of a line that is too long
+	// maxSkipped bytes of such a line are discarded before the stream is given up.
+	maxSkipped = 256 << 20
 )
+
+var errEndlessLine = errors.New("a line over the size limit shows no sign of ending")
 
 // A TooLargeError reports a message over the limit.
 type TooLargeError struct {
@@ -91,10 +96,13 @@ func (l *LineReader) Next() ([]byte, error) {
 }
 
 // Skip discards the rest of a line that was too large, and returns its last bytes.
-// It does nothing at any other time.
+// It does nothing at any other time. A line that goes on and on ends the stream.
 func (l *LineReader) Skip() (tail []byte) {
-	for l.skipping {
+	for skipped := 0; l.skipping; {
 		unread, _, found := bytes.Cut(l.buf[l.start:l.end], []byte("\n"))
+		if skipped += len(unread); skipped > maxSkipped && !found {
+			l.err = errEndlessLine
+		}
 		tail = append(tail, unread[max(0, len(unread)-edgeSize):]...)
 		tail = tail[:copy(tail, tail[max(0, len(tail)-edgeSize):])]
 		if found || l.err != nil {

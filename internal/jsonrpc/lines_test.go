@@ -64,3 +64,18 @@ func TestLongLineCostsBoundedMemory(t *testing.T) {
 		}
 	}
 }
+
+// endless is a stream without a line break or an end.
+type endless struct{}
+
+func (endless) Read(p []byte) (int, error) { return len(p), nil }
+
+func TestAnEndlessLineEndsTheStream(t *testing.T) {
+	lines := jsonrpc.NewLineReader(endless{}, 100)
+	if _, err := lines.Next(); !errors.As(err, new(*jsonrpc.TooLargeError)) {
+		t.Fatalf("first came %v", err)
+	}
+	if _, err := lines.Next(); err == nil || !strings.Contains(err.Error(), "no sign of ending") {
+		t.Errorf("then came %v", err)
+	}
+}
