@@ -221,7 +221,10 @@ func serveInMemory(t *testing.T, handler http.Handler) *http.Client {
 	incoming := make(pipes)
 	web := &http.Server{Handler: handler}
 	go func() { _ = web.Serve(incoming) }() // It ends when the listener is closed.
-	t.Cleanup(func() { _ = web.Close() })
+	t.Cleanup(func() {
+		synctest.Wait() // A dial may still be under way.
+		_ = web.Close()
+	})
 	return &http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) {
 		client, server := net.Pipe()
 		incoming <- server
@@ -239,7 +242,6 @@ func (p pipes) Accept() (net.Conn, error) {
 }
 
 func (p pipes) Close() error {
-	synctest.Wait() // A dial may still be under way.
 	close(p)
 	return nil
 }

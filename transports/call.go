@@ -58,7 +58,7 @@ type call struct {
 
 	stage     atomic.Int32
 	cancelled atomic.Bool
-	doubted   atomic.Bool
+	doubt     atomic.Pointer[error] // what ends it, unless its reply comes soon
 	done      atomic.Bool
 
 	// Over HTTP only.

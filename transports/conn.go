@@ -211,7 +211,11 @@ func (c *Conn) end(cause error, report bool) {
 	c.cancel()
 	c.link.stop()
 	for _, cl := range c.calls() {
-		c.settle(cl, nil, classed(cause, cl.withdraw()))
+		var err error = classed(cause, cl.withdraw())
+		if refusal := cl.doubt.Load(); refusal != nil && isHandshake(cl.method) {
+			err = *refusal // a server that refuses a handshake may exit at once
+		}
+		c.settle(cl, nil, err)
 	}
 	if report && was == connected {
 		c.Drain(context.Background()) // other goroutines may still be inside a Reply

@@ -32,6 +32,9 @@ type decoder struct {
 	conn    *Conn
 	carrier *call // whose HTTP response the stream is, or nil
 
+	// noisy is true while other text came before a message on its first line.
+	noisy bool
+
 	// A message that began on an earlier line.
 	partial []byte
 	depth   int
@@ -57,6 +60,7 @@ func (d *decoder) line(text []byte) {
 		}
 		d.abandon(errCutShort)
 	}
+	d.noisy = false
 	if m, err := d.parse(text); err == nil && isMessage(&m) {
 		d.conn.dispatch(&m, d.carrier)
 		return
@@ -71,10 +75,10 @@ func (d *decoder) parse(text []byte) (jsonrpc.Message, error) {
 // salvage takes the messages out of text that is not just one. It never looks
 // inside an object, where a tool's data could pass for another call's reply.
 func (d *decoder) salvage(text []byte) {
-	for noisy := false; ; {
+	for {
 		start := objectStart(text)
 		if len(bytes.Trim(text[:start], filler)) > 0 {
-			noisy = true
+			d.noisy = true
 			d.noise(text[:start])
 		}
 		if start == len(text) {
@@ -91,7 +95,7 @@ func (d *decoder) salvage(text []byte) {
 			if !bytes.HasPrefix(bytes.TrimLeft(rest, filler), []byte(`{"jsonrpc"`)) && replyShape.Match(object) {
 				return // where it really ends is not known
 			}
-		case !isMessage(&m), noisy && m.Method != "" && !isServerMethod(m.Method): // our own request, logged
+		case !isMessage(&m), d.noisy && m.Method != "" && !isServerMethod(m.Method): // our own request, logged
 			d.noise(object)
 		default:
 			d.conn.dispatch(&m, d.carrier)
@@ -213,6 +217,8 @@ func nesting(text []byte, depth int) (after int, inString bool) {
 func (d *decoder) malformed(head, tail []byte, cause error) {
 	cl := d.owner(head, tail)
 	switch {
+	case cl != nil && d.noisy: // perhaps only a log of the reply's start
+		d.conn.doubt(cl, badReply(fmt.Errorf("%w: %s", cause, d.conn.quote(head))))
 	case cl != nil:
 		d.conn.settle(cl, nil, badReply(fmt.Errorf("%w: %s", cause, d.conn.quote(head))))
 	case replyShape.Match(head):
@@ -228,9 +234,10 @@ func (d *decoder) malformed(head, tail []byte, cause error) {
 func (d *decoder) tooLarge(err *jsonrpc.TooLargeError, skip func() []byte) {
 	d.conn.warn(faultOversize, fmt.Sprintf("dropped a message over the limit of %d bytes", err.Limit), nil)
 	head := append(d.release(), err.Head...)
+	d.noisy = false
 	head = head[objectStart(head):]
 	if len(head) == 0 {
-		d.conn.doubt(d.presumed(), err)
+		d.conn.doubt(d.presumed(), badReply(err))
 		return
 	}
 	cl := d.owner(head, nil)
@@ -249,7 +256,7 @@ func (d *decoder) owner(head, tail []byte) *call {
 	m, _ := d.parse(head)
 	hasOutcome := bytes.Contains(head, []byte(`"result"`)) || bytes.Contains(head, []byte(`"error"`))
 	hasVersion := bytes.Contains(head, []byte(`"jsonrpc"`)) || bytes.Contains(tail, []byte(`"jsonrpc"`))
-	if m.Method != "" || !hasVersion && (!hasOutcome || !replyShape.Match(head)) {
+	if m.Method != "" || d.noisy && !hasOutcome || !hasVersion && (!hasOutcome || !replyShape.Match(head)) {
 		return nil
 	}
 	if !jsonrpc.IsNull(m.ID) {

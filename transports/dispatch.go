@@ -25,7 +25,7 @@ func isMessage(m *jsonrpc.Message) bool {
 	case m.Method != "":
 		return isServerMethod(m.Method)
 	default:
-		return m.ID != nil && (m.Result != nil || jsonrpc.IsObject(m.Error))
+		return m.ID != nil && (jsonrpc.IsObject(m.Result) || jsonrpc.IsObject(m.Error))
 	}
 }
 
@@ -102,11 +102,14 @@ func (c *Conn) rejection(rpc *messages.RPCError, cl *call, addressed bool) error
 		// Our copy of the tool's schema is probably stale.
 		c.handler.Notify(nil, Tools.changed(), nil)
 		return &failure.Error{Unsent: true, Err: fmt.Errorf("the server refused our headers: %s", c.quote([]byte(rpc.Message)))}
-	case ok && l.inSession(cl) && rejectsSession(rpc, addressed):
-		return l.expire(fmt.Errorf("%s answered: %s", l.shown, c.quote([]byte(rpc.Message))), false)
-	default:
+	case !ok || !l.inSession(cl):
 		return rpc
 	}
+	confirmed := mentionsSession.MatchString(rpc.Message) && l.refusesAll(cl, rpc.Message)
+	if confirmed || rejectsSession(rpc, addressed) {
+		return l.expire(fmt.Errorf("%s answered: %s", l.shown, c.quote([]byte(rpc.Message))), confirmed)
+	}
+	return rpc
 }
 
 // anonymous handles a reply without an id. It may be meant for the one pending
@@ -117,21 +120,21 @@ func (c *Conn) anonymous(m *jsonrpc.Message) {
 	if m.Error != nil {
 		rpc := rpcError(m.Error)
 		if cl != nil && isHandshake(cl.method) {
-			c.settle(cl, nil, rpc)
+			c.doubt(cl, rpc)
 			return
 		}
 		outcome, afterNotification = m.Error, afterNotification && rpc.Code != jsonrpc.CodeParseError
 	}
 	c.warn(faultAnonymous, "the server sent a reply without an id", outcome)
-	if cl != nil && !afterNotification && !cl.doubted.Load() {
-		c.doubt(cl, fmt.Errorf("it has no id: %s", c.quote(outcome)))
+	if cl != nil && !afterNotification && cl.doubt.Load() == nil {
+		c.doubt(cl, badReply(fmt.Errorf("it has no id: %s", c.quote(outcome))))
 	}
 }
 
 // doubt fails a call, which may be nil, unless its reply comes soon.
-func (c *Conn) doubt(cl *call, cause error) {
-	if cl != nil && !cl.doubted.Swap(true) {
-		time.AfterFunc(doubtWait, func() { c.settle(cl, nil, badReply(cause)) })
+func (c *Conn) doubt(cl *call, err error) {
+	if cl != nil && cl.doubt.CompareAndSwap(nil, &err) {
+		time.AfterFunc(doubtWait, func() { c.settle(cl, nil, err) })
 	}
 }
 

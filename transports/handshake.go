@@ -189,12 +189,20 @@ func (c *Conn) learn(result json.RawMessage) (err error) {
 	}
 	info.ServerInfo = objectOrEmpty(serverInfo)
 	info.Instructions, _ = jsonrpc.String(jsonrpc.Get(result, "instructions"))
-	if info.Capabilities = jsonrpc.Get(result, "capabilities"); !jsonrpc.IsObject(info.Capabilities) {
+	if info.Capabilities = jsonrpc.Get(result, "capabilities"); isEmpty(info.Capabilities) {
 		c.warn(faultHandshake, "the server names no capabilities, and is taken to have tools", nil)
 		info.Capabilities = json.RawMessage(`{"tools":{}}`)
 	}
 	c.info.Store(&info)
 	return nil
+}
+
+// isEmpty reports whether a value is anything but an object with members.
+func isEmpty(raw json.RawMessage) bool {
+	for range jsonrpc.Members(raw) {
+		return false
+	}
+	return true
 }
 
 func (c *Conn) discoveredRevision(result json.RawMessage) (string, error) {

@@ -35,6 +35,8 @@ func exits(method string) func(*peer) {
 
 const unknownMethod = `{"jsonrpc":"2.0","id":$ID,"error":{"code":-32601,"message":"unknown method"}}`
 
+const anonymousError = `{"jsonrpc":"2.0","id":null,"error":{"code":-32600,"message":"?"}}`
+
 func TestProtocolChoice(t *testing.T) {
 	type scripts = []func(*peer)
 	noInitialize, noDiscover := answers("initialize", unknownMethod), answers("server/discover", unknownMethod)
@@ -52,6 +54,16 @@ func TestProtocolChoice(t *testing.T) {
 		"refused":         {config.Stateless, scripts{noDiscover, greets(legacyHello)}, "2025-06-18", ""},
 		"exit":            {config.Stateless, scripts{exits("server/discover"), greets(legacyHello)}, "2025-06-18", ""},
 		"any result":      {config.Stateless, scripts{answers("server/discover", good), greets(legacyHello)}, "2025-06-18", ""},
+		"null id, then exit": {config.Auto, scripts{func(p *peer) {
+			p.expect("initialize")
+			p.say(anonymousError)
+			p.Close()
+		}, greets(modernHello)}, "2026-07-28", ""},
+		"null id, then the reply": {config.Auto, scripts{func(p *peer) {
+			m := p.expect("initialize")
+			p.say(anonymousError + "\n" + m.reply(legacyHello))
+			p.expect("notifications/initialized")
+		}}, "2025-06-18", ""},
 		"null id": {
 			config.Stateless,
 			scripts{answers("server/discover", `{"id":null,"error":{"code":-32601}}`), greets(legacyHello)},
@@ -96,8 +108,8 @@ func TestSilenceIsNotARefusal(t *testing.T) {
 func TestSloppyHandshake(t *testing.T) {
 	for hello, want := range map[string][3]string{
 		`{"protocolVersion":"2024-11-05","capabilities":{"tools":true,"x":1e999},"serverInfo":{"version":1},"instructions":7}`: {"2024-11-05", `{"tools":true,"x":1e999}`, `{"version":1}`},
-		`{"protocolVersion":"2025-01-01","capabilities":{},"serverInfo":"me"}`:                                                 {"2025-01-01", "{}", "{}"},
-		`{"protocolVersion":"2099-01-01","capabilities":{}}`:                                                                   {"2025-11-25", "{}", "{}"},
+		`{"protocolVersion":"2025-01-01","capabilities":{},"serverInfo":"me"}`:                                                 {"2025-01-01", `{"tools":{}}`, "{}"},
+		`{"protocolVersion":"2099-01-01","capabilities":{}}`:                                                                   {"2025-11-25", `{"tools":{}}`, "{}"},
 		`{}`: {"2025-03-26", `{"tools":{}}`, "{}"},
 	} {
 		bubble(t, hello, func(t *testing.T) {

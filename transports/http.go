@@ -221,7 +221,7 @@ func (l *httpLink) courier() {
 func (l *httpLink) announce(ctx context.Context, frame []byte) error {
 	err := l.deliver(ctx, frame)
 	status, ok := errors.AsType[*statusError](err)
-	if ok && status.refusal() || errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+	if ok && (status.refusal() || status.code == http.StatusInternalServerError) || errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		l.conn.warn(faultUndelivered, "the server did not take "+methodInitialized, []byte(err.Error()))
 		return nil
 	}

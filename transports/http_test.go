@@ -224,6 +224,29 @@ func TestHTTPFailures(t *testing.T) {
 	}
 }
 
+func TestASessionThatRefusesAPingTooIsLost(t *testing.T) {
+	rpc := func(code int, text string) string { return message{ID: []byte("$ID")}.reject(code, text) }
+	for name, answer := range map[string]func(visit){
+		"200":           always(200, "", rpc(-32001, "Session not found")),
+		"200, any code": always(200, "", "data: "+rpc(-32603, "Invalid or expired session")+"\n\n"),
+		"400":           always(400, "", "bad session id"),
+		"400 with id":   always(400, "", rpc(-32602, "stale session")),
+		"503":           always(503, "", "session not found"),
+	} {
+		bubble(t, name, func(t *testing.T) {
+			c, _, _ := connectSite(t, small, routes{"tools/call": answer, "ping": answer})
+			wantFailure(t, send(c).wait(t).err, failure.Expired, true, "ession")
+		})
+	}
+}
+
+func TestAFailedAnnouncementIsPutUpWith(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _, _ := connectSite(t, small, routes{"notifications/initialized": always(500, "", ""), "tools/call": always(200, "", good)})
+		send(c).wantResult(t, result)
+	})
+}
+
 func TestRetryAfter(t *testing.T) {
 	for value, want := range map[string]time.Duration{
 		"7": 7 * time.Second, "Sat, 01 Jan 2000 00:01:00 GMT": time.Minute, "99999999999999": time.Hour, "-1": 0,

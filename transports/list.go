@@ -18,6 +18,9 @@ const (
 	maxListBytes = 64 << 20
 	maxTTL       = 365 * 24 * time.Hour
 	emptyCursor  = `""`
+	// listAgainWait is given to a server that refuses to list its tools. One that is
+	// still warming up would be no readier after a restart.
+	listAgainWait = 500 * time.Millisecond
 )
 
 // A ListKind is one of the things that a server lists.
@@ -58,7 +61,8 @@ type List struct {
 }
 
 // List reads a whole list. It is empty if the server lacks the capability or the
-// method. At a limit, or a cursor that repeats, it warns and keeps what it has.
+// method. At a limit, or a cursor that repeats or is refused, it warns and keeps
+// what it has.
 // Over modern HTTP it leaves out tools whose x-mcp-header annotations are invalid.
 func (c *Conn) List(ctx context.Context, kind ListKind) (List, error) {
 	if !c.can(kind.capability()) {
@@ -71,8 +75,16 @@ func (c *Conn) List(ctx context.Context, kind ListKind) (List, error) {
 			params = jsonrpc.Set(nil, "cursor", p.cursor)
 		}
 		page, err := c.roundTrip(ctx, kind.method(), params)
-		if code, ok := rpcCode(err); ok && (code == jsonrpc.CodeMethodNotFound || string(p.cursor) == emptyCursor) {
+		code, rejected := rpcCode(err)
+		if rejected && (code == jsonrpc.CodeMethodNotFound || string(p.cursor) == emptyCursor) {
 			break // an empty cursor is a real one by the rules, but mostly means the end
+		}
+		if rejected && kind == Tools && sleep(ctx, listAgainWait) {
+			page, err = c.roundTrip(ctx, kind.method(), params)
+		}
+		if code, _ := rpcCode(err); code == jsonrpc.CodeInvalidParams && p.cursor != nil {
+			c.warn(faultCursor, kind.method()+" was cut off at a cursor that the server refused", p.cursor)
+			break
 		}
 		if err == nil {
 			more, err = p.add(page)

@@ -29,6 +29,7 @@ const (
 )
 
 var (
+	mentionsSession     = regexp.MustCompile(`(?i)session|not initiali[sz]ed`)
 	mentionsLostSession = regexp.MustCompile(`(?i)` + sessionWords)
 	statesLostSession   = regexp.MustCompile(`(?i)^((bad request|not found|error): )?` + sessionWords)
 )
@@ -107,6 +108,32 @@ func (e *statusError) lostSession() bool {
 	}
 }
 
+// refusesAll reports whether a ping meets the same complaint as a call did. Then
+// it is the session that is refused, and the call did not reach its tool.
+func (l *httpLink) refusesAll(cl *call, said string) bool {
+	if cl.method == methodPing {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(cl.ctx, excerptWait)
+	defer cancel()
+	resp, err := l.post(ctx, cl.header.Clone(), l.conn.newCall(methodPing, nil, nil).frame)
+	if err != nil {
+		return false
+	}
+	defer resp.Body.Close()
+	return complaint(excerpt(resp, cancel)) == said
+}
+
+// complaint returns the message of the JSON-RPC error in a body, or else all of it.
+func complaint(body []byte) string {
+	if object, _ := jsonrpc.Cut(body[objectStart(body):]); object != nil {
+		if m, err := jsonrpc.Parse(object, 0); err == nil && m.Error != nil {
+			return rpcError(m.Error).Message
+		}
+	}
+	return string(body)
+}
+
 // rejectsSession tells an error about our session from a tool's error about a
 // session of its own. One that is addressed to a request must be unmistakable.
 func rejectsSession(rpc *messages.RPCError, addressed bool) bool {
@@ -121,7 +148,12 @@ func rejectsSession(rpc *messages.RPCError, addressed bool) bool {
 func (l *httpLink) callFailure(cl *call, e *statusError) error {
 	if l.inSession(cl) && e.lostSession() {
 		// A server error may have come after the work was done.
-		return l.expire(e, e.code < http.StatusInternalServerError)
+		return l.expire(e, e.code < http.StatusInternalServerError ||
+			e.code == http.StatusServiceUnavailable && l.refusesAll(cl, complaint(e.body)))
+	}
+	if l.inSession(cl) && e.code == http.StatusBadRequest && e.id != cl.id && mentionsSession.Match(e.body) &&
+		l.refusesAll(cl, complaint(e.body)) {
+		return l.expire(e, true)
 	}
 	ownAnswer := e.code == http.StatusBadRequest || e.code == http.StatusNotFound ||
 		e.code == http.StatusUnprocessableEntity || e.code == http.StatusInternalServerError

@@ -243,7 +243,9 @@ func TestList(t *testing.T) {
 		"page limit":          {[]string{`{"nextCursor":1}`, `{"tools":null,"nextCursor":2}`, `{"tools":[1],"nextCursor":3}`}, "[1]", 1},
 		"item limit":          {[]string{`{"tools":[1,2,3,4],"nextCursor":"a"}`}, "[1 2 3]", 1},
 		"no such method":      {[]string{`-32601`}, "[]", 0},
-		"error":               {[]string{`-5`}, "tools/list: no (code -5)", 0},
+		"error":               {[]string{`-5`, `-5`}, "tools/list: no (code -5)", 0},
+		"error, once":         {[]string{`-5`, `{"tools":[1]}`}, "[1]", 0},
+		"cursor refused":      {[]string{`{"tools":[1],"nextCursor":"a"}`, `-32602`, `-32602`}, "[1]", 1},
 		"not an array":        {[]string{`{"tools":{}}`}, `tools/list: the reply is unusable: "tools" is not an array: {}`, 0},
 	} {
 		bubble(t, name, func(t *testing.T) {
@@ -253,7 +255,8 @@ func TestList(t *testing.T) {
 				for _, page := range tt.pages {
 					m := p.expect("tools/list")
 					equal(t, string(jsonrpc.Get(m.Params, "cursor")), string(cursor))
-					if cursor = jsonrpc.Get([]byte(page), "nextCursor"); page[0] == '{' {
+					if page[0] == '{' {
+						cursor = jsonrpc.Get([]byte(page), "nextCursor")
 						p.say(m.reply(page))
 					} else {
 						p.say(m.expand(`{"id":$ID,"error":{"message":"no","code":` + page + `}}`))
