@@ -25,11 +25,9 @@ func (a *app) share(ctx context.Context, t *target) (*session, error) {
 	if r.silent != nil {
 		a.warnf("%v", r.silent)
 	}
-	for i, conn := range r.conns {
+	for _, conn := range r.conns {
 		if servers := a.borrow(ctx, conn, r.place, t); servers != nil {
-			r.conns = slices.Delete(r.conns, i, i+1)
-			r.close()
-			return &session{supervisor: servers, target: t, app: a, flush: func() {}}, nil
+			return &session{supervisor: servers, target: t, app: a, flush: r.close}, nil
 		}
 	}
 	r.close()

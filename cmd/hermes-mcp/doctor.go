@@ -82,7 +82,7 @@ func (a *app) examineAll(ctx context.Context, names []string, timeout duration) 
 	if err != nil {
 		return nil, err
 	}
-	checkups := append([]checkup{newCheckup("config", "config", d.Config(ctx)...)}, examineGateways(ctx, r)...)
+	checkups := append([]checkup{newCheckup("config", "config", d.Config(ctx)...)}, a.examineGateways(ctx, r)...)
 
 	t.afresh()
 	t.limit(timeout)
@@ -104,14 +104,14 @@ func (a *app) examineAll(ctx context.Context, names []string, timeout duration) 
 	return checkups, nil
 }
 
-func examineGateways(ctx context.Context, r *running) (checkups []checkup) {
+func (a *app) examineGateways(ctx context.Context, r *running) (checkups []checkup) {
 	if r.silent != nil {
 		checkups = append(checkups, newCheckup("gateway", "gateway",
 			doctor.Finding{Level: doctor.Problem, Text: r.silent.Error(), Mend: "End its process; its servers end with it."}))
 	}
 	for _, c := range r.conns {
 		reply, err := c.Ask(ctx, control.Request{Op: control.Status})
-		checkups = append(checkups, newCheckup("gateway", describe(c.Info), doctor.Gateway(c.Info, version(), a.profile, reply.Report, err)...))
+		checkups = append(checkups, newCheckup("gateway", describe(c.Info), doctor.Gateway(c.Info, version(), r.place.Profile, reply.Report, err)...))
 	}
 	return checkups
 }
