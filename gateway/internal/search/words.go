@@ -88,6 +88,36 @@ func summary(description string) string {
 
 // thesaurus holds, a group a line, words that tools and people use for one thing.
 const thesaurus = `
+create make new add insert record register mkdir
+delete remove erase drop forget unlink destroy discard rm
+read get show fetch view open load print display retrieve cat
+write save store put
+edit modify change update replace patch fix
+search find look lookup locate query grep
+list enumerate browse ls
+move rename relocate mv
+copy duplicate clone
+run execute trigger start launch
+stop cancel kill abort
+toggle enable disable switch
+send post publish
+directory folder dir mkdir
+file document
+image picture photo screenshot
+relation relationship link unlink connection edge
+entity node
+info information metadata detail
+sum add plus total
+compress zip gzip archive
+issue ticket bug
+repository repo
+environment env
+configuration config setting
+database db
+email mail
+url address
+all entire whole everything
+multiple several many batch
 `
 
 // synonyms returns the stems that may stand for each stem.

@@ -24,7 +24,8 @@ export function showServer(tree, row, detail = {}, tools) {
   $("problem").hidden = !server.error;
   $("problem").dataset.tone = troubled(server) ? "bad" : "";
   setText($("error"), server.error ?? "");
-  fill($("next"), server.next ? [server.next] : [], (next) => el("span", "", el("strong", "", "Next: "), next));
+  fill($("next"), server.next ? [server.next] : [], (next) => el("span", "", el("strong", "", "Next: "),
+    ...next.split("`").map((part, i) => (i % 2 ? el("code", "", part) : part))));
 
   setFigures($("figures"), [
     ["Calls", count(server.calls)],
@@ -54,7 +55,7 @@ export function showServer(tree, row, detail = {}, tools) {
 }
 
 export function clearServer() {
-  for (const id of ["events", "warnings", "tools", "next"]) fill($(id), []);
+  for (const id of ["events", "warnings", "tools", "next"]) fill($(id), [], el);
   for (const id of ["stderr", "error"]) setText($(id), "");
   $("detail").hidden = $("outcome").hidden = true;
 }
@@ -68,7 +69,11 @@ function eventItem(event) {
   label.dataset.state = event.kind === "state" ? event.state : "unknown";
   const time = el("time", "muted", clock(event.time));
   time.title = new Date(event.time).toLocaleString();
-  const text = [event.missed && "some earlier events were missed", event.cause, event.pid && event.kind === "state" && `pid ${event.pid}`].filter(Boolean).join(" · ");
+  const text = [
+    event.missed && "some earlier events were missed",
+    event.kind === "state" && event.pid && `pid ${event.pid}`,
+    event.cause && (event.state === "connecting" ? `after: ${event.cause}` : event.cause),
+  ].filter(Boolean).join(" · ");
   const cause = el("span", "muted", text);
   cause.title = text;
   return el("li", "", time, label, cause);

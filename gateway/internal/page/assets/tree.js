@@ -96,7 +96,7 @@ function item(key, make) {
 
 function newRow(server) {
   const row = { note: el("small", "muted"), state: el("span", "state"), timeline: el("span", "timeline"), calls: el("span", "number"), latency: el("span", "number") };
-  const name = el("span", "name", el("strong", "", server.instance ?? server.name), row.note);
+  const name = el("span", "name", el("strong", "", server.instance?.replace(/^client (?=client-)/, "") ?? server.name), row.note);
   row.link = el("a", "columns", name, row.state, row.timeline, row.calls, row.latency);
   row.link.href = `#${server.key}`;
   row.timeline.ariaHidden = "true";
