@@ -95,7 +95,7 @@ func (j *journal) entry(ev messages.Event) (zerolog.Level, string) {
 		return zerolog.InfoLevel, "revived"
 	case ev.Kind == messages.Suspected && ev.Time.Sub(j.doubtedAt) >= doubtInterval:
 		j.doubtedAt = ev.Time
-		return zerolog.WarnLevel, "not answering; probing it"
+		return zerolog.WarnLevel, "a request got no proper answer; probing the server"
 	case ev.Kind == messages.BreakerMoved && ev.Breaker == messages.BreakerIsOpen:
 		return zerolog.WarnLevel, "breaker open"
 	case ev.Kind == messages.BreakerMoved:

@@ -18,7 +18,7 @@ import (
 )
 
 // noteBuffer is how far a caller's callbacks may fall behind its server.
-const noteBuffer = 128
+const noteBuffer = 1024
 
 // A call is one request on its way from a caller, through a server's mailbox, to
 // a connection and back. It is its own message, so that a call allocates little.
@@ -165,13 +165,15 @@ func (c *call) deliver(n note) {
 	c.caller.Progress(messages.Progress{Progress: fields[0].Float(), Total: fields[1].Float(), Message: fields[2].Str, Raw: n.params})
 }
 
-// tell queues a note, or drops it if the caller is far behind.
+// tell queues a note, and drops the oldest if the caller is far behind: the last
+// progress is the one that matters.
 func (c *call) tell(n note) {
 	c.notes.mu.Lock()
 	defer c.notes.mu.Unlock()
-	if len(c.notes.queue) < noteBuffer {
-		c.notes.queue = append(c.notes.queue, n)
+	if len(c.notes.queue) == noteBuffer {
+		c.notes.queue = c.notes.queue[1:]
 	}
+	c.notes.queue = append(c.notes.queue, n)
 	select {
 	case c.notes.ready <- struct{}{}:
 	default:

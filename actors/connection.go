@@ -39,6 +39,7 @@ type link struct {
 	// The connection's goroutines share these.
 	process         atomic.Int64
 	stale           atomic.Uint32
+	listTook        atomic.Int64 // how long the last list of tools took, or zero
 	relayed, logged *rate.Limiter
 	flooded         atomic.Bool
 	closed          chan error

@@ -63,11 +63,15 @@ func (l *link) readLists(ctx context.Context, conn *transports.Conn, raw catalog
 		}
 		patience := l.config.Policy.ProbeTimeout
 		if list.of == toolLists {
-			patience = l.config.Policy.ConnectTimeout
+			patience = l.toolPatience()
 		}
+		began := time.Now()
 		bounded, cancel := context.WithTimeout(ctx, patience)
 		got, err := conn.List(bounded, list.kind)
 		cancel()
+		if list.of == toolLists {
+			l.listTook.Store(int64(max(time.Since(began), 1)))
+		}
 		switch {
 		case err == nil:
 			*list.items, raw.Private = got.Items, raw.Private || got.Private
@@ -81,6 +85,16 @@ func (l *link) readLists(ctx context.Context, conn *transports.Conn, raw catalog
 		}
 	}
 	return catalog.Parse(l.server.name, raw), nil
+}
+
+// toolPatience returns how long a list of tools may take. On a serial server calls
+// wait behind it, so there it gets twice as long as the last one took or was given.
+func (l *link) toolPatience() time.Duration {
+	p, took := &l.config.Policy, time.Duration(l.listTook.Load())
+	if took == 0 || l.config.Parallel {
+		return p.ConnectTimeout
+	}
+	return min(max(2*took, p.ProbeTimeout), p.ConnectTimeout)
 }
 
 // save puts a listing in the cache, whose faults cost only the next start's speed.

@@ -71,6 +71,20 @@ func TestCallsThatExpireInTheQueueAreNotSentAndDoNotStrike(t *testing.T) {
 	})
 }
 
+func TestASlowCallerStillGetsTheLastProgress(t *testing.T) {
+	setup{}.run(t, func(r *rig) {
+		var seen []float64
+		_, err := r.Call(r.t.Context(), "mcp__s__sleep", []byte(`{"ms":2000,"steps":2000}`), func(p messages.Progress) {
+			if seen = append(seen, p.Progress); len(seen) == 1 {
+				time.Sleep(time.Minute)
+			}
+		})
+		r.must(err)
+		equal(r, "some were dropped", len(seen) < 2000, true)
+		equal(r, "from first to last", seen[len(seen)-1]-seen[0], 1999)
+	})
+}
+
 func TestProgressRenewsTheTimeoutUpToMaxTimeout(t *testing.T) {
 	withPolicy(config.Policy{Timeout: 10 * time.Second, MaxTimeout: time.Minute}).run(t, func(r *rig) {
 		steps := 0

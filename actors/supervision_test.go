@@ -202,6 +202,18 @@ func TestAChangedListIsReadAgain(t *testing.T) {
 	})
 }
 
+func TestAListThatHangsHoldsCallsOnlyBriefly(t *testing.T) {
+	setup{}.faulty("drop:method=tools/list,nth=2,times=1").run(t, func(r *rig) {
+		r.text("grow")
+		time.Sleep(time.Second)
+		began := time.Now()
+		r.text("echo")
+		equal(r, "the wait", time.Since(began), 4*time.Second)
+		time.Sleep(time.Minute)
+		equal(r, "result", r.text("grown"), "called grown")
+	})
+}
+
 func TestAFloodOfChangesCostsFewLists(t *testing.T) {
 	setup{}.faulty("notification-flood:count=5").run(t, func(r *rig) {
 		for range 130 {
