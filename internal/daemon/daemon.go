@@ -23,8 +23,10 @@ import (
 )
 
 const (
-	// Verb is the hidden verb of the gateway, and DetachFlag makes it the go-between.
-	Verb, DetachFlag = "daemon", "detach"
+	// Verb is the hidden verb of the gateway.
+	Verb = "daemon"
+	// DetachFlag makes that verb the go-between.
+	DetachFlag = "detach"
 
 	// StartTimeout leaves time for a predecessor to finish its calls and stop.
 	StartTimeout = 30 * time.Second

@@ -44,9 +44,9 @@ type order struct {
 }
 
 type request struct {
-	Method                  messages.Method
-	Server, Name            string
-	Arguments               json.RawMessage
+	Method                 messages.Method
+	Server, Name           string
+	Arguments              json.RawMessage
 	CanApprove, CanBeAsked bool
 }
 
