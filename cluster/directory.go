@@ -5,6 +5,9 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -17,6 +20,8 @@ import (
 // wrong route costs nothing, since only the owner's fence lets a call through.
 type directory struct {
 	node *Node
+	// complaints bounds the log of a cause whose wording keeps changing.
+	complaints zerolog.Logger
 
 	mu      sync.RWMutex
 	changed chan struct{}
@@ -51,6 +56,8 @@ const notYet = "no connection has been made yet"
 
 func newDirectory(n *Node) *directory {
 	return &directory{
+		complaints: n.log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute}),
+
 		node: n, changed: make(chan struct{}), inv: &inventory{}, view: &view{}, stale: true, trouble: notYet,
 		running: map[string]int64{}, serving: map[string]int64{}, peers: map[string]*peer{}, offers: map[key]placement.Offer{},
 	}
@@ -61,6 +68,11 @@ func (d *directory) update(change func()) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	change()
+	d.wake()
+}
+
+// wake is for one who holds the lock.
+func (d *directory) wake() {
 	close(d.changed)
 	d.changed = make(chan struct{})
 }
@@ -137,7 +149,7 @@ func (d *directory) setTrouble(err error) {
 	case err == nil:
 		log.Info().Str("node", d.node.opts.Name).Msg("joined the cluster")
 	default:
-		log.Warn().Str("cause", now).Msg("not in the cluster; this node runs no exclusive server until it has joined")
+		d.complaints.Warn().Str("cause", now).Msg("not in the cluster; this node runs no exclusive server until it has joined")
 	}
 }
 

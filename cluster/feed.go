@@ -156,30 +156,35 @@ func (d *directory) hear(p *peer, b *bulletin) {
 			listings[i] = catalog.Parse(news.Key.Server, *raw)
 		}
 	}
-	var relisted bool
-	d.update(func() {
-		if p.trouble != "" {
-			p.trouble, p.offers, p.status = "", map[key]placement.Offer{}, map[key][]messages.Status{}
-		}
-		if b.Digests != nil {
-			p.digests = b.Digests
-			d.compare(p)
-		}
-		for i, news := range b.Entries {
-			offer := placement.Offer{Listing: p.offers[news.Key].Listing, Starting: news.Starting, Parked: news.Parked}
-			if news.Relisted {
-				offer.Listing = listings[i]
-			}
-			p.offers[news.Key], p.status[news.Key] = offer, news.Status
-		}
-		if b.Claims != nil {
-			p.claims = b.Claims
-			maps.DeleteFunc(p.offers, func(k key, _ placement.Offer) bool { return p.claims[k.Server] == 0 })
-			maps.DeleteFunc(p.status, func(k key, _ []messages.Status) bool { return p.claims[k.Server] == 0 })
-		}
-		relisted = d.gather()
-	})
-	if relisted {
+	if d.record(p, b, listings) {
 		d.node.tree.Refresh()
 	}
+}
+
+// record reports whether any offer has changed.
+func (d *directory) record(p *peer, b *bulletin, listings []*catalog.Listing) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if p.trouble != "" {
+		p.trouble, p.offers, p.status = "", map[key]placement.Offer{}, map[key][]messages.Status{}
+	}
+	if b.Digests != nil {
+		p.digests = b.Digests
+		d.compare(p)
+	}
+	for i, news := range b.Entries {
+		offer := placement.Offer{Listing: p.offers[news.Key].Listing, Starting: news.Starting, Parked: news.Parked}
+		if news.Relisted {
+			offer.Listing = listings[i]
+		}
+		p.offers[news.Key], p.status[news.Key] = offer, news.Status
+	}
+	if b.Claims != nil {
+		p.claims = b.Claims
+		maps.DeleteFunc(p.offers, func(k key, _ placement.Offer) bool { return p.claims[k.Server] == 0 })
+		maps.DeleteFunc(p.status, func(k key, _ []messages.Status) bool { return p.claims[k.Server] == 0 })
+		// Mere figures wake nobody, or two busy nodes would prompt each other for ever.
+		d.wake()
+	}
+	return d.gather()
 }

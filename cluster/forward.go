@@ -18,7 +18,10 @@ import (
 // overdue is how long after a server's timeout its owner has to report it.
 const overdue = 2 * time.Second
 
-var errSilent = errors.New("it said nothing within the server's timeout")
+var (
+	errSilent  = errors.New("it said nothing within the server's timeout")
+	errClosing = errors.New("this node is shutting down")
+)
 
 func (n director) Forward(ctx context.Context, call placement.Call) (messages.Result, error) {
 	return n.forward(ctx, pathCall, call)
@@ -58,7 +61,7 @@ type lostError struct {
 }
 
 func (e lostError) Error() string {
-	return fmt.Sprintf("node %q had the request and was lost: %v", e.peer, e.cause)
+	return fmt.Sprintf("node %q had the request, and no answer came: %v", e.peer, e.cause)
 }
 
 func (e lostError) explain(call placement.Call) error {
@@ -119,6 +122,7 @@ func definitionDigest(tool json.RawMessage) []byte {
 func (h *hop) run(caller context.Context, path string) (messages.Result, error) {
 	ctx, cancel := context.WithCancelCause(caller)
 	defer cancel(nil)
+	defer context.AfterFunc(h.node.life, func() { cancel(errClosing) })()
 	h.silence = time.AfterFunc(max(h.call.Entry.Policy.Timeout-waited(h.call), 0)+overdue, func() { cancel(errSilent) })
 	defer h.silence.Stop()
 

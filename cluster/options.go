@@ -49,7 +49,7 @@ type Options struct {
 	Logger zerolog.Logger
 }
 
-var plainName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]{0,252}$`)
+var plainName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
 
 // resolve fills in the defaults, and returns the first thing that is wrong.
 func (o *Options) resolve() error {

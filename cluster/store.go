@@ -8,6 +8,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -16,6 +17,9 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/status"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 )
 
 // The keys under a cluster's prefix. Both kinds hang on their node's lease.
@@ -81,15 +85,19 @@ type store struct {
 	client  *etcd.Client
 	prefix  string
 	timeout time.Duration
+	// obstacle is why gRPC last could not connect, which the client does not pass on.
+	obstacle atomic.Pointer[string]
 }
 
 func openStore(o *Options) (*store, error) {
 	times := schedule(o.Lease)
-	client, err := etcd.New(etcd.Config{
+	s := &store{prefix: "/hermes-mcp/" + o.Cluster + "/", timeout: times.request()}
+	var err error
+	s.client, err = etcd.New(etcd.Config{
 		Endpoints: o.Endpoints, TLS: o.EtcdTLS, Logger: zap.NewNop(),
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: times.request(),
 		// gRPC's own backoff grows to two minutes, and would outlast the lease.
-		DialOptions: []grpc.DialOption{grpc.WithConnectParams(grpc.ConnectParams{
+		DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(s.noteObstacle), grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: times.renewal() / 4, Multiplier: 1.5, Jitter: 0.2, MaxDelay: times.renewal()},
 			MinConnectTimeout: times.request(),
 		})},
@@ -97,7 +105,15 @@ func openStore(o *Options) (*store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("etcd: %w", err)
 	}
-	return &store{client: client, prefix: "/hermes-mcp/" + o.Cluster + "/", timeout: times.request()}, nil
+	return s, nil
+}
+
+func (s *store) noteObstacle(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+	err := invoke(ctx, method, req, reply, conn, opts...)
+	if _, why, ok := strings.Cut(status.Convert(err).Message(), "connection error: desc = "); ok {
+		s.obstacle.Store(new(printable.Line(strings.Trim(why, `"`))))
+	}
+	return err
 }
 
 // bound also refuses the word of a member that has lost its leader.
@@ -112,7 +128,11 @@ func (s *store) explain(err error) error {
 	case errors.Is(err, rpctypes.ErrLeaseNotFound):
 		return errLeaseGone
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("etcd at %s did not answer within %v", strings.Join(s.client.Endpoints(), ", "), s.timeout)
+		at := strings.Join(s.client.Endpoints(), ", ")
+		if why := s.obstacle.Swap(nil); why != nil {
+			return fmt.Errorf("etcd at %s cannot be reached: %s", at, *why)
+		}
+		return fmt.Errorf("etcd at %s did not answer within %v", at, s.timeout)
 	default:
 		return fmt.Errorf("etcd: %w", err)
 	}

@@ -265,8 +265,9 @@ func (t *term) release(ctx context.Context, v *view, servers []string) error {
 		}
 		t.written = max(t.written, revision)
 		delete(t.holdings, server)
-		// Even a release that changed nothing may leave a claim to make.
-		t.dir.update(func() {})
+		if v.titles[server].lease != t.lease {
+			t.dir.update(func() {}) // No news will come from etcd, and there may be a claim to make.
+		}
 	}
 	return nil
 }

@@ -140,7 +140,7 @@ func (n *Node) post(ctx context.Context, p *peer, path string, v any) (*stream, 
 		},
 	}
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}
-	resp, err := n.transport.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, trace))) //nolint:bodyclose // the stream closes it
+	resp, err := n.transport.RoundTrip(req.WithContext(httptrace.WithClientTrace(ctx, trace)))
 	switch {
 	case err != nil && !connected.Load():
 		return nil, unsentError{err}
