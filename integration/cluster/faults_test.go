@@ -82,6 +82,9 @@ func TestFrozenOwner(t *testing.T) {
 	a, children := f.nodes["a"], f.processes(lost)
 	// Its clients go on sending, so that it wakes to calls for servers it has lost.
 	a.signal(syscall.SIGSTOP)
+	if _, err := f.call(t.Context(), f.nodes["b"], lost[0]+"__peek", `{}`, ""); err != nil {
+		t.Errorf("a read-only call was not sent again to the new owner: %v", err)
+	}
 	f.awaitSpread("b", "c")
 	var late sync.WaitGroup
 	for _, server := range lost {

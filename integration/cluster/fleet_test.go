@@ -98,7 +98,7 @@ func newFleet(t testing.TB, lease time.Duration) *fleet {
 	}
 	servers := map[string]any{"remote": map[string]any{"url": f.remoteServer(), "supports_parallel_tool_calls": true}}
 	for _, name := range append([]string{"every"}, exclusive...) {
-		cmd := must(faults.Script{Tools: []string{"effect", "env", "echo", "blob"}, Ledger: f.ledgerPath(name), NoMemory: true}.Command())
+		cmd := must(faults.Script{Tools: []string{"effect", "peek", "env"}, Ledger: f.ledgerPath(name), NoMemory: true}.Command())
 		entry := map[string]any{"command": cmd.Path, "args": cmd.Args, "env": cmd.Env, "pass_env": []string{"NODE"}}
 		if name == "every" {
 			entry["placement"] = "every"
@@ -294,10 +294,10 @@ func (f *fleet) audit(mayFail func(call) bool) {
 	for _, server := range slices.Concat(exclusive, unowned) {
 		var latest int
 		for _, e := range f.ledger(server) {
-			switch {
-			case e.Event == faults.Started:
+			if e.Event == faults.Started {
 				latest = e.PID
-			case e.Event == faults.Called:
+			}
+			if e.Event == faults.Called {
 				runs[e.Tag]++
 				if e.PID != latest && slices.Contains(exclusive, server) {
 					f.t.Errorf("%s: process %d took call %s after process %d had started", server, e.PID, e.Tag, latest)

@@ -10,7 +10,9 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"log"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -35,8 +37,13 @@ type member struct {
 // join starts a node. The first config is its first profile.
 func join(t testing.TB, e *etcd, creds *credentials, name string, labels []string, configs ...*config.Config) member {
 	t.Helper()
+	return joinAt(t, e.wire().url, creds, name, labels, configs...)
+}
+
+func joinAt(t testing.TB, url string, creds *credentials, name string, labels []string, configs ...*config.Config) member {
+	t.Helper()
 	node := must(cluster.New(cluster.Options{
-		Endpoints: []string{e.wire().url}, Name: name, Labels: labels,
+		Endpoints: []string{url}, Name: name, Labels: labels,
 		Listener: loopback(), Certificate: creds.cert, Authority: creds.pool,
 	}))
 	sys := must(actors.Start(t.Context(), configs[0], node.Options(actors.Options{Gateway: true})))
@@ -82,13 +89,13 @@ func (m member) text(t testing.TB, name, arguments string, caller messages.Calle
 	return res.Text()
 }
 
-func failure(t testing.TB, err error, kind messages.ErrorKind, retrySafe bool) *messages.Error {
+func failure(t testing.TB, err error, kind messages.ErrorKind, retrySafe bool) messages.Error {
 	t.Helper()
 	e, ok := errors.AsType[*messages.Error](err)
 	if !ok || e.Kind != kind || e.RetrySafe != retrySafe {
 		t.Fatalf("want %q with RetrySafe %v, got %v", kind, retrySafe, err)
 	}
-	return e
+	return *e
 }
 
 func TestWhatCrossesTheHop(t *testing.T) {
@@ -338,6 +345,26 @@ func TestATakenNameWaitsItsTurn(t *testing.T) {
 	first.node.Leave()
 	if second.text(t, "s__pid", `{}`, messages.Caller{}); second.status("s").Owner != "twin" {
 		t.Errorf("%+v", second.status("s"))
+	}
+}
+
+func TestWithoutEtcdANodeSaysWhy(t *testing.T) {
+	t.Parallel()
+	// It is no etcd, and no authority vouches for it.
+	impostor := httptest.NewUnstartedServer(http.NotFoundHandler())
+	impostor.Config.ErrorLog = log.New(io.Discard, "", 0)
+	impostor.EnableHTTP2 = true
+	impostor.StartTLS()
+	t.Cleanup(impostor.Close)
+	m := joinAt(t, impostor.URL, newCredentials(t), "alone", nil, &config.Config{Servers: []config.Server{
+		entry("one", faults.Script{}, func(s *config.Server) { s.Labels, s.Policy.Timeout = nil, time.Second }),
+		entry("every", faults.Script{}, func(s *config.Server) { s.Labels, s.Placement = nil, config.EveryNode }),
+	}})
+	m.text(t, "every__pid", `{}`, messages.Caller{})
+	eventually(t, "it names the cause", func() bool { return strings.Contains(m.Nodes()[0].Error, "certificate") })
+	_, err := m.Call(t.Context(), "one__pid", nil)
+	if e := failure(t, err, messages.Unavailable, true); !strings.Contains(e.Cause, "etcd") {
+		t.Error(e)
 	}
 }
 
