@@ -74,6 +74,9 @@ func (s *Store) Challenge() Challenge {
 
 // Remember replaces the stored challenge.
 func (s *Store) Remember(c Challenge) error {
+	if err := s.laterVersion(challengeFile); err != nil {
+		return err
+	}
 	if c == (Challenge{}) {
 		return s.remove(challengeFile)
 	}

@@ -166,7 +166,21 @@ func (s *Store) Save(l *Login) error {
 
 // Bind records whom the login belongs to, without touching its tokens.
 func (s *Store) Bind(b Binding) error {
+	if err := s.laterVersion(bindingFile); err != nil {
+		return err
+	}
 	return s.encode(bindingFile, s.bindingRecord(b))
+}
+
+// laterVersion fails if a file of our own is in a later format, and must be left alone.
+func (s *Store) laterVersion(f file) error {
+	var record struct {
+		Version int `json:"version"`
+	}
+	if s.decode(f, &record) == nil && record.Version > bindingVersion {
+		return &store.VersionError{Path: s.path(f), Found: record.Version, Known: bindingVersion}
+	}
+	return nil
 }
 
 func (s *Store) bindingRecord(b Binding) *bindingRecord {
