@@ -1,0 +1,224 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/txtar"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// lines returns the lines of the page's shell blocks, and those after a prompt in others.
+func (p docPage) lines() (lines []string) {
+	for _, b := range p.blocks {
+		pattern := `(?m)^\$ (.+)`
+		if b.language == "sh" {
+			pattern = `(?m)^(.+)`
+		}
+		lines = append(lines, submatches(pattern, strings.ReplaceAll(b.text, "\\\n", " "))...)
+	}
+	return lines
+}
+
+// argumentsOf returns the words that a shell line gives to a program, if it runs it.
+func argumentsOf(program, line string) (args []string, found bool) {
+	starts := true
+	for _, word := range submatches(`((?:"[^"]*"|'[^']*'|[^\s"'])+)`, line) {
+		ends := strings.ContainsAny(word[:1], "#|&;<>")
+		switch {
+		case found && ends, word[0] == '#':
+			return args, found
+		case found:
+			args = append(args, strings.NewReplacer(`"`, "", "'", "").Replace(word))
+		default:
+			found = starts && word == program
+			starts = ends || starts && strings.Contains(word, "=")
+		}
+	}
+	return args, found
+}
+
+// ourArguments is argumentsOf for the command, installed or run from the checkout.
+func ourArguments(line string) ([]string, bool) {
+	return argumentsOf("hermes-mcp", strings.Replace(line, "go run ./cmd/hermes-mcp", "hermes-mcp", 1))
+}
+
+func commandTree() *cobra.Command {
+	return newApp(strings.NewReader(""), io.Discard, io.Discard).rootCommand()
+}
+
+// parseCommand checks a command line and runs nothing. One that is not whole, as in
+// a sentence, may lack its arguments and its last flag's value.
+func parseCommand(args []string, whole bool) error {
+	cmd, args, err := commandTree().Find(args)
+	if err != nil {
+		return err
+	}
+	cmd.InitDefaultHelpFlag()
+	if cmd.Name() == "add" && whole { // It reads its line itself.
+		var f addFlags
+		own := &cobra.Command{}
+		f.register(own)
+		cmd.Parent().AddCommand(own)
+		if err := f.parse(own, args); err != nil {
+			return err
+		}
+		_, err := f.entry()
+		return err
+	}
+	cmd.DisableFlagParsing = false
+	err = cmd.ParseFlags(args)
+	if _, cut := errors.AsType[*pflag.ValueRequiredError](err); err != nil && (whole || !cut) {
+		return err
+	}
+	if !whole && !cmd.HasSubCommands() {
+		return nil
+	}
+	return cmd.ValidateArgs(cmd.Flags().Args())
+}
+
+func eachCommand(cmd *cobra.Command, visit func(*cobra.Command)) {
+	visit(cmd)
+	for _, sub := range cmd.Commands() {
+		if sub.IsAvailableCommand() && sub.Name() != "completion" {
+			eachCommand(sub, visit)
+		}
+	}
+}
+
+func TestDocsCommandsParse(t *testing.T) {
+	check := func(t *testing.T, lines []string, whole bool) {
+		for _, line := range lines {
+			if args, ok := ourArguments(line); ok {
+				if err := parseCommand(args, whole); err != nil {
+					t.Errorf("%s: %v", line, err)
+				}
+			}
+		}
+	}
+	eachPage(t, func(t *testing.T, p docPage) {
+		check(t, p.lines(), true)
+		check(t, p.spans(), false)
+	})
+	eachCommand(commandTree(), func(cmd *cobra.Command) { check(t, strings.Split(cmd.Example, "\n"), true) })
+	unit := strings.ReplaceAll(repositoryFile(t, "packaging/hermes-mcp@.service"), "${MAINPID}", "1")
+	check(t, submatches(`(?m)^Exec\w+=/usr/local/bin/(.*)`, unit), true)
+}
+
+func TestDocsHaveEveryVerbAndFlagAndNoOthers(t *testing.T) {
+	const flagPattern = `(?:^|[ /])(--[a-z][a-z-]*)`
+	// Cobra's own, and those of npx, uvx, docker and servers.
+	known := []string{"--help", "--version", "--flag", "--from", "--init", "--package", "--restart", "--rm", "--spec", "--token", "--with"}
+	var documented []string
+	for _, p := range manual(t) {
+		documented = append(documented, submatches("(?m)"+flagPattern, strings.Join(append(p.spans(), p.lines()...), "\n"))...)
+	}
+	verbs := repositoryFile(t, "docs/command.md")
+	eachCommand(commandTree(), func(cmd *cobra.Command) {
+		if verb := strings.TrimPrefix(cmd.CommandPath(), "hermes-mcp "); !strings.Contains(verbs, "`"+verb) {
+			t.Errorf("docs/command.md lacks %s", verb)
+		}
+		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+			if known = append(known, "--"+f.Name); !f.Hidden && !slices.Contains(documented, "--"+f.Name) {
+				t.Errorf("no page has --%s of %s", f.Name, cmd.CommandPath())
+			}
+		})
+	})
+	eachPage(t, func(t *testing.T, p docPage) {
+		for _, span := range p.spans() {
+			// Flags alone, or after one of our verbs.
+			if verb, _, _ := strings.Cut(span, " "); span[0] != '-' && !strings.Contains(verbs, "| `"+verb) {
+				continue
+			}
+			for _, flag := range submatches(flagPattern, span) {
+				if !slices.Contains(known, flag) {
+					t.Errorf("%s: there is no flag %s", span, flag)
+				}
+			}
+		}
+	})
+}
+
+func TestDocsGoCommandsNameWhatExists(t *testing.T) {
+	eachPage(t, func(t *testing.T, p docPage) {
+		for _, line := range append(p.lines(), p.spans()...) {
+			args, _ := argumentsOf("go", line)
+			var tests []string
+			for _, arg := range args {
+				if dir, ok := strings.CutPrefix(strings.TrimSuffix(arg, "..."), "./"); ok {
+					files, _ := filepath.Glob(filepath.Join(repository, dir, "*_test.go"))
+					for _, file := range files {
+						tests = append(tests, submatches(`(?m)^func ((?:Test|Benchmark|Fuzz)\w+)`, repositoryFile(t, filepath.Join(dir, filepath.Base(file))))...)
+					}
+					if _, err := os.Stat(filepath.Join(repository, dir)); err != nil {
+						t.Errorf("%s: %v", line, err)
+					}
+				}
+			}
+			for _, pattern := range submatches(`-(?:run|bench|fuzz)[ =]([^ /]+)`, strings.Join(args, " ")) {
+				if pattern != "^$" && !strings.Contains(line, "...") && !slices.ContainsFunc(tests, regexp.MustCompile(pattern).MatchString) {
+					t.Errorf("%s: nothing matches %s", line, pattern)
+				}
+			}
+		}
+	})
+}
+
+// runsAnywhere reports whether a command ends by itself, and needs no network, port,
+// person or running gateway. Package chaos runs the scenarios.
+func runsAnywhere(args []string) bool {
+	line := strings.Join(args, " ")
+	verbs := `^(demo|list|tools|call|resources|read|prompts|prompt|test|doctor|import|add|remove|serve|stop|version|completion|chaos wrap)\b`
+	return regexp.MustCompile(verbs).MatchString(line) && !strings.Contains(line, "://") && !strings.Contains(line, "--http")
+}
+
+// Each page's commands run in order, in a real shell and a home of their own, with
+// sample servers in place of the programs that they name.
+func TestDocsCommandsRun(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("needs sh")
+	}
+	files, err := txtar.ParseFile("testdata/docs.txtar")
+	if err != nil {
+		t.Fatal(err)
+	}
+	osv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") }))
+	t.Cleanup(osv.Close)
+	eachPage(t, func(t *testing.T, p docPage) {
+		t.Parallel()
+		home := t.TempDir()
+		if err := txtar.Write(files, home); err != nil {
+			t.Fatal(err)
+		}
+		for _, program := range []string{"npx", "python", "notes-mcp"} {
+			if err := os.WriteFile(filepath.Join(home, "bin", program), []byte("#!/bin/sh\nexec fake \"$HOME/bin/script.json\"\n"), 0o700); err != nil {
+				t.Fatal(err)
+			}
+		}
+		for _, line := range p.lines() {
+			if args, ok := argumentsOf("hermes-mcp", line); !ok || !runsAnywhere(args) {
+				continue
+			}
+			cmd := exec.CommandContext(t.Context(), "sh", "-c", line)
+			cmd.Dir, cmd.Env = home, []string{
+				"HOME=" + home, "PATH=" + filepath.Join(home, "bin") + ":" + os.Getenv("PATH"),
+				"OSV_ENDPOINT=" + osv.URL, "DATABASE_URL=sample", "GORACE=atexit_sleep_ms=0",
+			}
+			if out, err := cmd.CombinedOutput(); err != nil {
+				t.Errorf("%s: %v\n%s", line, err, out)
+			}
+		}
+	})
+}
