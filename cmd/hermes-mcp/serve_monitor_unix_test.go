@@ -1,0 +1,59 @@
+//go:build unix
+
+package main
+
+import (
+	"net/http"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestServeMonitoringAndSearch(t *testing.T) {
+	s := newServed(t)
+	calls := filepath.Join(s.home, "calls.jsonl")
+	s.listen("client-secret", "--demo", "--search", "--call-log", calls)
+	path := filepath.Join(s.home, "hermes-mcp", "admin-token")
+	kept, err := os.ReadFile(path)
+	s.must(err)
+	admin := strings.TrimSpace(string(kept))
+	for token, want := range map[string]int{admin: http.StatusOK, "client-secret": http.StatusUnauthorized} {
+		req, _ := http.NewRequest(http.MethodGet, strings.TrimSuffix(s.url, "mcp")+"metrics", nil)
+		req.Header.Set("Authorization", "Bearer "+token)
+		resp, err := s.client.Do(req)
+		s.must(err)
+		if s.must(resp.Body.Close()); resp.StatusCode != want {
+			t.Errorf("the metrics gave %d, want %d", resp.StatusCode, want)
+		}
+	}
+	s.expect(s.post("client-secret", "tools/list", "{}"), "search_tools")
+	s.expect(s.post("client-secret", "tools/call", `{"name":"call_tool","arguments":{"name":"echo__counter"}}`), `"text":"1"`)
+	s.terminate()
+
+	s.expect(s.stderr(), "Status page at http://", path)
+	if strings.Contains(s.stderr(), admin) {
+		t.Error("the admin token is in the log")
+	}
+	logged, err := os.ReadFile(calls)
+	s.must(err)
+	s.expect(string(logged), `"token":"default"`, `"name":"echo__counter"`, `"outcome":"ok"`)
+	for _, private := range []string{path, calls} {
+		if info, err := os.Stat(private); err != nil || info.Mode().Perm() != 0o600 {
+			t.Errorf("%s is not private: %v, %v", private, info, err)
+		}
+	}
+
+	for want, args := range map[string][]string{
+		"also a client's token": {"--http", "0"},
+		"needs --call-log":      {"--call-log-arguments"},
+		"is a directory":        {"--call-log", s.home},
+		"cannot be stdout":      {"--call-log", "/dev/stdout"},
+	} {
+		s.start(admin, append(args, "--demo")...)
+		if _ = s.cmd.Wait(); s.cmd.ProcessState.ExitCode() != exitUsage {
+			t.Errorf("%v gave %v", args, s.cmd.ProcessState)
+		}
+		s.expect(s.stderr(), want)
+	}
+}
