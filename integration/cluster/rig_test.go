@@ -9,6 +9,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"encoding/pem"
+	"flag"
 	"io"
 	"net"
 	"net/http"
@@ -27,6 +28,8 @@ import (
 
 func TestMain(m *testing.M) {
 	faults.Main()
+	// The cases mostly wait for leases, so more can run at once than there are cores.
+	_ = flag.Set("test.parallel", "4")
 	code := m.Run()
 	if built.dir != "" {
 		os.RemoveAll(built.dir)
