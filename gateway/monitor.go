@@ -11,6 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/calllog"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/metrics"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/page"
+	"github.com/hermes-mcp/hermes-mcp/internal/logfile"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -31,7 +32,7 @@ func (g *Gateway) startMonitor() {
 		for _, t := range opts.Tokens {
 			secrets = append(secrets, t.Secret)
 		}
-		m.log = calllog.Start(calllog.File{Path: opts.CallLog, MaxBytes: callLogBytes},
+		m.log = calllog.Start(logfile.Writer{Path: opts.CallLog, MaxBytes: callLogBytes},
 			calllog.Options{Arguments: opts.CallLogArguments, Secrets: secrets, Logger: opts.Logger})
 	}
 	if opts.AdminToken != "" {

@@ -8,7 +8,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"slices"
 	"time"
 )
@@ -17,27 +16,6 @@ const (
 	older = ".1"
 	poll  = 100 * time.Millisecond
 )
-
-// A Writer appends to a private file, which only it writes. It holds no descriptor,
-// so the file may be deleted at any time.
-type Writer struct {
-	Path     string
-	MaxBytes int
-}
-
-func (w Writer) Write(p []byte) (int, error) {
-	if info, err := os.Stat(w.Path); err != nil {
-		_ = os.MkdirAll(filepath.Dir(w.Path), 0o700) // opening says what is wrong
-	} else if info.Mode().IsRegular() && info.Size() > 0 && info.Size()+int64(len(p)) > int64(w.MaxBytes) {
-		_ = os.Rename(w.Path, w.Path+older) // a long log is better than none
-	}
-	file, err := os.OpenFile(w.Path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
-	if err != nil {
-		return 0, err
-	}
-	n, err := file.Write(p)
-	return n, errors.Join(err, file.Close())
-}
 
 // A Reader returns the whole lines of a log, each once, across rotations. It holds
 // no descriptor, which on Windows would stop the rotation.

@@ -1,10 +1,7 @@
 package proc
 
 import (
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -13,8 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/gofrs/flock"
-
+	"github.com/hermes-mcp/hermes-mcp/internal/logfile"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 )
 
@@ -32,11 +28,10 @@ const (
 // and the rest in a file that other processes may be writing too. It holds no
 // descriptor and runs no goroutine.
 type Log struct {
-	path     string
-	maxBytes int
-	redact   func(string) string
-	tail     tail
-	closed   atomic.Bool
+	file   logfile.Writer
+	redact func(string) string
+	tail   tail
+	closed atomic.Bool
 }
 
 // NewLog returns a log that appends to path, or to no file if path is empty. At
@@ -46,7 +41,7 @@ func NewLog(path string, maxBytes int, redact func(string) string) *Log {
 	if redact == nil {
 		redact = func(line string) string { return line }
 	}
-	return &Log{path: path, maxBytes: maxBytes, redact: redact, tail: tail{limit: tailLines}}
+	return &Log{file: logfile.Writer{Path: path, MaxBytes: maxBytes}, redact: redact, tail: tail{limit: tailLines}}
 }
 
 // Tail returns the last n lines, oldest first. It never waits for the disk.
@@ -92,48 +87,13 @@ func shorten(line string, limit int) string {
 	return strings.ToValidUTF8(line[:min(len(line), limit)], "") + "…"
 }
 
-// write appends lines in one piece. The file is opened each time, which follows
-// a rotation by another process and costs an idle server nothing.
+// write appends lines in one piece.
 func (l *Log) write(lines []string) error {
-	if l.path == "" || len(lines) == 0 || l.closed.Load() {
+	if l.file.Path == "" || len(lines) == 0 || l.closed.Load() {
 		return nil
 	}
-	text := strings.Join(lines, "\n") + "\n"
-	if err := l.makeRoom(len(text)); err != nil {
-		return err
-	}
-	const flags = os.O_WRONLY | os.O_APPEND | os.O_CREATE
-	file, err := os.OpenFile(l.path, flags, 0o600)
-	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(l.path), 0o700); err == nil {
-			file, err = os.OpenFile(l.path, flags, 0o600)
-		}
-	}
-	if err != nil {
-		return err
-	}
-	_, err = file.WriteString(text)
-	return errors.Join(err, file.Close())
-}
-
-func (l *Log) makeRoom(n int) error {
-	if !l.overflows(n) {
-		return nil
-	}
-	// If two writers both rotated, the second would replace the old log with an
-	// almost empty one. Whoever finds the lock taken leaves it to the holder.
-	lock := flock.New(l.path + ".lock")
-	defer lock.Close()
-	if locked, err := lock.TryLock(); err == nil && !locked || !l.overflows(n) {
-		return nil
-	}
-	return os.Rename(l.path, l.path+".1")
-}
-
-func (l *Log) overflows(n int) bool {
-	info, err := os.Stat(l.path)
-	return err == nil && l.maxBytes > 0 && info.Mode().IsRegular() &&
-		info.Size() > 0 && info.Size()+int64(n) > int64(l.maxBytes)
+	_, err := l.file.Write([]byte(strings.Join(lines, "\n") + "\n"))
+	return err
 }
 
 // A tail keeps the last lines that it was given.
