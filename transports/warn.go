@@ -1,5 +1,7 @@
 package transports
 
+import "github.com/hermes-mcp/hermes-mcp/internal/advice"
+
 // A fault is a kind of misbehaviour that is put up with.
 type fault uint8
 
@@ -26,7 +28,7 @@ const (
 // advice tells the server's author how to mend a fault.
 func (f fault) advice() string {
 	return [faultKinds]string{
-		faultNoise:       "Write nothing but JSON-RPC messages to stdout or to an event stream. Send banners and logs to stderr.",
+		faultNoise:       advice.Noise,
 		faultEncoding:    "Encode all output as UTF-8, whatever the locale.",
 		faultMalformed:   "Send each message as one valid JSON-RPC object, whose id is a string or a number.",
 		faultOversize:    "Send less at once: paginate lists, and return a resource link in place of a large result.",

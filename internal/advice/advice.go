@@ -1,4 +1,4 @@
-// Package advice words the commands that errors tell a person to run.
+// Package advice words what errors and warnings tell a person to do.
 package advice
 
 import (
@@ -7,6 +7,10 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 )
+
+// Noise is the advice that goes with output that is not protocol, and with no other
+// warning. It is how that fault is told from the rest in a server's status.
+const Noise = "Write nothing but JSON-RPC messages to stdout or to an event stream. Send banners and logs to stderr."
 
 // Command returns, in backticks, the line that applies verb to a profile's server.
 // It can be pasted into a shell whatever the server is called.

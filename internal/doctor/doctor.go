@@ -18,9 +18,6 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// noise begins the warning about a server that writes other things than protocol to stdout.
-const noise = "ignored output that is not JSON-RPC"
-
 // A Level says how much a finding matters.
 type Level string
 
@@ -140,7 +137,7 @@ func Outcome(profile string, status messages.Status, stderr []string) (findings 
 	for _, text := range status.Warnings {
 		f := Finding{Level: Warning, Text: text, Mend: cmp.Or(status.Advice[text], "Tell its author.")}
 		// We skip noise, but a line of it that lands inside a message loses that message.
-		if strings.HasPrefix(text, noise) {
+		if status.Advice[text] == advice.Noise {
 			f.Level = Problem
 		}
 		findings = append(findings, f)
