@@ -45,15 +45,7 @@ func (s *server) announce(kind messages.EventKind, cond lifecycle.Condition) {
 	}
 	s.status.Store(status)
 
-	last := s.offer.Load()
-	next := offer{listing: s.listing, starting: cond.Starting, parked: cond.State == messages.Parked, serial: last.serial}
-	if next != *last && cond.State != messages.Stopped {
-		next.serial++
-		s.offer.Store(new(next))
-		if s.base == nil {
-			s.tree.refresh()
-		}
-	}
+	s.publishOffer(cond)
 
 	ev := messages.Event{
 		Time: s.now, Kind: kind, Server: s.name, Instance: s.scope,
@@ -67,6 +59,26 @@ func (s *server) announce(kind messages.EventKind, cond lifecycle.Condition) {
 	}
 	s.tree.events.publish(s.handle, ev)
 	s.logEvent(ev, status.Next)
+}
+
+// publishOffer tells the registry what the server offers, if that has changed.
+func (s *server) publishOffer(cond lifecycle.Condition) {
+	last := s.offer.Load()
+	next := offer{listing: s.listing, serial: last.serial}
+	if !s.loan.made {
+		next.starting, next.parked = cond.Starting, cond.State == messages.Parked
+	}
+	if next == *last || cond.State == messages.Stopped {
+		return
+	}
+	next.serial++
+	s.offer.Store(new(next))
+	if !next.starting {
+		s.endTrial()
+	}
+	if s.base == nil {
+		s.tree.refresh()
+	}
 }
 
 func (s *server) logEvent(ev messages.Event, next string) {

@@ -67,6 +67,9 @@ type handle struct {
 		advice map[string]string
 	}
 
+	// tried ends with the first attempt to connect.
+	tried    context.Context
+	endTrial context.CancelFunc
 	// stopped is closed when the actor takes no more messages, and gone when its
 	// processes have ended too.
 	stopped, gone chan struct{}
@@ -95,6 +98,7 @@ func newHandle(t *tree, serial int, cfg *config.Config, s *config.Server, identi
 		secrets:  redact.New(s.Secrets),
 		stopped:  make(chan struct{}), gone: make(chan struct{}),
 	}
+	h.tried, h.endTrial = context.WithCancel(context.Background())
 	h.stderr = proc.NewLog(under(h.stateDir, "logs", store.Name(s.Name)+".log"), s.Policy.MaxLogBytes, h.secrets.String)
 	h.cache = schemacache.New(under(h.stateDir, "cache", "schemas"))
 	h.questions = questions.NewGate(h.log)

@@ -150,6 +150,7 @@ func (s *server) relistIfDue() {
 		changed := err == nil && s.setListing(fresh)
 		if changed {
 			s.announce(messages.Relisted, s.machine.Condition())
+			s.lend()
 		}
 		if explained, ok := errors.AsType[*messages.Error](err); ok && explained.Kind != messages.Busy {
 			s.warn("keeping its old lists: "+explained.Cause, "Announce a change only when the list can be read.")

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/placement"
@@ -43,7 +44,7 @@ func (v *View) route(ctx context.Context, req *messages.Request, began *time.Tim
 			result, err = do(r)
 		case errors.Is(err, errUnlisted):
 			waiting(&req.Caller)
-			if err = v.awaitListing(ctx, r.row, *began); err == nil {
+			if err = v.awaitListingFor(ctx, r, &req.Caller, *began); err == nil {
 				connected = true
 				continue
 			}
@@ -66,11 +67,7 @@ func (v *View) awaitListing(ctx context.Context, was *row, began time.Time) erro
 		return v.awaitListingAway(ctx, was)
 	}
 	h := was.handle
-	c := &call{
-		ctx: ctx, began: began, to: h, entry: was.server, work: lifecycle.Chore, harmless: true,
-		chore: func(context.Context, *transports.Conn) error { return nil },
-	}
-	if _, err := c.run(); err != nil {
+	if err := h.awaitConnection(ctx, was.server, began); err != nil {
 		return err
 	}
 	serial, moved := h.offer.Load().serial, false
@@ -82,6 +79,16 @@ func (v *View) awaitListing(ctx context.Context, was *row, began time.Time) erro
 	if moved {
 		return errMoved
 	}
+	return err
+}
+
+// awaitConnection takes a turn in the server's queue, and sends nothing.
+func (h *handle) awaitConnection(ctx context.Context, entry *config.Server, began time.Time) error {
+	c := &call{
+		ctx: ctx, began: began, to: h, entry: entry, work: lifecycle.Chore, harmless: true,
+		chore: func(context.Context, *transports.Conn) error { return nil },
+	}
+	_, err := c.run()
 	return err
 }
 

@@ -35,6 +35,7 @@ type server struct {
 	// fault is why the last connection ended, until another is proven.
 	fault   *failure.Error
 	listing *catalog.Listing
+	loan    loan
 
 	calls    calls
 	relist   relist
@@ -131,8 +132,12 @@ func (s *server) Receive(ctx actor.Context) {
 	case tick:
 		s.tick()
 	case begin:
-		s.setListing(m.cached)
-		s.step(lifecycle.Event{Kind: lifecycle.Start, Listed: m.cached != nil})
+		if s.listing == nil {
+			s.setListing(m.cached)
+		}
+		s.step(lifecycle.Event{Kind: lifecycle.Start, Listed: s.listing != nil})
+	case lent:
+		s.borrow(m.listing)
 	case established:
 		s.established(m)
 	case linkFailed:
@@ -256,6 +261,7 @@ func (s *server) stop() {
 		})
 	}()
 	s.end()
+	s.endTrial()
 	if s.timer != nil {
 		s.timer.Stop()
 	}

@@ -45,7 +45,7 @@ func (s *server) connect() {
 		return
 	}
 	s.forgetEnded()
-	s.link = s.newLink()
+	s.link, s.loan.declined = s.newLink(), false
 	s.link.pid = s.actor.SpawnPrefix(propsOf(&connection{link: s.link}), "connection")
 }
 
@@ -83,6 +83,8 @@ func (s *server) established(m established) {
 	s.link.conn, s.link.info = m.conn, m.conn.Info()
 	s.memory = s.link.info.Memory
 	s.setListing(m.listing)
+	s.loan.declined = true
+	s.lend()
 	s.step(lifecycle.Event{Kind: lifecycle.Connected})
 	s.resubscribe()
 	s.listsChanged(s.link)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"slices"
 	"strings"
 
@@ -52,4 +53,33 @@ func (l *listing) outOfReach(req *messages.Request) error {
 		}
 	}
 	return nil
+}
+
+// scout has the servers listed that can start only in the client's directory.
+func (g *Gateway) scout(ctx context.Context, c *client, caller messages.Caller) {
+	if c.dir == "" {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, g.limits.StartupWait)
+	defer cancel()
+	caller.ID, caller.Dir = c.id, c.dir
+	c.endpoint.view.Scout(ctx, c.endpoint.server, caller)
+}
+
+// scoutAfterReloads lets a client hear of such a server that is added while it is
+// here. It returns when the client leaves.
+func (g *Gateway) scoutAfterReloads(c *client, known *config.Config) {
+	view := c.endpoint.view
+	for {
+		changed := view.Changed()
+		if cfg := view.Config(); cfg != known {
+			known = cfg
+			g.scout(c.ctx, c, messages.Caller{})
+		}
+		select {
+		case <-changed:
+		case <-c.ctx.Done():
+			return
+		}
+	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/revision"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // A carrier is the transport's side of one message from a client.
@@ -187,6 +188,7 @@ func (r *request) notify(method string, params json.RawMessage) bool {
 
 // settled returns the listing, once it has the servers that were starting.
 func (r *request) settled() *listing {
+	r.g.scout(r.ctx, r.client, messages.Caller{Capabilities: r.terms.capabilities, Waiting: r.out.yield, Ask: r.ask})
 	return r.client.endpoint.settled(r.ctx, r.g.startupEnd(), r.out.yield)
 }
 

@@ -40,6 +40,9 @@ func (g *Gateway) ServeStream(ctx context.Context, r io.Reader, w io.Writer, sco
 	if own, _ := os.Getwd(); scope.Dir != own {
 		s.client.dir = scope.Dir
 	}
+	if s.client.dir != "" {
+		go g.scoutAfterReloads(s.client, e.view.Config())
+	}
 	defer s.client.leave()
 	defer s.out.fail(io.ErrClosedPipe)
 	go s.run()

@@ -38,6 +38,9 @@ const (
 	Stop
 	// Tick reports that the Deadline may have come.
 	Tick
+	// Relieved reports that another instance supplies the lists, and that no request
+	// is waiting. A server that no caller has used goes idle.
+	Relieved
 )
 
 // An Outcome is how a request ended.

@@ -65,6 +65,8 @@ func (m *Machine) Step(now time.Time, ev Event) []Effect {
 		}
 	case ev.Kind == Restart:
 		m.restart()
+	case ev.Kind == Relieved:
+		m.relieve()
 	case m.cond.State == messages.Connecting:
 		m.stepConnecting(ev)
 	case m.cond.State == messages.Ready:
@@ -88,7 +90,7 @@ func (m *Machine) Deadline() time.Time {
 
 func (m *Machine) start(listed bool) {
 	m.started = true
-	if listed && (m.rules.Lazy || m.rules.ListOnly) {
+	if listed && m.rules.Lazy {
 		m.cond.Starting = false
 		m.become(messages.Idle)
 		return
@@ -141,6 +143,15 @@ func (m *Machine) restart() {
 	m.retries.failures, m.retries.graceUsed = 0, false
 	m.downSince = time.Time{}
 	m.reconnectPaced()
+}
+
+// relieve ends a connection, or the attempts at one, that only the lists needed.
+func (m *Machine) relieve() {
+	if m.cond.State == messages.Idle || m.held || m.conn.used || m.conn.active > 0 {
+		return
+	}
+	m.cond.Starting, m.downSince = false, time.Time{}
+	m.recycle()
 }
 
 func (m *Machine) connect() {

@@ -26,8 +26,8 @@ func TestEveryStateAndEvent(t *testing.T) {
 		{"parked", []lifecycle.Event{{Kind: lifecycle.Start}, {Kind: lifecycle.Failed, Class: failure.Permanent}}},
 		{"stopped", []lifecycle.Event{{Kind: lifecycle.Stop}}},
 	}
-	const o, up, rdy, back, stop = ".", "connecting", "ready", "backoff", "stopped"
-	table := [lifecycle.Tick + 1][]string{
+	const o, idle, up, rdy, back, stop = ".", "idle", "connecting", "ready", "backoff", "stopped"
+	table := [lifecycle.Relieved + 1][]string{
 		// new, idle, connecting, ready, suspect, backoff, parked, stopped
 		lifecycle.Start:     {up, o, o, o, o, o, o, o},
 		lifecycle.Connected: {o, o, rdy, o, o, o, o, o},
@@ -42,6 +42,7 @@ func TestEveryStateAndEvent(t *testing.T) {
 		lifecycle.Restart:   {o, up, up, up, up, up, up, o},
 		lifecycle.Stop:      {stop, stop, stop, stop, stop, stop, stop, o},
 		lifecycle.Tick:      {o, o, o, rdy, rdy, up, up, o},
+		lifecycle.Relieved:  {o, o, idle, idle, o, idle, idle, o},
 	}
 	for kind, want := range table {
 		var got []string
