@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/daemon"
 	"github.com/hermes-mcp/hermes-mcp/internal/setup"
 )
 
@@ -73,10 +74,19 @@ func (a *app) edit(ctx context.Context, f *editFlags, change, then func(*setup.H
 	return then(h)
 }
 
-// probe connects afresh to servers of a config, which leaves their packages and
-// their lists in the caches.
+// probe connects afresh to servers of a config as the background gateway would,
+// which leaves their packages and their lists in the caches that it reads.
 func (a *app) probe(ctx context.Context, cfg *config.Config, servers []*config.Server, each func(*session, *config.Server)) error {
-	t := &target{config: cfg, servers: servers}
+	work, err := daemon.WorkDir(cfg.Home)
+	if err != nil {
+		return err
+	}
+	for _, s := range servers {
+		if s.Kind() == config.Stdio && s.Dir == "" && s.Share != config.ShareProject {
+			s.Dir = work
+		}
+	}
+	t := &target{config: cfg, servers: servers, asGateway: true}
 	t.afresh()
 	s, err := a.start(ctx, t)
 	if err != nil {

@@ -287,6 +287,33 @@ func TestEachDirectoryGetsItsOwnServers(t *testing.T) {
 	d.expect(e.call("a__cwd", "{}"), elsewhere)
 }
 
+func TestAServerThatStartsOnlyInItsProjectIsListedThere(t *testing.T) {
+	const entry = "  %s: {command: fake, args: [./script.json], share: project}\n"
+	d, project := newDesk(t, ""), t.TempDir()
+	d.must(os.WriteFile(filepath.Join(project, "script.json"), []byte(d.read("script.json")), 0o600))
+	d.write("config.yaml", "mcp: {gateway: {startup_wait: 120}}\nmcp_servers:\n"+fmt.Sprintf(entry+entry, "listed", "called"))
+
+	d.equal("tools elsewhere", d.connect(t.TempDir(), "listed").ask("tools/list", "{}").Get("result.tools").Raw, "[]")
+	d.expect(d.connect(project, "listed").ask("tools/list", "{}").Raw, `"name":"cwd"`)
+	d.expect(d.connect(project, "called").call("cwd", "{}"), project)
+
+	e := d.connect(project)
+	e.ask("tools/list", "{}")
+	d.write("config.yaml", d.read("config.yaml")+fmt.Sprintf(entry, "added"))
+	e.until("notifications/tools/list_changed")
+	d.expect(e.ask("tools/list", "{}").Raw, `"name":"added__cwd"`)
+}
+
+func TestAProbeWarmsTheCacheThatTheGatewayReads(t *testing.T) {
+	d := newDesk(t, "lazy: true")
+	cmd := d.command("import", "--probe", filepath.Join(d.home, "config.yaml"))
+	if out, err := cmd.CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	d.expect(d.connect(d.home).ask("tools/list", "{}").Raw, `"name":"a__cwd"`)
+	d.equal("the state of a lazy server", d.status().Get("0.servers.0.state").Str, "idle")
+}
+
 func (d *desk) read(name string) string {
 	text, err := os.ReadFile(filepath.Join(d.home, name))
 	d.must(err)

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -103,8 +102,8 @@ func start(ctx context.Context, place control.Place, environ []string) error {
 		return err
 	}
 	// Servers start here unless they have a cwd. It holds nothing of ours.
-	cmd.Dir, cmd.Env = filepath.Join(place.Home, "hermes-mcp", "work"), environ
-	if err := os.MkdirAll(cmd.Dir, 0o700); err != nil {
+	cmd.Env = environ
+	if cmd.Dir, err = WorkDir(place.Home); err != nil {
 		return err
 	}
 	said, err := cmd.CombinedOutput()

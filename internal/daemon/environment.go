@@ -70,3 +70,13 @@ func listOf(vars map[string]string) []string {
 	}
 	return list
 }
+
+// WorkDir makes the directory that a profile's background gateway works in, and
+// returns the name by which the gateway knows it.
+func WorkDir(home string) (string, error) {
+	dir := filepath.Join(home, "hermes-mcp", "work")
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	return filepath.EvalSymlinks(dir)
+}
