@@ -1,0 +1,57 @@
+// Package trim gives memory back to the operating system after a burst.
+//
+// The runtime collects as the heap grows, so a process that falls idle after one
+// large result holds on to it for minutes. Collections are the whole process's
+// business, so only a command uses this package, never the library.
+package trim
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+// worthwhile is the growth of the heap that pays for the collections of a trim.
+const worthwhile = 32 << 20
+
+// WhenQuiet trims a heap that has grown, whenever there has been no collection for
+// that long, for the rest of the process's life. An idle process is never woken.
+func WhenQuiet(quiet time.Duration) {
+	collected := make(chan struct{}, 1)
+	signalCollections(collected)
+	floor, timer := held(), time.NewTimer(quiet)
+	go func() {
+		for {
+			select {
+			case <-collected:
+				timer.Reset(quiet)
+			case <-timer.C:
+				if held() > floor+worthwhile {
+					runtime.GC() // pools are emptied only by the second collection
+					debug.FreeOSMemory()
+					floor = held()
+				}
+				floor = min(floor, held())
+			}
+		}
+	}()
+}
+
+// signalCollections leaves a piece of garbage whose cleanup leaves the next.
+func signalCollections(collected chan struct{}) {
+	runtime.AddCleanup(new(*int), func(collected chan struct{}) {
+		select {
+		case collected <- struct{}{}:
+		default:
+		}
+		signalCollections(collected)
+	}, collected)
+}
+
+// held returns the bytes that the runtime has from the system.
+func held() uint64 {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64() - samples[1].Value.Uint64()
+}
