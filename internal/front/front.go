@@ -27,6 +27,8 @@ const (
 	steady     = 30 * time.Second
 	// lastWords is how long the gateway gets, beyond its drain_timeout, to finish.
 	lastWords = 3 * time.Second
+	// maxReused is the largest buffer that is kept from one long line for the next.
+	maxReused = 4 << 20
 )
 
 // A Link is a stream of MCP to a gateway.
@@ -198,13 +200,18 @@ func (f *front) adopt(link Link) (replay []byte) {
 // readGateway relays whole lines, and reports whether the gateway left on purpose.
 func (f *front) readGateway(link Link) (stopped bool) {
 	reader := bufio.NewReaderSize(link, 64<<10)
+	var long []byte
 	for {
+		if cap(long) > maxReused {
+			long = nil
+		}
 		line, err := reader.ReadSlice('\n')
 		if errors.Is(err, bufio.ErrBufferFull) {
-			var rest []byte
-			head := bytes.Clone(line)
-			rest, err = reader.ReadBytes('\n')
-			line = append(head, rest...) //nolint:gocritic // head is not used again
+			for long = append(long[:0], line...); errors.Is(err, bufio.ErrBufferFull); {
+				line, err = reader.ReadSlice('\n')
+				long = append(long, line...)
+			}
+			line = long
 		}
 		if err != nil || string(line) == control.Farewell {
 			return err == nil
