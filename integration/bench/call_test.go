@@ -55,8 +55,6 @@ func BenchmarkCall(b *testing.B) {
 		check(b, err)
 		defer sdk.Close()
 
-		// The SDK prefers the stateless revision, whose requests are longer.
-		server.Protocol = config.Stateless
 		ours := systemCaller(b, supervise(b, server), "s", l)
 		times := byTurns(25, ours, func() {
 			result, err := sdk.CallTool(b.Context(), &mcp.CallToolParams{Name: l.tool, Arguments: json.RawMessage(l.arguments)})

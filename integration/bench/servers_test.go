@@ -24,9 +24,10 @@ const (
 	lightTools = 3
 )
 
-// scripted returns the entry of a server from package faults.
+// scripted returns the entry of a server from package faults. It has one revision,
+// so that every client gives it the same work.
 func scripted(b *testing.B, name string, misbehaviour ...faults.Fault) config.Server {
-	c, err := faults.Script{Faults: misbehaviour}.Command()
+	c, err := faults.Script{Revisions: []string{revision}, Faults: misbehaviour}.Command()
 	check(b, err)
 	return config.Server{Name: name, Command: c.Path, Args: c.Args}
 }
