@@ -15,12 +15,21 @@ import (
 // pinPoll is how soon an approval made by another process takes effect.
 const pinPoll = time.Second
 
+// A snapshot costs time for every entry, here and in all who read it, so one for
+// each server that starts would be quadratic. With more than manyEntries, the
+// registry rests for restPerEntry each, and gathers the changes meanwhile.
+const (
+	manyEntries  = 64
+	restPerEntry = 40 * time.Microsecond
+)
+
 // registry turns the roster and the servers' offers into snapshots. All that it
 // knows can be read again from those, so a restart loses nothing.
 type registry struct {
 	tree   *tree
 	checks map[checkKey]*pinCheck
 	poll   *time.Timer
+	rested time.Time
 }
 
 // A pinCheck compares an untrusted server's tools with one profile's pins.
@@ -68,7 +77,11 @@ func (r *registry) Receive(ctx actor.Context) {
 		r.checks = map[checkKey]*pinCheck{}
 		r.publish(ctx.Self())
 	case refresh:
-		r.publish(ctx.Self())
+		if t, self, rest := r.tree, ctx.Self(), time.Until(r.rested); rest > 0 {
+			time.AfterFunc(rest, func() { t.send(self, m) })
+		} else {
+			r.publish(self)
+		}
 	case pinsChecked:
 		if c := r.checks[m.key]; c != nil {
 			c.listing, c.withheld, c.running = m.listing, m.withheld, false
@@ -93,8 +106,9 @@ func (r *registry) publish(self *actor.PID) {
 	roster, old := t.roster.Load(), t.snapshot.Load()
 	next := &snapshot{version: roster.version, pages: make(map[string]*page, len(roster.profiles)), changed: make(chan struct{})}
 	changed := next.version != old.version
-	used := map[checkKey]*pinCheck{}
+	used, entries := map[checkKey]*pinCheck{}, 0
 	for name, p := range roster.profiles {
+		entries += len(p.entries)
 		next.pages[name] = r.page(self, p, old.pages[name], used)
 		changed = changed || next.pages[name] != old.pages[name]
 	}
@@ -102,6 +116,9 @@ func (r *registry) publish(self *actor.PID) {
 	if changed {
 		t.snapshot.Store(next)
 		close(old.changed)
+	}
+	if entries > manyEntries {
+		r.rested = time.Now().Add(time.Duration(entries) * restPerEntry)
 	}
 }
 
