@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
@@ -24,9 +23,8 @@ type watcher struct {
 // each notification, on one goroutine. The subscription survives restarts and
 // reloads, and since each may hide a change, each counts as an update.
 func (v *View) Watch(ctx context.Context, server, uri string, caller messages.Caller, updated func(params json.RawMessage)) error {
-	if row, err := v.tree.snapshot.Load().usable(v.profile, server); err == nil && v.tree.placed(row.server) {
-		req := &messages.Request{Name: uri, Caller: caller}
-		return named(v.tree.opts.Cluster.Watch(ctx, placement.Call{Profile: v.profile, Entry: row.server, Request: req, Harmless: true}, updated), uri)
+	if v.tree.opts.Cluster != nil {
+		return v.watchInCluster(ctx, server, uri, caller, updated)
 	}
 	return v.watch(ctx, server, uri, caller, updated)
 }
