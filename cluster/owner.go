@@ -48,7 +48,14 @@ func (n *Node) handler() http.Handler {
 		}
 		return nil
 	})
-	return mux
+	self := n.fullName(n.opts.Name)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get(headerTo) != self {
+			http.Error(w, "its address is now that of node "+self, http.StatusMisdirectedRequest)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
 }
 
 // handle serves a path with a function that returns the stream's last frame.

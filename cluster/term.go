@@ -148,12 +148,16 @@ func (t *term) step(ctx context.Context) error {
 		t.stop(slices.Collect(maps.Keys(t.holdings)), "handing over")
 		t.limitDrains()
 	}
+	// Nor does giving up what etcd has lost, since etcd may refuse our record.
+	if v := t.upToDate(); v != nil {
+		t.forfeit(v)
+	}
 	if err := t.publish(ctx, leaving); err != nil {
 		return err
 	}
-	v := t.dir.current()
-	if v == nil || v.revision < t.written {
-		return nil // It does not yet show what we have done.
+	v := t.upToDate()
+	if v == nil {
+		return nil
 	}
 	if _, member := v.nodes[t.opts.Name]; !member {
 		t.published = nil // Somebody has deleted our record.
@@ -167,14 +171,43 @@ func (t *term) step(ctx context.Context) error {
 
 	due := t.actions(v)
 	t.stop(due[drain], "handing over")
-	t.stop(due[kill], "stopping, since etcd has lost our claim")
-	for _, server := range due[kill] {
-		t.holdings[server].abandon()
-	}
 	if err := t.release(ctx, v, due[release]); err != nil || leaving || time.Now().Before(t.gathered) {
 		return err
 	}
 	return t.claim(ctx, due[claim])
+}
+
+// upToDate returns the view, or nil if it does not yet show what we have done.
+func (t *term) upToDate() *view {
+	if v := t.dir.current(); v != nil && v.revision >= t.written {
+		return v
+	}
+	return nil
+}
+
+// forfeit stops at once the servers on which etcd no longer shows our claim.
+func (t *term) forfeit(v *view) {
+	var lost []string
+	for server, h := range t.holdings {
+		if decide(h.phase, t.holder(v, server), true) == kill {
+			lost = append(lost, server)
+		}
+	}
+	t.stop(lost, "stopping, since etcd has lost our claim")
+	for _, server := range lost {
+		t.holdings[server].abandon()
+	}
+}
+
+func (t *term) holder(v *view, server string) holder {
+	switch title, claimed := v.titles[server]; {
+	case !claimed:
+		return nobody
+	case title.lease == t.lease:
+		return us
+	default:
+		return another
+	}
 }
 
 func (t *term) publish(ctx context.Context, leaving bool) error {
@@ -197,16 +230,11 @@ func (t *term) actions(v *view) map[action][]string {
 	slices.Sort(servers)
 	due := map[action][]string{}
 	for _, server := range slices.Compact(servers) {
-		p, h := absent, nobody
+		p := absent
 		if held := t.holdings[server]; held != nil {
 			p = held.phase
 		}
-		if title, ok := v.titles[server]; ok && title.lease == t.lease {
-			h = us
-		} else if ok {
-			h = another
-		}
-		a := decide(p, h, targets[server] == t.opts.Name)
+		a := decide(p, t.holder(v, server), targets[server] == t.opts.Name)
 		due[a] = append(due[a], server)
 	}
 	return due

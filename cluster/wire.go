@@ -34,6 +34,12 @@ const (
 	pathRelease = "/v1/release"
 )
 
+// headerTo names the node that a request is for. An address can pass to another
+// node, even of another cluster, while etcd still shows the last one there.
+const headerTo = "Hermes-Node"
+
+func (n *Node) fullName(node string) string { return n.opts.Cluster + "/" + node }
+
 // maxFrame only guards memory. Each entry's own limits are applied by the tree.
 const maxFrame = 1 << 30
 
@@ -131,8 +137,8 @@ func (n *Node) post(ctx context.Context, p *peer, path string, v any) (*stream, 
 	}
 	var connected atomic.Bool
 	req := &http.Request{
-		Method: http.MethodPost, URL: &url.URL{Scheme: "https", Host: p.address, Path: path}, Header: http.Header{},
-		Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
+		Method: http.MethodPost, URL: &url.URL{Scheme: "https", Host: p.address, Path: path},
+		Header: http.Header{headerTo: {n.fullName(p.name)}}, Body: io.NopCloser(bytes.NewReader(body)), ContentLength: int64(len(body)),
 		// HTTP/2 asks for the body again only when the peer has turned it away.
 		GetBody: func() (io.ReadCloser, error) {
 			connected.Store(false)
