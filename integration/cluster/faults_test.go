@@ -5,7 +5,6 @@ package cluster
 import (
 	"errors"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -200,24 +199,6 @@ func TestRollingRestartFailsNoCall(t *testing.T) {
 	}
 	f.awaitSpread("a", "b", "c")
 	f.audit(never)
-}
-
-func TestStatusShowsNodesAndOwners(t *testing.T) {
-	t.Parallel()
-	f := newFleet(t, cluster.DefaultLease)
-	owners := f.awaitSpread("a", "b", "c")
-	wanted := []string{`a \(this one\) +ready +2 `, `b +ready +2 `, `c +ready +2 `, `every +ready .* -$`}
-	for server, owner := range owners {
-		wanted = append(wanted, server+" +ready .* "+owner+"$")
-	}
-	var out []byte
-	defer func() { t.Logf("status:\n%s", out) }()
-	eventually(t, "status shows them", func() bool {
-		status := exec.CommandContext(t.Context(), f.binary, "status")
-		status.Env = f.nodes["a"].cmd.Env
-		out, _ = status.CombinedOutput()
-		return !slices.ContainsFunc(wanted, func(line string) bool { return !regexp.MustCompile("(?m)^" + line).Match(out) })
-	})
 }
 
 func TestBadFlags(t *testing.T) {

@@ -130,6 +130,17 @@ func (f *fleet) remoteServer() string {
 	return "http://" + l.Addr().String() + "/mcp"
 }
 
+const adminToken = "the-admin-token-of-every-node"
+
+// admin returns the body of one of a node's pages.
+func (f *fleet) admin(g *gateway, path string) string {
+	req := must(http.NewRequestWithContext(f.t.Context(), http.MethodGet, strings.TrimSuffix(*g.url.Load(), "/mcp")+path, nil))
+	req.Header.Set("Authorization", "Bearer "+adminToken)
+	resp := must(f.client.Do(req))
+	defer resp.Body.Close()
+	return string(must(io.ReadAll(resp.Body)))
+}
+
 var servingAt = regexp.MustCompile(`http://127\.0\.0\.1:\d+/mcp`)
 
 func (f *fleet) start(g *gateway) {
@@ -137,7 +148,7 @@ func (f *fleet) start(g *gateway) {
 	cmd := exec.Command(f.binary, "serve", "--config", filepath.Join(f.dir, "config.json"), "--http", "0", "--no-auth",
 		"--cluster", g.wire.url, "--lease", f.lease.String(), "--node", g.name, "--node-listen", "127.0.0.1:0",
 		"--node-ca", f.creds.certFile, "--node-cert", f.creds.certFile, "--node-key", f.creds.keyFile)
-	cmd.Env = append(os.Environ(), "HERMES_HOME="+f.t.TempDir(), "NODE="+g.name)
+	cmd.Env = append(os.Environ(), "HERMES_HOME="+f.t.TempDir(), "HERMES_MCP_ADMIN_TOKEN="+adminToken, "NODE="+g.name)
 	p := start(f.t, cmd)
 	f.t.Cleanup(func() {
 		// A node that stops in good order leaves nothing writing to the test's directories.
