@@ -12,6 +12,8 @@ builds:
     goos: [linux, darwin, windows]
     goarch: [amd64, arm64]
     flags: [-trimpath]
+    # gRPC's tracing pages keep the linker from dropping unused methods.
+    tags: [grpcnotrace]
     ldflags: ["-s -w -X main.stamp=v{{ .Version }}"]
     mod_timestamp: "{{ .CommitTimestamp }}"
 
