@@ -3,6 +3,7 @@
 set -eu
 dir=${1:?usage: completions.sh DIRECTORY}
 mkdir -p "$dir"
+CGO_ENABLED=0 go build -trimpath -o bin/ ./cmd/hermes-mcp
 for pair in bash:hermes-mcp.bash zsh:_hermes-mcp fish:hermes-mcp.fish powershell:hermes-mcp.ps1; do
-  CGO_ENABLED=0 go run -trimpath ./cmd/hermes-mcp completion "${pair%:*}" >"$dir/${pair#*:}"
+  bin/hermes-mcp completion "${pair%:*}" >"$dir/${pair#*:}"
 done
