@@ -19,6 +19,7 @@ import (
 type addFlags struct {
 	editFlags
 	name, url, command string
+	cwd                string
 	args, env, headers []string
 	auth, transport    choice
 	connectTimeout     duration
@@ -32,6 +33,7 @@ func (f *addFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.url, "url", "", "the `address` of a remote server")
 	flags.StringVar(&f.command, "command", "", "the `program` of a local server")
 	flags.StringArrayVar(&f.args, "args", nil, "its `arguments`: all the rest of the line")
+	flags.StringVar(&f.cwd, "cwd", "", "start it in this `directory`, and not in the gateway's empty one")
 	flags.StringArrayVarP(&f.env, "env", "e", nil, "give it each `NAME=value` that follows, or pass on NAME")
 	flags.StringArrayVarP(&f.headers, "header", "H", nil, "send this `'Name: value'`; repeatable")
 	flags.Var(&f.auth, "auth", "log in with `oauth`, or with header send a bearer token that is read from stdin")
@@ -82,6 +84,8 @@ func (f *addFlags) parse(cmd *cobra.Command, line []string) error {
 		return errors.New("give either --url, or a command with --command or after --")
 	case remote && (f.env != nil || f.args != nil || f.transport.value == "stdio"):
 		return errors.New("--env, --args and --transport stdio go with a command, not with a URL")
+	case remote && f.cwd != "":
+		return errors.New("--cwd goes with a command, not with a URL")
 	case !remote && (f.headers != nil || f.auth.value != "" || f.transport.value != "" && f.transport.value != "stdio"):
 		return errors.New("--header, --auth and --transport go with a URL, not with a command")
 	}
@@ -99,6 +103,13 @@ func (f *addFlags) entry() (*document.Node, error) {
 	}
 	if len(f.args) > 0 {
 		entry = entry.With(document.Texts(f.args...).MapText(func(_ []string, arg string) string { return anchored(arg) }), "args")
+	}
+	if f.cwd != "" {
+		dir, err := filepath.Abs(f.cwd)
+		if err != nil {
+			return nil, fmt.Errorf("--cwd: %w", err)
+		}
+		set(hosts.Escape(dir), "cwd")
 	}
 	var passed []string
 	for _, word := range f.env {

@@ -314,6 +314,43 @@ func TestAProbeWarmsTheCacheThatTheGatewayReads(t *testing.T) {
 	d.equal("the state of a lazy server", d.status().Get("0.servers.0.state").Str, "idle")
 }
 
+func TestAddedServersStartWhereTheyWereProbed(t *testing.T) {
+	d, project := newDesk(t, ""), t.TempDir()
+	d.must(os.WriteFile(filepath.Join(project, "script"), []byte(d.read("script.json")), 0o600))
+	add := func(flags ...string) error {
+		cmd := d.command(append(append([]string{"add", "b"}, flags...), "--", "fake", "script")...)
+		cmd.Dir = project
+		return cmd.Run()
+	}
+	d.equal("a server that needs this directory is refused", add() != nil, true)
+	d.must(add("--cwd", "."))
+	d.expect(d.connect(d.home, "b").call("cwd", "{}"), project)
+}
+
+func TestAnAppliedEntryRunsAsItsEditorWouldRunIt(t *testing.T) {
+	d := newDesk(t, "")
+	file := filepath.Join(d.home, ".cursor", "mcp.json")
+	d.must(os.Mkdir(filepath.Dir(file), 0o700))
+	d.write(".cursor/mcp.json", fmt.Sprintf(`{"mcpServers":{"b":{"command":"fake","args":[%q]}}}`, filepath.Join(d.home, "script.json")))
+	d.must(d.command("import", "--apply", file).Run())
+
+	entry := gjson.Get(d.read(".cursor/mcp.json"), "mcpServers.b")
+	d.equal("its verb", entry.Get("args.0").Str, "connect")
+	for _, count := range []string{"1", "2"} {
+		cmd := d.command()
+		cmd.Dir, cmd.Path, cmd.Env = d.home, entry.Get("command").Str, []string{"HOME=" + t.TempDir(), "GORACE=atexit_sleep_ms=0"}
+		for _, arg := range entry.Get("args").Array() {
+			cmd.Args = append(cmd.Args, arg.Str)
+		}
+		for name, value := range entry.Get("env").Map() {
+			cmd.Env = append(cmd.Env, name+"="+value.Str)
+		}
+		e := d.open(cmd)
+		e.reply()
+		d.equal("the counter that editors share", e.call("counter", "{}"), count)
+	}
+}
+
 func (d *desk) read(name string) string {
 	text, err := os.ReadFile(filepath.Join(d.home, name))
 	d.must(err)
