@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/time/rate"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
@@ -50,6 +51,7 @@ type Conn struct {
 	capabilities json.RawMessage
 	modern       bool
 	maxBytes     int
+	chatter      *rate.Limiter
 	link         link
 	session      *mcp.ClientSession
 
@@ -94,6 +96,7 @@ func newConn(opts Options, d dialect) *Conn {
 		capabilities: objectOrEmpty(opts.Capabilities),
 		modern:       d == stateless,
 		maxBytes:     limit(opts.Server.Policy.MaxMessageBytes),
+		chatter:      rate.NewLimiter(chatterRate, chatterBurst),
 		pending:      make(map[ID]*call),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())

@@ -121,6 +121,7 @@ func objectStart(text []byte) int {
 
 func (d *decoder) noise(text []byte) {
 	d.conn.warn(faultNoise, "ignored output that is not JSON-RPC", text)
+	d.conn.pace()
 }
 
 // begin keeps an object that its line leaves open.

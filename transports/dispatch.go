@@ -40,6 +40,7 @@ func (c *Conn) dispatch(m *jsonrpc.Message, carrier *call) {
 		c.replied(m, carrier)
 	case jsonrpc.IsNull(m.ID):
 		c.notified(m, carrier)
+		c.pace()
 	default:
 		c.asked(m, carrier)
 	}
