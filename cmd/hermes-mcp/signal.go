@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
 
 // An interruption is the cause of a context that a signal ended.
@@ -24,14 +25,26 @@ func interruptible() context.Context {
 
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	ctx, cancel := context.WithCancelCause(context.Background())
+	go func() { os.Exit(awaitInsistence(signals, cancel).status()) }()
+	return ctx
+}
+
+// echoWindow is how long a signal's repeats count as the same one. timeout(1)
+// signals its child and then its group, and a wrapper passes on a Ctrl-C that the
+// terminal has also sent.
+const echoWindow = 250 * time.Millisecond
+
+// awaitInsistence cancels at the first signal, and returns the second.
+func awaitInsistence(signals <-chan os.Signal, cancel context.CancelCauseFunc) interruption {
 	next := func() interruption {
 		number, _ := (<-signals).(syscall.Signal)
 		return interruption(number)
 	}
-	ctx, cancel := context.WithCancelCause(context.Background())
-	go func() {
-		cancel(next())
-		os.Exit(next().status())
-	}()
-	return ctx
+	cancel(next())
+	for first := time.Now(); ; {
+		if again := next(); time.Since(first) >= echoWindow {
+			return again
+		}
+	}
 }
