@@ -132,11 +132,14 @@ func (f *fleet) remoteServer() string {
 
 const adminToken = "the-admin-token-of-every-node"
 
-// admin returns the body of one of a node's pages.
+// admin returns the body of one of a node's pages, or why there is none.
 func (f *fleet) admin(g *gateway, path string) string {
 	req := must(http.NewRequestWithContext(f.t.Context(), http.MethodGet, strings.TrimSuffix(*g.url.Load(), "/mcp")+path, nil))
 	req.Header.Set("Authorization", "Bearer "+adminToken)
-	resp := must(f.client.Do(req))
+	resp, err := f.client.Do(req)
+	if err != nil {
+		return err.Error()
+	}
 	defer resp.Body.Close()
 	return string(must(io.ReadAll(resp.Body)))
 }
