@@ -71,9 +71,19 @@ func BenchmarkCall(b *testing.B) {
 }
 
 // BenchmarkServe compares the stdio gateway with a relay. The target is 1.5.
+// x-relay-cpu compares the two processes' own CPU time, which a busy machine moves less.
 func BenchmarkServe(b *testing.B) {
 	eachLoad(b, func(b *testing.B, l load) {
-		againstRelay(b, l, newHome(b, scripted(b, "s")).command("serve"))
+		gateway, relay := start(b, newHome(b, scripted(b, "s")).command("serve")), startRelay(b)
+		ours, theirs := overStdio(gateway).caller("s__"+l.tool, l), overStdio(relay).caller(l.tool, l)
+		compare(b, ours, "relay", theirs)
+
+		var ourCPU, theirCPU series
+		for range 5 {
+			ourCPU, theirCPU = append(ourCPU, gateway.cpuPerCall(ours)), append(theirCPU, relay.cpuPerCall(theirs))
+		}
+		report(b, ourCPU.over(theirCPU), "x-relay-cpu")
+		report(b, ourCPU.median(), "µs-cpu")
 	})
 }
 
@@ -82,14 +92,14 @@ func BenchmarkConnect(b *testing.B) {
 	eachLoad(b, func(b *testing.B, l load) {
 		h := newHome(b, scripted(b, "s"))
 		b.Cleanup(func() { check(b, h.command("stop").Run()) })
-		againstRelay(b, l, h.command("connect"))
+		ours := overStdio(start(b, h.command("connect"))).caller("s__"+l.tool, l)
+		compare(b, ours, "relay", overStdio(startRelay(b)).caller(l.tool, l))
 	})
 }
 
-func againstRelay(b *testing.B, l load, gateway *exec.Cmd) {
+func startRelay(b *testing.B) *process {
 	server := scripted(b, "s")
-	relay := self(b, append([]string{relayFlag, server.Command}, server.Args...)...)
-	compare(b, overStdio(start(b, gateway)).caller("s__"+l.tool, l), "relay", overStdio(start(b, relay)).caller(l.tool, l))
+	return start(b, self(b, append([]string{relayFlag, server.Command}, server.Args...)...))
 }
 
 // BenchmarkUpstream compares System.Call on an HTTP server with a net/http POST.

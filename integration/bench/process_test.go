@@ -92,3 +92,10 @@ func (p *process) cpu() time.Duration {
 	check(p.b, unix.ClockGettime(int32(^p.pid<<3|2), &t)) // the id that clock_getcpuclockid makes
 	return time.Duration(t.Nano())
 }
+
+// cpuPerCall returns the microseconds of CPU time that one call costs the process.
+func (p *process) cpuPerCall(call func()) float64 {
+	before := p.cpu()
+	calls := len(latencies(100*time.Millisecond, call))
+	return micros(p.cpu()-before) / float64(calls)
+}
