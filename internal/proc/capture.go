@@ -21,6 +21,8 @@ const (
 	bytesPerSecond = 128 << 10
 	floodBytes     = 2 * maxRawBytes
 	floodInterval  = 250 * time.Millisecond
+	// floodPause follows each read of a flood, so that it cannot take our core and the child's.
+	floodPause = 2 * time.Millisecond
 
 	// The read buffer starts small, since most servers say little.
 	minReadBytes, maxReadBytes = 1 << 10, 64 << 10
@@ -58,9 +60,12 @@ func (c *capture) drain() {
 	defer c.flush()
 	for buf := make([]byte, minReadBytes); ; {
 		n, err := c.pipe.Read(buf)
-		c.record(buf[:n])
+		flooding := c.record(buf[:n])
 		if err != nil {
 			return
+		}
+		if flooding {
+			time.Sleep(floodPause)
 		}
 		if n == len(buf) && n < maxReadBytes {
 			buf = make([]byte, maxReadBytes)
@@ -106,7 +111,7 @@ func newRecorder(log *Log, warn func(text, advice string)) *recorder {
 	}
 }
 
-func (r *recorder) record(data []byte) {
+func (r *recorder) record(data []byte) (flooding bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for piece := range bytes.Lines(data) {
@@ -118,7 +123,7 @@ func (r *recorder) record(data []byte) {
 	}
 	if r.timer == nil && r.budget.AllowN(time.Now(), len(data)) {
 		r.commit()
-		return
+		return false
 	}
 	if excess := len(r.held) - floodBytes; excess > 0 {
 		excess += bytes.IndexByte(r.held[excess:], '\n') + 1
@@ -132,6 +137,7 @@ func (r *recorder) record(data []byte) {
 			r.commit()
 		})
 	}
+	return true
 }
 
 func (r *recorder) endLine() {
