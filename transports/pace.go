@@ -6,8 +6,8 @@ import "time"
 // then chatterRate a second. Reading faster would let one flood take two cores,
 // the server's and ours, from the calls of all the others.
 const (
-	chatterBurst = 5000
-	chatterRate  = 25_000
+	chatterBurst = 2000
+	chatterRate  = 10_000
 	// shortestPause makes the pauses few, and so the times that a flood resumes.
 	shortestPause = 20 * time.Millisecond
 )
