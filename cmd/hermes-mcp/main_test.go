@@ -7,6 +7,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"syscall"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
@@ -32,8 +33,12 @@ func fakeServer() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	os.Args = append(os.Args[:1], cmd.Args...)
-	faults.Main()
+	// Without the command's Env, a server built with -race takes a second to exit.
+	env := os.Environ()
+	for name, value := range cmd.Env {
+		env = append(env, name+"="+value)
+	}
+	log.Fatal(syscall.Exec(cmd.Path, append(os.Args[:1], cmd.Args...), env))
 }
 
 func readScript(paths ...string) (script faults.Script, err error) {
