@@ -19,12 +19,12 @@ import (
 func TestPipedRequestsRunInOrderAndFinishAfterEOF(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t, server("a", legacy, "latency:delay=10ms"))
-		script := "\ufeff" + initialize + "\r\n\n"
+		script := bytes.NewBufferString("\ufeff" + initialize + "\r\n\n")
 		for i := range 200 {
-			script += fmt.Sprintf(`{"id":"%d","method":"tools/call","params":{"name":"a__counter"}}`+"\n", i+1)
+			fmt.Fprintf(script, `{"id":"%d","method":"tools/call","params":{"name":"a__counter"}}`+"\n", i+1)
 		}
 		var out bytes.Buffer
-		equal(t, r.gw.ServeStream(t.Context(), strings.NewReader(strings.TrimSpace(script)), &out, gateway.Scope{}), nil)
+		equal(t, r.gw.ServeStream(t.Context(), strings.NewReader(strings.TrimSpace(script.String())), &out, gateway.Scope{}), nil)
 		lines := strings.Split(strings.TrimSpace(out.String()), "\n")
 		equal(t, len(lines), 201)
 		contains(t, lines[0], "protocolVersion")

@@ -109,11 +109,11 @@ func TestCallsTakeTurnsAndAFullQueueRefuses(t *testing.T) {
 	for _, done := range queued {
 		must(t, <-done)
 	}
-	var order string
+	var order []byte
 	for _, effect := range s.ledger().Of(faults.Effect) {
-		order += effect.Detail
+		order = append(order, effect.Detail...)
 	}
-	equal(t, "the order of effects", order, "01234")
+	equal(t, "the order of effects", string(order), "01234")
 }
 
 func TestCloseAnswersEveryCaller(t *testing.T) {

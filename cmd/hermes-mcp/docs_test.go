@@ -101,16 +101,16 @@ func TestDocsLinksResolve(t *testing.T) {
 
 func TestDocsGoSnippetsAreFromExamples(t *testing.T) {
 	squeeze := func(code string) string { return strings.Join(strings.Fields(code), " ") }
-	var examples string
+	var examples strings.Builder
 	for _, pattern := range []string{"examples/*/*.go", "*/example*_test.go", "integration/*/example*_test.go"} {
 		names, _ := fs.Glob(os.DirFS(repository), pattern)
 		for _, name := range names {
-			examples += squeeze(repositoryFile(t, name))
+			examples.WriteString(squeeze(repositoryFile(t, name)))
 		}
 	}
 	eachPage(t, func(t *testing.T, p docPage) {
 		for _, b := range p.blocks {
-			if b.language == "go" && !strings.Contains(examples, squeeze(b.text)) {
+			if b.language == "go" && !strings.Contains(examples.String(), squeeze(b.text)) {
 				t.Errorf("no example has:\n%s", b.text)
 			}
 		}

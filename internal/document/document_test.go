@@ -57,10 +57,11 @@ func TestParse(t *testing.T) {
 }
 
 func TestErrorsGiveTheLineAndQuoteNothing(t *testing.T) {
-	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n"
+	var aliases strings.Builder
 	for i := 1; i < 30; i++ {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 10))
+		fmt.Fprintf(&aliases, "a%d: &a%[1]d [%s]\n", i, strings.Repeat(fmt.Sprintf("*a%d,", i-1), 10))
 	}
+	bomb := "a0: &a0 [x, x, x, x, x, x, x, x, x, x]\n" + aliases.String()
 	for _, tc := range []struct {
 		name, text string
 		line       int

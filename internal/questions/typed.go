@@ -1,4 +1,3 @@
-//nolint:staticcheck // MCP deprecates sampling, but servers still ask for it.
 package questions
 
 import (

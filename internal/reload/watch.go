@@ -42,7 +42,7 @@ func watch(ctx context.Context, paths func() []string, changed func()) error {
 			if name := filepath.Clean(event.Name); names[name] || whole[filepath.Dir(name)] {
 				settled.Reset(quiet)
 			}
-		case <-watcher.Errors: //nolint:errcheck // any error means that events were lost
+		case <-watcher.Errors: // Any error means that events were lost
 			settled.Reset(quiet)
 		case <-settled.C:
 			// Before reading, so that no change is missed, and after, since a config names files.
