@@ -37,7 +37,7 @@ type decoder struct {
 
 	// A message that began on an earlier line.
 	partial []byte
-	depth   int
+	nesting jsonrpc.Nesting
 	stalled *time.Timer // fails the message's call if no more of it comes
 }
 
@@ -126,12 +126,12 @@ func (d *decoder) noise(text []byte) {
 
 // begin keeps an object that its line leaves open.
 func (d *decoder) begin(text []byte) {
-	depth, inString := nesting(text, 0)
-	if inString {
+	d.nesting = jsonrpc.Nesting{}
+	if d.nesting.Pass(text); d.nesting.InString {
 		d.malformed(text, text, errCutShort)
 		return
 	}
-	d.partial, d.depth = text, depth
+	d.partial = text
 	// Indented JSON has a lone brace here. More than that is likelier to be cut off.
 	if cl := d.owner(text, nil); cl != nil {
 		d.stalled = time.AfterFunc(doubtWait, func() { d.conn.settle(cl, nil, badReply(errCutShort)) })
@@ -163,15 +163,14 @@ func (d *decoder) extend(text []byte) {
 	if d.stalled != nil {
 		d.stalled.Reset(doubtWait)
 	}
-	var inString bool
-	d.depth, inString = nesting(text, d.depth)
+	d.nesting.Pass(text)
 	d.partial = append(append(d.partial, '\n'), text...)
 	switch {
-	case inString:
+	case d.nesting.InString:
 		d.abandon(errCutShort)
 	case len(d.partial) > d.conn.maxBytes:
 		d.abandon(&jsonrpc.TooLargeError{Limit: d.conn.maxBytes})
-	case d.depth <= 0:
+	case d.nesting.Depth <= 0:
 		d.salvage(d.release())
 	}
 }
@@ -190,27 +189,6 @@ func (d *decoder) release() []byte {
 	text := d.partial
 	d.partial, d.stalled = nil, nil
 	return text
-}
-
-// nesting returns the depth after a line, and whether the line ends in a string.
-func nesting(text []byte, depth int) (after int, inString bool) {
-	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '"':
-			s, _ := jsonrpc.Cut(text[i:])
-			if s == nil {
-				return depth, true
-			}
-			i += len(s) - 1
-		case '{', '[':
-			depth++
-		case '}', ']':
-			if depth--; depth == 0 {
-				return 0, false
-			}
-		}
-	}
-	return depth, false
 }
 
 // malformed fails the call that a broken message answers. The message starts as

@@ -196,3 +196,16 @@ func FuzzOutput(f *testing.F) {
 		})
 	})
 }
+
+func TestReplyWithoutALineBreak(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, p, rec := connect(t, small, legacyHello)
+		for range 2 {
+			e := send(c)
+			_, err := p.Write([]byte(p.expect("tools/call").expand(good)))
+			must(t, err)
+			e.wantResult(t, result)
+		}
+		equalAll(t, rec.settled().warnings)
+	})
+}

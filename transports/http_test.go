@@ -50,6 +50,16 @@ func (v visit) events(text string) {
 	v.w.(http.Flusher).Flush()
 }
 
+// drip writes a body of unknown length, and pauses after each piece.
+func (v visit) drip(pieces ...string) {
+	v.w.Header().Set("Content-Type", "application/json")
+	for _, piece := range pieces {
+		_, _ = io.WriteString(v.w, v.expand(piece)) // a loss shows at the other end
+		v.w.(http.Flusher).Flush()
+		time.Sleep(time.Millisecond)
+	}
+}
+
 func (v visit) hang() { <-v.r.Context().Done() }
 
 // routes answer by JSON-RPC method, or else by HTTP method. What they leave out is
@@ -165,6 +175,37 @@ func TestSloppyBodiesAreUnderstood(t *testing.T) {
 			send(c).wantResult(t, result)
 		})
 	}
+}
+
+func TestAWholeReplyDoesNotWaitForTheEndOfItsBody(t *testing.T) {
+	for name, pieces := range map[string][]string{
+		"at once":   {good + "\n"},
+		"in pieces": {`{"jsonrpc":"2.0","id":$ID,"result":` + result, "\n}"},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			c, _, _ := connectSite(t, small, routes{"tools/call": func(v visit) {
+				v.drip(pieces...)
+				v.hang()
+			}})
+			send(c).wantResult(t, result)
+			time.Sleep(time.Second) // for the server's last pause
+		})
+	}
+	bubble(t, "a notification is not the reply", func(t *testing.T) {
+		c, _, _ := connectSite(t, small, routes{"tools/call": func(v visit) { v.drip(note+"\n", good) }})
+		send(c).wantResult(t, result)
+		time.Sleep(time.Second)
+	})
+	bubble(t, "a late end keeps the connection", func(t *testing.T) {
+		c, s, _ := connectSite(t, small, routes{"tools/call": func(v visit) { v.drip(good) }})
+		send(c).wantResult(t, result)
+		time.Sleep(time.Minute)
+		s.down.Store(true)
+		for range 4 {
+			send(c).wantResult(t, result)
+			time.Sleep(time.Minute)
+		}
+	})
 }
 
 func TestHTTPFailures(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptrace"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -137,6 +138,7 @@ func (l *httpLink) exchange(cl *call) error {
 		d.whole(text)
 	}
 	if cl.done.Load() {
+		_, _ = body.Discard(excerptSize) // for no longer than the response may linger
 		return nil
 	}
 	if resp.StatusCode == http.StatusAccepted && !l.conn.modern && cl.method != methodInitialize {
@@ -176,28 +178,37 @@ func mediaType(resp *http.Response) string {
 	return strings.ToLower(strings.TrimSpace(kind))
 }
 
-// readBody reads a body of the given length, which is negative if unknown.
+// readBody reads a body of the given length, which is negative if unknown. It does
+// not wait for the end of one that is a whole reply, since some never end.
 func readBody(r io.Reader, length int64, maxBytes int) ([]byte, error) {
 	const trusted = 64 << 20 // more than this is not allocated on a server's word
 	if length > int64(maxBytes) {
 		return nil, &jsonrpc.TooLargeError{Limit: maxBytes}
 	}
-	if length > 0 && length <= trusted {
-		text := make([]byte, length)
-		n, err := io.ReadFull(r, text)
-		return text[:n], ignoreIfWhole(text[:n], err)
+	text := make([]byte, 0, min(max(length, 0), trusted))
+	var closure jsonrpc.Closure
+	for {
+		if len(text) == cap(text) {
+			text = slices.Grow(text, min(max(len(text), bytes.MinRead), maxBytes+1-len(text)))
+		}
+		n, err := r.Read(text[len(text):cap(text)])
+		switch text = text[:len(text)+n]; {
+		case len(text) > maxBytes:
+			return nil, &jsonrpc.TooLargeError{Limit: maxBytes}
+		case errors.Is(err, io.EOF), int64(len(text)) == length, closure.Reached(text) && isReply(text):
+			return text, nil
+		case err != nil:
+			return text, err
+		}
 	}
-	text, err := io.ReadAll(io.LimitReader(r, int64(maxBytes)+1))
-	if len(text) > maxBytes {
-		return nil, &jsonrpc.TooLargeError{Limit: maxBytes}
-	}
-	return text, ignoreIfWhole(text, err)
 }
 
-// ignoreIfWhole drops the error of a body that broke off only after its message.
-func ignoreIfWhole(text []byte, err error) error {
-	if err != nil && jsonrpc.IsObject(text) && jsonrpc.Validate(text, 0) == nil {
-		return nil
+// isReply tells a reply from a notification that may come before it.
+func isReply(object []byte) bool {
+	for key := range jsonrpc.Members(object) {
+		if key == "result" || key == "error" {
+			return true
+		}
 	}
-	return err
+	return false
 }

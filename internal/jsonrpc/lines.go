@@ -33,6 +33,9 @@ func (e *TooLargeError) Error() string {
 // A LineReader splits a stream at LF. A long line is gathered in reused chunks
 // and copied once, so it costs at most twice its size.
 type LineReader struct {
+	// Exact makes a line wait for its LF even if it is a whole JSON object.
+	Exact bool
+
 	r   io.Reader
 	max int
 	err error
@@ -42,6 +45,7 @@ type LineReader struct {
 	start, end int    // the unread part of buf
 	chunks     sync.Pool
 	skipping   bool // inside a line that was refused
+	early      bool // the last line was returned before its LF
 }
 
 // NewLineReader reads lines of at most maxBytes. Zero or less means no limit.
@@ -54,12 +58,23 @@ func NewLineReader(r io.Reader, maxBytes int) *LineReader {
 }
 
 // Next returns the next line, which may be empty, without its LF or CRLF. The
-// caller owns it. A last line without LF comes before the stream's error.
+// caller owns it. A last line without LF comes before the stream's error. Nor
+// does a whole JSON object wait for its LF, which some peers never send.
 //
 // A line gives a [*TooLargeError] as soon as it passes the limit. The reader
 // stays usable, and goes on after that line.
 func (l *LineReader) Next() ([]byte, error) {
+	early := l.early
+	line, err := l.next()
+	if early && err == nil && len(line) == 0 {
+		return l.next() // that LF came after all
+	}
+	return line, err
+}
+
+func (l *LineReader) next() ([]byte, error) {
 	l.Skip()
+	var closure Closure
 	var room [20][]byte
 	parts, size, searched := room[:0], 0, 0
 	for {
@@ -68,12 +83,13 @@ func (l *LineReader) Next() ([]byte, error) {
 		if n >= 0 {
 			unread = unread[:searched+n]
 		}
+		l.early = n < 0 && !l.Exact && closure.Reached(append(parts, unread)...)
 		switch {
 		case size+len(bytes.TrimSuffix(unread, []byte("\r"))) > l.max:
 			return nil, l.refuse(parts, unread)
 		case n < 0 && l.err != nil && size+len(unread) == 0:
 			return nil, l.err
-		case n >= 0 || l.err != nil:
+		case n >= 0 || l.err != nil || l.early:
 			line := bytes.Join(append(parts, unread), nil)
 			l.start = min(l.start+len(unread)+1, l.end)
 			l.release(parts...)
@@ -124,7 +140,7 @@ func (l *LineReader) refuse(parts [][]byte, unread []byte) error {
 	if len(parts) > 0 {
 		head = parts[0]
 	}
-	l.skipping = true
+	l.skipping, l.early = true, false
 	return &TooLargeError{Limit: l.max, Head: bytes.Clone(head[:min(len(head), edgeSize)])}
 }
 

@@ -2,9 +2,11 @@ package jsonrpc_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"io"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 
@@ -29,6 +31,7 @@ func FuzzLineReader(f *testing.F) {
 		text = strings.ReplaceAll(text[:min(len(text), 32)], "x", strings.Repeat("x", int(stretch)))
 		most := int(limit%(1<<20)) + 1
 		r := jsonrpc.NewLineReader(drip{strings.NewReader(text), int(step) + 1}, most)
+		r.Exact = true
 		for line := range strings.Lines(text) {
 			line = strings.TrimSuffix(line, "\n")
 			want := strings.TrimSuffix(line, "\r")
@@ -78,4 +81,60 @@ func TestAnEndlessLineEndsTheStream(t *testing.T) {
 	if _, err := lines.Next(); err == nil || !strings.Contains(err.Error(), "no sign of ending") {
 		t.Errorf("then came %v", err)
 	}
+}
+
+// pieces gives one piece a read, and then panics where a stream would block.
+type pieces []string
+
+func (p *pieces) Read(buf []byte) (int, error) {
+	if len(*p) == 0 {
+		panic("nothing more has been written")
+	}
+	n := copy(buf, (*p)[0])
+	if (*p)[0] = (*p)[0][n:]; (*p)[0] == "" {
+		*p = (*p)[1:]
+	}
+	return n, nil
+}
+
+func TestAWholeObjectDoesNotWaitForItsLineBreak(t *testing.T) {
+	long := `{"s":"` + strings.Repeat("}", 200<<10) + `"}`
+	for name, tt := range map[string]struct {
+		written pieces
+		want    []string
+	}{
+		"never sent": {pieces{`{"a":1}`, `{"b":2}`}, []string{`{"a":1}`, `{"b":2}`}},
+		"sent late":  {pieces{`{}`, "\r\n", "\n", "{}"}, []string{`{}`, ``, `{}`}},
+		"inner end":  {pieces{`{"a":{}`, `,"b":"}`, `"}`}, []string{`{"a":{},"b":"}"}`}},
+		"two":        {pieces{`{}{"a":{}`, `}`}, []string{`{}{"a":{}}`}},
+		"noise":      {pieces{`got {}`, " ok\n"}, []string{`got {} ok`}},
+		"long":       {pieces{long}, []string{long}},
+	} {
+		lines := jsonrpc.NewLineReader(&tt.written, 0)
+		for _, want := range tt.want {
+			if got, err := lines.Next(); err != nil || string(got) != want {
+				t.Errorf("%s: got %.40q, %v; want %.40q", name, got, err, want)
+			}
+		}
+	}
+}
+
+// However a valid object is cut up, it is whole at its last byte and no sooner.
+func FuzzClosure(f *testing.F) {
+	f.Add([]byte(`{"a":[{"}":"\"}\\"}],"b":"\\\"}"}`), uint8(0))
+	f.Add([]byte(`{"a":{},"b":"\\\\}\""}`), uint8(2))
+	f.Fuzz(func(t *testing.T, object []byte, step uint8) {
+		if object = bytes.TrimSpace(object); !json.Valid(object) || object[0] != '{' {
+			return
+		}
+		var closure jsonrpc.Closure
+		var parts [][]byte
+		size := 0
+		for part := range slices.Chunk(object, int(step)+1) {
+			parts, size = append(parts, part), size+len(part)
+			if closure.Reached(parts...) != (size == len(object)) {
+				t.Fatalf("wrong after %q", parts)
+			}
+		}
+	})
 }

@@ -51,7 +51,9 @@ type Reader struct {
 
 // NewReader reads events with at most maxBytes of data.
 func NewReader(r io.Reader, maxBytes int) *Reader {
-	return &Reader{lines: jsonrpc.NewLineReader(&lineEnds{r: r}, maxBytes+len("data: ")), max: maxBytes}
+	lines := jsonrpc.NewLineReader(&lineEnds{r: r}, maxBytes+len("data: "))
+	lines.Exact = true
+	return &Reader{lines: lines, max: maxBytes}
 }
 
 // Next returns the next event with data, which the caller owns. An event that

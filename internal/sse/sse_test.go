@@ -29,6 +29,7 @@ func transcript(stream io.Reader) string {
 }
 
 var streams = map[string]string{
+	"{}data: a\n\n": `|||0s`,
 	"data: a\n\nevent: end\ndata:b\ndata:  c\n\n":                    `"a" end"b\n c" |||0s`,
 	"\uFEFFdata: a\r\n\r\nevent: message\rdata: b\r\r":               `"a" "b" |||0s`,
 	": hi\nid: 1\nretry: 20\ndata:\n\nretry: x\nid: \x00\n\n":        `||1|20ms`,
