@@ -69,7 +69,12 @@ func (d *decoder) line(text []byte) {
 }
 
 func (d *decoder) parse(text []byte) (jsonrpc.Message, error) {
-	return jsonrpc.Parse(text, d.conn.server.Policy.MaxDepth)
+	maxDepth := d.conn.server.Policy.MaxDepth
+	m, err := jsonrpc.Parse(text, maxDepth)
+	if errors.Is(err, jsonrpc.ErrTooDeep) {
+		return jsonrpc.Parse(d.conn.withoutDeepItems(text, d.conn.lookup(parseID(m.ID))), maxDepth)
+	}
+	return m, err
 }
 
 // salvage takes the messages out of text that is not just one. It never looks

@@ -1,8 +1,10 @@
 package transports
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -62,8 +64,8 @@ type List struct {
 
 // List reads a whole list. It is empty if the server lacks the capability or the
 // method. At a limit, or a cursor that repeats or is refused, it warns and keeps
-// what it has.
-// Over modern HTTP it leaves out tools whose x-mcp-header annotations are invalid.
+// what it has. It leaves out items that are nested too deeply, and over modern
+// HTTP tools whose x-mcp-header annotations are invalid.
 func (c *Conn) List(ctx context.Context, kind ListKind) (List, error) {
 	if !c.can(kind.capability()) {
 		return List{}, nil
@@ -94,6 +96,33 @@ func (c *Conn) List(ctx context.Context, kind ListKind) (List, error) {
 		}
 	}
 	return p.list, nil
+}
+
+// withoutDeepItems takes the items that are nested too deeply out of the reply to
+// a list, so that the others can be read. It leaves any other message as it is.
+func (c *Conn) withoutDeepItems(message []byte, answers *call) []byte {
+	const above = 3 // levels hold an item: the message, its result and the array
+	for _, kind := range []ListKind{Tools, Prompts, Resources, Templates} {
+		if answers == nil || answers.method != kind.method() {
+			continue
+		}
+		result := jsonrpc.Get(message, "result")
+		items := jsonrpc.Get(result, kind.key())
+		if !jsonrpc.IsArray(items) {
+			break
+		}
+		var kept [][]byte
+		for item := range jsonrpc.Elements(items) {
+			if errors.Is(jsonrpc.Validate(item, c.server.Policy.MaxDepth-above), jsonrpc.ErrTooDeep) {
+				c.warn(faultDeep, "left out items of "+kind.method()+" that are nested past max_depth, the first being", jsonrpc.Get(item, "name"))
+			} else {
+				kept = append(kept, item)
+			}
+		}
+		items = fmt.Appendf(nil, "[%s]", bytes.Join(kept, []byte(",")))
+		return jsonrpc.Set(message, "result", jsonrpc.Set(result, kind.key(), items))
+	}
+	return message
 }
 
 // A pager gathers the pages of one list.

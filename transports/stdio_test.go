@@ -230,6 +230,7 @@ func TestProbe(t *testing.T) {
 }
 
 func TestList(t *testing.T) {
+	nested := func(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
 	for name, tt := range map[string]struct {
 		pages    []string // a page that is not an object is an error code
 		want     string
@@ -242,6 +243,7 @@ func TestList(t *testing.T) {
 		"repeated cursor":     {[]string{`{"tools":[1],"nextCursor":"a"}`, `{"tools":[1,2],"nextCursor":"a"}`}, "[1 2]", 1},
 		"page limit":          {[]string{`{"nextCursor":1}`, `{"tools":null,"nextCursor":2}`, `{"tools":[1],"nextCursor":3}`}, "[1]", 1},
 		"item limit":          {[]string{`{"tools":[1,2,3,4],"nextCursor":"a"}`}, "[1 2 3]", 1},
+		"deep items":          {[]string{`{"tools":[` + nested(7) + `,` + nested(8) + `,2,` + nested(20000) + `],"nextCursor":"a"}`, `{"tools":[3]}`}, "[" + nested(7) + " 2 3]", 1},
 		"no such method":      {[]string{`-32601`}, "[]", 0},
 		"error":               {[]string{`-5`, `-5`}, "tools/list: no (code -5)", 0},
 		"error, once":         {[]string{`-5`, `{"tools":[1]}`}, "[1]", 0},
@@ -249,7 +251,7 @@ func TestList(t *testing.T) {
 		"not an array":        {[]string{`{"tools":{}}`}, `tools/list: the reply is unusable: "tools" is not an array: {}`, 0},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			c, p, rec := connect(t, config.Server{Policy: config.Policy{MaxPages: 3, MaxTools: 3}}, legacyHello)
+			c, p, rec := connect(t, config.Server{Policy: config.Policy{MaxPages: 3, MaxTools: 3, MaxDepth: 10}}, legacyHello)
 			go func() {
 				var cursor json.RawMessage
 				for _, page := range tt.pages {

@@ -21,6 +21,7 @@ const (
 	faultListen
 	faultCursor
 	faultLongList
+	faultDeep
 	faultHeaders
 	faultKinds
 )
@@ -43,6 +44,7 @@ func (f fault) advice() string {
 		faultListen:      "Serve subscriptions/listen, or do not declare listChanged.",
 		faultCursor:      "Give each page a new nextCursor, and leave it out of the last.",
 		faultLongList:    "Leave nextCursor out of the last page. If the list really is that long, use larger pages or list less.",
+		faultDeep:        "Flatten the definition; a schema can refer to its parts with $ref.",
 		faultHeaders:     "Put x-mcp-header only on string, integer or boolean properties, each with a valid header name of its own.",
 	}[f]
 }
