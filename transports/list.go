@@ -162,8 +162,11 @@ func (p *pager) add(page json.RawMessage) (more bool, err error) {
 	}
 	p.pages, p.bytes = p.pages+1, p.bytes+len(page)
 	had := len(p.list.Items)
-	if !p.keep(items) || p.cursor == nil || string(asked) == emptyCursor && len(p.list.Items) == had {
+	if !p.keep(items) || p.cursor == nil {
 		return false, nil
+	}
+	if string(asked) == emptyCursor && p.cursors[string(p.cursor)] {
+		return false, nil // it stood for the end, and the server has started again
 	}
 	return p.advance(p.list.Items[had:]), nil
 }

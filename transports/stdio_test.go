@@ -236,19 +236,21 @@ func TestList(t *testing.T) {
 		want     string
 		warnings int
 	}{
-		"pages":               {[]string{`{"tools":[1],"nextCursor":"a"}`, `{"tools":[2],"nextCursor":null}`}, "[1 2]", 0},
-		"empty cursor":        {[]string{`{"tools":[1],"nextCursor":""}`, `{"tools":[2]}`}, "[1 2]", 0},
-		"empty cursor as end": {[]string{`{"tools":[1],"nextCursor":""}`, `{"tools":[1],"nextCursor":""}`}, "[1]", 0},
-		"empty one refused":   {[]string{`{"tools":[1],"nextCursor":""}`, `-32602`}, "[1]", 0},
-		"repeated cursor":     {[]string{`{"tools":[1],"nextCursor":"a"}`, `{"tools":[1,2],"nextCursor":"a"}`}, "[1 2]", 1},
-		"page limit":          {[]string{`{"nextCursor":1}`, `{"tools":null,"nextCursor":2}`, `{"tools":[1],"nextCursor":3}`}, "[1]", 1},
-		"item limit":          {[]string{`{"tools":[1,2,3,4],"nextCursor":"a"}`}, "[1 2 3]", 1},
-		"deep items":          {[]string{`{"tools":[` + nested(7) + `,` + nested(8) + `,2,` + nested(20000) + `],"nextCursor":"a"}`, `{"tools":[3]}`}, "[" + nested(7) + " 2 3]", 1},
-		"no such method":      {[]string{`-32601`}, "[]", 0},
-		"error":               {[]string{`-5`, `-5`}, "tools/list: no (code -5)", 0},
-		"error, once":         {[]string{`-5`, `{"tools":[1]}`}, "[1]", 0},
-		"cursor refused":      {[]string{`{"tools":[1],"nextCursor":"a"}`, `-32602`, `-32602`}, "[1]", 1},
-		"not an array":        {[]string{`{"tools":{}}`}, `tools/list: the reply is unusable: "tools" is not an array: {}`, 0},
+		"pages":                 {[]string{`{"tools":[1],"nextCursor":"a"}`, `{"tools":[2],"nextCursor":null}`}, "[1 2]", 0},
+		"empty cursor":          {[]string{`{"tools":[1],"nextCursor":""}`, `{"tools":[2]}`}, "[1 2]", 0},
+		"empty cursor as end":   {[]string{`{"tools":[1],"nextCursor":""}`, `{"tools":[1],"nextCursor":""}`}, "[1]", 0},
+		"end after two pages":   {[]string{`{"tools":[1],"nextCursor":"a"}`, `{"tools":[2],"nextCursor":""}`, `{"tools":[1],"nextCursor":"a"}`}, "[1 2]", 0},
+		"empty cursor and page": {[]string{`{"tools":[1],"nextCursor":""}`, `{"tools":[],"nextCursor":"b"}`, `{"tools":[2]}`}, "[1 2]", 0},
+		"empty one refused":     {[]string{`{"tools":[1],"nextCursor":""}`, `-32602`}, "[1]", 0},
+		"repeated cursor":       {[]string{`{"tools":[1],"nextCursor":"a"}`, `{"tools":[1,2],"nextCursor":"a"}`}, "[1 2]", 1},
+		"page limit":            {[]string{`{"nextCursor":1}`, `{"tools":null,"nextCursor":2}`, `{"tools":[1],"nextCursor":3}`}, "[1]", 1},
+		"item limit":            {[]string{`{"tools":[1,2,3,4],"nextCursor":"a"}`}, "[1 2 3]", 1},
+		"deep items":            {[]string{`{"tools":[` + nested(7) + `,` + nested(8) + `,2,` + nested(20000) + `],"nextCursor":"a"}`, `{"tools":[3]}`}, "[" + nested(7) + " 2 3]", 1},
+		"no such method":        {[]string{`-32601`}, "[]", 0},
+		"error":                 {[]string{`-5`, `-5`}, "tools/list: no (code -5)", 0},
+		"error, once":           {[]string{`-5`, `{"tools":[1]}`}, "[1]", 0},
+		"cursor refused":        {[]string{`{"tools":[1],"nextCursor":"a"}`, `-32602`, `-32602`}, "[1]", 1},
+		"not an array":          {[]string{`{"tools":{}}`}, `tools/list: the reply is unusable: "tools" is not an array: {}`, 0},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			c, p, rec := connect(t, config.Server{Policy: config.Policy{MaxPages: 3, MaxTools: 3, MaxDepth: 10}}, legacyHello)
