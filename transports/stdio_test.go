@@ -324,6 +324,31 @@ func TestListenIsReopened(t *testing.T) {
 	})
 }
 
+func TestAListenThatIsNotGranted(t *testing.T) {
+	grant := func(p *peer, filter string) {
+		p.say(p.expect("subscriptions/listen").expand(`{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged",` +
+			`"params":{"notifications":` + filter + `,"_meta":{"io.modelcontextprotocol/subscriptionId":$ID}}}`))
+	}
+	for _, filter := range []string{`{}`, `{"resourceSubscriptions":[]}`} {
+		bubble(t, filter, func(t *testing.T) {
+			c, p, _ := connect(t, stateless, modernHello)
+			go grant(p, filter)
+			wantError(t, c.Subscribe(t.Context(), "a:b"), "does not grant resourceSubscriptions")
+			p.expect("notifications/cancelled")
+		})
+	}
+	bubble(t, "lists", func(t *testing.T) {
+		rec := new(recorder)
+		_, err := dial(t, transports.Options{Server: &stateless, Handler: rec}, func(p *peer) {
+			p.greet(`{"supportedVersions":["2026-07-28"],"capabilities":{"tools":{"listChanged":true},"prompts":{"listChanged":true}}}`)
+			grant(p, `{"toolsListChanged":true}`)
+		})
+		must(t, err)
+		equalAll(t, rec.settled().warnings,
+			"changes to the server's lists may go unnoticed: the server does not grant promptsListChanged (code -32602)")
+	})
+}
+
 type signal chan error
 
 func (signal) Progress(json.RawMessage)             {}

@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // ackWait is how long connecting waits for the listen for list changes, so that
@@ -135,8 +136,9 @@ func (l *listen) run() {
 	var pace pacer
 	for first := true; ; first = false {
 		began, acknowledged := time.Now(), false
-		err := l.once(func() {
+		err := l.once(func(granted json.RawMessage) {
 			if acknowledged = true; first {
+				l.err = l.declined(granted)
 				close(l.tried)
 			} else {
 				l.missed()
@@ -152,20 +154,35 @@ func (l *listen) run() {
 	}
 }
 
+// declined returns an error if an acknowledgement leaves out part of the filter.
+// One that names no filter at all is taken to grant everything.
+func (l *listen) declined(granted json.RawMessage) error {
+	if !jsonrpc.IsObject(granted) {
+		return nil
+	}
+	for key := range jsonrpc.Members(l.filter) {
+		if value := jsonrpc.Get(granted, key); jsonrpc.IsNull(value) || isBlank(value) {
+			// To a caller this is the server's refusal, and no fault of the connection.
+			return &messages.RPCError{Code: jsonrpc.CodeInvalidParams, Message: "the server does not grant " + key}
+		}
+	}
+	return nil
+}
+
 // once makes the request, and returns why it ended.
-func (l *listen) once(acknowledged func()) error {
-	ex := listener{make(waiter, 1), make(chan struct{}, 1)}
+func (l *listen) once(acknowledged func(granted json.RawMessage)) error {
+	ex := listener{make(waiter, 1), make(chan json.RawMessage, 1)}
 	cl := l.conn.newCall(methodListen, jsonrpc.Set(nil, "notifications", l.filter), ex)
 	cl.standing = true
 	l.conn.start(cl, nil)
 	for acks := ex.acks; ; {
 		select {
-		case <-acks:
-			acknowledged()
+		case granted := <-acks:
+			acknowledged(granted)
 			acks = nil
 		case out := <-ex.waiter:
 			if len(acks) > 0 {
-				acknowledged()
+				acknowledged(<-acks)
 			}
 			if out.err == nil {
 				return errors.New("the server ended the subscription")
@@ -181,12 +198,12 @@ func (l *listen) once(acknowledged func()) error {
 // A listener is the Exchange of a listen. Its progress is the acknowledgement.
 type listener struct {
 	waiter
-	acks chan struct{}
+	acks chan json.RawMessage // the filter that was granted
 }
 
-func (l listener) Progress(json.RawMessage) {
+func (l listener) Progress(params json.RawMessage) {
 	select {
-	case l.acks <- struct{}{}:
+	case l.acks <- jsonrpc.Get(params, "notifications"):
 	default:
 	}
 }
