@@ -24,22 +24,12 @@ const (
 	endpointWait = 5 * time.Second
 )
 
-// A position is where an event stream can be taken up again, and how soon.
-type position struct {
-	lastID string
-	retry  time.Duration
-}
-
 // readEvents dispatches a stream's messages, and returns why it ended.
-func (l *httpLink) readEvents(body io.Reader, d *decoder, at *position) error {
+func (l *httpLink) readEvents(body io.Reader, d *decoder, at *sse.Position) error {
 	events := sse.NewReader(body, l.conn.maxBytes)
+	events.Position = *at
 	err := d.events(events)
-	if events.LastID != "" {
-		at.lastID = events.LastID
-	}
-	if events.Retry > 0 {
-		at.retry = min(events.Retry, maxRetryAfter)
-	}
+	at.LastID, at.Retry = events.LastID, min(events.Retry, maxRetryAfter)
 	return err
 }
 
@@ -64,12 +54,12 @@ func (d *decoder) events(events *sse.Reader) error {
 
 // follow reads a GET stream from a position. It reports whether the stream opened,
 // and why it ended or did not.
-func (l *httpLink) follow(ctx context.Context, carrier *call, at *position) (opened bool, err error) {
+func (l *httpLink) follow(ctx context.Context, carrier *call, at *sse.Position) (opened bool, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	header := l.header(sse.ContentType)
-	if at.lastID != "" {
-		header.Set(mcpheader.LastEventID, at.lastID)
+	if at.LastID != "" {
+		header.Set(mcpheader.LastEventID, at.LastID)
 	}
 	resp, err := l.fetch(ctx, http.MethodGet, header)
 	if carrier == nil {
@@ -95,15 +85,15 @@ func opensStream(resp *http.Response) bool {
 
 // resume asks for the rest of a POST's stream that ended before the reply. It
 // returns what ends the call, should that still be pending.
-func (l *httpLink) resume(cl *call, at position, cause error) error {
+func (l *httpLink) resume(cl *call, at sse.Position, cause error) error {
 	wait, fruitless := resumeWait, 0
-	for at.lastID != "" && !l.conn.modern && fruitless < resumeTries && !cl.done.Load() &&
-		sleep(cl.ctx, max(wait, at.retry, failure.Of(cause).RetryAfter)) {
-		before := at.lastID
+	for at.LastID != "" && !l.conn.modern && fruitless < resumeTries && !cl.done.Load() &&
+		sleep(cl.ctx, max(wait, at.Retry, failure.Of(cause).RetryAfter)) {
+		before := at.LastID
 		opened, err := l.follow(cl.ctx, cl, &at)
 		cause, wait = err, min(2*wait, time.Second)
 		// A server that names a retry time is asking to be polled.
-		if fruitless++; opened && (at.lastID != before || at.retry > 0) {
+		if fruitless++; opened && (at.LastID != before || at.Retry > 0) {
 			fruitless = 0
 		}
 		if status, ok := errors.AsType[*statusError](err); ok {
@@ -132,22 +122,22 @@ func (e *statusError) passing() bool {
 // the Conn: if the session is gone, the next request finds out.
 func (l *httpLink) standBy() {
 	defer close(l.deaf)
-	var at position
+	var at sse.Position
 	var pace pacer
 	for l.conn.Err() == nil {
 		began := time.Now()
 		opened, err := l.follow(l.conn.ctx, nil, &at)
 		if status, ok := errors.AsType[*statusError](err); ok && !status.passing() {
-			if at.lastID == "" {
+			if at.LastID == "" {
 				return
 			}
-			at.lastID = "" // perhaps it only cannot replay
+			at.LastID = "" // perhaps it only cannot replay
 		}
 		var lasted time.Duration
 		if opened {
 			lasted = time.Since(began)
 		}
-		if !sleep(l.conn.ctx, max(pace.next(lasted), at.retry, failure.Of(err).RetryAfter)) {
+		if !sleep(l.conn.ctx, max(pace.next(lasted), at.Retry, failure.Of(err).RetryAfter)) {
 			return
 		}
 	}

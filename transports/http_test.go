@@ -460,6 +460,15 @@ func TestGETStream(t *testing.T) {
 			must(t, errors.Join(append(rec.settled().closed, c.Err())...))
 		})
 	}
+	bubble(t, "keeps its position until the server clears it", func(t *testing.T) {
+		streams, ids := []string{"id: 7\n\n", ": quiet\n\n", "id:\n\n", ""}, make(chan string, 4)
+		connectSite(t, small, routes{"GET": func(v visit) {
+			ids <- v.r.Header.Get("Last-Event-ID")
+			v.events(streams[len(ids)-1])
+		}})
+		time.Sleep(10 * time.Second)
+		equalAll(t, []string{<-ids, <-ids, <-ids, <-ids}, "", "7", "7", "")
+	})
 	bubble(t, "carries the reply after a 202", func(t *testing.T) {
 		replies := make(chan string)
 		c, _, _ := connectSite(t, small, routes{

@@ -115,7 +115,7 @@ func (l *httpLink) exchange(cl *call) error {
 	body := bufio.NewReaderSize(resp.Body, 64)
 	d := &decoder{conn: l.conn, carrier: cl}
 	if isEventStream(resp, body) {
-		var at position
+		var at sse.Position
 		err := l.readEvents(body, d, &at)
 		if cl.done.Load() || l.endpoint != nil {
 			return nil

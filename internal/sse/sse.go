@@ -1,4 +1,4 @@
-// Package sse reads and writes server-sent events.
+// Package sse reads server-sent events.
 package sse
 
 import (
@@ -21,26 +21,18 @@ type Event struct {
 	Data []byte
 }
 
-// Append appends an event. Line breaks in data start further data lines; the
-// name must have none.
-func Append(dst []byte, e Event) []byte {
-	if e.Name != "" {
-		dst = append(append(append(dst, "event: "...), e.Name...), '\n')
-	}
-	for line := range bytes.SplitSeq(e.Data, []byte("\n")) {
-		for part := range bytes.SplitSeq(bytes.TrimSuffix(line, []byte("\r")), []byte("\r")) {
-			dst = append(append(append(dst, "data: "...), part...), '\n')
-		}
-	}
-	return append(dst, '\n')
-}
-
-// A Reader reads the events of one stream.
-type Reader struct {
+// A Position is where a stream can be taken up again, and how soon. It lasts from
+// one connection to the next.
+type Position struct {
 	// LastID is the id of the last whole event, with or without data.
 	LastID string
 	// Retry is the last wait that the server asked for before a reconnect.
 	Retry time.Duration
+}
+
+// A Reader reads the events of one connection.
+type Reader struct {
+	Position
 
 	lines    *jsonrpc.LineReader
 	max      int
@@ -74,7 +66,7 @@ func (r *Reader) Next() (Event, error) {
 			return e, err
 		}
 		if !r.started {
-			line, r.started = bytes.TrimPrefix(line, []byte("\uFEFF")), true
+			line, r.started, r.id = bytes.TrimPrefix(line, []byte("\uFEFF")), true, r.LastID
 		}
 		if len(line) == 0 {
 			r.LastID, r.skipping = r.id, false

@@ -1,7 +1,6 @@
 package sse_test
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -57,11 +56,4 @@ func FuzzReadsDoNotMatter(f *testing.F) {
 			t.Errorf("at once %s, byte by byte %s", whole, dripped)
 		}
 	})
-}
-
-func TestDataCannotStartAnEvent(t *testing.T) {
-	stream := sse.Append(nil, sse.Event{Name: "n", Data: []byte("a\n\nid: 1\r\rb")})
-	if got, want := transcript(bytes.NewReader(stream)), `n"a\n\nid: 1\n\nb" |||0s`; got != want {
-		t.Errorf("got %s, want %s", got, want)
-	}
 }
