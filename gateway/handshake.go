@@ -46,8 +46,10 @@ func (r *request) negotiate() reply {
 		return unsupportedVersion(version)
 	}
 	r.terms = terms{capabilities: r.meta.capabilities}
-	if level, _ := jsonrpc.String(r.meta.level); severity(level) >= 0 {
-		r.terms.logLevel = level
+	if !jsonrpc.IsNull(r.meta.level) {
+		if r.terms.logLevel, _ = jsonrpc.String(r.meta.level); severity(r.terms.logLevel) < 0 {
+			return invalidParams("%.40s is not a log level", r.meta.level)
+		}
 	}
 	if header == nil {
 		return reply{}

@@ -188,6 +188,8 @@ func TestProgressAndLogsReachTheirCaller(t *testing.T) {
 			equal(t, p.request("logging/setLevel", `{"level":"loud"}`).Get("error.code").Int(), -32602)
 			p.request("logging/setLevel", `{"level":"warning"}`)
 			other.request("logging/setLevel", `{"level":"debug"}`)
+		} else {
+			equal(t, r.connect(peer{kind: k, logLevel: "loud"}).request("tools/list", "{}").Get("error.code").Int(), -32602)
 		}
 		other.call("a__log", `{"level":"debug","text":"theirs"}`)
 		p.call("a__log", `{"level":"info","text":"minor"}`)

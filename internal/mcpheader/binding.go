@@ -101,10 +101,7 @@ func notToken(r rune) bool {
 // Value returns the argument as text, not yet encoded. It reports false for one
 // that has no header: absent, null, or not a string, boolean or safe integer.
 func (b Binding) Value(arguments json.RawMessage) (string, bool) {
-	raw := arguments
-	for _, key := range b.Path {
-		raw = jsonrpc.Get(raw, key)
-	}
+	raw := b.argument(arguments)
 	if text, ok := jsonrpc.String(raw); ok {
 		return text, true
 	}
@@ -112,8 +109,20 @@ func (b Binding) Value(arguments json.RawMessage) (string, bool) {
 	if text == "true" || text == "false" {
 		return text, true
 	}
+	return integer(text)
+}
+
+func (b Binding) argument(arguments json.RawMessage) json.RawMessage {
+	for _, key := range b.Path {
+		arguments = jsonrpc.Get(arguments, key)
+	}
+	return arguments
+}
+
+// integer returns the decimal form of a JSON number that is a safe integer.
+func integer(text string) (string, bool) {
 	n, err := strconv.ParseFloat(text, 64)
-	if err != nil || n != math.Trunc(n) || math.Abs(n) > maxSafeInteger {
+	if err != nil || !json.Valid([]byte(text)) || n != math.Trunc(n) || math.Abs(n) > maxSafeInteger {
 		return "", false
 	}
 	return strconv.FormatInt(int64(n), 10), true
@@ -133,6 +142,12 @@ func Check(h http.Header, bindings []Binding, arguments json.RawMessage) error {
 	for _, b := range bindings {
 		value, ok := b.Value(arguments)
 		if ok {
+			// Numbers agree by their value: 42.0 is 42.
+			if _, number := integer(string(b.argument(arguments))); number {
+				if stated, _ := integer(h.Get(b.Header)); stated == value {
+					value = h.Get(b.Header)
+				}
+			}
 			if err := Match(h, b.Header, value); err != nil {
 				return err
 			}

@@ -69,3 +69,18 @@ func TestMirrorAndCheck(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyNumbersAgreeByValue(t *testing.T) {
+	bindings := []mcpheader.Binding{{Header: "Mcp-Param-N", Path: []string{"n"}}}
+	for _, tt := range []struct {
+		argument, header string
+		agree            bool
+	}{
+		{`42`, "42.0", true}, {`4.2e1`, "42", true}, {`42`, "42.5", false}, {`42`, "0x2Ap0", false}, {`"42"`, "42.0", false},
+	} {
+		err := mcpheader.Check(http.Header{"Mcp-Param-N": {tt.header}}, bindings, []byte(`{"n":`+tt.argument+`}`))
+		if (err == nil) != tt.agree {
+			t.Errorf("%s against %s: got %v", tt.argument, tt.header, err)
+		}
+	}
+}
