@@ -66,7 +66,7 @@ func (r *request) ask(ctx context.Context, q messages.Question) (json.RawMessage
 	r.mu.Lock()
 	r.questions = append(r.questions, id)
 	r.mu.Unlock()
-	if !r.out.send(frameOf(jsonrpc.AppendRequest(nil, json.RawMessage(id), q.Method, q.Params))) {
+	if !r.out.send(frameOf(jsonrpc.AppendRequest(nil, json.RawMessage(id), q.Method, legacyParams(q)))) {
 		return nil, unanswered("it has gone, or takes no event stream")
 	}
 	select {

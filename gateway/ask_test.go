@@ -122,6 +122,23 @@ func TestRetiredErrorCodesAreTranslated(t *testing.T) {
 	})
 }
 
+func TestAServersErrorDoesNotPassForARefusalOfOurs(t *testing.T) {
+	eachClient(t, func(t *testing.T, k kind) {
+		p := newRig(t, server("a", legacy)).join(k)
+		for _, code := range []string{"-32020", "-32022"} {
+			equal(t, p.request("tools/call", call("a__error", `{"code":`+code+`}`)).Get("error.code").Int(), -32603)
+		}
+	})
+}
+
+func TestAURLElicitationHasAnIDForALegacyClient(t *testing.T) {
+	eachClient(t, func(t *testing.T, k kind) {
+		p := newRig(t, server("a", modern)).join(k)
+		p.call("a__ask", `{"params":{"mode":"url","url":"https://example.com/","message":"m"}}`)
+		equal(t, p.news("elicitation/create")[0].Get("params.elicitationId").Str != "", k.revision == legacy)
+	})
+}
+
 func TestApproval(t *testing.T) {
 	eachPairing(t, func(t *testing.T, k kind, upstream string) {
 		b := server("a", upstream)

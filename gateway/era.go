@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -59,6 +60,15 @@ func modernError(r reply) reply {
 	return r
 }
 
+// relayedError returns a server's error without a code that speaks of the hop to
+// that server. A client would take it to mean that nothing ran, and send again.
+func relayedError(err *messages.RPCError) *messages.RPCError {
+	if err.Code != jsonrpc.CodeHeaderMismatch && err.Code != jsonrpc.CodeUnsupportedVersion {
+		return err
+	}
+	return &messages.RPCError{Code: jsonrpc.CodeInternalError, Message: err.Message, Data: err.Data}
+}
+
 // visitsRequired turns the legacy error that sends a user to some URLs into the
 // input_required result that replaced it. It returns nil if it cannot.
 func visitsRequired(err *messages.RPCError, capabilities json.RawMessage) json.RawMessage {
@@ -83,6 +93,15 @@ func appendInputRequest(open []byte, key string, q messages.Question) []byte {
 		params = json.RawMessage("{}")
 	}
 	return appendMember(open, key, fmt.Appendf(nil, `{"method":%s,"params":%s}`, jsonrpc.Quote(q.Method), params))
+}
+
+// legacyParams returns a question's params as a legacy client needs them: a URL
+// elicitation has an id, which modern servers no longer give it.
+func legacyParams(q messages.Question) json.RawMessage {
+	if q.Method != messages.Elicit || text(q.Params, "mode") != "url" || jsonrpc.Get(q.Params, "elicitationId") != nil {
+		return q.Params
+	}
+	return jsonrpc.Set(q.Params, "elicitationId", jsonrpc.Quote(rand.Text()))
 }
 
 // needsWrapping reports whether a tool's output may be other than an object,

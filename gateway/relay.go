@@ -162,7 +162,7 @@ func (r *request) failed(err error) reply {
 				return reply{result: result}
 			}
 		}
-		return reply{err: rpc}
+		return reply{err: relayedError(rpc)}
 	}
 	// A wrapped call's name is the model's own choice, so the model must hear of it.
 	if isKind(err, messages.UnknownServer, messages.UnknownName, messages.InvalidRequest) && !r.wrapped {
