@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 )
 
 // pingWait is how long a probe without a deadline waits before it tries a list.
@@ -83,4 +85,10 @@ func (c *Conn) probe(ctx context.Context, byList bool) (err error) {
 		return noAnswer(ctx, "a probe")
 	}
 	return c.sessionError(err)
+}
+
+// answered reports whether err, the outcome of a request, came from a reply.
+func answered(err error) bool {
+	_, rejected := rpcCode(err)
+	return err == nil || rejected || failure.Of(err).Class == failure.BadReply
 }
