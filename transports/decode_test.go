@@ -209,3 +209,18 @@ func TestReplyWithoutALineBreak(t *testing.T) {
 		equalAll(t, rec.settled().warnings)
 	})
 }
+
+func TestAnUnknownResultTypeIsInvalidFromAModernServer(t *testing.T) {
+	const task = `{"resultType":"task"}`
+	synctest.Test(t, func(t *testing.T) {
+		c, p, _ := connect(t, stateless, modernHello)
+		e := send(c)
+		p.say(p.expect("tools/call").reply(task))
+		wantFailure(t, e.wait(t).err, failure.BadReply, false, `resultType is unknown: "task"`)
+
+		c, p, _ = connect(t, small, legacyHello)
+		e = send(c)
+		p.say(p.expect("tools/call").reply(task))
+		e.wantResult(t, task)
+	})
+}

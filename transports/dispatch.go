@@ -75,6 +75,8 @@ func (c *Conn) outcomeOf(m *jsonrpc.Message, cl *call) (json.RawMessage, error) 
 	switch {
 	case m.Error != nil && (!hasResult || !isBlank(m.Error)):
 		return nil, c.rejection(rpcError(m.Error), cl, true)
+	case c.modern && !knownType(m.Result):
+		return nil, badReply(fmt.Errorf("its resultType is unknown: %s", c.quote(jsonrpc.Get(m.Result, "resultType"))))
 	case jsonrpc.IsObject(m.Result):
 		return m.Result, nil
 	case m.Result == nil:
@@ -84,7 +86,14 @@ func (c *Conn) outcomeOf(m *jsonrpc.Message, cl *call) (json.RawMessage, error) 
 	}
 }
 
-// isBlank reports whether an error member is just some language's zero value.
+// knownType reports whether a modern result is one that we can act on. Any other,
+// such as a task, would pass for a call that had succeeded.
+func knownType(result json.RawMessage) bool {
+	kind := jsonrpc.Get(result, "resultType")
+	return jsonrpc.IsNull(kind) || string(kind) == `"complete"` || string(kind) == `"input_required"`
+}
+
+// isBlank reports whether a member is just some language's zero value.
 func isBlank(raw json.RawMessage) bool {
 	switch string(raw) {
 	case "false", "0", `""`, "{}", "[]", `{"code":0,"message":""}`:
