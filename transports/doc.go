@@ -1,7 +1,8 @@
 // Package transports is one connection to one MCP server, over stdio, Streamable
 // HTTP or legacy SSE, in any revision from 2024-11-05 to 2026-07-28. It starts no
 // process, holds no credentials and never reconnects or resends: a [Conn] fails,
-// says whether each request can have been seen, and leaves the rest to its owner.
+// says by [Unsent] which requests are safe to repeat, and leaves the rest to its
+// owner. Package actors is such an owner, and is what most hosts want.
 //
 // A go-sdk session rides on each Conn for the handshake, pings and legacy
 // subscriptions. Calls and lists go beside it as raw JSON, so their bytes survive.
@@ -77,7 +78,8 @@ type Exchange interface {
 	Progress(params json.RawMessage)
 	// Reply is called once, perhaps from inside Send, unless the request was
 	// withdrawn or forgotten. The result is a valid object. The error is the
-	// server's own *messages.RPCError, or else a failure of the transport.
+	// server's own *messages.RPCError, or else a failure of the transport: see
+	// [Unsent].
 	Reply(result json.RawMessage, err error)
 }
 

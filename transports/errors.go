@@ -20,6 +20,10 @@ const (
 	quoteSize   = 300     // of it is shown
 )
 
+// Unsent reports whether err, the outcome of a request, proves that the server did
+// not act on it. Only then is it safe to send again a request that has effects.
+func Unsent(err error) bool { return failure.Of(err).Unsent }
+
 // classed returns the failure of one request that err brought about.
 func classed(err error, unsent bool) *failure.Error {
 	of := failure.Of(err)

@@ -18,7 +18,8 @@ import (
 const ackWait = time.Second
 
 // Subscribe asks for a resource's updates, which go to [Handler.Notify]. It returns
-// once the server has agreed. Subscriptions are not counted, and end with the Conn.
+// once the server has agreed. One Unsubscribe undoes any number of these calls, and
+// so does the end of the Conn.
 func (c *Conn) Subscribe(ctx context.Context, uri string) error {
 	if !c.modern {
 		return c.sessionError(c.session.Subscribe(ctx, &mcp.SubscribeParams{URI: uri}))
