@@ -3,11 +3,12 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/suggest"
 )
 
 // A key is a row of the table of keys. A dot in its name separates a group from
@@ -67,10 +68,33 @@ func (d *decoder) group(keys []key, path string, group document.Member) {
 			d.group(keys, name, m)
 		case exact >= 0:
 			d.read(keys[exact], m)
-		case !d.muted():
-			d.warnUnknown(m.Line, prefix, m.Key, namesUnder(keys, prefix))
+		default:
+			d.unknown(keys, prefix, m)
 		}
 	}
+}
+
+func (d *decoder) unknown(keys []key, prefix string, m document.Member) {
+	switch meant := misspeltRestriction(prefix + keyStart(m.Key)); {
+	case meant != "" && d.entry != nil:
+		d.fail(m.Line, "", fmt.Errorf("unknown key %q is too like %q to be ignored; correct it or remove it", prefix+keyText(m.Key), meant))
+	case !d.muted():
+		d.warnUnknown(m.Line, prefix, m.Key, namesUnder(keys, prefix))
+	}
+}
+
+// misspeltRestriction returns the restricting key that an unknown one is a slip
+// away from, or nothing.
+func misspeltRestriction(name string) string {
+	if suggest.IsSlip(name, "trusted") || suggest.IsSlip(name, "untrusted") {
+		return "trust"
+	}
+	for _, restricting := range restrictingKeys() {
+		if suggest.IsSlip(name, restricting) {
+			return restricting
+		}
+	}
+	return ""
 }
 
 func inGroup(name, group string) bool {
@@ -151,12 +175,16 @@ func (d *decoder) warnUnknown(line int, prefix, name string, known []string) {
 	d.warn(w)
 }
 
-var keyStart = regexp.MustCompile(`^[\pL\d_.$-]*`)
+// keyStart returns as much of name as can belong to a key.
+func keyStart(name string) string {
+	rest := strings.TrimLeftFunc(name, func(r rune) bool { return unicode.IsLetter(r) || strings.ContainsRune("0123456789_.$-", r) })
+	return name[:len(name)-len(rest)]
+}
 
 // keyText returns the part of a key that is safe to show. A missing space after
 // a colon makes YAML take the value, which may be a secret, for part of the key.
 func keyText(name string) string {
-	if start := fmt.Sprintf("%.64s", keyStart.FindString(name)); start != name {
+	if start := fmt.Sprintf("%.64s", keyStart(name)); start != name {
 		return start + "..."
 	}
 	return name

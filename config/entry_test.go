@@ -103,6 +103,35 @@ func TestEntries(t *testing.T) {
 	}
 }
 
+func TestAMisspeltRestrictionFailsItsServer(t *testing.T) {
+	for keys, meant := range map[string]string{
+		"Trust: untrusted":         "trust",
+		"trsut: untrusted":         "trust",
+		"trust:untrusted":          "trust",
+		"trusted: false":           "trust",
+		"untrusted: true":          "trust",
+		"enable: false":            "enabled",
+		"disable: true":            "disabled",
+		"shared: client":           "share",
+		"project: /work":           "projects",
+		"tool: {include: [a]}":     "tools",
+		"tools: {exlude: [a]}":     "tools.exclude",
+		"tools_include: [a]":       "tools.include",
+		"sampling: {enable: no}":   "sampling.enabled",
+		"trust_env: false":         "",
+		"toolsets: [a]":            "",
+		"elicitation: {tools: no}": "",
+	} {
+		s, c := loadEntry(t, "command: x, "+keys)
+		switch {
+		case meant == "" && (s.Err != nil || len(c.Warnings) != 1):
+			t.Errorf("%s: got %v and %v, want only a warning", keys, s.Err, c.Warnings)
+		case meant != "" && (s.Err == nil || !strings.Contains(s.Err.Error(), `too like "`+meant+`"`)):
+			t.Errorf("%s: got %v, want an error that names %s", keys, s.Err, meant)
+		}
+	}
+}
+
 func TestABadEntryFailsOnlyItself(t *testing.T) {
 	for keys, want := range map[string]string{
 		"":                                           "needs a command or a url",

@@ -159,6 +159,14 @@ func entryKeys(e *entry) []key {
 	}...)
 }
 
+// restrictingKeys are those of an entry whose absence allows more. A misspelt one
+// costs the server, since ignoring it would grant what its writer meant to deny.
+func restrictingKeys() []string {
+	return []string{
+		"trust", "enabled", "disabled", "share", "projects", "tools", "tools.include", "tools.exclude", "sampling", "sampling.enabled",
+	}
+}
+
 func transport(field *Transport) reader {
 	return choice(field, "stdio, http or sse", map[string]Transport{
 		"stdio": Stdio, "local": Stdio, "sse": SSE,

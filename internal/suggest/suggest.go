@@ -44,6 +44,13 @@ func Nearest(word string, candidates []string) []string {
 	return names
 }
 
+// IsSlip reports whether word is name but for one keystroke at most. It ignores
+// what [Nearest] does.
+func IsSlip(word, name string) bool {
+	a, b := []rune(fold(word)), []rune(fold(name))
+	return max(len(a)-len(b), len(b)-len(a)) <= 1 && distance(a, b) <= 1
+}
+
 func fold(s string) string {
 	return strings.Map(func(r rune) rune {
 		if r == '-' || r == '.' || r == ' ' {
