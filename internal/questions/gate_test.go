@@ -175,6 +175,16 @@ func TestFloodIsLimitedCountedAndBarelyLogged(t *testing.T) {
 	})
 }
 
+func TestSamplingIsLoggedAtTheEntrysLevel(t *testing.T) {
+	for setting, level := range map[string]string{"debug": "debug", "info": "info", "warning": "warn", "error": "error"} {
+		var log bytes.Buffer
+		if _, err := NewGate(zerolog.New(&log)).Admit(sampler(config.Sampling{LogLevel: setting}), sampling()); err != nil {
+			t.Fatal(err)
+		}
+		want(t, text(log.Bytes(), "level"), level)
+	}
+}
+
 func TestToolRounds(t *testing.T) {
 	const refused = "(sampling.max_tool_rounds) (code -1)"
 	g, s := NewGate(zerolog.Nop()), sampler(config.Sampling{MaxToolRounds: 2})

@@ -105,6 +105,8 @@ func level(name string) zerolog.Level {
 		return zerolog.DebugLevel
 	case "warn", "warning":
 		return zerolog.WarnLevel
+	case "error":
+		return zerolog.ErrorLevel
 	default:
 		return zerolog.InfoLevel
 	}
