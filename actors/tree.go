@@ -55,7 +55,7 @@ type tree struct {
 func newTree(cfg *config.Config, opts Options) *tree {
 	t := &tree{
 		opts: opts, log: opts.Logger, actors: opts.ActorSystem, first: cfg.Profile,
-		callbacks: questions.Typed(withFormDefaults(opts.Elicit), opts.Sample),
+		callbacks: questions.Typed(opts.Elicit, opts.Sample),
 		stopped:   make(chan struct{}),
 	}
 	if t.actors == nil {

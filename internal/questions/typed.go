@@ -5,10 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -57,11 +59,21 @@ func typedElicit(ctx context.Context, q messages.Question, elicit elicitFunc) (j
 	accepted := struct {
 		*mcp.ElicitResult
 		Content map[string]any `json:"content"`
-	}{result, result.Content}
-	if accepted.Content == nil {
-		accepted.Content = map[string]any{}
-	}
+	}{result, formDefaults(q.Params)}
+	maps.Copy(accepted.Content, result.Content)
 	return json.Marshal(accepted)
+}
+
+// formDefaults returns the defaults of a form's fields, which the protocol leaves
+// to the client to fill in.
+func formDefaults(params json.RawMessage) map[string]any {
+	defaults := map[string]any{}
+	for name, field := range jsonrpc.Members(jsonrpc.Get(jsonrpc.Get(params, "requestedSchema"), "properties")) {
+		if value := jsonrpc.Get(field, "default"); !jsonrpc.IsNull(value) {
+			defaults[name] = value
+		}
+	}
+	return defaults
 }
 
 func typedSample(ctx context.Context, q messages.Question, sample sampleFunc) (json.RawMessage, error) {

@@ -11,6 +11,7 @@ import (
 
 func TestTypedElicit(t *testing.T) {
 	const form = `{"message":"Name?"}`
+	const withDefaults = `{"message":"Name?","requestedSchema":{"properties":{"name":{"default":"Bo"},"n":{"default":9007199254740993},"age":{}}}}`
 	content := map[string]any{"name": "Ada"}
 	for _, c := range []struct {
 		params string
@@ -19,6 +20,8 @@ func TestTypedElicit(t *testing.T) {
 	}{
 		{form, &mcp.ElicitResult{Action: "accept", Content: content}, `{"action":"accept","content":{"name":"Ada"}}`},
 		{form, &mcp.ElicitResult{Action: "accept"}, `{"action":"accept","content":{}}`},
+		{withDefaults, &mcp.ElicitResult{Action: "accept", Content: content}, `{"action":"accept","content":{"n":9007199254740993,"name":"Ada"}}`},
+		{withDefaults, &mcp.ElicitResult{Action: "decline"}, declined},
 		{form, &mcp.ElicitResult{Action: "cancel", Content: content}, cancelled},
 		{form, &mcp.ElicitResult{Action: "yes"}, "of another type"},
 		{form, nil, "of another type"},
