@@ -137,30 +137,37 @@ func (p *page) unknownName(r *row, req *messages.Request) error {
 		}
 		return refused(messages.Unsupported, server, why.Reason, "")
 	}
-	what, names := "tool", []string(nil)
+	what := "tool"
 	if req.Method == messages.GetPrompt {
 		what = "prompt"
+	}
+	return refused(messages.UnknownName, server, "there is no such "+what, didYouMean(p.nearest(req), "List the "+what+"s to see their names."))
+}
+
+// nearest returns the names, in the form that req uses, that it may have meant.
+func (p *page) nearest(req *messages.Request) []string {
+	if req.Method == messages.CallTool && req.Server == "" {
+		return p.index.Suggest(req.Name)
+	}
+	var names []string
+	add := func(server, name, original string) {
+		switch req.Server {
+		case "":
+			names = append(names, name)
+		case server:
+			names = append(names, original)
+		}
+	}
+	if req.Method == messages.GetPrompt {
 		for _, prompt := range p.index.Catalog().Prompts {
-			names = appendName(names, req, prompt.Server, prompt.Name, prompt.Original)
+			add(prompt.Server, prompt.Name, prompt.Original)
 		}
 	} else {
 		for _, tool := range p.index.Catalog().Tools {
-			names = appendName(names, req, tool.Server, tool.Name, tool.Original)
+			add(tool.Server, tool.Name, tool.Original)
 		}
 	}
-	return refused(messages.UnknownName, server, "there is no such "+what, didYouMean(suggest.Nearest(req.Name, names), "List the "+what+"s to see their names."))
-}
-
-// appendName adds the name by which a request like req would ask for an item.
-func appendName(names []string, req *messages.Request, server, name, original string) []string {
-	switch req.Server {
-	case "":
-		return append(names, name)
-	case server:
-		return append(names, original)
-	default:
-		return names
-	}
+	return suggest.Nearest(req.Name, names)
 }
 
 func (p *page) withheld(r *row, req *messages.Request) (messages.Withheld, bool) {

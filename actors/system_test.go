@@ -190,3 +190,16 @@ func TestAPanicOverAReplyStillAnswersItsCaller(t *testing.T) {
 		r.text("echo")
 	})
 }
+
+func TestASuggestionGoesByTheToolsOwnName(t *testing.T) {
+	setup{script: faults.Script{Tools: []string{"echo", "die"}}}.run(t, func(r *rig) {
+		for name, want := range map[string]string{
+			"mcp__s__ecko": "Did you mean mcp__s__echo?",
+			"echo":         "Did you mean mcp__s__echo?",
+			"mcp__s__run":  "List the tools to see their names.",
+		} {
+			_, err := r.Call(r.t.Context(), name, nil)
+			equal(r, "advice for "+name, r.fails(err, messages.UnknownName).Next, want)
+		}
+	})
+}
