@@ -44,5 +44,5 @@ func (t *tree) identity(cfg *config.Config, entry *config.Server) string {
 // advertised returns the client capabilities of an entry's connections.
 func (t *tree) advertised(s *config.Server) json.RawMessage {
 	o := &t.opts
-	return questions.Advertised(s, o.Gateway || o.Elicit != nil, o.Gateway || o.Sample != nil, len(s.Roots) > 0)
+	return questions.Advertised(s, o.Gateway || o.Elicit != nil, o.Gateway || o.Sample != nil)
 }

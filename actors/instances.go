@@ -118,11 +118,8 @@ func (r *root) instance(ctx actor.Context, m instanceWanted) error {
 	case instances[m.scope] != nil:
 		return nil
 	case limit > 0 && len(instances) >= limit:
-		return &messages.Error{
-			Kind: messages.Busy, Server: m.base.name, RetrySafe: true,
-			Cause: fmt.Sprintf("all %d of its instances are in use", limit),
-			Next:  "Close a client that uses it, or raise max_instances.",
-		}
+		return refused(messages.Busy, m.base.name, fmt.Sprintf("all %d of its instances are in use", limit),
+			"Close a client that uses it, or raise max_instances.")
 	}
 	r.serial++
 	h := newHandle(r.tree, r.serial, m.profile, m.server, m.base.identity)

@@ -63,7 +63,7 @@ func (l *link) readLists(ctx context.Context, conn *transports.Conn, raw catalog
 		}
 		patience := l.config.Policy.ProbeTimeout
 		if list.of == toolLists {
-			patience = l.toolPatience()
+			patience = lifecycle.ListPatience(l.config, time.Duration(l.listTook.Load()))
 		}
 		began := time.Now()
 		bounded, cancel := context.WithTimeout(ctx, patience)
@@ -85,16 +85,6 @@ func (l *link) readLists(ctx context.Context, conn *transports.Conn, raw catalog
 		}
 	}
 	return catalog.Parse(l.server.name, raw), nil
-}
-
-// toolPatience returns how long a list of tools may take. On a serial server calls
-// wait behind it, so there it gets twice as long as the last one took or was given.
-func (l *link) toolPatience() time.Duration {
-	p, took := &l.config.Policy, time.Duration(l.listTook.Load())
-	if took == 0 || l.config.Parallel {
-		return p.ConnectTimeout
-	}
-	return min(max(2*took, p.ProbeTimeout), p.ConnectTimeout)
 }
 
 // save puts a listing in the cache, whose faults cost only the next start's speed.

@@ -53,10 +53,7 @@ func (v *View) Logout(ctx context.Context, server string) error {
 func (v *View) remote(server string) (*row, error) {
 	row, err := v.tree.snapshot.Load().usable(v.profile, server)
 	if err == nil && row.server.Kind() == config.Stdio {
-		return nil, &messages.Error{
-			Kind: messages.InvalidRequest, Server: server, RetrySafe: true,
-			Cause: "a stdio server has no login", Next: "Give it its credentials in its env.",
-		}
+		return nil, refused(messages.InvalidRequest, server, "a stdio server has no login", "Give it its credentials in its env.")
 	}
 	return row, err
 }
@@ -65,7 +62,7 @@ func (h *handle) loginFailed(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
 		return cancelled(ctx, h.name, true)
 	}
-	return &messages.Error{Kind: messages.NeedsLogin, Server: h.name, RetrySafe: true, Cause: h.redact(err.Error()), Next: failure.Of(err).Next}
+	return refused(messages.NeedsLogin, h.name, h.redact(err.Error()), failure.Of(err).Next)
 }
 
 // mayLogIn reports whether a remote entry could come to use a stored login, which

@@ -183,7 +183,7 @@ func (r *registry) check(self *actor.PID, key checkKey, s *config.Server, listin
 	if !c.running && (c.listing != listing || c.again) {
 		c.running, c.again = true, false
 		t.tasks.run(func() {
-			t.send(self, pinsChecked{key: key, listing: listing, withheld: checkPins(key.pins, s.Name, pinnable(s, listing))})
+			t.send(self, pinsChecked{key: key, listing: listing, withheld: checkPins(key.pins, s, listing)})
 		})
 	}
 	if len(c.withheld) > 0 && r.poll == nil {
@@ -197,17 +197,4 @@ func (r *registry) stopPolling() {
 		r.poll.Stop()
 		r.poll = nil
 	}
-}
-
-// checkPins withholds every tool when the pins cannot be read.
-func checkPins(store *pins.Store, server string, listing *catalog.Listing) []messages.Withheld {
-	withheld, err := store.Check(server, listing)
-	if err == nil {
-		return withheld
-	}
-	withheld = nil
-	for _, tool := range listing.Tools {
-		withheld = append(withheld, messages.Withheld{Tool: tool.Original, Reason: err.Error()})
-	}
-	return withheld
 }

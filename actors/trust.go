@@ -8,15 +8,14 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/pins"
 	"github.com/hermes-mcp/hermes-mcp/internal/redact"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // approve asks whether an untrusted tool may run. Anything but a yes is a no.
 func (v *View) approve(ctx context.Context, tool *messages.Tool, req *messages.Request) (refusal error) {
-	refuse := func(cause, next string) error {
-		return &messages.Error{Kind: messages.NeedsApproval, Server: tool.Server, Cause: cause, RetrySafe: true, Next: next}
-	}
+	refuse := func(cause, next string) error { return refused(messages.NeedsApproval, tool.Server, cause, next) }
 	ask := req.Caller.Approve
 	if ask == nil {
 		ask = v.tree.opts.Approve
@@ -81,7 +80,7 @@ func (v *View) Approve(ctx context.Context, server string, changes []messages.To
 	if was.offer.listing == nil {
 		return nil
 	}
-	left := len(checkPins(store, server, pinnable(was.server, was.offer.listing)))
+	left := len(checkPins(store, was.server, was.offer.listing))
 	t.send(t.registry.Load(), repin{})
 	return t.await(ctx, func(s *snapshot) bool {
 		now := s.pages[v.profile].row(server)
@@ -95,6 +94,12 @@ func (v *View) latestListing(r *row) *catalog.Listing {
 		return v.tree.offerAway(v.profile, r.server.Name).listing
 	}
 	return r.handle.offer.Load().listing
+}
+
+// checkPins returns the tools of an untrusted server that must not be offered.
+func checkPins(store *pins.Store, s *config.Server, l *catalog.Listing) []messages.Withheld {
+	withheld, _ := store.Check(s.Name, pinnable(s, l)) // A failure withholds every tool, and is the reason given.
+	return withheld
 }
 
 // pinnable returns a listing without the entry's secrets in its definitions, since
@@ -115,5 +120,5 @@ func pinsFailed(server string, err error) error {
 	if err == nil {
 		return nil
 	}
-	return &messages.Error{Kind: messages.NeedsApproval, Server: server, Cause: err.Error(), RetrySafe: true}
+	return refused(messages.NeedsApproval, server, err.Error(), "")
 }

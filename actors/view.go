@@ -121,10 +121,8 @@ func (v *View) Add(ctx context.Context, server config.Server) error {
 			return invalidConfig(&resolved)
 		}
 		if slices.ContainsFunc(cfg.Servers, func(s config.Server) bool { return s.Name == server.Name }) {
-			return &messages.Error{
-				Kind: messages.InvalidConfig, Server: server.Name, RetrySafe: true,
-				Cause: fmt.Sprintf("profile %q already has a server of that name", v.profile), Next: "Remove it first, or choose another name.",
-			}
+			return refused(messages.InvalidConfig, server.Name, fmt.Sprintf("profile %q already has a server of that name", v.profile),
+				"Remove it first, or choose another name.")
 		}
 		cfg.Servers = append(cfg.Servers, resolved)
 		return nil

@@ -12,12 +12,12 @@ const tasksExtension = "io.modelcontextprotocol/tasks"
 
 // Advertised returns the clientCapabilities for an entry: what it allows and
 // somebody can answer. Roots are declared too when the entry has its own.
-func Advertised(s *config.Server, canElicit, canSample, hasRoots bool) json.RawMessage {
+func Advertised(s *config.Server, canElicit, canSample bool) json.RawMessage {
 	var members []string
 	if canElicit && !s.Elicitation.Disabled {
 		members = append(members, `"elicitation":{"form":{}}`)
 	}
-	if hasRoots || len(s.Roots) > 0 {
+	if len(s.Roots) > 0 {
 		members = append(members, `"roots":{}`)
 	}
 	switch {

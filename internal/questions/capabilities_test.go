@@ -12,10 +12,10 @@ import (
 func TestAdvertised(t *testing.T) {
 	plain := entry(config.Server{})
 	strict := entry(config.Server{Untrusted: true, Roots: []string{"/a"}, Elicitation: config.Elicitation{Disabled: true}})
-	want(t, string(Advertised(plain, false, false, false)), `{}`)
-	want(t, string(Advertised(plain, true, true, true)), `{"elicitation":{"form":{}},"roots":{},"sampling":{"tools":{}}}`)
-	want(t, string(Advertised(strict, true, true, false)), `{"roots":{}}`)
-	want(t, string(Advertised(sampler(config.Sampling{MaxToolRounds: config.Off}), false, true, false)), `{"sampling":{}}`)
+	want(t, string(Advertised(plain, false, false)), `{}`)
+	want(t, string(Advertised(plain, true, true)), `{"elicitation":{"form":{}},"sampling":{"tools":{}}}`)
+	want(t, string(Advertised(strict, true, true)), `{"roots":{}}`)
+	want(t, string(Advertised(sampler(config.Sampling{MaxToolRounds: config.Off}), false, true)), `{"sampling":{}}`)
 }
 
 func TestNarrow(t *testing.T) {
