@@ -1,7 +1,9 @@
 package actors
 
 import (
+	"cmp"
 	"context"
+	"sync"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -14,13 +16,18 @@ type front struct {
 	system *System
 	// subscribers holds the end of each subscription, by the subscriber's address.
 	subscribers map[string]context.CancelFunc
-	stopped     func()
+	// placed is closed when the last call has its place in a queue, or has to wait.
+	placed  chan struct{}
+	stopped bool
+	release func()
 }
 
 type closeFront struct{ quiet }
 
 func newFront(s *System) *front {
-	return &front{system: s, subscribers: map[string]context.CancelFunc{}, stopped: s.tree.tasks.hold()}
+	f := &front{system: s, subscribers: map[string]context.CancelFunc{}, placed: make(chan struct{}), release: s.tree.tasks.hold()}
+	close(f.placed)
+	return f
 }
 
 func (f *front) Receive(ctx actor.Context) {
@@ -30,7 +37,7 @@ func (f *front) Receive(ctx actor.Context) {
 	switch m := ctx.Message().(type) {
 	case *messages.Call:
 		if m != nil {
-			t.tasks.run(func() { f.call(m, sender) })
+			f.call(m, sender)
 		}
 	case *messages.Subscribe:
 		if m != nil && sender != nil {
@@ -50,20 +57,45 @@ func (f *front) Receive(ctx actor.Context) {
 		for _, cancel := range f.subscribers {
 			cancel()
 		}
-		f.stopped()
+		f.stopped = true
+		f.release()
 	}
 }
 
+// leftovers answers the calls that are in the front's mailbox when it stops.
+// Proto.Actor drops those, without even a dead letter.
+type leftovers struct{ front *front }
+
+func (l leftovers) MessageReceived(envelope any) {
+	_, msg, sender := actor.UnwrapEnvelope(envelope)
+	if m, _ := msg.(*messages.Call); l.front.stopped && m != nil && sender != nil {
+		l.front.system.tree.send(sender, &messages.Reply{Call: m, Err: named(closed(m.Request.Server), m.Request.Name)})
+	}
+}
+
+func (leftovers) MailboxStarted()   {}
+func (leftovers) MessagePosted(any) {}
+func (leftovers) MailboxEmpty()     {}
+
+// call carries out a request on a goroutine, which lets the one before it get its
+// place first: an actor expects its messages to keep their order.
 func (f *front) call(m *messages.Call, sender *actor.PID) {
-	ctx := m.Context
-	if ctx == nil {
-		ctx = context.Background()
-	}
-	reply := &messages.Reply{Call: m}
-	reply.Result, reply.Err = f.system.Profile(m.Profile).Do(ctx, m.Request)
-	if sender != nil {
-		f.system.tree.send(sender, reply)
-	}
+	t, before, placed := f.system.tree, f.placed, make(chan struct{})
+	f.placed = placed
+	t.tasks.run(func() {
+		<-before
+		req, yield := m.Request, sync.OnceFunc(func() { close(placed) })
+		req.Caller.Waiting = func() {
+			yield()
+			waiting(&m.Request.Caller)
+		}
+		reply := &messages.Reply{Call: m}
+		reply.Result, reply.Err = f.system.Profile(m.Profile).Do(cmp.Or(m.Context, context.Background()), req)
+		yield()
+		if sender != nil {
+			t.send(sender, reply)
+		}
+	})
 }
 
 func (f *front) subscribe(profile string, to *actor.PID) {

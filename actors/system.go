@@ -45,7 +45,8 @@ func Start(ctx context.Context, cfg *config.Config, opts Options) (*System, erro
 
 	restart := actor.WithGuardian(actor.RestartingSupervisorStrategy())
 	t.root = t.actors.Root.SpawnPrefix(propsOf(newRoot(t), restart), "hermes-mcp")
-	s.front = t.actors.Root.SpawnPrefix(propsOf(newFront(s), restart), "hermes-mcp-front")
+	f := newFront(s)
+	s.front = t.actors.Root.SpawnPrefix(propsOf(f, restart, actor.WithMailbox(actor.Unbounded(leftovers{f}))), "hermes-mcp-front")
 	if err := s.Apply(ctx, cfg); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -88,7 +89,7 @@ func (s *System) RemoveProfile(ctx context.Context, name string) error {
 }
 
 // PID returns the actor to which a host's actors send [messages.Call] and
-// [messages.Subscribe].
+// [messages.Subscribe]. They must be in the [Options.ActorSystem].
 func (s *System) PID() *actor.PID { return s.front }
 
 // Done returns a channel that is closed when the System stops taking calls.

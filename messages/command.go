@@ -3,7 +3,9 @@ package messages
 import "context"
 
 // Call asks the tree to carry out a request. A host's actor sends a *Call to the
-// System's PID with Request, and gets exactly one [*Reply].
+// System's PID with Request, and gets exactly one [*Reply]. Calls to a server that
+// has listed its tools join its queue in the order in which they were sent. Once
+// the System is closed, the answer is Proto.Actor's DeadLetterResponse.
 type Call struct {
 	// Context cancels the call. Nil means context.Background.
 	Context context.Context
