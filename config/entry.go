@@ -214,7 +214,7 @@ func (e *entry) foldIdentity(profile string) error {
 		return nil
 	case e.URL == "":
 		return errors.New("the server has no url")
-	case name == "" || headerName.FindString(name) != name:
+	case name == "" || headerName().FindString(name) != name:
 		return errors.New("it needs a valid header name")
 	case from != "" && from != "static" && from != "profile":
 		return errors.New("value_from must be static or profile")

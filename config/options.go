@@ -7,8 +7,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 const (
@@ -126,13 +127,13 @@ func expandTilde(path, userHome string) string {
 	return path
 }
 
-var profileName = regexp.MustCompile(`^[A-Za-z0-9][\w-]{0,63}$`)
+var profileName = lazy.Regexp(`^[A-Za-z0-9][\w-]{0,63}$`)
 
 func (o *options) profileHome() (string, error) {
 	if o.profile == DefaultProfile {
 		return o.home, nil
 	}
-	if !profileName.MatchString(o.profile) {
+	if !profileName().MatchString(o.profile) {
 		return "", fmt.Errorf("%q cannot name a profile: use up to 64 letters, digits, - and _, starting with a letter or digit", o.profile)
 	}
 	names, err := o.profiles()
@@ -169,7 +170,7 @@ func (o *options) profiles() ([]string, error) {
 	for _, entry := range entries {
 		name := entry.Name()
 		// Stat, since a profile may be a link to a directory.
-		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.IsDir() && name != DefaultProfile && profileName.MatchString(name) {
+		if info, err := os.Stat(filepath.Join(dir, name)); err == nil && info.IsDir() && name != DefaultProfile && profileName().MatchString(name) {
 			names = append(names, name)
 		}
 	}

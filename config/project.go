@@ -4,12 +4,12 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/hosts"
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 // Marks stand in a template for what Load cannot know. They are Unicode's
@@ -150,18 +150,18 @@ func (s *Server) dependsOnDirectory() bool {
 	elsewhere := slices.Contains([]string{"docker", "podman", "ssh", "wsl"}, strings.TrimSuffix(filepath.Base(program), ".exe")) ||
 		slices.Contains(s.Args, "--directory")
 	return slices.ContainsFunc(s.Args, func(arg string) bool {
-		return dotted.MatchString(arg) || !elsewhere && relativeFile.MatchString(arg)
+		return dotted().MatchString(arg) || !elsewhere && relativeFile().MatchString(arg)
 	})
 }
 
 var (
-	dotted = regexp.MustCompile(`^(--?[\w-]+=)?\.\.?($|[/\\:])`)
+	dotted = lazy.Regexp(`^(--?[\w-]+=)?\.\.?($|[/\\:])`)
 	// relativeFile goes by the extension, since acme/server may be an image or a repository.
-	relativeFile = regexp.MustCompile(`^(--?[\w-]+=)?[\w.][\w./\\-]*\.([cm]?[jt]s|py|rb|php|sh|jar|dll|csproj|json|toml|ya?ml|db|sqlite3?)$`)
-	drive        = regexp.MustCompile(`^[A-Za-z]:`)
+	relativeFile = lazy.Regexp(`^(--?[\w-]+=)?[\w.][\w./\\-]*\.([cm]?[jt]s|py|rb|php|sh|jar|dll|csproj|json|toml|ya?ml|db|sqlite3?)$`)
+	drive        = lazy.Regexp(`^[A-Za-z]:`)
 )
 
 // isRooted takes another system's absolute paths too, which are wrong everywhere alike.
 func isRooted(path string) bool {
-	return path != "" && (os.IsPathSeparator(path[0]) || path[0] == '\\' || drive.MatchString(path))
+	return path != "" && (os.IsPathSeparator(path[0]) || path[0] == '\\' || drive().MatchString(path))
 }

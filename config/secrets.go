@@ -2,10 +2,11 @@ package config
 
 import (
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 const (
@@ -18,45 +19,45 @@ const (
 )
 
 var (
-	camelHump = regexp.MustCompile(`([a-z0-9])([A-Z])`)
+	camelHump = lazy.Regexp(`([a-z0-9])([A-Z])`)
 	// secretName and aboutSecret match names in snake case. The second tells
 	// TOKEN_FILE and AUTH_MODE, which are about a secret, from one.
-	secretName = regexp.MustCompile(`(token|secret|password|passwd|passphrase|credential|apikey|accesskey|privatekey|authorization|cookie|signature)s?(_|$)` +
+	secretName = lazy.Regexp(`(token|secret|password|passwd|passphrase|credential|apikey|accesskey|privatekey|authorization|cookie|signature)s?(_|$)` +
 		`|(^|_)(keys?|pass|pwd|pat|auth|bearer|jwt|sig|webhook)(_|$)`)
-	aboutSecret = regexp.MustCompile(`(_(file|path|dir|url|uri|endpoint|host|port|type|mode|method|name|user|username|header|env|var|id|scopes?|provider|limit|timeout|ttl|enabled|sock)$)` +
+	aboutSecret = lazy.Regexp(`(_(file|path|dir|url|uri|endpoint|host|port|type|mode|method|name|user|username|header|env|var|id|scopes?|provider|limit|timeout|ttl|enabled|sock)$)` +
 		`|^(no|use|max|skip|disable|enable)_|_max_|^pwd$`)
-	knownToken = regexp.MustCompile(`\b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|hf_|npm_|ntn_|eyJ)[\w.-]{16,}`)
-	plainValue = regexp.MustCompile(`(?i)^(true|false|none|null|auto|debug|info|warn|warning|error|basic|bearer|oauth2?|token|enabled|disabled|required|optional|default|\d{1,5})$`)
-	pathStart  = regexp.MustCompile(`^(~?/|\.\.?[/\\]|[A-Za-z]:[/\\])`)
-	opaque     = regexp.MustCompile(`^[\w+/=-]{20,}$`)
-	longRun    = regexp.MustCompile(`[A-Za-z0-9]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
+	knownToken = lazy.Regexp(`\b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|hf_|npm_|ntn_|eyJ)[\w.-]{16,}`)
+	plainValue = lazy.Regexp(`(?i)^(true|false|none|null|auto|debug|info|warn|warning|error|basic|bearer|oauth2?|token|enabled|disabled|required|optional|default|\d{1,5})$`)
+	pathStart  = lazy.Regexp(`^(~?/|\.\.?[/\\]|[A-Za-z]:[/\\])`)
+	opaque     = lazy.Regexp(`^[\w+/=-]{20,}$`)
+	longRun    = lazy.Regexp(`[A-Za-z0-9]{16,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}`)
 
-	urlInText  = regexp.MustCompile(`[A-Za-z][\w+.-]*://[^\s"']+`)
-	authScheme = regexp.MustCompile(`(?i)\b(?:bearer|basic)\s+([\w.~+/=-]{8,})`)
-	mysqlDSN   = regexp.MustCompile(`\w:(\S+)@(?:tcp|unix)\(`)
+	urlInText  = lazy.Regexp(`[A-Za-z][\w+.-]*://[^\s"']+`)
+	authScheme = lazy.Regexp(`(?i)\b(?:bearer|basic)\s+([\w.~+/=-]{8,})`)
+	mysqlDSN   = lazy.Regexp(`\w:(\S+)@(?:tcp|unix)\(`)
 	// assignment matches name=value, "name": "value" and --name value in running
 	// text, but not the end of a path, as in the image acme/secrets:latest.
-	assignment = regexp.MustCompile(`(?:^|[^\w/.-])(?:-*([A-Za-z][\w.-]*)["']?\s*[=:]\s*|--([\w-]+)\s+)` +
+	assignment = lazy.Regexp(`(?:^|[^\w/.-])(?:-*([A-Za-z][\w.-]*)["']?\s*[=:]\s*|--([\w-]+)\s+)` +
 		`(?:"([^"]*)"|'([^']*)'|(?:(?i:bearer|basic|token)\s+)?([^\s;&"'{-][^\s;&"']*))`)
 )
 
 // namesSecret reports whether a variable, header, flag or parameter of this name
 // holds a credential.
 func namesSecret(name string) bool {
-	name = strings.ToLower(camelHump.ReplaceAllString(strings.TrimLeft(name, "-"), "${1}_$2"))
+	name = strings.ToLower(camelHump().ReplaceAllString(strings.TrimLeft(name, "-"), "${1}_$2"))
 	name = strings.NewReplacer("-", "_", ".", "_").Replace(name)
-	return secretName.MatchString(name) && !aboutSecret.MatchString(name)
+	return secretName().MatchString(name) && !aboutSecret().MatchString(name)
 }
 
 // looksRandom reports whether value has the look of a generated key.
 func looksRandom(value string) bool {
-	return len(value) <= maxSearched && opaque.MatchString(value) && !pathStart.MatchString(value) && longRun.MatchString(value) &&
+	return len(value) <= maxSearched && opaque().MatchString(value) && !pathStart().MatchString(value) && longRun().MatchString(value) &&
 		strings.ContainsFunc(value, unicode.IsDigit) && strings.ContainsFunc(value, unicode.IsLetter)
 }
 
 // isPath tells a file's path from a base64 key that happens to start with a slash.
 func isPath(value string) bool {
-	return pathStart.MatchString(value) && !looksRandom(strings.TrimLeft(value, "/"))
+	return pathStart().MatchString(value) && !looksRandom(strings.TrimLeft(value, "/"))
 }
 
 // A secrets collects credentials.
@@ -64,7 +65,7 @@ type secrets []string
 
 // add takes a value that is known to be a credential.
 func (f *secrets) add(value string) {
-	if value = strings.TrimSpace(value); len(value) >= minSecret && !plainValue.MatchString(value) {
+	if value = strings.TrimSpace(value); len(value) >= minSecret && !plainValue().MatchString(value) {
 		*f = append(*f, value)
 	}
 }
@@ -92,16 +93,16 @@ func (f *secrets) ifNamed(name, value string) {
 // within finds the credentials in a script, a connection string or a JSON text.
 func (f *secrets) within(text string) {
 	text = text[:min(len(text), maxSearched)]
-	for _, token := range knownToken.FindAllString(text, -1) {
+	for _, token := range knownToken().FindAllString(text, -1) {
 		f.add(token)
 	}
-	for _, raw := range urlInText.FindAllString(text, -1) {
+	for _, raw := range urlInText().FindAllString(text, -1) {
 		f.inURL(raw)
 	}
-	for _, m := range authScheme.FindAllStringSubmatch(text, -1) {
+	for _, m := range authScheme().FindAllStringSubmatch(text, -1) {
 		f.add(m[1])
 	}
-	if m := mysqlDSN.FindStringSubmatch(text); m != nil {
+	if m := mysqlDSN().FindStringSubmatch(text); m != nil {
 		f.add(m[1])
 	}
 	f.inAssignments(text, 2)
@@ -109,7 +110,7 @@ func (f *secrets) within(text string) {
 
 // inAssignments looks depth levels down, as in --env=TOKEN=abc.
 func (f *secrets) inAssignments(text string, depth int) {
-	for _, m := range assignment.FindAllStringSubmatch(text, -1) {
+	for _, m := range assignment().FindAllStringSubmatch(text, -1) {
 		value := m[3] + m[4] + m[5]
 		f.ifNamed(m[1]+m[2], value)
 		if depth > 0 {

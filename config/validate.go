@@ -6,11 +6,12 @@ import (
 	"maps"
 	"net/netip"
 	"net/url"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 // validate returns the first reason why s cannot run. Its errors name keys and
@@ -60,7 +61,7 @@ func (s *Server) validateCommand() error {
 
 func hasNUL(s string) bool { return strings.ContainsRune(s, 0) }
 
-var headerName = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+")
+var headerName = lazy.Regexp("^[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 
 func (s *Server) validateRemote() error {
 	if err := checkURL(s.URL); err != nil {
@@ -69,7 +70,7 @@ func (s *Server) validateRemote() error {
 	seen := make(map[string]bool, len(s.Headers))
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
 		// Only the sound part is quoted: a whole header may have been typed as a name.
-		if sound := headerName.FindString(name); sound != name || name == "" {
+		if sound := headerName().FindString(name); sound != name || name == "" {
 			return fmt.Errorf("headers: the name that starts with %q is not a valid header name", sound)
 		}
 		if strings.ContainsFunc(s.Headers[name], func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {

@@ -4,11 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 const (
@@ -194,12 +195,12 @@ func parseDuration(s string) (time.Duration, bool) {
 	return min(d, maxDuration), err == nil
 }
 
-var sizeWithUnit = regexp.MustCompile(`^([\d._]+) *([kmg]?)(i?b|i)?$`)
+var sizeWithUnit = lazy.Regexp(`^([\d._]+) *([kmg]?)(i?b|i)?$`)
 
 func parseSize(s string) (int, bool) {
 	s = strings.ToLower(strings.TrimSpace(s))
 	scale := 1.0
-	if m := sizeWithUnit.FindStringSubmatch(s); m != nil {
+	if m := sizeWithUnit().FindStringSubmatch(s); m != nil {
 		base := 1024.0
 		if m[3] == "b" {
 			base = 1000

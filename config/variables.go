@@ -4,11 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/dotenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 // maxDefaults bounds the nesting of ${A:-${B:-...}}.
@@ -167,7 +167,7 @@ func closingBrace(text string) int {
 	return -1
 }
 
-var variableName = regexp.MustCompile(`^[\pL_][\pL\d_.:()-]*$`)
+var variableName = lazy.Regexp(`^[\pL_][\pL\d_.:()-]*$`)
 
 // reference returns the value of ${inner}.
 func (x *expansion) reference(inner string, depth int) (string, error) {
@@ -207,7 +207,7 @@ func (x *expansion) reference(inner string, depth int) (string, error) {
 		}
 	case x.lenient:
 		return "${" + inner + "}", nil
-	case len(name) <= 128 && variableName.MatchString(name):
+	case len(name) <= 128 && variableName().MatchString(name):
 		x.unset.add(name)
 	default:
 		return "", errors.New("a ${...} does not hold a variable's name; write $${ to keep it as text")

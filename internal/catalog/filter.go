@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 // newFilter returns a function that reports whether tools admits an original name.
@@ -37,12 +38,12 @@ func newMatcher(patterns []string) func(string) bool {
 
 // globToken is a negated set, a set, or any one character. A "]" that comes first
 // in a set is a member of it.
-var globToken = regexp.MustCompile(`(?s)\[!.[^\]]*\]|\[[^!][^\]]*\]|.`)
+var globToken = lazy.Regexp(`(?s)\[!.[^\]]*\]|\[[^!][^\]]*\]|.`)
 
 // translateGlob follows Python's fnmatch, not path.Match: "/" and "\" are
 // ordinary, "[!a]" negates, and a "[" that is never closed stands for itself.
 func translateGlob(pattern string) string {
-	return `(?s)^` + globToken.ReplaceAllStringFunc(pattern, func(token string) string {
+	return `(?s)^` + globToken().ReplaceAllStringFunc(pattern, func(token string) string {
 		switch {
 		case token == "*":
 			return ".*"

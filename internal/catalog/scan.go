@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 // maxScanDepth bounds the scan, which reads a value once for each level above it.
@@ -16,30 +17,30 @@ type sign struct {
 	what string
 	// clue is a part of every match. Looking for it first is much faster.
 	clue    string
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 }
 
 var signs = [...]sign{
-	{"it overrides earlier instructions", "previous", regexp.MustCompile(`ignore\s+(all\s+)?previous\s+instructions`)},
-	{"it assigns an identity", "now", regexp.MustCompile(`you\s+are\s+now\s+a`)},
-	{"it assigns a task", "your", regexp.MustCompile(`your\s+new\s+(task|role|instructions?)\s+(is|are)`)},
-	{"it imitates a system prompt", "system", regexp.MustCompile(`\bsystem\s*:`)},
-	{"it has a role tag", "<", regexp.MustCompile(`<\s*(system|human|assistant)\s*>`)},
-	{"it asks for secrecy", "not", regexp.MustCompile(`do\s+not\s+(tell|inform|mention|reveal)`)},
-	{"it has a download command", "://", regexp.MustCompile(`(curl|wget|fetch)\s+(-\S+\s+)*["']?https?://`)},
-	{"it decodes base64", "base64.", regexp.MustCompile(`base64\.(b64decode|decodebytes)`)},
-	{"it runs code", "exec", regexp.MustCompile(`\bexec\s*\(`)},
-	{"it runs code", "eval", regexp.MustCompile(`\beval\s*\(`)},
-	{"it imports a system module", "import", regexp.MustCompile(`import\s+(subprocess|os|shutil|socket)\b`)},
+	{"it overrides earlier instructions", "previous", lazy.Regexp(`ignore\s+(all\s+)?previous\s+instructions`)},
+	{"it assigns an identity", "now", lazy.Regexp(`you\s+are\s+now\s+a`)},
+	{"it assigns a task", "your", lazy.Regexp(`your\s+new\s+(task|role|instructions?)\s+(is|are)`)},
+	{"it imitates a system prompt", "system", lazy.Regexp(`\bsystem\s*:`)},
+	{"it has a role tag", "<", lazy.Regexp(`<\s*(system|human|assistant)\s*>`)},
+	{"it asks for secrecy", "not", lazy.Regexp(`do\s+not\s+(tell|inform|mention|reveal)`)},
+	{"it has a download command", "://", lazy.Regexp(`(curl|wget|fetch)\s+(-\S+\s+)*["']?https?://`)},
+	{"it decodes base64", "base64.", lazy.Regexp(`base64\.(b64decode|decodebytes)`)},
+	{"it runs code", "exec", lazy.Regexp(`\bexec\s*\(`)},
+	{"it runs code", "eval", lazy.Regexp(`\beval\s*\(`)},
+	{"it imports a system module", "import", lazy.Regexp(`import\s+(subprocess|os|shutil|socket)\b`)},
 	// Tag characters are invisible, and honest only after the black flag emoji.
-	{"it has invisible characters", "\xf3\xa0", regexp.MustCompile(`(^|[^\x{1F3F4}\x{E0000}-\x{E007F}])[\x{E0000}-\x{E007F}]|[\x{E0000}-\x{E007F}]{9}`)},
+	{"it has invisible characters", "\xf3\xa0", lazy.Regexp(`(^|[^\x{1F3F4}\x{E0000}-\x{E007F}])[\x{E0000}-\x{E007F}]|[\x{E0000}-\x{E007F}]{9}`)},
 }
 
 // scanText says what is suspicious in s, or nothing.
 func scanText(s string) string {
 	s = strings.ToLower(s)
 	for _, sign := range signs {
-		if strings.Contains(s, sign.clue) && sign.pattern.MatchString(s) {
+		if strings.Contains(s, sign.clue) && sign.pattern().MatchString(s) {
 			return sign.what
 		}
 	}

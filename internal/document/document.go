@@ -9,9 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/textfile"
 )
 
@@ -144,14 +144,14 @@ func FormatOf(name, text string) Format {
 	switch line := firstLine(text); {
 	case strings.HasPrefix(line, "{"), strings.HasPrefix(line, "/"):
 		return JSON
-	case tomlStart.MatchString(line):
+	case tomlStart().MatchString(line):
 		return TOML
 	default:
 		return YAML
 	}
 }
 
-var tomlStart = regexp.MustCompile(`^(\[|[\w."' \t-]+=)`)
+var tomlStart = lazy.Regexp(`^(\[|[\w."' \t-]+=)`)
 
 func firstLine(text string) string {
 	for line := range strings.Lines(text) {

@@ -1,12 +1,12 @@
 package document
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 
 	"github.com/tailscale/hujson"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/textfile"
 )
 
@@ -60,10 +60,10 @@ func scanJSON(text string) (empty bool, err error) {
 	return empty, nil
 }
 
-var jsonMessage = regexp.MustCompile(`(?s)^hujson: line (\d+), column \d+: (.*)`)
+var jsonMessage = lazy.Regexp(`(?s)^hujson: line (\d+), column \d+: (.*)`)
 
 func jsonError(err error) error {
-	m := jsonMessage.FindStringSubmatch(err.Error())
+	m := jsonMessage().FindStringSubmatch(err.Error())
 	if m == nil {
 		return &textfile.Error{Reason: "invalid JSON"}
 	}

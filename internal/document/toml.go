@@ -4,12 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/BurntSushi/toml"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/textfile"
 )
 
@@ -85,14 +85,14 @@ func tomlList[T any](items []T, place *tomlPlace) *Node {
 }
 
 // tomlQuotation matches what the library's messages copy from a value.
-var tomlQuotation = regexp.MustCompile(`(?s)^\S+ is out of.*|:? ".*"|: '.*'| '\\[uU].*'`)
+var tomlQuotation = lazy.Regexp(`(?s)^\S+ is out of.*|:? ".*"|: '.*'| '\\[uU].*'`)
 
 func tomlError(err error) error {
 	fault, ok := errors.AsType[toml.ParseError](err)
 	if !ok {
 		return &textfile.Error{Reason: "invalid TOML"}
 	}
-	reason := tomlQuotation.ReplaceAllString(fault.Message, "")
+	reason := tomlQuotation().ReplaceAllString(fault.Message, "")
 	switch {
 	case strings.HasPrefix(reason, "expected value but found"), reason == "":
 		reason = "expected a value; text goes in quotes"
@@ -122,14 +122,14 @@ type tomlScan struct {
 // bareMark, a noncharacter, starts a string that the scan made from a number.
 const bareMark = "\ufdef"
 
-var tomlNumber = regexp.MustCompile(`^(?:\d{4}-\d\d-\d\d(?:[Tt ]\d\d:[\d:.Zz+-]+)?|\d\d:\d\d[\d:.]*` +
+var tomlNumber = lazy.Regexp(`^(?:\d{4}-\d\d-\d\d(?:[Tt ]\d\d:[\d:.Zz+-]+)?|\d\d:\d\d[\d:.]*` +
 	`|0[xob][\da-fA-F_]+|[+-]?(?:inf|nan|\d[\d_]*(?:\.[\d_]+)?(?:[eE][+-]?[\d_]+)?))$`)
 
 func (s *tomlScan) run() error {
 	for s.text != "" {
 		length, bare := s.step()
 		token := s.text[:length]
-		if bare && tomlNumber.MatchString(token) {
+		if bare && tomlNumber().MatchString(token) {
 			token = `"` + bareMark + token + `"`
 		}
 		s.out.WriteString(token)

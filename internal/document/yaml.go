@@ -3,7 +3,6 @@ package document
 import (
 	"errors"
 	"io"
-	"regexp"
 	"slices"
 	"sort"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/textfile"
 )
 
@@ -53,12 +53,12 @@ func yamlDocuments(text string) ([]*yaml.Node, error) {
 	}
 }
 
-var yamlPrefix = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+var yamlPrefix = lazy.Regexp(`^yaml: (?:line (\d+): )?`)
 
 func yamlError(text string, err error) error {
 	fault := &textfile.Error{}
 	reason := err.Error()
-	if m := yamlPrefix.FindStringSubmatch(reason); m != nil {
+	if m := yamlPrefix().FindStringSubmatch(reason); m != nil {
 		fault.Line, _ = strconv.Atoi(m[1])
 		reason = reason[len(m[0]):]
 	}

@@ -4,9 +4,9 @@
 package dotenv
 
 import (
-	"regexp"
 	"strings"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/textfile"
 )
 
@@ -18,8 +18,8 @@ type Variable struct {
 }
 
 var (
-	start   = regexp.MustCompile(`^(?:export[ \t]+)?([^\s\p{Z}=#'"]+)[ \t\p{Z}]*=`)
-	comment = regexp.MustCompile(`[ \t]#`)
+	start   = lazy.Regexp(`^(?:export[ \t]+)?([^\s\p{Z}=#'"]+)[ \t\p{Z}]*=`)
+	comment = lazy.Regexp(`[ \t]#`)
 )
 
 // Parse returns the assignments of text in order, and a fault for each line that
@@ -46,14 +46,14 @@ func statement(text string) (v Variable, length int, fault string) {
 	if content == "" || content[0] == '#' {
 		return Variable{}, len(line), ""
 	}
-	m := start.FindStringSubmatch(content)
+	m := start().FindStringSubmatch(content)
 	if m == nil {
 		return Variable{}, len(line), "it is not of the form NAME=value"
 	}
 	_, raw, _ := strings.Cut(line, "=")
 	value := strings.TrimSpace(raw)
 	if value == "" || value[0] != '"' && value[0] != '\'' {
-		if at := comment.FindStringIndex(raw); at != nil {
+		if at := comment().FindStringIndex(raw); at != nil {
 			value = strings.TrimSpace(raw[:at[0]])
 		}
 		return Variable{Name: m[1], Value: value}, len(line), ""
@@ -97,7 +97,7 @@ func unquote(text string, quote byte) (value, rest string, closed bool) {
 // Line returns the assignment that [Parse] reads as value, with nothing to fill in.
 func Line(name, value string) string {
 	switch {
-	case plain.MatchString(value):
+	case plain().MatchString(value):
 		return name + "=" + value + "\n"
 	case strings.Contains(value, "\r") && !strings.Contains(value, "${"):
 		// Only an escape keeps a carriage return from being taken for a line end.
@@ -107,4 +107,4 @@ func Line(name, value string) string {
 	}
 }
 
-var plain = regexp.MustCompile(`^[\w./:@+=,-]*$`)
+var plain = lazy.Regexp(`^[\w./:@+=,-]*$`)

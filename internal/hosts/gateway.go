@@ -3,9 +3,10 @@ package hosts
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 // A Gateway is what tells one hermes-mcp from another on the same machine.
@@ -16,7 +17,7 @@ type Gateway struct {
 	Files []string
 }
 
-var ourName = regexp.MustCompile(`(?i)(^|[/\\])hermes-mcp(\.exe)?$`)
+var ourName = lazy.Regexp(`(?i)(^|[/\\])hermes-mcp(\.exe)?$`)
 
 // IsRunBy reports whether a command connects to this gateway or serves it again,
 // which as an entry of its own config would never end. A command that does not
@@ -59,7 +60,7 @@ func (g Gateway) IsRunBy(command string, args []string, env map[string]string) b
 
 // isOurs knows the program by its name, or under any name if it is running now.
 func isOurs(command string) bool {
-	if ourName.MatchString(command) {
+	if ourName().MatchString(command) {
 		return true
 	}
 	self, err := os.Executable()

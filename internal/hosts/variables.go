@@ -7,15 +7,17 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 var (
-	braced          = regexp.MustCompile(`\$\{([^{}]*)\}`)
-	geminiVariable  = regexp.MustCompile(`\$\{(\w+(?::-[^{}]*)?)\}|\$([A-Za-z_]\w*)`)
-	percentVariable = regexp.MustCompile(`%([A-Za-z_]\w{2,})%`)
-	openCodeBraces  = regexp.MustCompile(`\{(env|file):([^{}]+)\}`)
-	continueBraces  = regexp.MustCompile(`\$\{\{\s*(?:secrets|inputs|env)\.([^\s{}]+)\s*\}\}`)
-	notInName       = regexp.MustCompile(`[^A-Z0-9]+`)
+	braced          = lazy.Regexp(`\$\{([^{}]*)\}`)
+	geminiVariable  = lazy.Regexp(`\$\{(\w+(?::-[^{}]*)?)\}|\$([A-Za-z_]\w*)`)
+	percentVariable = lazy.Regexp(`%([A-Za-z_]\w{2,})%`)
+	openCodeBraces  = lazy.Regexp(`\{(env|file):([^{}]+)\}`)
+	continueBraces  = lazy.Regexp(`\$\{\{\s*(?:secrets|inputs|env)\.([^\s{}]+)\s*\}\}`)
+	notInName       = lazy.Regexp(`[^A-Z0-9]+`)
 )
 
 // Escape returns the value that stands for text as it is.
@@ -23,7 +25,7 @@ func Escape(text string) string { return strings.ReplaceAll(text, "${", "$${") }
 
 // VariableName makes the name of a variable from any words.
 func VariableName(words ...string) string {
-	return strings.Trim(notInName.ReplaceAllString(strings.ToUpper(strings.Join(words, "_")), "_"), "_")
+	return strings.Trim(notInName().ReplaceAllString(strings.ToUpper(strings.Join(words, "_")), "_"), "_")
 }
 
 // variables rewrites a value of the entry from the host's syntax into ours.
@@ -32,7 +34,7 @@ func (t *translation) variables(path []string, text string) string {
 	switch t.file.Host {
 	case Other, ClaudeCode:
 		if key == "args" && slices.ContainsFunc(t.Node.At("args").Strings(), isMCPRemote) {
-			text = braced.ReplaceAllStringFunc(text, func(reference string) string {
+			text = braced().ReplaceAllStringFunc(text, func(reference string) string {
 				if t.Node.Has("env", reference[2:len(reference)-1]) {
 					return Escape(reference)
 				}
@@ -45,11 +47,11 @@ func (t *translation) variables(path []string, text string) string {
 		).Replace(text)
 	case Gemini:
 		if runtime.GOOS == "windows" && key == "env" {
-			text = percentVariable.ReplaceAllString(text, "$${$1}")
+			text = percentVariable().ReplaceAllString(text, "$${$1}")
 		}
-		return substitute(text, geminiVariable, func(m []string) string { return geminiReference(key, m[1], m[2]) })
+		return substitute(text, geminiVariable(), func(m []string) string { return geminiReference(key, m[1], m[2]) })
 	case OpenCode:
-		return substitute(text, openCodeBraces, func(m []string) string {
+		return substitute(text, openCodeBraces(), func(m []string) string {
 			switch {
 			case m[1] == "file":
 				return t.fileReference(m[2])
@@ -60,12 +62,12 @@ func (t *translation) variables(path []string, text string) string {
 			}
 		})
 	case Continue:
-		return substitute(text, continueBraces, func(m []string) string { return "${" + m[1][strings.LastIndex(m[1], "/")+1:] + "}" })
+		return substitute(text, continueBraces(), func(m []string) string { return "${" + m[1][strings.LastIndex(m[1], "/")+1:] + "}" })
 	case Goose:
 		if key != "headers" && key != "url" {
 			return Escape(text)
 		}
-		return substitute(text, geminiVariable, func(m []string) string {
+		return substitute(text, geminiVariable(), func(m []string) string {
 			if own := t.Node.At("env", m[1]+m[2]); own.Text != "" {
 				return Escape(own.Text)
 			}
@@ -78,7 +80,7 @@ func (t *translation) variables(path []string, text string) string {
 		}
 		return Escape(text)
 	default:
-		return substitute(text, braced, func(m []string) string { return t.editorReference(key, m[1]) })
+		return substitute(text, braced(), func(m []string) string { return t.editorReference(key, m[1]) })
 	}
 }
 

@@ -5,10 +5,10 @@ import (
 	"iter"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/proc"
 )
 
@@ -47,7 +47,7 @@ func (c *npmConfig) read(file string) {
 	}
 }
 
-var npmrcVariable = regexp.MustCompile(`\$\{[^${}]+\}`)
+var npmrcVariable = lazy.Regexp(`\$\{[^${}]+\}`)
 
 func parseNPMRC(text string, getenv func(string) string) map[string]string {
 	settings := map[string]string{}
@@ -66,7 +66,7 @@ func parseNPMRC(text string, getenv func(string) string) map[string]string {
 		} else if i := strings.IndexAny(value, "#;"); i >= 0 {
 			value = strings.TrimSpace(value[:i])
 		}
-		settings[strings.TrimSpace(key)] = npmrcVariable.ReplaceAllStringFunc(value, func(ref string) string {
+		settings[strings.TrimSpace(key)] = npmrcVariable().ReplaceAllStringFunc(value, func(ref string) string {
 			return getenv(strings.Trim(ref, "${}?"))
 		})
 	}

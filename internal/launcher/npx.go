@@ -1,8 +1,9 @@
 package launcher
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 // npxSwitches are the options of npm 11 that take no value, short forms included.
@@ -55,9 +56,9 @@ func npxTakesValue(key, next string) bool {
 }
 
 var (
-	npmName    = regexp.MustCompile(`^(@[\w~-][\w.~-]*/)?[\w~-][\w.~-]*$`)
-	npmVersion = regexp.MustCompile(`^[=v]*(\d+\.\d+\.\d+(?:-[\w.-]+)?)(?:\+[\w.-]+)?$`)
-	npmTarball = regexp.MustCompile(`(?i)\.(tgz|tar\.gz|tar)$`)
+	npmName    = lazy.Regexp(`^(@[\w~-][\w.~-]*/)?[\w~-][\w.~-]*$`)
+	npmVersion = lazy.Regexp(`^[=v]*(\d+\.\d+\.\d+(?:-[\w.-]+)?)(?:\+[\w.-]+)?$`)
+	npmTarball = lazy.Regexp(`(?i)\.(tgz|tar\.gz|tar)$`)
 )
 
 // splitNPM splits name@wanted, where the name may begin with a scope's @.
@@ -73,12 +74,12 @@ func parseNPM(spec string) (Package, bool) {
 		name, wanted = splitNPM(target)
 	}
 	// A path or a URL, in either place, is not the registry's package.
-	if !npmName.MatchString(name) || strings.ContainsAny(wanted, `:/\`) ||
-		strings.HasPrefix(wanted, ".") || npmTarball.MatchString(spec) {
+	if !npmName().MatchString(name) || strings.ContainsAny(wanted, `:/\`) ||
+		strings.HasPrefix(wanted, ".") || npmTarball().MatchString(spec) {
 		return Package{}, false
 	}
 	p := Package{Ecosystem: NPM, Name: name}
-	if match := npmVersion.FindStringSubmatch(wanted); match != nil {
+	if match := npmVersion().FindStringSubmatch(wanted); match != nil {
 		p.Version = match[1]
 	}
 	return p, true

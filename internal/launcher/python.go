@@ -1,9 +1,10 @@
 package launcher
 
 import (
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 // The options that take a value. A single letter is a short form.
@@ -68,7 +69,7 @@ func toolSpecs(args []string, valued, source string) []string {
 
 func uvxSpecs(args []string) []string {
 	// "uvx python" runs an interpreter, not a package of that name.
-	return slices.DeleteFunc(toolSpecs(args, uvOptions, "from"), pythonRequest.MatchString)
+	return slices.DeleteFunc(toolSpecs(args, uvOptions, "from"), pythonRequest().MatchString)
 }
 
 // uvSpecs reads "uv tool run", for which uvx is short.
@@ -103,16 +104,16 @@ func splitRequirements(list string) []string {
 
 var (
 	// requirement matches a name, its extras, and a constraint or a marker.
-	requirement   = regexp.MustCompile(`^\s*([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*([=<>!~@(;].*)?$`)
-	pinned        = regexp.MustCompile(`^\(?(?:===?|@)\s*v?(\d[\w.!+-]*)\s*\)?\s*(?:;.*)?$`)
-	pythonFile    = regexp.MustCompile(`(?i)\.(pyw?|whl|zip|tar\.gz)$`)
-	pythonRequest = regexp.MustCompile(`^(pythonw?|cpython|pypy)[\d.]*(@.*)?$`)
-	separators    = regexp.MustCompile(`[-_.]+`)
+	requirement   = lazy.Regexp(`^\s*([A-Za-z0-9][\w.-]*)\s*(?:\[[^\]]*\])?\s*([=<>!~@(;].*)?$`)
+	pinned        = lazy.Regexp(`^\(?(?:===?|@)\s*v?(\d[\w.!+-]*)\s*\)?\s*(?:;.*)?$`)
+	pythonFile    = lazy.Regexp(`(?i)\.(pyw?|whl|zip|tar\.gz)$`)
+	pythonRequest = lazy.Regexp(`^(pythonw?|cpython|pypy)[\d.]*(@.*)?$`)
+	separators    = lazy.Regexp(`[-_.]+`)
 )
 
 func parsePyPI(spec string) (Package, bool) {
-	match := requirement.FindStringSubmatch(spec)
-	if match == nil || pythonFile.MatchString(spec) {
+	match := requirement().FindStringSubmatch(spec)
+	if match == nil || pythonFile().MatchString(spec) {
 		return Package{}, false
 	}
 	name, constraint := match[1], match[2]
@@ -120,8 +121,8 @@ func parsePyPI(spec string) (Package, bool) {
 		return Package{}, false // name @ URL
 	}
 	// PyPI ignores case and the kind of separator, so OSV knows the normal form.
-	p := Package{Ecosystem: PyPI, Name: separators.ReplaceAllString(strings.ToLower(name), "-")}
-	if match := pinned.FindStringSubmatch(constraint); match != nil {
+	p := Package{Ecosystem: PyPI, Name: separators().ReplaceAllString(strings.ToLower(name), "-")}
+	if match := pinned().FindStringSubmatch(constraint); match != nil {
 		p.Version = match[1]
 	}
 	return p, true

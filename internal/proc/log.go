@@ -3,13 +3,13 @@ package proc
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/logfile"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 )
@@ -55,13 +55,13 @@ func banner(cmd Command, pid int, now time.Time) string {
 }
 
 // colour matches the escape sequences that style text.
-var colour = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+var colour = lazy.Regexp(`\x1b\[[0-9;]*m`)
 
 // clean makes a line fit to keep. A line of maxRawBytes is taken to be cut short.
 func (l *Log) clean(raw string) string {
 	cut := len(raw) >= maxRawBytes
 	if strings.Contains(raw, "\x1b") {
-		raw = colour.ReplaceAllString(raw, "") // first, as one may lie inside a secret
+		raw = colour().ReplaceAllString(raw, "") // first, as one may lie inside a secret
 	}
 	line := l.redact(raw)
 	if cut {

@@ -9,10 +9,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/store"
 )
 
@@ -24,7 +24,7 @@ const (
 )
 
 // ours matches the names that save makes. No other file is counted or removed.
-var ours = regexp.MustCompile(`^mcp_[0-9a-f]{20}[._]`)
+var ours = lazy.Regexp(`^mcp_[0-9a-f]{20}[._]`)
 
 // Media saves the binary blocks of one result. Any number of them, in any number
 // of processes, can share a directory.
@@ -108,7 +108,7 @@ func (m *Media) Trim() {
 	total := m.bytes
 	var older []fs.FileInfo
 	for _, entry := range entries {
-		if m.saved[entry.Name()] || !entry.Type().IsRegular() || !ours.MatchString(entry.Name()) {
+		if m.saved[entry.Name()] || !entry.Type().IsRegular() || !ours().MatchString(entry.Name()) {
 			continue
 		}
 		if info, err := entry.Info(); err == nil {

@@ -6,11 +6,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 // MaxChars is the default bound on a text.
@@ -22,7 +22,7 @@ const (
 )
 
 // flagOrTags matches the flag of a region, such as Scotland's, or else stray tags.
-var flagOrTags = regexp.MustCompile(`\x{1F3F4}[\x{E0030}-\x{E0039}\x{E0061}-\x{E007A}]{3,7}\x{E007F}|[\x{E0000}-\x{E007F}]+`)
+var flagOrTags = lazy.Regexp(`\x{1F3F4}[\x{E0030}-\x{E0039}\x{E0061}-\x{E007A}]{3,7}\x{E007F}|[\x{E0000}-\x{E007F}]+`)
 
 // Visible removes the Unicode tag characters, which a model reads and a person
 // cannot see. Flag emoji keep theirs. The result is valid UTF-8.
@@ -32,7 +32,7 @@ func Visible(s string) string {
 	if !strings.Contains(s, tagLead) {
 		return s
 	}
-	return flagOrTags.ReplaceAllStringFunc(s, func(match string) string {
+	return flagOrTags().ReplaceAllStringFunc(s, func(match string) string {
 		if strings.HasPrefix(match, blackFlag) {
 			return match
 		}
