@@ -10,4 +10,9 @@
 //
 // Every call ends exactly once, with a result or a [*messages.Error], and one
 // that may have reached its tool is never sent again.
+//
+// A System embeds the [View] of its first profile, so the methods for daily use
+// are listed under that type: [View.Tools] and [View.Call] to begin with,
+// [View.Do] for resources and prompts, and [View.Status] and [View.Events] for
+// what the servers are doing. A host that is made of actors sends to [System.PID].
 package actors

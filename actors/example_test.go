@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
@@ -44,4 +45,32 @@ func Example() {
 	// {"n":1}
 	// outcome unknown; safe to retry: false
 	// {"n":1}
+}
+
+// A host that is made of actors runs the tree in its own system, and calls by message.
+func ExampleSystem_PID() {
+	server, err := faults.New(faults.Script{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer server.Close()
+	dial := func(context.Context, config.Server) (io.ReadWriteCloser, error) { return server.Dial(), nil }
+
+	host := hostSystem() // from actor.NewActorSystem
+	cfg := &config.Config{Servers: []config.Server{{Name: "sample", Command: "sample-server"}}}
+	sys, err := actors.Start(context.Background(), cfg, actors.Options{ActorSystem: host, Dial: dial})
+	if err != nil {
+		fmt.Println(err)
+		return
+	}
+	defer sys.Close()
+
+	call := &messages.Call{Request: messages.Request{Name: "mcp__sample__echo", Arguments: []byte(`{"n":1}`)}}
+	answer, err := host.Root.RequestFuture(sys.PID(), call, time.Minute).Result()
+	if reply, ok := answer.(*messages.Reply); ok {
+		fmt.Println(reply.Result.Text(), reply.Err)
+	} else {
+		fmt.Println(err)
+	}
+	// Output: {"n":1} <nil>
 }

@@ -34,7 +34,8 @@ type Options struct {
 	// all but read-only tools. Like Elicit and Sample it gets the context of the
 	// call that caused it, and may run concurrently.
 	Approve func(context.Context, messages.Approval) (bool, error)
-	// Elicit puts a server's question to the user. Nil does not advertise it.
+	// Elicit puts a server's form to the user. Fields that an accepted one leaves
+	// out get their defaults. Nil does not advertise it.
 	Elicit func(ctx context.Context, server string, params *mcp.ElicitParams) (*mcp.ElicitResult, error)
 	// Sample lends a server the host's model. Nil does not advertise it.
 	Sample func(ctx context.Context, server string, params *mcp.CreateMessageWithToolsParams) (*mcp.CreateMessageWithToolsResult, error)
@@ -46,6 +47,7 @@ type Options struct {
 	// OneShot parks a server at its first failure, for a program that runs once
 	// and should not sit through backoff.
 	OneShot bool
-	// Cluster makes the System one node of several. Package cluster sets it.
+	// Cluster is how package cluster makes the System one node of several. Hosts
+	// leave it nil: its type is internal, and may change in any release.
 	Cluster placement.Cluster
 }

@@ -52,6 +52,9 @@ func (s *server) borrow(listing *catalog.Listing) {
 // starts in the caller's directory each one that cannot start in the System's. With
 // server not empty it does so for that one alone. It returns when each is listed or
 // has failed there too, or when ctx ends.
+//
+// Only a host whose callers work in different directories needs it, as the gateway
+// does, before it shows one of them the [View.Catalog]. Calls need no such step.
 func (v *View) Scout(ctx context.Context, server string, caller messages.Caller) {
 	p := v.page()
 	if p == nil {

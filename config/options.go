@@ -24,7 +24,7 @@ const (
 
 var errNoHome = errors.New("there is no home directory to find the config in; set " + homeVariable)
 
-// An Option tells [Load] and [Profiles] where to look. Given a zero value, each
+// An Option tells [Load], [Locate] and [Profiles] where to look. Given a zero value, each
 // leaves the default in place.
 type Option func(*options)
 

@@ -57,9 +57,10 @@ type Caller struct {
 	// One that falls far behind misses some; it never holds up the server.
 	Progress func(Progress)
 	Log      func(params json.RawMessage)
-	// Waiting runs on the calling goroutine, maybe more than once, when the
-	// request has its place in the queue or has to wait for anything else. A
-	// caller that holds back its next request until then keeps them in order.
+	// Waiting is for a caller that makes requests concurrently and wants them
+	// queued in order: it holds back the next until Waiting has run or the call
+	// has returned. It runs on the calling goroutine, maybe more than once, when
+	// the request has its place in the queue or has to wait for anything else.
 	Waiting func()
 
 	// Ask answers the server's questions in place of the System's callbacks. It
