@@ -59,6 +59,7 @@ type Client struct {
 
 type bindingRecord struct {
 	Version int    `json:"version"`
+	Name    string `json:"name"`
 	Server  string `json:"server"`
 	Binding
 }
@@ -184,7 +185,7 @@ func (s *Store) laterVersion(f file) error {
 }
 
 func (s *Store) bindingRecord(b Binding) *bindingRecord {
-	return &bindingRecord{Version: bindingVersion, Server: s.server, Binding: b}
+	return &bindingRecord{Version: bindingVersion, Name: s.name, Server: s.server, Binding: b}
 }
 
 // Reserve takes the disk space for the next Save, so that a refresh token is not

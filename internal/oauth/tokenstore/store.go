@@ -8,7 +8,6 @@
 package tokenstore
 
 import (
-	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -21,7 +20,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/gofrs/flock"
 
@@ -46,7 +44,6 @@ const (
 )
 
 const (
-	maxStem  = 128
 	lockWait = 60 * time.Second
 	lockPoll = 10 * time.Millisecond
 )
@@ -54,9 +51,10 @@ const (
 // A Store is the files of one server. It is safe for concurrent use, but
 // whoever changes a login must hold [Store.Lock].
 type Store struct {
-	// stem is the path of the files up to their suffix. When it is empty they are
-	// kept in memory.
+	// stem is the path of Hermes's files up to their suffix. When it is empty they
+	// are kept in memory.
 	stem string
+	name string
 	// server stands for the name and URL, which may hold a secret.
 	server string
 	turn   chan struct{}
@@ -69,22 +67,11 @@ type Store struct {
 // It does no I/O.
 func New(home, name string, u *url.URL) *Store {
 	id := fmt.Sprintf("%q %v %q %q", name, httpclient.OriginOf(u), strings.TrimSuffix(u.EscapedPath(), "/"), u.RawQuery)
-	s := &Store{server: digest([]byte(id)), turn: make(chan struct{}, 1), memory: map[file][]byte{}}
+	s := &Store{name: name, server: digest([]byte(id)), turn: make(chan struct{}, 1), memory: map[file][]byte{}}
 	if home != "" {
 		s.stem = filepath.Join(home, "mcp-tokens", stem(name))
 	}
 	return s
-}
-
-// stem is Hermes's file name for a server.
-func stem(name string) string {
-	safe := []rune(strings.Trim(strings.Map(func(r rune) rune {
-		if r == '-' || unicode.IsLetter(r) || unicode.IsNumber(r) {
-			return r
-		}
-		return '_'
-	}, name), "_"))
-	return cmp.Or(string(safe[:min(len(safe), maxStem)]), "default")
 }
 
 func digest(data []byte) string {
@@ -92,7 +79,8 @@ func digest(data []byte) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Lock excludes other goroutines and processes, Hermes among them.
+// Lock excludes other goroutines and processes, Hermes among them. Servers whose
+// names give one stem share the lock, so that only one of them can take the stem.
 func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
@@ -104,7 +92,7 @@ func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 	if s.stem == "" {
 		return func() { <-s.turn }, nil
 	}
-	lock := flock.New(s.path(lockFile), flock.SetPermissions(0o600))
+	lock := flock.New(s.stem+string(lockFile), flock.SetPermissions(0o600))
 	if err = os.MkdirAll(filepath.Dir(s.stem), 0o700); err == nil {
 		_, err = lock.TryLockContext(ctx, lockPoll)
 	}
@@ -127,11 +115,17 @@ func (s *Store) Stamp() string {
 	return digest(data)[:16]
 }
 
-// Clear removes the login, the tokens first. The lock file stays, since another
-// process may be waiting on it.
+// loginFiles are all but the lock, on which another process may be waiting.
+func loginFiles() []file {
+	return []file{tokenFile, clientFile, metadataFile, refusedFile, bindingFile, challengeFile, reserveFile}
+}
+
+// Clear removes the login, the tokens first.
 func (s *Store) Clear() error {
-	for _, f := range []file{tokenFile, clientFile, metadataFile, refusedFile, bindingFile, challengeFile, reserveFile} {
-		if err := s.remove(f); err != nil {
+	// Without the tokens, the path may lead to other files.
+	base := s.base()
+	for _, f := range loginFiles() {
+		if err := s.removeAt(base, f); err != nil {
 			return err
 		}
 	}
@@ -140,7 +134,7 @@ func (s *Store) Clear() error {
 
 // Empty reports whether there is nothing for Clear to remove.
 func (s *Store) Empty() bool {
-	for _, f := range []file{tokenFile, clientFile, metadataFile, refusedFile, bindingFile, challengeFile} {
+	for _, f := range loginFiles() {
 		if _, err := s.read(f); !errors.Is(err, fs.ErrNotExist) {
 			return false
 		}
@@ -148,7 +142,7 @@ func (s *Store) Empty() bool {
 	return true
 }
 
-func (s *Store) path(f file) string { return s.stem + string(f) }
+func (s *Store) path(f file) string { return s.base() + string(f) }
 
 func (s *Store) read(f file) ([]byte, error) {
 	if s.stem != "" {
@@ -173,9 +167,11 @@ func (s *Store) write(f file, data []byte) error {
 	return nil
 }
 
-func (s *Store) remove(f file) error {
+func (s *Store) remove(f file) error { return s.removeAt(s.base(), f) }
+
+func (s *Store) removeAt(base string, f file) error {
 	if s.stem != "" {
-		if err := os.Remove(s.path(f)); !errors.Is(err, fs.ErrNotExist) {
+		if err := os.Remove(base + string(f)); !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 		return nil

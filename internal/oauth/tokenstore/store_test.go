@@ -51,7 +51,6 @@ func TestLoginIsBoundToNameAndURL(t *testing.T) {
 		t.Errorf("Read = %+v, %v; want %+v", got, err, saved)
 	}
 	for _, other := range [][2]string{
-		{"a_b", "https://mcp.test/mcp?key=planted"},
 		{"a.b", "http://mcp.test/mcp?key=planted"},
 		{"a.b", "https://mcp.test:8443/mcp?key=planted"},
 		{"a.b", "https://mcp.test/other?key=planted"},
@@ -72,6 +71,41 @@ func TestLoginIsBoundToNameAndURL(t *testing.T) {
 		if info, err := os.Stat(path); err != nil || runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s is not private: %v", path, err)
 		}
+	}
+}
+
+func TestNamesWithOneStemKeepTheirOwnLogins(t *testing.T) {
+	home := t.TempDir()
+	first, second := at(t, home, "a.b", "https://mcp.test"), at(t, home, "a_b", "https://mcp.test")
+	logIn := func(s *Store) {
+		must(t, s.Save(&Login{Token: Token{Access: s.name}}))
+		must(t, s.Bind(Binding{}))
+	}
+	expect := func(when string, want ...string) {
+		t.Helper()
+		for i, s := range []*Store{first, second} {
+			got, err := s.Read()
+			if want[i] == "" && !errors.Is(err, ErrNone) || want[i] != "" && (err != nil || got.Access != want[i]) {
+				t.Fatalf("%s, %s reads %+v, %v; want %q", when, s.name, got, err, want[i])
+			}
+		}
+	}
+	logIn(first)
+	must(t, second.Clear())
+	expect("after a needless logout", "a.b", "")
+	logIn(second)
+	expect("after both logins", "a.b", "a_b")
+
+	must(t, os.WriteFile(filepath.Join(home, "mcp-tokens", "a_b.json"), []byte(`{"access_token":"refreshed"}`), 0o600))
+	must(t, second.Clear())
+	expect("after Hermes's refresh and a logout", "refreshed", "")
+
+	logIn(second)
+	must(t, first.Clear())
+	expect("after the first's logout", "", "a_b")
+	must(t, second.Clear())
+	if left, _ := os.ReadDir(filepath.Join(home, "mcp-tokens")); len(left) > 0 {
+		t.Errorf("both logouts left %v", left)
 	}
 }
 

@@ -1,0 +1,50 @@
+package tokenstore
+
+import (
+	"cmp"
+	"os"
+	"strings"
+	"unicode"
+
+	"github.com/tidwall/gjson"
+)
+
+const maxStem = 128
+
+// stem is Hermes's file name for a server. Several names may give the same one.
+func stem(name string) string {
+	safe := []rune(strings.Trim(strings.Map(func(r rune) rune {
+		if r == '-' || unicode.IsLetter(r) || unicode.IsNumber(r) {
+			return r
+		}
+		return '_'
+	}, name), "_"))
+	return cmp.Or(string(safe[:min(len(safe), maxStem)]), "default")
+}
+
+// base returns the path of the server's files up to their suffix. The first server
+// to log in takes Hermes's stem, and any other keeps its login beside it. No stem
+// holds a dot, so that place is nobody else's.
+func (s *Store) base() string {
+	if s.stem == "" {
+		return ""
+	}
+	beside := s.stem + "." + digest([]byte(s.name))[:8]
+	if _, err := os.Stat(beside + string(tokenFile)); err == nil || cmp.Or(holder(s.stem), s.name) != s.name {
+		return beside
+	}
+	return s.stem
+}
+
+// holder returns the name of the server whose login is at base, if that is known.
+func holder(base string) string {
+	tokens, err := os.ReadFile(base + string(tokenFile))
+	if err != nil {
+		return ""
+	}
+	if name := gjson.GetBytes(tokens, "hermes_mcp.name").Str; name != "" {
+		return name
+	}
+	binding, _ := os.ReadFile(base + string(bindingFile)) // A login of Hermes's has none.
+	return gjson.GetBytes(binding, "name").Str
+}
