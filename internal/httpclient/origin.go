@@ -2,6 +2,7 @@ package httpclient
 
 import (
 	"cmp"
+	"errors"
 	"net/http"
 	"net/url"
 	"strings"
@@ -69,4 +70,13 @@ func isWeb(u *url.URL) bool {
 // Display returns u without the parts that commonly hold credentials.
 func Display(u *url.URL) string {
 	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+}
+
+// WithoutURL strips the request's URL, which may hold a secret, from the error of
+// an [http.Client].
+func WithoutURL(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		return failed.Err
+	}
+	return err
 }

@@ -10,7 +10,6 @@ package oauth
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"net/url"
 	"slices"
@@ -181,13 +180,4 @@ func unsent(err error) error {
 	classed := failure.Of(err)
 	classed.Unsent = true
 	return &classed
-}
-
-// withoutURL strips the request's URL, which may hold a secret, from the error
-// of an [http.Client].
-func withoutURL(err error) error {
-	if failed, ok := errors.AsType[*url.Error](err); ok {
-		return failed.Err
-	}
-	return err
 }

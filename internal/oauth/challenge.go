@@ -98,13 +98,13 @@ func (a *Account) probe(ctx context.Context, client *http.Client) (c tokenstore.
 		}
 		req, err := http.NewRequestWithContext(ctx, method, target.String(), strings.NewReader(body))
 		if err != nil {
-			return c, false, withoutURL(err)
+			return c, false, httpclient.WithoutURL(err)
 		}
 		req.Header.Set("Accept", "application/json, text/event-stream")
 		req.Header.Set("Content-Type", "application/json")
 		resp, err := client.Do(req)
 		if err != nil {
-			return c, false, fmt.Errorf("reaching %s: %w", a.quote(httpclient.Display(a.url)), withoutURL(err))
+			return c, false, fmt.Errorf("reaching %s: %w", a.quote(httpclient.Display(a.url)), httpclient.WithoutURL(err))
 		}
 		resp.Body.Close()
 		if c, ok := challengeOf(resp); ok {

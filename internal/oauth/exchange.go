@@ -138,7 +138,7 @@ func denied(err error, codes ...string) bool {
 func (a *Account) classify(err error) error {
 	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
 	if !ok {
-		return fmt.Errorf("reaching the authorization server: %w", withoutURL(err))
+		return fmt.Errorf("reaching the authorization server: %w", httpclient.WithoutURL(err))
 	}
 	status := answer.Response.StatusCode
 	down := status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout ||

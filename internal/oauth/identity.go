@@ -12,6 +12,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/oauth/tokenstore"
 )
 
@@ -109,7 +110,7 @@ func (t *attempt) register(ctx context.Context, want *oauthex.ClientRegistration
 	defer cancel()
 	client, err := oauthex.RegisterClient(ctx, t.found.RegistrationEndpoint, want, t.http)
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
-		return nil, fmt.Errorf("registering a client: %w", withoutURL(err))
+		return nil, fmt.Errorf("registering a client: %w", httpclient.WithoutURL(err))
 	} else if err != nil {
 		return nil, &failure.Error{Class: failure.Auth, Next: setClient, Err: errors.New(t.quote(err.Error()))}
 	}

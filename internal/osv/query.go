@@ -4,13 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"strings"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/launcher"
 )
 
@@ -72,14 +71,14 @@ func post(ctx context.Context, client *http.Client, endpoint string, query reque
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, endpoint, bytes.NewReader(body))
 	if err != nil {
-		return page{}, withoutURL(err)
+		return page{}, httpclient.WithoutURL(err)
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("User-Agent", "hermes-mcp")
 	req.Close = true // queries are too rare to keep a connection for
 	resp, err := client.Do(req)
 	if err != nil {
-		return page{}, withoutURL(err)
+		return page{}, httpclient.WithoutURL(err)
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode == http.StatusBadRequest {
@@ -93,12 +92,4 @@ func post(ctx context.Context, client *http.Client, endpoint string, query reque
 		return page{}, fmt.Errorf("reading the answer: %w", err)
 	}
 	return p, nil
-}
-
-// withoutURL drops the endpoint from an error, as a mirror's may hold a key.
-func withoutURL(err error) error {
-	if urlErr, ok := errors.AsType[*url.Error](err); ok {
-		return urlErr.Err
-	}
-	return err
 }
