@@ -1,11 +1,13 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"golang.org/x/oauth2"
 
@@ -18,6 +20,9 @@ import (
 
 const (
 	deviceGrant = "urn:ietf:params:oauth:grant-type:device_code"
+	// pollStep is the default interval, and what each slow_down adds to it.
+	pollStep       = 5 * time.Second
+	maxPollBackoff = time.Minute
 	// maxPollSeconds keeps the polling interval from overflowing a duration.
 	maxPollSeconds = 3600
 )
@@ -31,11 +36,7 @@ func (t *attempt) device(ctx context.Context) (tokenstore.Token, error) {
 	if err := t.identify(ctx, deviceGrant, ""); err != nil {
 		return none, err
 	}
-	conf := t.oauth2Config(t.binding())
-	conf.Endpoint.DeviceAuthURL, conf.Scopes = t.found.DeviceEndpoint, strings.Fields(t.scope)
-	resource := oauth2.SetAuthURLParam("resource", t.found.resource.Resource)
-
-	grant, err := t.requestCode(ctx, conf, resource)
+	grant, err := t.requestCode(ctx)
 	if err != nil {
 		return none, t.classify(err)
 	}
@@ -53,12 +54,15 @@ func (t *attempt) device(ctx context.Context) (tokenstore.Token, error) {
 	if err := t.ui.Device(ctx, code); err != nil {
 		return none, err
 	}
-	return t.poll(t.tokenContext(ctx, t.http), conf, grant, resource)
+	return t.poll(ctx, grant)
 }
 
 // requestCode proves who we are as at the token endpoint (RFC 8628, section 3.1),
 // which x/oauth2 does not do.
-func (t *attempt) requestCode(ctx context.Context, conf *oauth2.Config, options ...oauth2.AuthCodeOption) (*oauth2.DeviceAuthResponse, error) {
+func (t *attempt) requestCode(ctx context.Context) (*oauth2.DeviceAuthResponse, error) {
+	conf := t.oauth2Config(t.binding())
+	conf.Endpoint.DeviceAuthURL, conf.Scopes = t.found.DeviceEndpoint, strings.Fields(t.scope)
+	options := []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("resource", t.found.resource.Resource)}
 	client := *t.http
 	switch {
 	case conf.Endpoint.AuthStyle == oauth2.AuthStyleInHeader:
@@ -74,21 +78,31 @@ func (t *attempt) requestCode(ctx context.Context, conf *oauth2.Config, options 
 }
 
 // poll waits for the person's decision, through any outage of the token endpoint.
-func (t *attempt) poll(ctx context.Context, conf *oauth2.Config, grant *oauth2.DeviceAuthResponse, resource oauth2.AuthCodeOption) (tokenstore.Token, error) {
+// x/oauth2's loop ends at an outage, and forgets how far it was told to slow down.
+func (t *attempt) poll(ctx context.Context, grant *oauth2.DeviceAuthResponse) (tokenstore.Token, error) {
 	if !grant.Expiry.IsZero() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadlineCause(ctx, grant.Expiry, t.needsLogin(errors.New("the device code expired before it was entered")))
 		defer cancel()
 	}
-	grant.Interval = max(0, min(grant.Interval, maxPollSeconds))
-	for {
-		token, err := t.accept(conf.DeviceAccessToken(ctx, grant, resource))
-		switch {
-		case err == nil:
-			return token, nil
-		case ctx.Err() != nil:
-			return token, context.Cause(ctx)
-		case failure.Of(err).Class != failure.Transient:
+	form := url.Values{"grant_type": {deviceGrant}, "device_code": {grant.DeviceCode}, "resource": {t.found.resource.Resource}}
+	interval := cmp.Or(time.Duration(max(0, min(grant.Interval, maxPollSeconds)))*time.Second, pollStep)
+	for wait := interval; ; {
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+			return tokenstore.Token{}, context.Cause(ctx)
+		}
+		token, err := t.exchange(ctx, t.http, t.binding(), form)
+		switch classed := failure.Of(err); {
+		case denied(err, "authorization_pending"):
+			wait = interval
+		case denied(err, "slow_down"):
+			interval += pollStep
+			wait = interval
+		case err != nil && classed.Class == failure.Transient:
+			wait = max(interval, min(2*wait, maxPollBackoff), classed.RetryAfter)
+		default:
 			return token, err
 		}
 	}

@@ -54,7 +54,7 @@ func (a *Account) oauth2Config(b tokenstore.Binding) *oauth2.Config {
 		conf.ClientSecret = ""
 	}
 	// The style is never left to detection, which sends a refused grant twice.
-	conf.Endpoint = oauth2.Endpoint{TokenURL: b.TokenEndpoint, AuthStyle: oauth2.AuthStyleInParams}
+	conf.Endpoint = oauth2.Endpoint{AuthStyle: oauth2.AuthStyleInParams}
 	if method == authBasic && conf.ClientSecret != "" {
 		conf.Endpoint.AuthStyle = oauth2.AuthStyleInHeader
 	}

@@ -102,6 +102,11 @@ func (t *attempt) run(ctx context.Context, flow config.Flow) error {
 		// The next login registers a client in its place.
 		err = errors.Join(err, t.store.RefuseDocument())
 	}
+	if c := t.store.Challenge(); denied(err, "invalid_scope") && c.StepUp != "" {
+		// The next login does without what 403s have asked for.
+		c.StepUp = ""
+		err = errors.Join(err, t.store.Remember(c))
+	}
 	if err != nil {
 		return err
 	}

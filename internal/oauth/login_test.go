@@ -233,6 +233,15 @@ func TestStepUpReachesALoginInAnotherProcess(t *testing.T) {
 	equal(t, "configured scope", w.watching(w.user()).Get("scope"), "mine")
 }
 
+func TestRefusedStepUpDoesNotBarLaterLogins(t *testing.T) {
+	w := newWorld(t, oauthtest.Options{Scopes: []string{"read"}})
+	u := w.loggedIn()
+	w.Require("admin")
+	w.fails(u.call(t.Context()), failure.Auth, `"admin"`)
+	w.fails(u.logIn(t.Context(), pasting(func(v url.Values) { v.Set("error", "invalid_scope") })), failure.Auth, "invalid_scope")
+	equal(t, "scope", w.watching(u).Get("scope"), "read")
+}
+
 func TestLoginSendsHeadersToTheConfiguredOriginOnly(t *testing.T) {
 	w := newWorld(t, oauthtest.Options{})
 	inner, err := url.Parse(w.entry.URL)

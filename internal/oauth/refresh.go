@@ -114,11 +114,19 @@ func (a *Account) grantClient(ctx context.Context, client *http.Client) (*tokens
 	if old, err := a.read(); err == nil && !tokenstore.SameIssuer(old.Issuer, binding.Issuer) {
 		return nil, a.issuerChanged(old.Issuer, binding.Issuer, "Restart hermes-mcp to accept the new one.")
 	}
-	form := url.Values{"grant_type": {"client_credentials"}, "resource": {binding.Resource}}
-	if scope := a.scopeFor(found, ""); scope != "" {
-		form.Set("scope", scope)
+	ask := func() (tokenstore.Token, error) {
+		form := url.Values{"grant_type": {"client_credentials"}, "resource": {binding.Resource}}
+		if scope := a.scopeFor(found, ""); scope != "" {
+			form.Set("scope", scope)
+		}
+		return a.exchange(ctx, client, binding, form)
 	}
-	token, err := a.exchange(ctx, client, binding, form)
+	token, err := ask()
+	if denied(err, "invalid_scope") && found.challenge.StepUp != "" {
+		// What one tool wants, and this client may not have, must not cost the others.
+		found.challenge.StepUp = ""
+		token, err = ask()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("getting a token with client credentials: %w", err)
 	}

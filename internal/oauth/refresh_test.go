@@ -308,3 +308,20 @@ func TestClientCredentialsNeedNoLogin(t *testing.T) {
 		w.fails(w.user().call(t.Context()), failure.Auth, "invalid_client: wrong: [REDACTED]", "oauth.client_secret")
 	}
 }
+
+func TestClientCredentialsOutliveARefusedStepUp(t *testing.T) {
+	w := newWorld(t, oauthtest.Options{Clients: map[string]string{"robot": "open-sesame"}})
+	w.entry.OAuth = &config.OAuth{Flow: config.ClientCredentialsFlow, ClientID: "robot", ClientSecret: "open-sesame"}
+	w.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
+		return r.FormValue("scope") == "admin" && answering(400, `{"error":"invalid_scope"}`)(rw, r)
+	})
+	u := w.user()
+	must(t, u.call(t.Context()))
+	w.Require("admin")
+	w.fails(u.call(t.Context()), failure.Auth, `"admin"`)
+
+	w.Require("")
+	w.Expire()
+	u.reset() // as when the hold has passed
+	must(t, u.call(t.Context()))
+}
