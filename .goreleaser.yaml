@@ -5,6 +5,7 @@ project_name: hermes-mcp
 before:
   hooks:
     - sh packaging/completions.sh .cache/completions
+    - sh packaging/notices.sh .cache/NOTICES
 
 builds:
   - main: ./cmd/hermes-mcp
@@ -30,6 +31,7 @@ archives:
       mtime: "{{ .CommitDate }}"
     files:
       - {src: LICENSE, info: *anonymous}
+      - {src: .cache/NOTICES, strip_parent: true, info: *anonymous}
       - {src: README.md, info: *anonymous}
       - {src: CONTRIBUTING.md, info: *anonymous}
       - {src: docs/*, info: *anonymous}
