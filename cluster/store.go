@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -32,53 +31,6 @@ const (
 const batchSize = 32
 
 var errLeaseGone = errors.New("etcd no longer has this node's lease")
-
-// A record is all that a node tells etcd about itself.
-type record struct {
-	Address string   `json:"address"`
-	Labels  []string `json:"labels,omitempty"`
-	// Servers are the exclusive servers that it can run.
-	Servers []string `json:"servers,omitempty"`
-	Leaving bool     `json:"leaving,omitempty"`
-}
-
-// A title is a node's claim on a server. A later claim has a higher revision.
-type title struct {
-	node     string
-	lease    etcd.LeaseID
-	revision int64
-}
-
-// A view is the cluster at one revision of etcd. It is immutable once shared.
-type view struct {
-	revision int64
-	nodes    map[string]record
-	titles   map[string]title
-}
-
-// targets returns where each server should be.
-func (v *view) targets() map[string]string {
-	able, owners := map[string][]string{}, map[string]string{}
-	for name, r := range v.nodes {
-		if !r.Leaving {
-			able[name] = r.Servers
-		}
-	}
-	for server, t := range v.titles {
-		owners[server] = t.node
-	}
-	return place(able, owners)
-}
-
-// runnable reports whether any node can run the server.
-func (v *view) runnable(server string) bool {
-	for _, r := range v.nodes {
-		if slices.Contains(r.Servers, server) {
-			return true
-		}
-	}
-	return false
-}
 
 // A store is one cluster's part of etcd. Each request is bounded.
 type store struct {
