@@ -257,10 +257,12 @@ func (hs *harms) UnmarshalTOML(value any) error {
 		text, written := item.(string)
 		kind, _, _ := strings.Cut(text, ":")
 		switch name := signalName(kind); {
-		case written && !slices.Contains(kinds, faults.Kind(kind)):
+		case !written:
+			return errors.New(`a fault is a string, such as "crash-during:nth=2"`)
+		case !slices.Contains(kinds, faults.Kind(kind)):
 			return fmt.Errorf("unknown fault %q; %s", kind, hint(faults.Kind(kind), kinds))
 		case name != kill && name != stop && name != resume:
-			if err := h.fault.UnmarshalTOML(item); err != nil {
+			if err := h.fault.UnmarshalText([]byte(text)); err != nil {
 				return err
 			}
 		case kind != text:

@@ -51,8 +51,8 @@ func TestBadScenarios(t *testing.T) {
 	}
 }
 
-func TestTablesAsArgumentsAndFaults(t *testing.T) {
-	s := mustParse(t, aCall+"args = {a = [{b = '<', n = 9007199254740993}]}\n[[step]]\nserver = 's'\nfault = [{kind = 'drop', nth = 2}]").spec
+func TestTablesAsArguments(t *testing.T) {
+	s := mustParse(t, aCall+"args = {a = [{b = '<', n = 9007199254740993}]}\n[[step]]\nserver = 's'\nfault = ['drop:nth=2']").spec
 	if got := string(s.Calls[0].Args) + " " + s.Steps[0].Fault[0].String(); got != `{"a":[{"b":"<","n":9007199254740993}]} drop:nth=2` {
 		t.Error(got)
 	}

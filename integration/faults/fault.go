@@ -59,7 +59,7 @@ const (
 )
 
 // A Fault is a kind of misbehaviour and its trigger. It fires when every condition that is set
-// holds. [Parse] describes its text form, which is also how it is written in JSON and TOML.
+// holds. [Parse] describes its text form, which is also how it is written in JSON.
 type Fault struct {
 	Kind Kind
 

@@ -39,7 +39,7 @@ type Entry struct {
 	PID      int       `json:"pid"`
 	Name     string    `json:"name,omitempty"`
 	Detail   string    `json:"detail,omitempty"` // at most 4 KiB
-	InFlight int       `json:"in_flight,omitempty"`
+	InFlight int       `json:"inFlight,omitempty"`
 	// Tag is a call's tag (see [TagKey]), or tells apart the faults that came from a [Board].
 	Tag string `json:"tag,omitempty"`
 }

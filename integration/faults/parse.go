@@ -1,13 +1,9 @@
 package faults
 
 import (
-	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -178,38 +174,4 @@ func (f Fault) MarshalText() ([]byte, error) { return []byte(f.String()), nil }
 func (f *Fault) UnmarshalText(text []byte) (err error) {
 	*f, err = Parse(string(text))
 	return err
-}
-
-// UnmarshalJSON reads the text form, or an object with "kind" and the text form's keys.
-func (f *Fault) UnmarshalJSON(data []byte) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	var value any
-	if err := decoder.Decode(&value); err != nil {
-		return err
-	}
-	return f.UnmarshalTOML(value)
-}
-
-// UnmarshalTOML reads the text form, or a table with "kind" and the text form's keys.
-// It is the Unmarshaler of github.com/BurntSushi/toml.
-func (f *Fault) UnmarshalTOML(value any) error {
-	if text, ok := value.(string); ok {
-		return f.UnmarshalText([]byte(text))
-	}
-	table, _ := value.(map[string]any)
-	kind, ok := table["kind"].(string)
-	if !ok {
-		return errors.New(`a fault is a string such as "crash-during:nth=2", or a table with a kind`)
-	}
-	*f = Fault{Kind: Kind(kind)}
-	for _, key := range slices.Sorted(maps.Keys(table)) {
-		if key == "kind" {
-			continue
-		}
-		if err := f.set(key, fmt.Sprint(table[key])); err != nil {
-			return fmt.Errorf("fault %q: %w", kind, err)
-		}
-	}
-	return f.validate()
 }

@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/BurntSushi/toml"
-
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 )
 
@@ -42,15 +40,13 @@ func TestParse(t *testing.T) {
 	}
 }
 
-func TestFaultsInFiles(t *testing.T) {
-	want := faults.MustParse("mute", "repeat:nth=2,count=2000000,p=0.25,delay=1s")
-	var fromJSON, fromTOML faults.Plan
-	equal(t, json.Unmarshal([]byte(`{"faults":["mute",{"kind":"repeat","nth":2,"count":2000000,"p":0.25,"delay":"1s"}]}`), &fromJSON), nil)
-	equal(t, toml.Unmarshal([]byte(`faults = ["mute", {kind="repeat", nth=2, count=2000000, p=0.25, delay="1s"}]`), &fromTOML), nil)
-	if !slices.Equal(fromJSON.Faults, want) || !slices.Equal(fromTOML.Faults, want) {
-		t.Errorf("JSON gave %v and TOML %v, want %v", fromJSON.Faults, fromTOML.Faults, want)
+func TestFaultsInJSON(t *testing.T) {
+	var plan faults.Plan
+	equal(t, json.Unmarshal([]byte(`{"faults":["mute","repeat:nth=2,p=0.25"]}`), &plan), nil)
+	if want := faults.MustParse("mute", "repeat:nth=2,p=0.25"); !slices.Equal(plan.Faults, want) {
+		t.Errorf("got %v, want %v", plan.Faults, want)
 	}
-	contains(t, fmt.Sprint(json.Unmarshal([]byte(`{"faults":[{"nth":1}]}`), &fromJSON)), "a table with a kind")
+	contains(t, fmt.Sprint(json.Unmarshal([]byte(`{"faults":["mutt"]}`), &plan)), "unknown kind")
 }
 
 func FuzzParse(f *testing.F) {

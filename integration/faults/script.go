@@ -10,57 +10,57 @@ import (
 type Script struct {
 	// Name is the name in serverInfo, and appears in the text of prompts and resources.
 	// Empty means "faults".
-	Name string `json:"name,omitempty" toml:"name"`
+	Name string `json:"name,omitempty"`
 	// Revisions are the protocol revisions that it speaks. Those before 2026-07-28 need
 	// initialize, and the rest are stateless. Empty means all from 2024-11-05 to 2026-07-28.
-	Revisions []string `json:"revisions,omitempty" toml:"revisions"`
+	Revisions []string `json:"revisions,omitempty"`
 	// Capabilities is the JSON object that it advertises; methods outside it are not found.
 	// Empty means tools, prompts, resources, subscriptions, completions and logging.
-	Capabilities string `json:"capabilities,omitempty" toml:"capabilities"`
+	Capabilities string `json:"capabilities,omitempty"`
 	// Instructions are sent in the handshake.
-	Instructions string `json:"instructions,omitempty" toml:"instructions"`
+	Instructions string `json:"instructions,omitempty"`
 
 	// Tools picks from the built-in tools. Empty means all of them.
-	Tools []string `json:"tools,omitempty" toml:"tools"`
+	Tools []string `json:"tools,omitempty"`
 	// Prefix goes before the name of each built-in tool.
-	Prefix string `json:"prefix,omitempty" toml:"prefix"`
+	Prefix string `json:"prefix,omitempty"`
 	// RawTools are further definitions, listed byte for byte however broken they are.
 	// A call to one answers "called NAME".
-	RawTools []string `json:"raw_tools,omitempty" toml:"raw_tools"`
+	RawTools []string `json:"raw_tools,omitempty"`
 	// AnyTool answers a call to a tool that it does not have in that way too, not with an error.
-	AnyTool bool `json:"any_tool,omitempty" toml:"any_tool"`
+	AnyTool bool `json:"any_tool,omitempty"`
 	// Filler adds this many tools, named filler1, filler2 and so on.
-	Filler int `json:"filler,omitempty" toml:"filler"`
+	Filler int `json:"filler,omitempty"`
 	// PageSize is the most items on a page of any list. Zero means one page.
-	PageSize int `json:"page_size,omitempty" toml:"page_size"`
+	PageSize int `json:"page_size,omitempty"`
 	// TTLMillis is the ttlMs of stateless results that may be cached.
-	TTLMillis int `json:"ttl_ms,omitempty" toml:"ttl_ms"`
+	TTLMillis int `json:"ttl_ms,omitempty"`
 
 	// JSONReplies answers a POST with application/json unless something must precede the reply.
-	JSONReplies bool `json:"json_replies,omitempty" toml:"json_replies"`
+	JSONReplies bool `json:"json_replies,omitempty"`
 	// NoGETStream refuses the optional GET stream of Streamable HTTP with 405.
-	NoGETStream bool `json:"no_get_stream,omitempty" toml:"no_get_stream"`
+	NoGETStream bool `json:"no_get_stream,omitempty"`
 
 	// NoMemory leaves [Server.Ledger] empty, so that a long run does not grow.
-	NoMemory bool `json:"no_memory,omitempty" toml:"no_memory"`
+	NoMemory bool `json:"no_memory,omitempty"`
 
 	// Faults, Seed and Ledger are as in [Plan].
-	Faults []Fault `json:"faults,omitempty" toml:"faults"`
-	Seed   uint64  `json:"seed,omitempty" toml:"seed"`
-	Ledger string  `json:"ledger,omitempty" toml:"ledger"`
+	Faults []Fault `json:"faults,omitempty"`
+	Seed   uint64  `json:"seed,omitempty"`
+	Ledger string  `json:"ledger,omitempty"`
 }
 
 // A Plan is the misbehaviour to put in front of a server.
 type Plan struct {
 	// Faults that fire on the same message act in this order.
-	Faults []Fault `json:"faults,omitempty" toml:"faults"`
+	Faults []Fault `json:"faults,omitempty"`
 	// Seed decides every random choice: the same seed and messages give the same faults.
-	Seed uint64 `json:"seed,omitempty" toml:"seed"`
+	Seed uint64 `json:"seed,omitempty"`
 	// Ledger is the file to record in; see [ReadLedger]. Processes that share it also share
 	// the count of starts and of fired faults. Without it only a [Server] keeps a record.
-	Ledger string `json:"ledger,omitempty" toml:"ledger"`
+	Ledger string `json:"ledger,omitempty"`
 	// Board holds further faults, which come and go while the server runs.
-	Board Board `json:"board,omitempty" toml:"board"`
+	Board Board `json:"board,omitempty"`
 }
 
 const firstStateless = "2026-07-28"
