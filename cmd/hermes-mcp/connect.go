@@ -24,7 +24,7 @@ need be. Put this command in each editor, and they share one process a server.
 It offers every server merged, or SERVER under its own names.`,
 		Example: `  hermes-mcp connect
   hermes-mcp connect github`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              optionalServer,
 		ValidArgsFunction: a.completeServer,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			place, err := a.place()

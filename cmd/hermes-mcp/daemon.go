@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) daemonCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: daemon.Verb, Short: "Be the background gateway that connect starts", Hidden: true, Args: cobra.NoArgs}
+	cmd := &cobra.Command{Use: daemon.Verb, Short: "Be the background gateway that connect starts", Hidden: true, Args: noArgs}
 	detach := cmd.Flags().Bool(daemon.DetachFlag, false, "start it in another process, and wait until it answers")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		place, err := a.place()

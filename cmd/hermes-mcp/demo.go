@@ -22,7 +22,7 @@ func (a *app) demoCommand() *cobra.Command {
 		Short: "Watch sample servers break and recover",
 		Long: `Start sample servers as child processes, call them, break them, and show what the
 supervisor does about it. It needs no config, and reads and writes no files.`,
-		Args:              cobra.NoArgs,
+		Args:              noArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	asJSON := jsonFlag(cmd)

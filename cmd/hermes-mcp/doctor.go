@@ -36,7 +36,7 @@ func (a *app) doctorCommand() *cobra.Command {
 		Short: "Find what is wrong, and say how to mend it",
 		Long: `Find what is wrong with the config, the recorded environment, the running
 gateways and each server, and say how to mend it. It starts each server afresh.`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              optionalServer,
 		ValidArgsFunction: a.completeServer,
 	}
 	asJSON := jsonFlag(cmd)

@@ -27,7 +27,7 @@ func (a *app) listCommand() *cobra.Command {
 		Use:               "list",
 		Aliases:           []string{"ls"},
 		Short:             "Show the configured servers, starting none",
-		Args:              cobra.NoArgs,
+		Args:              noArgs,
 		ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	asJSON := jsonFlag(cmd)

@@ -45,15 +45,6 @@ one that it ends up at, or use --flow device.`,
 	return cmd
 }
 
-func oneServerOrAll(all *bool) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
-		if *all && len(args) == 0 || !*all && len(args) == 1 {
-			return nil
-		}
-		return errors.New("name one SERVER, or give --all")
-	}
-}
-
 func isLocal(s *config.Server) bool { return s.Kind() == config.Stdio }
 
 func noLogin(s *config.Server) error {

@@ -20,7 +20,7 @@ func (a *app) logsCommand() *cobra.Command {
 		Short: "Show a server's stderr, or the log of the background gateway",
 		Example: `  hermes-mcp logs github -f
   hermes-mcp logs -n 200`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              optionalServer,
 		ValidArgsFunction: a.completeServer,
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep showing new lines")

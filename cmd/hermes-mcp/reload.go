@@ -15,7 +15,7 @@ func (a *app) reloadCommand() *cobra.Command {
 		Short: "Have the running gateway read its config again",
 		Long: `Have the running gateway read its config again. Only the servers that changed
 restart, after their calls finish. A broken file leaves the old config running.`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	chosen, asJSON := pidFlag(cmd), jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"path/filepath"
 
@@ -40,13 +39,6 @@ Its login goes too, unless Hermes's config.yaml has a server of the same name.`,
 	}
 	f.register(cmd, "do not ask first")
 	return cmd
-}
-
-func oneServer(cmd *cobra.Command, args []string) error {
-	if len(args) == 0 {
-		return errors.New("missing SERVER")
-	}
-	return cobra.ExactArgs(1)(cmd, args)
 }
 
 func (a *app) remove(ctx context.Context, f *editFlags, name string) error {

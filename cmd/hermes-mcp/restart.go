@@ -12,7 +12,7 @@ func (a *app) restartCommand() *cobra.Command {
 		Short: "Restart a server of the running gateway",
 		Long: `Restart a server of the running gateway, or wake one that is idle or parked.
 Its calls in flight fail as outcome unknown, and later ones wait for it.`,
-		Args:              cobra.ExactArgs(1),
+		Args:              oneServer,
 		ValidArgsFunction: a.completeServer,
 	}
 	chosen, asJSON := pidFlag(cmd), jsonFlag(cmd)

@@ -90,6 +90,9 @@ Exit status: 0 done, 1 a server or tool failed, 2 usage or config,
 	}
 	root.AddCommand(a.versionCommand(), a.daemonCommand())
 	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Args = knownTopic
 	finish(root)
 	return root
 }
@@ -131,6 +134,15 @@ func knownVerb(cmd *cobra.Command, args []string) error {
 		}
 	}
 	return fmt.Errorf("unknown command %q.%s", args[0], didYouMean(args[0], verbs))
+}
+
+// knownTopic refuses help on a verb that there is not, for which cobra shows its parent's.
+func knownTopic(help *cobra.Command, args []string) error {
+	cmd, rest, err := help.Root().Find(args)
+	if err != nil || !cmd.HasSubCommands() {
+		return err
+	}
+	return knownVerb(cmd, rest)
 }
 
 // didYouMean returns a sentence to append to another, or nothing.

@@ -46,7 +46,7 @@ token, from $` + adminTokenVariable + ` or likewise generated.`,
 		Example: `  hermes-mcp serve
   hermes-mcp serve --http 8080
   hermes-mcp serve --http 0.0.0.0:8443 --tls-cert cert.pem --tls-key key.pem`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.cluster.check(cmd.Flags().Changed("http")); err != nil {
 				return err

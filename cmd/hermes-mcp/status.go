@@ -33,7 +33,7 @@ func (a *app) statusCommand() *cobra.Command {
 
 It finds the background gateway and every serve. --config or --profile narrows
 that to the gateways of one config.`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	narrowly, asJSON := pidFlag(cmd), jsonFlag(cmd)
 	watch := cmd.Flags().BoolP("watch", "w", false, "show it again every second; with --json, a line each time")

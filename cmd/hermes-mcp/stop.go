@@ -13,7 +13,7 @@ func (a *app) stopCommand() *cobra.Command {
 		Long: `Stop each gateway of this config, and wait until its servers are gone. Running
 calls get drain_timeout to finish. An editor's next request starts a new
 background gateway.`,
-		Args: cobra.NoArgs,
+		Args: noArgs,
 	}
 	chosen, asJSON := pidFlag(cmd), jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

@@ -53,26 +53,6 @@ func (a *app) newTargetFlags(cmd *cobra.Command) *targetFlags {
 	return f
 }
 
-// serverAnd accepts a server, then the named arguments, and then others if more is
-// set. With no names, the server may be left out.
-func serverAnd(more bool, names ...string) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		want := append([]string{"SERVER"}, names...)
-		if dash := cmd.ArgsLenAtDash(); dash == len(args) {
-			return errors.New("a COMMAND must follow --")
-		} else if dash >= 0 {
-			args, want = args[:dash], names
-		}
-		switch {
-		case len(args) < len(want) && len(names) > 0:
-			return fmt.Errorf("missing %s", strings.Join(want[len(args):], " and "))
-		case len(args) > len(want) && !more:
-			return fmt.Errorf("unexpected argument %q", args[len(want)])
-		}
-		return nil
-	}
-}
-
 // target returns what a command line points at, and its remaining arguments. With
 // none it is every enabled server.
 func (a *app) target(cmd *cobra.Command, f *targetFlags, args []string) (t *target, rest []string, err error) {
@@ -175,6 +155,9 @@ func (a *app) noServers(cfg *config.Config) {
 		return
 	}
 	a.notef("No servers are configured. They go under mcp_servers in %s.", cfg.Files[0])
+	if len(a.configFiles) == 0 {
+		a.notef("`hermes-mcp import` takes in those of your editors, and `hermes-mcp add` adds one.")
+	}
 }
 
 func (f *targetFlags) command(argv []string) (*target, error) {
