@@ -119,14 +119,14 @@ func (add *addition) put(h *setup.Home) (err error) {
 	entry := add.entry
 	var stashed []string
 	if add.flags.auth.value == "header" {
-		variable := setup.TokenVariable(add.Name)
+		name := setup.TokenVariable(add.Name)
 		if add.token != "" {
-			variable = h.StashToken(add.Name, add.token)
-			stashed = []string{variable}
-		} else if !h.Defines(variable) && os.Getenv(variable) == "" {
-			return usagef("--auth header needs a token: give it on stdin, or set %s in %s", variable, h.EnvPath())
+			name = h.StashToken(add.Name, add.token)
+			stashed = []string{name}
+		} else if !h.Defines(name) && os.Getenv(name) == "" {
+			return usagef("--auth header needs a token: give it on stdin, or set %s in %s", name, h.EnvPath())
 		}
-		entry = entry.With(document.Text("Bearer ${"+variable+"}"), "headers", "Authorization")
+		entry = entry.With(document.Text("Bearer ${"+name+"}"), "headers", "Authorization")
 	}
 	if add.Environment, err = h.RecordEnvironment(os.Environ()); err != nil {
 		return err

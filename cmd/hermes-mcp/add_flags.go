@@ -113,9 +113,9 @@ func (f *addFlags) entry() (*document.Node, error) {
 	}
 	var passed []string
 	for _, word := range f.env {
-		switch name, value, given := strings.Cut(word, "="); {
-		case name == "":
-			return nil, errors.New("--env takes NAME=value or NAME")
+		switch name, value, given, err := variable(word); {
+		case err != nil:
+			return nil, err
 		case given:
 			set(value, "env", name)
 		default:
@@ -124,11 +124,11 @@ func (f *addFlags) entry() (*document.Node, error) {
 		}
 	}
 	for _, word := range f.headers {
-		i := strings.IndexAny(word, ":=")
-		if i < 1 {
-			return nil, errors.New("--header takes 'Name: value'")
+		name, value, err := header(word)
+		if err != nil {
+			return nil, err
 		}
-		set(strings.TrimSpace(word[i+1:]), "headers", strings.TrimSpace(word[:i]))
+		set(value, "headers", name)
 	}
 	if f.transport.value == "sse" {
 		set("sse", "transport")

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/form"
 	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
 )
 
@@ -48,6 +49,9 @@ func (a *app) run(ctx context.Context, args []string) int {
 	}
 	return status
 }
+
+// filler puts forms to the person at the terminal.
+func (a *app) filler() *form.Filler { return &form.Filler{Out: a.stderr, Prompter: a.prompter} }
 
 // configOptions say where the global flags point.
 func (a *app) configOptions() []config.Option {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/remote"
 	"github.com/hermes-mcp/hermes-mcp/internal/control"
-	"github.com/hermes-mcp/hermes-mcp/internal/form"
 	"github.com/hermes-mcp/hermes-mcp/internal/questions"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -53,7 +52,7 @@ func (a *app) borrow(ctx context.Context, conn *control.Conn, place control.Plac
 		return nil
 	}
 	if servers.Timeout = t.timeout; a.prompter.Interactive() {
-		servers.Ask = questions.Typed((&form.Filler{Out: a.stderr, Prompter: a.prompter}).Elicit, nil)
+		servers.Ask = questions.Typed(a.filler().Elicit, nil)
 	}
 	return servers
 }

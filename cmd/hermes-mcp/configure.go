@@ -3,19 +3,16 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/form"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/setup"
-	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -127,71 +124,13 @@ func (a *app) chooseTools(ctx context.Context, cfg *config.Config, server *confi
 
 // checklist lets a person tick tools, and returns their names. It is never nil.
 func (a *app) checklist(ctx context.Context, tools []messages.Tool, chosen []string) ([]string, error) {
-	names := toolNames(tools)
-	ticked := make([]bool, len(tools))
-	for i, name := range names {
-		ticked[i] = slices.Contains(chosen, name)
+	items := make([]form.Item, len(tools))
+	for i, tool := range tools {
+		items[i] = form.Item{Name: tool.Original, Note: firstLine(tool.Description), Ticked: slices.Contains(chosen, tool.Original)}
 	}
-	for show := true; ; {
-		if show {
-			rows := make([][]terminal.Cell, len(tools))
-			for i, tool := range tools {
-				box := terminal.Cell{Text: "[ ]", Style: terminal.Faint}
-				if ticked[i] {
-					box = terminal.Cell{Text: "[x]", Style: terminal.Green}
-				}
-				rows[i] = []terminal.Cell{{Text: strconv.Itoa(i + 1)}, box, {Text: tool.Original}, {Text: firstLine(tool.Description), Style: terminal.Faint}}
-			}
-			a.stderr.Table(rows)
-		}
-		line, err := a.prompter.Ask(ctx, "Toggle (2 5-7, a name, all, none), or Enter to save: ")
-		if errors.Is(err, io.EOF) {
-			return nil, errors.New("the input ended, so nothing was changed")
-		} else if err != nil {
-			return nil, err
-		}
-		if strings.TrimSpace(line) == "" {
-			break
-		}
-		next, err := toggled(names, ticked, line)
-		if show = err == nil; show {
-			ticked = next
-		} else {
-			a.warnf("%v", err)
-		}
+	chosen, err := a.filler().Checklist(ctx, items)
+	if errors.Is(err, io.EOF) {
+		err = errors.New("the input ended, so nothing was changed")
 	}
-	chosen = []string{}
-	for i, name := range names {
-		if ticked[i] {
-			chosen = append(chosen, name)
-		}
-	}
-	return chosen, nil
-}
-
-// toggled returns the ticks after a line of numbers, ranges and names.
-func toggled(names []string, ticked []bool, line string) ([]bool, error) {
-	ticked = slices.Clone(ticked)
-	for word := range strings.FieldsSeq(strings.ReplaceAll(line, ",", " ")) {
-		if word == "all" || word == "none" {
-			ticked = slices.Repeat([]bool{word == "all"}, len(ticked))
-			continue
-		}
-		first := slices.Index(names, word) + 1
-		last := first
-		if first == 0 {
-			from, to, isRange := strings.Cut(word, "-")
-			first, _ = strconv.Atoi(from) // What is no number is 0, and so out of range.
-			if last = first; isRange {
-				last, _ = strconv.Atoi(to)
-			}
-		}
-		if first < 1 || last < first || last > len(names) {
-			return nil, fmt.Errorf("%q is not a tool, or a number or range from 1 to %d", word, len(names))
-		}
-		for i := first - 1; i < last; i++ {
-			ticked[i] = !ticked[i]
-		}
-	}
-	return ticked, nil
+	return chosen, err
 }

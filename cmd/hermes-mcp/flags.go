@@ -64,5 +64,22 @@ func (d *duration) Set(text string) error {
 	return nil
 }
 
+// variable reads a word of --env. One that is not given a value passes on our own.
+func variable(word string) (name, value string, given bool, err error) {
+	if name, value, given = strings.Cut(word, "="); name == "" {
+		err = errors.New("--env takes NAME=value or NAME")
+	}
+	return name, value, given, err
+}
+
+// header reads a word of --header.
+func header(word string) (name, value string, err error) {
+	i := strings.IndexAny(word, ":=")
+	if i < 1 {
+		return "", "", errors.New("--header takes 'Name: value'")
+	}
+	return strings.TrimSpace(word[:i]), strings.TrimSpace(word[i+1:]), nil
+}
+
 // jsonFlag adds --json to a command.
 func jsonFlag(cmd *cobra.Command) *bool { return cmd.Flags().Bool("json", false, "print JSON") }

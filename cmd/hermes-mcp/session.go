@@ -10,7 +10,6 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/form"
 	"github.com/hermes-mcp/hermes-mcp/internal/redact"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -47,7 +46,7 @@ func (a *app) start(ctx context.Context, t *target) (*session, error) {
 	}
 	opts := actors.Options{OneShot: true, Gateway: t.asGateway}
 	if a.prompter.Interactive() {
-		opts.Elicit = (&form.Filler{Out: a.stderr, Prompter: a.prompter}).Elicit
+		opts.Elicit = a.filler().Elicit
 	}
 	s := &session{target: t, app: a}
 	opts.Logger, s.flush = a.logger(zerolog.Disabled)

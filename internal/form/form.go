@@ -1,4 +1,4 @@
-// Package form has a person fill in a server's elicitation form on a terminal.
+// Package form has a person fill in a server's elicitation form, or a checklist, on a terminal.
 package form
 
 import (

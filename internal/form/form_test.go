@@ -2,6 +2,7 @@ package form_test
 
 import (
 	"encoding/json"
+	"io"
 	"strings"
 	"testing"
 
@@ -41,5 +42,22 @@ func TestElicit(t *testing.T) {
 				t.Errorf("%q is not in:\n%s", c.shown, &screen)
 			}
 		})
+	}
+}
+
+func TestChecklist(t *testing.T) {
+	for typed, want := range map[string]string{
+		"\n":              "b",
+		"1-3\n\n":         "a c-d",
+		"none c-d, 1\n\n": "a c-d",
+		"all\n2\n\n":      "a c-d",
+		"1 4\n3-1\n\n":    "b", // A line with a mistake changes nothing.
+	} {
+		out := terminal.NewOutput(io.Discard)
+		f := form.Filler{Out: out, Prompter: terminal.NewPrompter(strings.NewReader(typed), out)}
+		got, err := f.Checklist(t.Context(), []form.Item{{Name: "a"}, {Name: "b", Ticked: true}, {Name: "c-d"}})
+		if strings.Join(got, " ") != want || err != nil {
+			t.Errorf("%q gave %q, %v; want %s", typed, got, err, want)
+		}
 	}
 }
