@@ -32,7 +32,9 @@ func (a *app) printChaosReport(r *chaos.Report, whole bool) {
 		if m.Fault {
 			style = terminal.Yellow
 		}
-		rows = append(rows, []terminal.Cell{{Text: when, Style: terminal.Faint}, {Text: m.Server}, {Text: firstLine(m.Text), Style: style}})
+		// Only --json has room for the lines of stderr that follow.
+		text := strings.TrimSuffix(firstLine(m.Text), "; its stderr ended with:")
+		rows = append(rows, []terminal.Cell{{Text: when, Style: terminal.Faint}, {Text: m.Server}, {Text: text, Style: style}})
 	}
 	out.Table(rows)
 	if more := len(r.Timeline) - len(moments); more > 0 {
@@ -43,7 +45,7 @@ func (a *app) printChaosReport(r *chaos.Report, whole bool) {
 	styles := map[chaos.Verdict]terminal.Style{chaos.Held: terminal.Green, chaos.Broken: terminal.Red, chaos.Unchecked: terminal.Faint}
 	for _, c := range r.Checks {
 		line := out.Paint(styles[c.Verdict], fmt.Sprintf("%-9s", c.Verdict)) + " " + printable.Line(c.Name)
-		if c.Detail != "" && c.Verdict != chaos.Broken {
+		if c.Detail != "" {
 			line += out.Paint(terminal.Faint, ": "+printable.Line(c.Detail))
 		}
 		out.Printf("  %s\n", line)

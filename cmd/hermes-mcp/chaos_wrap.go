@@ -27,7 +27,7 @@ func (a *app) chaosWrapCommand() *cobra.Command {
 		port    uint16
 	)
 	cmd := &cobra.Command{
-		Use:   "wrap --fault FAULT... (-- COMMAND [ARG...] | --url URL)",
+		Use:   "wrap [--fault FAULT]... (-- COMMAND [ARG...] | --url URL)",
 		Short: "Put faults between any client and a real server",
 		Long: `Put faults between any client and a real server.
 
@@ -35,7 +35,8 @@ With a COMMAND, this is the server to configure in the client, and it exits as t
 real one does. With --url it prints an address on loopback to use in place of URL.
 
 A FAULT is KIND or KIND:key=value,... Its trigger is any of method, tool, nth,
-start, after, until, p and times. The kinds are:
+start, after, until, p and times, and most kinds read delay, count, status or text.
+The kinds are:
 ` + faultKinds(),
 		Example: `  hermes-mcp chaos wrap --fault crash-during:nth=3 -- python server.py
   hermes-mcp chaos wrap --fault latency:delay=2s,p=0.1 --fault noise -- node server.js

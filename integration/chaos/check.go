@@ -74,7 +74,7 @@ func (c checker) check(h *history) Check {
 		result.Problems = append(result.Problems, h.secrets.String(problem))
 	}
 	if len(f.problems) > 0 {
-		result.Verdict = Broken
+		result.Verdict, result.Detail = Broken, ""
 	} else if f.blind {
 		result.Verdict = Unchecked
 	}

@@ -9,6 +9,7 @@ import (
 	"os/signal"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
@@ -28,9 +29,14 @@ const (
 	frontMark  = "HERMES_MCP_CHAOS_FRONT"  // the process id of the front that they descend from
 )
 
+// mainCalled is a fact about the process. Without Main a front would be the whole
+// program, which may well start a run, and fronts, of its own.
+var mainCalled atomic.Bool
+
 // Main runs a front, a host or a sample server and exits, if this process was
 // started as one. Otherwise it returns at once. It includes [faults.Main].
 func Main() {
+	mainCalled.Store(true)
 	faults.Main()
 	var status int
 	var err error

@@ -25,7 +25,7 @@ const (
 type Check struct {
 	Name    string  `json:"name"`
 	Verdict Verdict `json:"verdict"`
-	// Detail says what was observed, or why nothing was.
+	// Detail says what was observed, or why nothing was. A broken check has Problems instead.
 	Detail string `json:"detail,omitempty"`
 	// Problems are the first few things that broke it.
 	Problems []string `json:"problems,omitempty"`

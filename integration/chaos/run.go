@@ -3,6 +3,7 @@ package chaos
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -64,6 +65,9 @@ type run struct {
 // Memory, goroutines and descriptors are those of the whole process, so a run that
 // is long enough to check them should have it to itself.
 func Run(ctx context.Context, scenario *Scenario, opts Options) (*Report, error) {
+	if !mainCalled.Load() {
+		return nil, errors.New("call chaos.Main first in main or TestMain: a run starts this program again")
+	}
 	s, cfg := scenario.spec, cmp.Or(opts.Config, &config.Config{})
 	s.Duration = cmp.Or(duration(opts.Duration), s.Duration)
 	st, err := newStage(cfg.Home)

@@ -235,3 +235,11 @@ func TestScenariosThatDoNotFitTheConfig(t *testing.T) {
 		}
 	}
 }
+
+func TestRunNeedsMain(t *testing.T) {
+	mainCalled.Store(false)
+	defer mainCalled.Store(true)
+	if _, err := Run(t.Context(), mustParse(t, aCall), Options{}); !strings.Contains(fmt.Sprint(err), "call chaos.Main") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -34,6 +34,7 @@ func badScenarios() map[string]string {
 		step("fault = 'kill'"):                           "need a time",
 		step("fault = 'kill:p=1', at = '1s'"):            "takes no settings",
 		step("fault = 'drop:chance=1'"):                  `unknown key "chance"`,
+		step("fault = {kind = 'drop'}"):                  "a fault is a string",
 		step("fault = []"):                               "needs a fault",
 		step("fault = 'drop', every = '1s'"):             "how long",
 		step("fault = 'drop', until = 'parkd'"):          "did you mean parked?",
