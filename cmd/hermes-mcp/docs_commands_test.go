@@ -127,8 +127,10 @@ func TestDocsHaveEveryVerbAndFlagAndNoOthers(t *testing.T) {
 	}
 	verbs := repositoryFile(t, "docs/command.md")
 	eachCommand(commandTree(), func(cmd *cobra.Command) {
-		if verb := strings.TrimPrefix(cmd.CommandPath(), "hermes-mcp "); !strings.Contains(verbs, "`"+verb) {
-			t.Errorf("docs/command.md lacks %s", verb)
+		for _, verb := range append([]string{strings.TrimPrefix(cmd.CommandPath(), "hermes-mcp ")}, cmd.Aliases...) {
+			if !regexp.MustCompile("`" + verb + `\b`).MatchString(verbs) {
+				t.Errorf("docs/command.md lacks %s", verb)
+			}
 		}
 		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
 			if known = append(known, "--"+f.Name); !f.Hidden && !slices.Contains(documented, "--"+f.Name) {

@@ -23,8 +23,8 @@ type finding struct {
 	Name      string `json:"name"`
 	OK        bool   `json:"ok"`
 	Transport string `json:"transport"`
-	// LatencyMs runs from our start until the server had listed, or had failed.
-	LatencyMs  int64               `json:"latencyMs"`
+	// Latency runs from our start until the server had listed, or had failed.
+	Latency    time.Duration       `json:"latencyNs"`
 	Revision   string              `json:"revision,omitempty"`
 	ServerInfo json.RawMessage     `json:"serverInfo,omitempty"`
 	Tools      []string            `json:"tools"`
@@ -94,7 +94,7 @@ func (s *session) examine(server *config.Server, began time.Time) finding {
 	st, r := s.status(server.Name), s.redactor(server)
 	f := finding{Name: server.Name, Transport: st.Transport, Tools: []string{}, Warnings: st.Warnings}
 	if st.Since.After(began) {
-		f.LatencyMs = st.Since.Sub(began).Milliseconds()
+		f.Latency = st.Since.Sub(began)
 	}
 	if e, failed := errors.AsType[*messages.Error](s.failure(server)); failed {
 		e.Next = withoutTestAdvice(e.Next)
@@ -130,7 +130,7 @@ func (a *app) printFinding(f finding) {
 		}
 	}
 	if f.OK {
-		out.Printf("%s: %s in %d ms over %s\n", name, out.Paint(terminal.Green, "ok"), f.LatencyMs, f.Transport)
+		out.Printf("%s: %s in %d ms over %s\n", name, out.Paint(terminal.Green, "ok"), f.Latency.Milliseconds(), f.Transport)
 		product, _ := jsonrpc.String(jsonrpc.Get(f.ServerInfo, "name"))
 		version, _ := jsonrpc.String(jsonrpc.Get(f.ServerInfo, "version"))
 		detail(terminal.Faint, "server", strings.TrimSpace(product+" "+version))
@@ -138,7 +138,7 @@ func (a *app) printFinding(f finding) {
 		detail(terminal.Faint, "offers", count(len(f.Tools), "tool")+", "+count(f.Resources, "resource")+", "+count(f.Prompts, "prompt"))
 		detail(terminal.Faint, "tools", strings.Join(f.Tools, ", "))
 	} else {
-		out.Printf("%s: %s after %d ms over %s\n", name, out.Paint(terminal.Red, "failed"), f.LatencyMs, f.Transport)
+		out.Printf("%s: %s after %d ms over %s\n", name, out.Paint(terminal.Red, "failed"), f.Latency.Milliseconds(), f.Transport)
 	}
 	for _, w := range f.Withheld {
 		detail(terminal.Yellow, "withheld", w.Tool+": "+w.Reason)

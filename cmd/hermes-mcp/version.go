@@ -25,6 +25,14 @@ func version() string {
 	return "(devel)"
 }
 
+// A release is what `version --json` prints.
+type release struct {
+	Version   string   `json:"version"`
+	Go        string   `json:"go"`
+	Platform  string   `json:"platform"`
+	Revisions []string `json:"revisions"`
+}
+
 func (a *app) versionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "version",
@@ -34,12 +42,7 @@ func (a *app) versionCommand() *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		about := struct {
-			Version   string   `json:"version"`
-			Go        string   `json:"go"`
-			Platform  string   `json:"platform"`
-			Revisions []string `json:"revisions"`
-		}{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, revision.Supported()}
+		about := release{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, revision.Supported()}
 		if *asJSON {
 			return a.stdout.JSON(about)
 		}
