@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/setup"
 	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
@@ -63,7 +64,7 @@ It starts a server only to probe it, and changes an editor's file only with --ap
 	flags.BoolVar(&f.apply, "apply", false, "make Claude, Cursor, VS Code, Codex and Hermes use the shared gateway")
 	flags.BoolVar(&f.undo, "undo", false, "take back --apply")
 	flags.BoolVar(&f.probe, "probe", false, "start each server once, which checks it and warms its caches")
-	flags.BoolVar(&f.noProbe, "no-probe", false, "do not offer to")
+	flags.BoolVar(&f.noProbe, "no-probe", false, "do not offer to probe")
 	cmd.MarkFlagsMutuallyExclusive("apply", "undo")
 	cmd.MarkFlagsMutuallyExclusive("probe", "no-probe")
 	cmd.MarkFlagsMutuallyExclusive("probe", "undo")
@@ -102,6 +103,9 @@ func (a *app) importServers(ctx context.Context, f *importFlags, files []string)
 		a.printImport(f, &result)
 	}
 	status := a.reportChanges(&f.editFlags, result.Applied, f.did("Pointed", "point")+" %s at the gateway in %s")
+	if f.tookEffect(result.Applied) {
+		a.stdout.Printf("To give the editors their entries back, run %s.\n", advice.Verb("import --undo", a.profile))
+	}
 
 	if servers := toProbe(cfg, result.Import, f.probe); len(servers) > 0 && a.wantsProbe(ctx, f, len(servers)) {
 		began := time.Now()

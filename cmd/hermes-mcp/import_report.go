@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/setup"
 	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
@@ -42,7 +43,7 @@ func (a *app) printImport(f *importFlags, r *imported) {
 	}
 	a.printSideEffects(&f.editFlags, r.envFile, r.Variables, r.Environment)
 	if !f.apply && !f.dryRun && len(r.Added) > 0 {
-		out.Printf("To have your editors share these servers, run: hermes-mcp import --apply\n")
+		out.Printf("To have your editors share these servers, run %s.\n", advice.Verb("import --apply", a.profile))
 	}
 }
 
@@ -100,8 +101,13 @@ func (a *app) reportChanges(f *editFlags, changes []setup.Change, format string)
 			a.stdout.Printf("  %s\n", printable.Line(note))
 		}
 	}
-	if !f.json && !f.dryRun && slices.ContainsFunc(changes, func(c setup.Change) bool { return len(c.Servers) > 0 }) {
+	if f.tookEffect(changes) {
 		a.stdout.Printf("Restart those editors for this to take effect.\n")
 	}
 	return status
+}
+
+// tookEffect reports whether there is a change of an editor's file to tell a person of.
+func (f *editFlags) tookEffect(changes []setup.Change) bool {
+	return !f.json && !f.dryRun && slices.ContainsFunc(changes, func(c setup.Change) bool { return len(c.Servers) > 0 })
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/oauth"
 	"github.com/hermes-mcp/hermes-mcp/internal/pins"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
@@ -69,7 +70,7 @@ func (a *app) remove(ctx context.Context, f *editFlags, name string) error {
 		a.forget(cfg, name)
 	}
 	for _, path := range h.Pointers(name) {
-		a.warnf("%s was pointed at this server; remove its entry there too, or run `hermes-mcp import --undo`", path)
+		a.warnf("%s was pointed at this server; remove its entry there too, or run %s", path, advice.Verb("import --undo", a.profile))
 	}
 	if f.json {
 		return a.stdout.JSON(r)

@@ -15,17 +15,25 @@ const Noise = "Write nothing but JSON-RPC messages to stdout or to an event stre
 // Command returns, in backticks, the line that applies verb to a profile's server.
 // It can be pasted into a shell whatever the server is called.
 func Command(verb, profile, server string) string {
+	switch {
+	case !strings.HasPrefix(server, "-"):
+		return line(verb, profile, shellWord(server))
+	case verb == "test": // It would take the name for a program, so it tests them all.
+		return line(verb, profile)
+	default:
+		return line(verb, profile, "--", shellWord(server))
+	}
+}
+
+// Verb is Command for a verb that takes no server.
+func Verb(verb, profile string) string { return line(verb, profile) }
+
+func line(verb, profile string, args ...string) string {
 	words := []string{"hermes-mcp", verb}
 	if profile != "" && profile != config.DefaultProfile {
 		words = append(words, "--profile", shellWord(profile))
 	}
-	switch {
-	case !strings.HasPrefix(server, "-"):
-		words = append(words, shellWord(server))
-	case verb != "test": // It would take the name for a program, so it tests them all.
-		words = append(words, "--", shellWord(server))
-	}
-	return "`" + strings.Join(words, " ") + "`"
+	return "`" + strings.Join(append(words, args...), " ") + "`"
 }
 
 func shellWord(s string) string {
