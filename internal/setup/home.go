@@ -152,7 +152,7 @@ func (h *Home) HermesHas(name string) bool {
 // Put adds or replaces an entry, with its secrets moved to .env. It returns the
 // entry as it is written, and the variables that hold them.
 func (h *Home) Put(name string, entry *document.Node) (*document.Node, []string, error) {
-	if h.PointsBack(entry) {
+	if h.pointsBack(entry) {
 		return nil, nil, errors.New("the entry would connect this gateway to itself")
 	}
 	entry, variables := h.hideSecrets(name, entry)
@@ -212,8 +212,8 @@ func (h *Home) SetFilter(name string, include, exclude []string) (copied bool, e
 	return copied, nil
 }
 
-// PointsBack reports whether an entry runs this profile's gateway.
-func (h *Home) PointsBack(entry *document.Node) bool {
+// pointsBack reports whether an entry runs this profile's gateway.
+func (h *Home) pointsBack(entry *document.Node) bool {
 	s := outline(entry, h.expand)
 	return s.URL == "" && h.gateway.IsRunBy(s.Command, s.Args, s.Env)
 }

@@ -93,7 +93,7 @@ func (h *Home) Import(named []string) (*Import, error) {
 	}
 	if !slices.ContainsFunc(sources, func(s *Source) bool { return s.Path == h.hermes.Path }) {
 		for _, e := range h.entries(h.hermes) {
-			if !h.Has(e.Name) && !h.PointsBack(e.Node) {
+			if !h.Has(e.Name) && !h.pointsBack(e.Node) {
 				m.slots = append(m.slots, &slot{name: e.Name, entry: e.Node})
 			}
 		}

@@ -36,7 +36,7 @@ func (m *merger) take(f *Found) error {
 	if f.Outcome = Skipped; f.entry.Node == nil {
 		return nil
 	}
-	if m.PointsBack(f.entry.Node) {
+	if m.pointsBack(f.entry.Node) {
 		f.Outcome, f.Notes = Connected, nil
 		return nil
 	}
