@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/rawio"
 )
 
 // listenFlags say where and how the gateway listens.
@@ -88,5 +90,5 @@ func (s *site) listen() (net.Listener, string, error) {
 		scheme = "https"
 	}
 	_, port, _ := net.SplitHostPort(listener.Addr().String())
-	return listener, scheme + "://" + net.JoinHostPort(s.name, port) + "/mcp", nil
+	return rawio.Listener(listener), scheme + "://" + net.JoinHostPort(s.name, port) + "/mcp", nil
 }

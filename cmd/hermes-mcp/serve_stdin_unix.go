@@ -7,6 +7,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/rawio"
 )
 
 // polled returns stdin and stdout with stdin read through the runtime's poller,
@@ -19,7 +21,7 @@ func polled(stdin io.Reader, stdout io.Writer) (in io.Reader, out io.Writer, res
 		return in, out, restore
 	}
 	info, err := file.Stat()
-	if err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) == 0 {
+	if err != nil || !isStream(info) {
 		return in, out, restore
 	}
 	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
@@ -31,10 +33,15 @@ func polled(stdin io.Reader, stdout io.Writer) (in io.Reader, out io.Writer, res
 		// The mode is shared with whoever reads the pipe after us.
 		restore = func() { _, _ = unix.FcntlInt(file.Fd(), unix.F_SETFL, flags) }
 	}
-	duplicate := os.NewFile(uintptr(fd), file.Name())
-	// One socket that is both stdin and stdout now blocks in neither direction.
-	if other, err := os.Stdout.Stat(); err == nil && os.SameFile(info, other) {
-		out = duplicate
+	stream := rawio.New(os.NewFile(uintptr(fd), file.Name()))
+	switch other, err := os.Stdout.Stat(); {
+	case err != nil || file != os.Stdin || !isStream(other):
+	case os.SameFile(info, other):
+		out = stream // One socket that is both now blocks in neither direction.
+	default:
+		out = rawio.New(os.Stdout)
 	}
-	return duplicate, out, restore
+	return stream, out, restore
 }
+
+func isStream(info os.FileInfo) bool { return info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 }

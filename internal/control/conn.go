@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/rawio"
 )
 
 // patience is how long either end waits for the other's next line.
@@ -29,15 +31,17 @@ type Conn struct {
 	// Info is the gateway's greeting.
 	Info   Info
 	socket *net.UnixConn
+	stream *rawio.Stream
 	reader *bufio.Reader
 }
 
 func newConn(socket *net.UnixConn) *Conn {
-	return &Conn{socket: socket, reader: bufio.NewReader(socket)}
+	stream := rawio.New(socket)
+	return &Conn{socket: socket, stream: stream, reader: bufio.NewReader(stream)}
 }
 
 func (c *Conn) Read(p []byte) (int, error)  { return c.reader.Read(p) }
-func (c *Conn) Write(p []byte) (int, error) { return c.socket.Write(p) }
+func (c *Conn) Write(p []byte) (int, error) { return c.stream.Write(p) }
 
 // Close closes the connection.
 func (c *Conn) Close() error { return c.socket.Close() }

@@ -39,7 +39,7 @@ type capture struct {
 
 func startCapture(file *os.File, log *Log, banner string, warn func(text, advice string)) *capture {
 	c := &capture{
-		pipe:     &output{file: file},
+		pipe:     newOutput(file),
 		recorder: newRecorder(log, warn),
 		caughtUp: make(chan struct{}),
 		done:     make(chan struct{}),

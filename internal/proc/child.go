@@ -12,6 +12,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/rawio"
 )
 
 const (
@@ -61,7 +63,8 @@ func (o Options) withDefaults() Options {
 type Child struct {
 	opts    Options
 	process *process
-	stdin   *input
+	stdin   *os.File
+	input   *rawio.Stream // writes to stdin
 	stdout  *output
 	stderr  *capture
 
@@ -89,8 +92,9 @@ func Start(cmd Command, opts Options) (*Child, error) {
 	c := &Child{
 		opts:    opts,
 		process: process,
-		stdin:   newInput(ours.stdin),
-		stdout:  &output{file: ours.stdout},
+		stdin:   ours.stdin,
+		input:   rawio.New(ours.stdin),
+		stdout:  newOutput(ours.stdout),
 		stderr:  startCapture(ours.stderr, opts.Stderr, banner(cmd, process.pid, time.Now()), opts.Warn),
 		exited:  make(chan struct{}),
 	}
@@ -119,7 +123,7 @@ func startError(cmd Command, err error) error {
 func (c *Child) watch() {
 	c.status = c.process.wait()
 	close(c.exited)
-	c.stdin.file.Close()
+	c.stdin.Close()
 	c.stdout.finish()
 	c.stderr.pipe.finish()
 }
@@ -143,7 +147,7 @@ func (c *Child) Write(p []byte) (int, error) {
 	if c.hasExited() {
 		return 0, c.explain("")
 	}
-	n, err := c.stdin.write(p)
+	n, err := c.input.Write(p)
 	switch {
 	case err == nil:
 		return n, nil
@@ -158,7 +162,7 @@ func (c *Child) TryWrite(p []byte) (int, error) {
 	if c.hasExited() {
 		return 0, c.describe(c.status)
 	}
-	n, err := c.stdin.tryWrite(p)
+	n, err := c.input.TryWrite(p)
 	if err != nil {
 		return n, c.describe("closed its stdin")
 	}

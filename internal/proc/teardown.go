@@ -25,7 +25,7 @@ func (s survivors) none() bool { return !s.group && len(s.strays) == 0 }
 
 func (c *Child) teardown() error {
 	c.closing.Store(true)
-	c.stdin.file.Close()
+	c.stdin.Close()
 	await(c.exited, c.opts.StdinGrace)
 	err := c.endSurvivors()
 
