@@ -207,6 +207,13 @@ func (c *Conn) finish(cl *call) {
 	}
 }
 
+// crowded reports whether so many requests are under way that more are likely to follow.
+func (c *Conn) crowded() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.busy > 3
+}
+
 func (c *Conn) lookup(id ID) *call {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -32,7 +33,8 @@ const (
 //
 //	TryWrite(p []byte) (n int, err error)
 //
-// which writes what it can without blocking, requests skip the writing goroutine.
+// which writes what it can without blocking, requests skip the writing goroutine
+// unless many are under way.
 func Stdio(ctx context.Context, open func(context.Context) (io.ReadWriteCloser, error), opts Options) (*Conn, error) {
 	opts = opts.withDefaults()
 	c, err := negotiate(ctx, opts, false, func(d dialect) (*Conn, error) {
@@ -121,6 +123,7 @@ func (l *streamLink) announce(_ context.Context, frame []byte) error {
 
 // enqueue writes e or leaves it to the writer. It reports false if the queue is full.
 func (l *streamLink) enqueue(e entry) bool {
+	crowded := l.conn.crowded()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	switch {
@@ -128,7 +131,7 @@ func (l *streamLink) enqueue(e entry) bool {
 		return true // the Conn is about to fail what is pending
 	case e.call == nil && l.backlog > maxBacklog, e.call != nil && l.queued > maxQueued:
 		return false
-	case l.try != nil && !l.writing && len(l.queue) == 0:
+	case l.try != nil && !l.writing && len(l.queue) == 0 && !crowded:
 		if e.call != nil && !e.call.begin() {
 			return true
 		}
@@ -188,6 +191,9 @@ func (l *streamLink) write() {
 func (l *streamLink) drain() error {
 	var batch []entry
 	for range l.wake {
+		if l.conn.crowded() {
+			runtime.Gosched() // callers that are about to send then share the write
+		}
 		for batch = l.next(batch); len(batch) > 0; batch = l.next(batch) {
 			if err := l.writeBatch(batch); err != nil {
 				return err

@@ -172,6 +172,39 @@ func TestTryWriteAndBrokenPipe(t *testing.T) {
 	})
 }
 
+func TestACrowdGoesThroughTheWriterInOrder(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ours, p := pipe(t)
+		stream := &choosyStream{Conn: ours}
+		go p.greet(legacyHello)
+		c, err := transports.Stdio(t.Context(), func(context.Context) (io.ReadWriteCloser, error) { return stream, nil }, transports.Options{})
+		must(t, err)
+		defer c.Close()
+		synctest.Wait()
+		stream.room.Store(4096)
+
+		// The peer reads a few requests, so the rest would block if they were written here.
+		const alone, crowd = 3, 20
+		var read []message
+		readSome := func(n int) {
+			for range n {
+				read = append(read, p.expect("tools/call"))
+			}
+		}
+		go readSome(alone)
+		var calls []*exchange
+		for range alone + crowd {
+			calls = append(calls, send(c))
+		}
+		synctest.Wait()
+		readSome(crowd)
+		for i, m := range read {
+			p.say(m.expand(good))
+			calls[i].wantResult(t, result)
+		}
+	})
+}
+
 func TestQuestions(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, p, rec := connect(t, config.Server{}, legacyHello)
