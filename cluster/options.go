@@ -8,10 +8,11 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"regexp"
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 // DefaultLease is the lease of a node that does not choose one.
@@ -49,7 +50,7 @@ type Options struct {
 	Logger zerolog.Logger
 }
 
-var plainName = regexp.MustCompile(`^[A-Za-z0-9][\w.-]*$`)
+var plainName = lazy.Regexp(`^[A-Za-z0-9][\w.-]*$`)
 
 // resolve fills in the defaults, and returns the first thing that is wrong.
 func (o *Options) resolve() error {
@@ -60,7 +61,7 @@ func (o *Options) resolve() error {
 	o.Address = cmp.Or(o.Address, o.Listener.Addr().String())
 	o.Lease = cmp.Or(o.Lease, DefaultLease)
 	for _, name := range [][2]string{{"cluster", o.Cluster}, {"node", o.Name}} {
-		if !plainName.MatchString(name[1]) {
+		if !plainName().MatchString(name[1]) {
 			return fmt.Errorf("%q cannot name a %s: use letters, digits, dots, dashes and underscores", name[1], name[0])
 		}
 	}

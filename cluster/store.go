@@ -211,7 +211,7 @@ func (s *store) apply(v *view, kv *mvccpb.KeyValue, deleted bool) {
 	if name, ok := strings.CutPrefix(string(kv.Key), s.prefix+nodesKey); ok {
 		delete(v.nodes, name)
 		var r record
-		if !deleted && plainName.MatchString(name) && json.Unmarshal(kv.Value, &r) == nil {
+		if !deleted && plainName().MatchString(name) && json.Unmarshal(kv.Value, &r) == nil {
 			v.nodes[name] = r
 		}
 	}

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -23,8 +23,8 @@ var (
 	errCutShort = errors.New("it ends before its JSON does")
 
 	// replyShape matches the start of a reply, and trailingID an id at the end of one.
-	replyShape = regexp.MustCompile(`^\{\s*"(jsonrpc|result|id)"`)
-	trailingID = regexp.MustCompile(`"id"\s*:\s*("?[0-9.]+"?)\s*(,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}[\s\]]*$`)
+	replyShape = lazy.Regexp(`^\{\s*"(jsonrpc|result|id)"`)
+	trailingID = lazy.Regexp(`"id"\s*:\s*("?[0-9.]+"?)\s*(,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}[\s\]]*$`)
 )
 
 // A decoder finds the messages in one stream, and dispatches them.
@@ -97,7 +97,7 @@ func (d *decoder) salvage(text []byte) {
 		switch m, err := d.parse(object); {
 		case err != nil:
 			d.malformed(object, text[start:], err)
-			if !bytes.HasPrefix(bytes.TrimLeft(rest, filler), []byte(`{"jsonrpc"`)) && replyShape.Match(object) {
+			if !bytes.HasPrefix(bytes.TrimLeft(rest, filler), []byte(`{"jsonrpc"`)) && replyShape().Match(object) {
 				return // where it really ends is not known
 			}
 		case !isMessage(&m), d.noisy && m.Method != "" && !isServerMethod(m.Method): // our own request, logged
@@ -205,7 +205,7 @@ func (d *decoder) malformed(head, tail []byte, cause error) {
 		d.conn.doubt(cl, badReply(fmt.Errorf("%w: %s", cause, d.conn.quote(head))))
 	case cl != nil:
 		d.conn.settle(cl, nil, badReply(fmt.Errorf("%w: %s", cause, d.conn.quote(head))))
-	case replyShape.Match(head):
+	case replyShape().Match(head):
 		d.conn.warn(faultMalformed, fmt.Sprintf("ignored a message (%v)", cause), head)
 		d.refuse(head, cause)
 	default:
@@ -240,13 +240,13 @@ func (d *decoder) owner(head, tail []byte) *call {
 	m, _ := d.parse(head)
 	hasOutcome := bytes.Contains(head, []byte(`"result"`)) || bytes.Contains(head, []byte(`"error"`))
 	hasVersion := bytes.Contains(head, []byte(`"jsonrpc"`)) || bytes.Contains(tail, []byte(`"jsonrpc"`))
-	if m.Method != "" || d.noisy && !hasOutcome || !hasVersion && (!hasOutcome || !replyShape.Match(head)) {
+	if m.Method != "" || d.noisy && !hasOutcome || !hasVersion && (!hasOutcome || !replyShape().Match(head)) {
 		return nil
 	}
 	if !jsonrpc.IsNull(m.ID) {
 		return d.conn.lookup(parseID(m.ID))
 	}
-	if match := trailingID.FindSubmatch(tail[max(0, len(tail)-128):]); match != nil && d.conn.issued(parseID(match[1])) {
+	if match := trailingID().FindSubmatch(tail[max(0, len(tail)-128):]); match != nil && d.conn.issued(parseID(match[1])) {
 		return d.conn.lookup(parseID(match[1]))
 	}
 	if hasOutcome {

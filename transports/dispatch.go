@@ -115,7 +115,7 @@ func (c *Conn) rejection(rpc *messages.RPCError, cl *call, addressed bool) error
 	case !ok || !l.inSession(cl):
 		return rpc
 	}
-	confirmed := mentionsSession.MatchString(rpc.Message) && l.refusesAll(cl, rpc.Message)
+	confirmed := mentionsSession().MatchString(rpc.Message) && l.refusesAll(cl, rpc.Message)
 	if confirmed || rejectsSession(rpc, addressed) {
 		return l.expire(fmt.Errorf("%s answered: %s", l.shown, c.quote([]byte(rpc.Message))), confirmed)
 	}

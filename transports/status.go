@@ -8,13 +8,13 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -29,9 +29,9 @@ const (
 )
 
 var (
-	mentionsSession     = regexp.MustCompile(`(?i)session|not initiali[sz]ed`)
-	mentionsLostSession = regexp.MustCompile(`(?i)` + sessionWords)
-	statesLostSession   = regexp.MustCompile(`(?i)^((bad request|not found|error): )?` + sessionWords)
+	mentionsSession     = lazy.Regexp(`(?i)session|not initiali[sz]ed`)
+	mentionsLostSession = lazy.Regexp(`(?i)` + sessionWords)
+	statesLostSession   = lazy.Regexp(`(?i)^((bad request|not found|error): )?` + sessionWords)
 )
 
 // A statusError is an HTTP response that does not hold what was asked for.
@@ -100,11 +100,11 @@ func (e *statusError) lostSession() bool {
 	case e.code == http.StatusNotFound, e.code == http.StatusGone:
 		// With our id and one of these codes it is the method or resource that is missing.
 		return e.id == 0 || e.rpc.Code != jsonrpc.CodeMethodNotFound && e.rpc.Code != jsonrpc.CodeResourceNotFound ||
-			statesLostSession.MatchString(e.rpc.Message)
+			statesLostSession().MatchString(e.rpc.Message)
 	case e.rpc != nil:
 		return rejectsSession(e.rpc, e.id != 0)
 	default:
-		return mentionsLostSession.Match(e.body)
+		return mentionsLostSession().Match(e.body)
 	}
 }
 
@@ -138,10 +138,10 @@ func complaint(body []byte) string {
 // session of its own. One that is addressed to a request must be unmistakable.
 func rejectsSession(rpc *messages.RPCError, addressed bool) bool {
 	if !addressed {
-		return mentionsLostSession.MatchString(rpc.Message)
+		return mentionsLostSession().MatchString(rpc.Message)
 	}
 	transport := rpc.Code == -32000 || rpc.Code == -32001 || rpc.Code == jsonrpc.CodeInvalidRequest
-	return transport && statesLostSession.MatchString(rpc.Message)
+	return transport && statesLostSession().MatchString(rpc.Message)
 }
 
 // callFailure returns what a status in answer to a call's own POST means.
@@ -151,7 +151,7 @@ func (l *httpLink) callFailure(cl *call, e *statusError) error {
 		return l.expire(e, e.code < http.StatusInternalServerError ||
 			e.code == http.StatusServiceUnavailable && l.refusesAll(cl, complaint(e.body)))
 	}
-	if l.inSession(cl) && e.code == http.StatusBadRequest && e.id != cl.id && mentionsSession.Match(e.body) &&
+	if l.inSession(cl) && e.code == http.StatusBadRequest && e.id != cl.id && mentionsSession().Match(e.body) &&
 		l.refusesAll(cl, complaint(e.body)) {
 		return l.expire(e, true)
 	}

@@ -2,17 +2,17 @@ package rewrite
 
 import (
 	"fmt"
-	"regexp"
 	"strings"
 	"unicode"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 var (
 	// portable are the numbers and booleans that all three formats spell alike.
-	portable = regexp.MustCompile(`^(true|false|-?(0|[1-9]\d{0,17})(\.\d+)?)$`)
-	plainKey = regexp.MustCompile(`^[A-Za-z0-9_-]+$`)
+	portable = lazy.Regexp(`^(true|false|-?(0|[1-9]\d{0,17})(\.\d+)?)$`)
+	plainKey = lazy.Regexp(`^[A-Za-z0-9_-]+$`)
 )
 
 // quote uses only the escapes that JSON, TOML and YAML share.
@@ -37,7 +37,7 @@ func quote(text string) string {
 }
 
 func scalar(n *document.Node) string {
-	if n.Bare && portable.MatchString(n.Text) {
+	if n.Bare && portable().MatchString(n.Text) {
 		return n.Text
 	}
 	return quote(n.Text)
@@ -67,7 +67,7 @@ func flow(n *document.Node) string {
 func tomlKey(path []string) string {
 	parts := make([]string, len(path))
 	for i, part := range path {
-		if parts[i] = part; !plainKey.MatchString(part) {
+		if parts[i] = part; !plainKey().MatchString(part) {
 			parts[i] = quote(part)
 		}
 	}

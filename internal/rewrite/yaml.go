@@ -1,13 +1,13 @@
 package rewrite
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 // A yamlBlock is a key of a block mapping with the lines that it and its value take.
@@ -95,10 +95,10 @@ func commentsIn(lines []string, b yamlBlock) string {
 }
 
 // yamlWord is a key that no YAML parser takes for anything but text.
-var yamlWord = regexp.MustCompile(`^[A-Za-z_][\w-]*$`)
+var yamlWord = lazy.Regexp(`^[A-Za-z_][\w-]*$`)
 
 func yamlMember(key string, value *document.Node, indent int, comment string) string {
-	if !yamlWord.MatchString(key) || slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}, strings.ToLower(key)) {
+	if !yamlWord().MatchString(key) || slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}, strings.ToLower(key)) {
 		key = quote(key)
 	}
 	line := strings.Repeat(" ", indent) + key + ":"

@@ -1,15 +1,15 @@
 package setup
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/document"
 	"github.com/hermes-mcp/hermes-mcp/internal/hosts"
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
-var recorded = regexp.MustCompile(`^(?:(?i:PATH|(?:HTTPS?|ALL|NO)_PROXY)|SSL_CERT_(?:FILE|DIR)|NODE_EXTRA_CA_CERTS|\w+_CA_BUNDLE)$`)
+var recorded = lazy.Regexp(`^(?:(?i:PATH|(?:HTTPS?|ALL|NO)_PROXY)|SSL_CERT_(?:FILE|DIR)|NODE_EXTRA_CA_CERTS|\w+_CA_BUNDLE)$`)
 
 // RecordEnvironment keeps the PATH, proxy and CA settings of environ under
 // [mcp.environment], and returns the names of those that it changed. An editor
@@ -20,7 +20,7 @@ func (h *Home) RecordEnvironment(environ []string) ([]string, error) {
 	var changed []string
 	for _, pair := range slices.Sorted(slices.Values(environ)) {
 		name, value, _ := strings.Cut(pair, "=")
-		if !recorded.MatchString(name) || value == "" || h.expand(table.At(name).Text) == value {
+		if !recorded().MatchString(name) || value == "" || h.expand(table.At(name).Text) == value {
 			continue
 		}
 		text := hosts.Escape(strings.ToValidUTF8(value, ""))

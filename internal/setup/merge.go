@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/document"
 	"github.com/hermes-mcp/hermes-mcp/internal/hosts"
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/redact"
 )
 
@@ -101,11 +101,11 @@ func adopt(f *Found) *document.Node {
 }
 
 // stateful are the servers that keep one conversation's browser, shell or thoughts.
-var stateful = regexp.MustCompile(`(?i)@playwright/mcp|playwright-mcp|mcp[/-](server-)?playwright|puppeteer|chrome-devtools-mcp|browsermcp` +
+var stateful = lazy.Regexp(`(?i)@playwright/mcp|playwright-mcp|mcp[/-](server-)?playwright|puppeteer|chrome-devtools-mcp|browsermcp` +
 	`|browser-use|mcp-selenium|sequential-?thinking|desktop-commander|\bserena\b`)
 
 func isStateful(entry *document.Node) bool {
-	return stateful.MatchString(entry.At("command").Text) || slices.ContainsFunc(entry.At("args").Strings(), stateful.MatchString)
+	return stateful().MatchString(entry.At("command").Text) || slices.ContainsFunc(entry.At("args").Strings(), stateful().MatchString)
 }
 
 func (m *merger) named(name string) *slot {

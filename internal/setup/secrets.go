@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -13,11 +12,12 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/document"
 	"github.com/hermes-mcp/hermes-mcp/internal/dotenv"
 	"github.com/hermes-mcp/hermes-mcp/internal/hosts"
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 )
 
 // reference matches ${NAME} and ${NAME:-default}, and the escape that keeps text
 // from being one. The groups are the name and the default.
-var reference = regexp.MustCompile(`\$\$\{|\$\{\s*(?:env:)?((?:[^{}:]|:[^{}-])*?)\s*(?::-((?:[^{}]|\{[^{}]*\})*))?\}`)
+var reference = lazy.Regexp(`\$\$\{|\$\{\s*(?:env:)?((?:[^{}:]|:[^{}-])*?)\s*(?::-((?:[^{}]|\{[^{}]*\})*))?\}`)
 
 const escape = "$${"
 
@@ -26,7 +26,7 @@ const escape = "$${"
 func mapParts(value string, onText func(string) string, onReference func(whole, name, fallback string) string) string {
 	var out, text strings.Builder
 	for {
-		m := reference.FindStringSubmatch(value)
+		m := reference().FindStringSubmatch(value)
 		if m == nil {
 			return out.String() + onText(text.String()+value)
 		}
