@@ -162,22 +162,20 @@ func checkShape(req *messages.Request) error {
 // is spliced into a message.
 func checkJSON(req *messages.Request, entry *config.Server) error {
 	size := len(req.Name)
-	for _, part := range [...]struct {
-		name string
-		raw  *json.RawMessage
-	}{{"arguments", &req.Arguments}, {"_meta", &req.Meta}, {"extra parameters", &req.Extra}, {"capabilities", &req.Caller.Capabilities}} {
-		if len(*part.raw) == 0 || jsonrpc.IsNull(*part.raw) {
-			*part.raw = nil
+	names := [...]string{"arguments", "_meta", "extra parameters", "capabilities"}
+	for i, part := range [...]*json.RawMessage{&req.Arguments, &req.Meta, &req.Extra, &req.Caller.Capabilities} {
+		if len(*part) == 0 || jsonrpc.IsNull(*part) {
+			*part = nil
 			continue
 		}
-		if size += len(*part.raw); size > entry.Policy.MaxMessageBytes {
+		if size += len(*part); size > entry.Policy.MaxMessageBytes {
 			return invalidRequest(entry.Name, fmt.Sprintf("the request is larger than max_message_bytes (%d)", entry.Policy.MaxMessageBytes))
 		}
-		if err := jsonrpc.Validate(*part.raw, entry.Policy.MaxDepth); err != nil {
-			return invalidRequest(entry.Name, fmt.Sprintf("the %s: %v", part.name, err))
+		if err := jsonrpc.Validate(*part, entry.Policy.MaxDepth); err != nil {
+			return invalidRequest(entry.Name, fmt.Sprintf("the %s: %v", names[i], err))
 		}
-		if !jsonrpc.IsObject(*part.raw) {
-			return invalidRequest(entry.Name, fmt.Sprintf("the %s must be a JSON object", part.name))
+		if !jsonrpc.IsObject(*part) {
+			return invalidRequest(entry.Name, fmt.Sprintf("the %s must be a JSON object", names[i]))
 		}
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"runtime/debug"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -59,11 +60,7 @@ func newTree(cfg *config.Config, opts Options) *tree {
 		stopped:   make(chan struct{}),
 	}
 	if t.actors == nil {
-		log := slog.New(zerolog.NewSlogHandler(t.log.Level(max(t.log.GetLevel(), zerolog.WarnLevel))))
-		t.actors = actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return log }))
-		// The stream's subscribers only log restarts, which we report ourselves, and
-		// dead letters, on a goroutine that would outlive Close.
-		t.actors.EventStream = eventstream.NewEventStream()
+		t.actors = newActorSystem(t.log)
 	}
 	state := t.stateDir(cfg)
 	t.discovery = discovery.New(cfg.Discovery, under(state, "discovery.lock"))
@@ -72,6 +69,24 @@ func newTree(cfg *config.Config, opts Options) *tree {
 	t.roster.Store(&roster{})
 	t.snapshot.Store(&snapshot{changed: make(chan struct{})})
 	return t
+}
+
+// newActorSystem returns the actor system of a host that brings none.
+func newActorSystem(logger zerolog.Logger) *actor.ActorSystem {
+	log := slog.New(zerolog.NewSlogHandler(logger.Level(max(logger.GetLevel(), zerolog.WarnLevel))))
+	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return log }))
+	// The stream's subscribers only log restarts, which we report ourselves, and
+	// dead letters, on a goroutine that would outlive Close.
+	system.EventStream = eventstream.NewEventStream()
+	// The table of actors is made for millions. Its empty buckets would be most of our heap.
+	table := system.ProcessRegistry.LocalPIDs
+	for _, bucket := range table.LocalPIDs[1:] {
+		if !bucket.IsEmpty() {
+			table.LocalPIDs[0].MSet(bucket.Items())
+		}
+	}
+	table.LocalPIDs = slices.Clone(table.LocalPIDs[:1])
+	return system
 }
 
 // release frees what newTree made.

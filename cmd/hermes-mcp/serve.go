@@ -16,6 +16,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/samples"
 	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/trim"
 )
 
 type serveFlags struct {
@@ -101,6 +102,7 @@ type service struct {
 	log     zerolog.Logger
 	// resident is set by reside, which must follow the start.
 	resident *resident.Resident
+	ballast  trim.Ballast
 }
 
 // startService starts the servers of one or more profiles.
@@ -110,6 +112,7 @@ func startService(ctx context.Context, profiles []*config.Config, opts gateway.O
 
 // startServiceOn does so as a node of a cluster, unless node is nil.
 func startServiceOn(ctx context.Context, node *cluster.Node, profiles []*config.Config, opts gateway.Options) (*service, error) {
+	ballast := trim.NewBallast()
 	tree := actors.Options{Logger: opts.Logger, Gateway: true}
 	if node != nil {
 		tree = node.Options(tree)
@@ -126,7 +129,12 @@ func startServiceOn(ctx context.Context, node *cluster.Node, profiles []*config.
 	if node != nil {
 		node.Join(sys)
 	}
-	return &service{sys: sys, node: node, gateway: gateway.New(sys, opts), log: opts.Logger}, nil
+	go func() {
+		if sys.WaitReady(ctx) == nil {
+			trim.Soon()
+		}
+	}()
+	return &service{sys: sys, node: node, gateway: gateway.New(sys, opts), log: opts.Logger, ballast: ballast}, nil
 }
 
 // stop lets running calls finish, within their bound, and stops every server.

@@ -1,4 +1,5 @@
-// Package trim gives memory back to the operating system after a burst.
+// Package trim paces the garbage collector, and gives memory back to the operating
+// system after a burst.
 //
 // The runtime collects as the heap grows, so a process that falls idle after one
 // large result holds on to it for minutes. Collections are the whole process's
@@ -14,6 +15,17 @@ import (
 
 // worthwhile is the growth of the heap that pays for the collections of a trim.
 const worthwhile = 32 << 20
+
+// A Ballast spaces out the collections of a small heap for as long as it is held.
+// A higher GOGC would too, but would also multiply a large heap.
+type Ballast []byte
+
+// NewBallast takes address space only, since nothing touches it.
+func NewBallast() Ballast { return make(Ballast, 4<<20) }
+
+// Soon gives back the garbage of a start-up, once the requests that waited for it
+// have had the cores. It is too little for [WhenQuiet].
+func Soon() { time.AfterFunc(250*time.Millisecond, debug.FreeOSMemory) }
 
 // WhenQuiet trims a heap that has grown, whenever there has been no collection for
 // that long, for the rest of the process's life. An idle process is never woken.
