@@ -43,7 +43,7 @@ func BenchmarkSessions(b *testing.B) {
 func BenchmarkIdle(b *testing.B) {
 	const servers, window = 1000, 4 * time.Second
 	s := serveStdio(b, light(b, servers, lightTools), servers*lightTools)
-	time.Sleep(2 * time.Second) // for the caches to be written
+	time.Sleep(5 * time.Second) // for the caches to be written, and the heap trimmed
 	before := s.cpu()
 	time.Sleep(window)
 	report(b, 100*float64(s.cpu()-before)/float64(window), "%-of-core")
