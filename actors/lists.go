@@ -72,14 +72,16 @@ func (l *link) readLists(ctx context.Context, conn *transports.Conn, raw catalog
 		if list.of == toolLists {
 			l.listTook.Store(int64(max(time.Since(began), 1)))
 		}
-		switch {
+		switch f := failure.Of(err); {
 		case err == nil:
 			*list.items, raw.Private = got.Items, raw.Private || got.Private
 			if got.TTL > 0 && (raw.TTL == 0 || got.TTL < raw.TTL) {
 				raw.TTL = got.TTL
 			}
-		case list.of == toolLists || ctx.Err() != nil || conn.Err() != nil || failure.Of(err).Class == failure.Auth:
+		case list.of == toolLists || ctx.Err() != nil || conn.Err() != nil || f.Class == failure.Auth && !f.Narrow:
 			return nil, fmt.Errorf("listing its %s: %w", list.name, err)
+		case f.Narrow:
+			l.Warn(fmt.Sprintf("listing its %s: %v", list.name, err), f.Next)
 		default:
 			l.Warn(fmt.Sprintf("listing its %s: %v", list.name, err), "Answer that list, even if it is empty, or do not declare its capability.")
 		}

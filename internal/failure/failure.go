@@ -29,6 +29,9 @@ type Error struct {
 	Class Class
 	// Unsent reports that the request provably did not reach its handler.
 	Unsent bool
+	// Narrow reports that the credentials lack only what this request needs, and
+	// may still serve others.
+	Narrow bool
 	// RetryAfter is how long the server asked to be left alone, or zero.
 	RetryAfter time.Duration
 	// Next is a sentence that tells the user what to do, or empty.

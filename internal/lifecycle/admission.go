@@ -67,7 +67,7 @@ func (m *Machine) WaitLimit(queued time.Time) time.Time {
 // Resend reports whether a request that failed goes again, unseen. That is so
 // once, and only where it cannot have an effect twice.
 func Resend(f failure.Error, harmless, resent bool) bool {
-	if resent || f.RetryAfter > 0 || f.Class == failure.Permanent {
+	if resent || f.Narrow || f.RetryAfter > 0 || f.Class == failure.Permanent {
 		return false
 	}
 	return f.Unsent || harmless && f.Class == failure.Expired

@@ -92,6 +92,7 @@ func TestWhatFollowsAFailedRequest(t *testing.T) {
 		{name: "connection refused", failure: failure.Error{Unsent: true}, resend: true, outcome: lifecycle.Broken},
 		{name: "reset", outcome: lifecycle.Broken},
 		{name: "401", failure: failure.Error{Class: failure.Auth, Unsent: true}, resend: true, outcome: lifecycle.Withdrawn},
+		{name: "lack of scope", failure: failure.Error{Class: failure.Auth, Unsent: true, Narrow: true}, outcome: lifecycle.Withdrawn},
 		{name: "403", failure: failure.Error{Class: failure.Permanent, Unsent: true}, outcome: lifecycle.Refused},
 		{name: "429", failure: failure.Error{Unsent: true, RetryAfter: time.Second}, outcome: lifecycle.Refused},
 		{name: "garbled", failure: failure.Error{Class: failure.BadReply}, harmless: true, outcome: lifecycle.Refused},

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/oauth/tokenstore"
 )
@@ -67,20 +68,20 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 
 	better, err := a.replace(ctx, t.client, token, refused)
 	if err != nil {
-		return nil, unsent(fmt.Errorf("%w; %w", refused, err))
+		return nil, refused.failure(fmt.Errorf("%w; %w", refused, err))
 	}
 	if better == "" {
-		return nil, a.needsLogin(refused)
+		return nil, refused.failure(a.needsLogin(refused))
 	}
 	body, err := rewind(req)
 	if err != nil {
-		return nil, unsent(fmt.Errorf("%w; %w", refused, err))
+		return nil, refused.failure(fmt.Errorf("%w; %w", refused, err))
 	}
 	if resp, refused, err = t.send(req, body, better); refused == nil {
 		return resp, err
 	}
 	a.distrust(better, refused)
-	return nil, a.needsLogin(refused)
+	return nil, refused.failure(a.needsLogin(refused))
 }
 
 // send returns a response, a refusal or an error.
@@ -126,6 +127,13 @@ type refusal struct {
 	status    int
 	challenge tokenstore.Challenge
 	body      string
+}
+
+// failure marks err, which ends the request that was refused.
+func (r *refusal) failure(err error) error {
+	classed := failure.Of(err)
+	classed.Unsent, classed.Narrow = true, r.status == http.StatusForbidden
+	return &classed
 }
 
 func (r *refusal) Error() string {
