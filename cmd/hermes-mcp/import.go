@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/advice"
+	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/setup"
 	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
@@ -74,19 +76,19 @@ It starts a server only to probe it, and changes an editor's file only with --ap
 
 func (a *app) importServers(ctx context.Context, f *importFlags, files []string) error {
 	result := imported{DryRun: f.dryRun}
+	program, err := ownPath()
+	if f.apply && err != nil {
+		return usagef("%w", err)
+	}
 	var cfg *config.Config
-	err := a.edit(ctx, &f.editFlags, func(h *setup.Home) (err error) {
+	err = a.edit(ctx, &f.editFlags, func(h *setup.Home) (err error) {
 		result.Config, result.envFile = h.Path(), h.EnvPath()
 		if result.Import, err = h.Import(files); err == nil {
 			cfg, err = h.Load()
 		}
 		return err
-	}, func(h *setup.Home) error {
-		if !f.apply {
-			return nil
-		}
-		program, err := ownPath()
-		if err == nil {
+	}, func(h *setup.Home) (err error) {
+		if f.apply {
 			result.Applied, err = h.Apply(result.Import, program, f.dryRun)
 		}
 		return err
@@ -149,12 +151,18 @@ func (a *app) wantsProbe(ctx context.Context, f *importFlags, n int) bool {
 		a.prompter.Confirm(ctx, fmt.Sprintf("Start %s once now, to check them and warm their caches?", count(n, "server")))
 }
 
-// ownPath returns this program's absolute path. It prefers the one on PATH, which
-// outlasts an upgrade when it is a package manager's link.
+// builtByGoRun matches where `go run` puts a program: in its work directory, or its cache.
+var builtByGoRun = lazy.Regexp(`/(go-build\d+/b\d+/exe|[0-9a-f]{64}-d)/[^/]+$`)
+
+// ownPath returns a lasting absolute path to this program. It prefers the one on PATH,
+// which outlasts an upgrade when it is a package manager's link.
 func ownPath() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return "", fmt.Errorf("find this program's path: %w", err)
+	}
+	if builtByGoRun().MatchString(filepath.ToSlash(self)) {
+		return "", errors.New("--apply gives the editors this program's path, and `go run` does not keep the program; install it with `go install`, and run that")
 	}
 	if onPath, err := exec.LookPath("hermes-mcp"); err == nil && filepath.IsAbs(onPath) {
 		a, errA := os.Stat(self)
