@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -53,7 +54,7 @@ sample servers. A scenario looks like this:
 Exit status: 0 nothing broke, 1 something did, 2 a bad scenario or config.`,
 		Example: `  hermes-mcp chaos run
   hermes-mcp chaos run restart.toml --seed 7 --junit chaos.xml`,
-		Args: cobra.ArbitraryArgs,
+		Args: scenariosOnly,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			err := a.chaosRun(cmd.Context(), &f, paths)
 			if errors.Is(err, chaos.ErrScenario) {
@@ -69,6 +70,14 @@ Exit status: 0 nothing broke, 1 something did, 2 a bad scenario or config.`,
 	flags.BoolVar(&f.timeline, "timeline", false, "print the whole timeline, however long")
 	f.asJSON = jsonFlag(cmd)
 	return cmd
+}
+
+// scenariosOnly refuses a COMMAND after --, which the other verbs of the harness take.
+func scenariosOnly(cmd *cobra.Command, args []string) error {
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 && dash < len(args) && filepath.Ext(args[dash]) != ".toml" {
+		return errors.New("a scenario names servers of the config, and takes no COMMAND; put yours there with `hermes-mcp add NAME -- COMMAND`")
+	}
+	return nil
 }
 
 func loadScenarios(paths []string) ([]*chaos.Scenario, error) {
