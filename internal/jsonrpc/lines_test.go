@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 )
@@ -137,4 +138,19 @@ func FuzzClosure(f *testing.F) {
 			}
 		}
 	})
+}
+
+// Scanning all the white space again after each read would take minutes.
+func TestAClosureLooksOnlyAtWhatIsNew(t *testing.T) {
+	for _, start := range []string{`{"a":`, `{"a":{}`, `{}`} {
+		text := append([]byte(start), bytes.Repeat([]byte(" "), 16<<20)...)
+		var closure jsonrpc.Closure
+		closure.Reached([]byte(start))
+		began := time.Now()
+		for size := 1 << 10; size < len(text); size += 1 << 10 {
+			if closure.Reached(text[:size]) || time.Since(began) > 10*time.Second {
+				t.Fatalf("after %s, it is closed anew or slow at %d spaces", start, size)
+			}
+		}
+	}
 }

@@ -50,12 +50,20 @@ func (n *Nesting) passString(text []byte) (rest []byte) {
 // no byte twice.
 type Closure struct {
 	nesting Nesting
-	passed  int
+	size    int // of the text when it was last given
+	passed  int // how much of it nesting has read
 }
 
-// Reached takes all the text so far, in any parts.
+// Reached takes all the text so far, in any parts, and reports whether what is
+// new in it has closed an object.
 func (c *Closure) Reached(parts ...[]byte) bool {
-	if !IsObject(parts[0]) || !bytes.HasSuffix(bytes.TrimRight(parts[len(parts)-1], whitespace), []byte("}")) {
+	before, last := c.size, parts[len(parts)-1]
+	c.size = 0
+	for _, part := range parts {
+		c.size += len(part)
+	}
+	news := last[max(len(last)-(c.size-before), 0):]
+	if !bytes.HasSuffix(bytes.TrimRight(news, whitespace), []byte("}")) || !IsObject(parts[0]) {
 		return false
 	}
 	offset := 0
