@@ -181,6 +181,7 @@ func TestAWholeReplyDoesNotWaitForTheEndOfItsBody(t *testing.T) {
 	for name, pieces := range map[string][]string{
 		"at once":   {good + "\n"},
 		"in pieces": {`{"jsonrpc":"2.0","id":$ID,"result":` + result, "\n}"},
+		"second":    {note + "\n", good},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			c, _, _ := connectSite(t, small, routes{"tools/call": func(v visit) {

@@ -187,7 +187,7 @@ func readBody(r io.Reader, length int64, maxBytes int) ([]byte, error) {
 	}
 	text := make([]byte, 0, min(max(length, 0), trusted))
 	var closure jsonrpc.Closure
-	for {
+	for latest := 0; ; {
 		if len(text) == cap(text) {
 			text = slices.Grow(text, min(max(len(text), bytes.MinRead), maxBytes+1-len(text)))
 		}
@@ -195,9 +195,15 @@ func readBody(r io.Reader, length int64, maxBytes int) ([]byte, error) {
 		switch text = text[:len(text)+n]; {
 		case len(text) > maxBytes:
 			return nil, &jsonrpc.TooLargeError{Limit: maxBytes}
-		case errors.Is(err, io.EOF), int64(len(text)) == length, closure.Reached(text) && isReply(text):
+		case errors.Is(err, io.EOF), int64(len(text)) == length:
 			return text, nil
-		case err != nil:
+		case closure.Reached(text):
+			if isReply(text[latest:]) {
+				return text, nil
+			}
+			latest = len(text)
+		}
+		if err != nil {
 			return text, err
 		}
 	}
