@@ -46,7 +46,7 @@ func ParseArguments(object []byte, words []string) (Arguments, error) {
 		var found bool
 		p.key, p.text, found = strings.Cut(word, "=")
 		if p.key, p.isJSON = strings.CutSuffix(p.key, ":"); !found || p.key == "" || !utf8.ValidString(p.key) {
-			return args, fmt.Errorf("argument %d must have the form key=value or key:=json", i+1)
+			return args, fmt.Errorf("argument %d must have the form key=value or key:=json; a whole JSON object goes in --args", i+1)
 		}
 		if p.isJSON {
 			value, err := parseJSON([]byte(p.text))
