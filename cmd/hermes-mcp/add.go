@@ -171,7 +171,7 @@ func (a *app) vet(ctx context.Context, draft *setup.Home, add *addition) (status
 		add.NeedsLogin = true
 		return exitDone, nil
 	}
-	failed.Next = withoutTestAdvice(failed.Next)
+	failed.Next = insteadOfTesting(failed.Next, server.Kind() == config.Stdio)
 	status = a.report(failed)
 	if !a.asks(&f.editFlags) || !a.prompter.Confirm(ctx, "Save it anyway, turned off?") {
 		a.notef("Nothing was added. --no-probe adds it unchecked.")

@@ -97,7 +97,7 @@ func (a *app) examineAll(ctx context.Context, names []string, timeout duration) 
 	}
 	for _, server := range t.servers {
 		status := s.status(server.Name)
-		status.Next = withoutTestAdvice(status.Next)
+		status.Next, _, _ = strings.Cut(status.Next, testAdvice) // The doctor has its own.
 		findings := slices.Concat(doctor.Outcome(a.profile, status, s.own.Stderr(server.Name, quotedStderr)), d.Entry(server))
 		checkups = append(checkups, newCheckup("server", server.Name, findings...))
 	}

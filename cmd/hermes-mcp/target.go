@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/advice"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -163,13 +164,18 @@ func (t *target) advise(err error) error {
 	case messages.InvalidConfig:
 		own.Next = "Correct the command line."
 	default:
-		own.Next = withoutTestAdvice(e.Next)
+		own.Next = insteadOfTesting(e.Next, t.servers[0].Kind() == config.Stdio)
 	}
 	return &own
 }
 
-// withoutTestAdvice drops the supervisor's advice of last resort, which is to test a server.
-func withoutTestAdvice(next string) string {
-	before, _, _ := strings.Cut(next, "Run `hermes-mcp test")
-	return strings.TrimSpace(before)
+// testAdvice starts the supervisor's advice of last resort, which is to test a server.
+const testAdvice = "Run `hermes-mcp test"
+
+// insteadOfTesting replaces that advice, for a server that has just been tested.
+func insteadOfTesting(next string, local bool) string {
+	if before, _, found := strings.Cut(next, testAdvice); found {
+		return before + advice.Check(local)
+	}
+	return next
 }

@@ -97,7 +97,7 @@ func (s *session) examine(server *config.Server, began time.Time) finding {
 		f.Latency = st.Since.Sub(began)
 	}
 	if e, failed := errors.AsType[*messages.Error](s.failure(server)); failed {
-		e.Next = withoutTestAdvice(e.Next)
+		e.Next = insteadOfTesting(e.Next, server.Kind() == config.Stdio)
 		f.Error = e
 		return f
 	}

@@ -12,6 +12,14 @@ import (
 // warning. It is how that fault is told from the rest in a server's status.
 const Noise = "Write nothing but JSON-RPC messages to stdout or to an event stream. Send banners and logs to stderr."
 
+// Check says what to look at when a server fails and nothing tells why.
+func Check(local bool) string {
+	if local {
+		return "Check its command, args and env."
+	}
+	return "Check its url, and that the server is running there."
+}
+
 // Command returns, in backticks, the line that applies verb to a profile's server.
 // It can be pasted into a shell whatever the server is called.
 func Command(verb, profile, server string) string {

@@ -153,7 +153,7 @@ func Outcome(profile string, status messages.Status, stderr []string) (findings 
 
 func guess(profile string, status messages.Status) string {
 	if status.Transport == string(config.Stdio) {
-		return fmt.Sprintf("Check its command, args and env. %s shows all of its stderr.", advice.Command("logs", profile, status.Server))
+		return fmt.Sprintf("%s %s shows all of its stderr.", advice.Check(true), advice.Command("logs", profile, status.Server))
 	}
-	return "Check its url, and that the server is running there."
+	return advice.Check(false)
 }
