@@ -233,7 +233,7 @@ type tally struct {
 	calls, failures, blows atomic.Int64
 
 	mu     sync.Mutex
-	states map[visit]int
+	states map[visit]time.Time // the latest of each
 }
 
 type visit struct {
@@ -245,14 +245,15 @@ func (t *tally) count(ev messages.Event) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.states == nil {
-		t.states = map[visit]int{}
+		t.states = map[visit]time.Time{}
 	}
-	t.states[visit{ev.Server, stateOf(ev)}]++
+	t.states[visit{ev.Server, stateOf(ev)}] = ev.Time
 }
 
-// reached returns how often a server has come to a state.
-func (t *tally) reached(server string, s state) int {
+// reached reports whether a server has come to a state after a time. It goes by when
+// the event happened, since an earlier one may be counted late.
+func (t *tally) reached(server string, s state, after time.Time) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.states[visit{server, s}]
+	return t.states[visit{server, s}].After(after)
 }

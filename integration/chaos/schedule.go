@@ -114,7 +114,7 @@ func (s *storm) calm() {
 
 func (s *storm) deal(b blow) {
 	name := s.stage.servers[b.server].entry.Name
-	seen := s.tally.reached(name, b.step.Until)
+	dealt := time.Now()
 	lift := s.strike(b)
 	if b.step.Until != "" {
 		s.awaited.Add(1)
@@ -125,7 +125,7 @@ func (s *storm) deal(b blow) {
 		switch {
 		case b.step.Until != "":
 			defer s.awaited.Done()
-			for s.tally.reached(name, b.step.Until) == seen && s.ctx.Err() == nil {
+			for !s.tally.reached(name, b.step.Until, dealt) && s.ctx.Err() == nil {
 				sleep(s.ctx, pollInterval)
 			}
 		case b.step.For > 0:
