@@ -32,19 +32,26 @@ func Soon() { time.AfterFunc(250*time.Millisecond, debug.FreeOSMemory) }
 func WhenQuiet(quiet time.Duration) {
 	collected := make(chan struct{}, 1)
 	signalCollections(collected)
-	floor, timer := held(), time.NewTimer(quiet)
+	floor, wait, timer := held(), quiet, time.NewTimer(quiet)
 	go func() {
 		for {
 			select {
 			case <-collected:
-				timer.Reset(quiet)
+				timer.Reset(wait)
 			case <-timer.C:
-				if held() > floor+worthwhile {
-					runtime.GC() // pools are emptied only by the second collection
-					debug.FreeOSMemory()
-					floor = held()
+				if now := held(); now <= floor+worthwhile {
+					floor, wait = min(floor, now), quiet
+					continue
 				}
-				floor = min(floor, held())
+				runtime.GC() // pools are emptied only by the second collection
+				debug.FreeOSMemory()
+				// What is left may be a burst still in use, or else the heap's new size.
+				if now := held(); now > floor+worthwhile && 8*wait < time.Minute {
+					wait *= 8
+					timer.Reset(wait)
+				} else {
+					floor, wait = now, quiet
+				}
 			}
 		}
 	}()

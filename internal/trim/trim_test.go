@@ -9,10 +9,15 @@ import (
 func TestEachBurstIsGivenBack(t *testing.T) {
 	WhenQuiet(50 * time.Millisecond)
 	before := held()
-	for range 2 {
+	for _, outlastsATrim := range []bool{false, true} {
+		start := forced()
 		burst := make([]byte, 4*worthwhile)
 		if held() < before+2*worthwhile {
 			t.Fatalf("the burst does not show in %d bytes", held())
+		}
+		// A trim forces two collections.
+		for outlastsATrim && forced() < start+2 {
+			time.Sleep(10 * time.Millisecond)
 		}
 		runtime.KeepAlive(burst)
 		// Well short of the two minutes after which the runtime collects by itself.
@@ -22,4 +27,10 @@ func TestEachBurstIsGivenBack(t *testing.T) {
 			}
 		}
 	}
+}
+
+func forced() uint32 {
+	var stats runtime.MemStats
+	runtime.ReadMemStats(&stats)
+	return stats.NumForcedGC
 }
