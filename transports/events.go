@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
@@ -115,13 +116,16 @@ func (e *statusError) passing() bool {
 
 // standBy keeps the optional GET stream open. Nothing that happens to it concerns
 // the Conn: if the session is gone, the next request finds out.
-func (l *httpLink) standBy() {
+func (l *httpLink) standBy(patience time.Duration) {
 	defer close(l.deaf)
+	ctx := httptrace.WithClientTrace(l.conn.ctx, &httptrace.ClientTrace{
+		WroteRequest: func(httptrace.WroteRequestInfo) { time.AfterFunc(patience, l.opened) },
+	})
 	var at sse.Position
 	var pace pacer
 	for l.conn.Err() == nil {
 		began := time.Now()
-		opened, err := l.follow(l.conn.ctx, nil, &at)
+		opened, err := l.follow(ctx, nil, &at)
 		if status, ok := errors.AsType[*statusError](err); ok && !status.passing() {
 			if at.LastID == "" {
 				return

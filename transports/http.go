@@ -21,8 +21,8 @@ const (
 	// linger is how long a response may stay open after its reply. Reading it to
 	// the end lets the connection be used again.
 	linger = time.Second
-	// A call waits for the GET stream until openingWait after the handshake, and
-	// longer where that was slow, since the GET may need a new connection.
+	// A call waits for the GET stream until openingWait after the GET is written,
+	// and longer where the handshake was slow. Some servers answer it only later.
 	openingWait, maxOpeningWait = 250 * time.Millisecond, 3 * time.Second
 
 	maxCouriers = 8                // POSTs of frames without a reply run at once

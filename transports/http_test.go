@@ -327,6 +327,20 @@ func TestGETStream(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		equalAll(t, []string{<-ids, <-ids, <-ids, <-ids}, "", "7", "7", "")
 	})
+	bubble(t, "comes before a call, though it is slow to leave", func(t *testing.T) {
+		s := newSite(t, routes{"GET": visit.hang, "tools/call": always(200, "application/json", good)})
+		inner := s.client.Transport
+		s.client.Transport = roundTripper(func(r *http.Request) (*http.Response, error) {
+			if r.Method == http.MethodGet {
+				time.Sleep(time.Second)
+			}
+			return inner.RoundTrip(r)
+		})
+		c, err := s.dial(t, transports.Options{})
+		must(t, err)
+		send(c).wantResult(t, result)
+		equal(t, s.count("GET"), 1)
+	})
 	bubble(t, "carries the reply after a 202", func(t *testing.T) {
 		replies := make(chan string)
 		c, _, _ := connectSite(t, small, routes{

@@ -73,8 +73,8 @@ func (c *Conn) unlisten(uri string, only *listen) {
 func (c *Conn) listenForChanges(ctx context.Context, handshake time.Duration) {
 	if !c.modern {
 		if l, ok := c.link.(*httpLink); ok && l.endpoint == nil {
-			l.opening, l.opened = context.WithTimeout(c.ctx, min(openingWait+3*handshake, maxOpeningWait))
-			c.spawn(l.standBy)
+			l.opening, l.opened = context.WithTimeout(c.ctx, maxOpeningWait)
+			c.spawn(func() { l.standBy(openingWait + 3*handshake) })
 		}
 		return
 	}
