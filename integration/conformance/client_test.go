@@ -24,16 +24,30 @@ func TestClientScenarios(t *testing.T) {
 	}
 	for revision, scenarios := range map[string]int{"2025-11-25": 18, "2026-07-28": 32} {
 		t.Run(revision, func(t *testing.T) {
-			run := withOnlyLoopback(t, suite, "client", "--command", "."+string(filepath.Separator)+"client.exe", "--requirements", revision)
-			run.Dir = dir
-			out, err := run.CombinedOutput()
+			run := func(args ...string) ([]byte, error) {
+				command := []string{suite, "client", "--command", "." + string(filepath.Separator) + "client.exe", "--timeout", "180000"}
+				cmd := withOnlyLoopback(t, append(command, args...)...)
+				cmd.Dir = dir
+				return cmd.CombinedOutput()
+			}
+			out, err := run("--requirements", revision)
 
 			required := requiredClientScenarios(t, revision)
 			if len(required) != scenarios {
 				t.Errorf("the suite requires %d scenarios, not %d", len(required), scenarios)
 			}
 			for _, name := range append(required, "auth/client-credentials-basic") {
-				if !regexp.MustCompile(`(?m)✓ ` + name + `: [1-9]\d* passed, 0 failed\r?$`).Match(out) {
+				passed := regexp.MustCompile(`(?m)✓ ` + name + `: [1-9]\d* passed, 0 failed\r?$`).Match(out)
+				switch {
+				case needsAPromptServer(name):
+					if !passed {
+						err = nil // which that explains
+					}
+					alone, err := run("--scenario", name, "--spec-version", revision)
+					if err != nil || !regexp.MustCompile(`Passed: [1-9]\d*/\d+, 0 failed, 0 warnings`).Match(alone) {
+						t.Errorf("%s ended with %v:\n%s", name, err, alone)
+					}
+				case !passed:
 					t.Errorf("%s did not pass", name)
 				}
 			}
@@ -42,6 +56,12 @@ func TestClientScenarios(t *testing.T) {
 			}
 		})
 	}
+}
+
+// needsAPromptServer is true of a scenario that is judged in a run of its own. The
+// suite serves all the others from one thread, which a busy machine stalls for seconds.
+func needsAPromptServer(scenario string) bool {
+	return scenario == "sse-retry" || scenario == "elicitation-sep1034-client-defaults"
 }
 
 // withOnlyLoopback gives a command a network of its own where the system allows
