@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -46,12 +47,18 @@ func watch(ctx context.Context, paths func() []string, changed func()) error {
 			settled.Reset(quiet)
 		case <-settled.C:
 			// Before reading, so that no change is missed, and after, since a config names files.
-			if _, _, err = aim(watcher, paths()); err != nil {
+			before, _, err := aim(watcher, paths())
+			if err != nil {
 				return err
 			}
 			changed()
 			if names, whole, err = aim(watcher, paths()); err != nil {
 				return err
+			}
+			// What is watched only now may have changed since it was read, and the
+			// unread events of a directory that is no longer watched are lost.
+			if !maps.Equal(before, names) {
+				settled.Reset(quiet)
 			}
 		}
 	}
