@@ -22,8 +22,8 @@ type journal struct {
 	doubtedAt time.Time
 }
 
-// announce publishes a transition: as status, to the registry, as an event and in
-// the log.
+// announce publishes a transition: as status, as an event, in the log and to the
+// registry.
 func (s *server) announce(kind messages.EventKind, cond lifecycle.Condition) {
 	if kind == messages.Proved {
 		s.fault = nil
@@ -45,8 +45,6 @@ func (s *server) announce(kind messages.EventKind, cond lifecycle.Condition) {
 	}
 	s.status.Store(status)
 
-	s.publishOffer(cond)
-
 	ev := messages.Event{
 		Time: s.now, Kind: kind, Server: s.name, Instance: s.scope,
 		State: cond.State, Breaker: cond.Breaker, Parked: cond.Parked, RetryAt: cond.RetryAt, PID: status.PID,
@@ -59,6 +57,8 @@ func (s *server) announce(kind messages.EventKind, cond lifecycle.Condition) {
 	}
 	s.tree.events.publish(s.handle, ev)
 	s.logEvent(ev, status.Next)
+	// Last, since this ends a WaitReady, whose caller expects to find all of the above.
+	s.publishOffer(cond)
 }
 
 // publishOffer tells the registry what the server offers, if that has changed.

@@ -108,7 +108,8 @@ func (v *View) Stderr(server string, lines int) []string {
 
 // Events returns the profile's transitions, beginning with the present state of
 // each server. The channel is closed when ctx ends or the System is closed. A
-// reader that falls behind misses events, and is told how many.
+// reader that falls behind misses events, and is told how many. The Catalog follows
+// an event by a moment, so [View.Changed] is the signal to read it.
 func (v *View) Events(ctx context.Context) <-chan messages.Event {
 	return v.tree.events.subscribe(ctx, v.profile)
 }
