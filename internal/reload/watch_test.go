@@ -15,6 +15,10 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
+func write(name, text string) error {
+	return errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o600))
+}
+
 func TestEveryWayToChangeAFileIsSeen(t *testing.T) {
 	t.Chdir(t.TempDir())
 	path, _ := filepath.Abs("home/config")
@@ -26,9 +30,6 @@ func TestEveryWayToChangeAFileIsSeen(t *testing.T) {
 			seen <- string(text)
 		})
 	}()
-	write := func(name, text string) error {
-		return errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o600))
-	}
 	step := func(want string, errs ...error) {
 		t.Helper()
 		if err := errors.Join(errs...); err != nil {
@@ -54,5 +55,26 @@ func TestEveryWayToChangeAFileIsSeen(t *testing.T) {
 	cancel()
 	if err := <-done; err != nil {
 		t.Error(err)
+	}
+}
+
+func TestAFileMadeJustAfterAReadIsSeen(t *testing.T) {
+	dir := t.TempDir()
+	path := filepath.Join(dir, "home", "config")
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	var seen []byte
+	err := watch(ctx, func() []string { return []string{path} }, func() {
+		if seen, _ = os.ReadFile(path); seen != nil {
+			cancel()
+			return
+		}
+		// The first event keeps the second unread until dir is no longer watched.
+		if err := errors.Join(write(filepath.Join(dir, "other"), ""), write(path, "late")); err != nil {
+			t.Error(err)
+		}
+	})
+	if err != nil || string(seen) != "late" {
+		t.Errorf("saw %q, %v", seen, err)
 	}
 }
