@@ -10,20 +10,23 @@ import (
 // Describe writes the files from which Hermes refreshes a login: the client's
 // registration and the authorization server's metadata.
 func (s *Store) Describe(client *oauthex.ClientRegistrationResponse, metadata json.RawMessage) error {
+	files := s.locate()
 	var err error
-	if old := s.Registration(); old != nil && old.ClientID == client.ClientID {
-		err = s.merge(clientFile, client, "client_secret")
+	if old := files.registration(); old != nil && old.ClientID == client.ClientID {
+		err = files.merge(clientFile, client, "client_secret")
 	} else {
 		// What we do not know in the file is about another client.
-		err = s.encode(clientFile, client)
+		err = files.encode(clientFile, client)
 	}
-	return errors.Join(err, s.encode(metadataFile, metadata))
+	return errors.Join(err, files.encode(metadataFile, metadata))
 }
 
 // Registration returns the stored client, or nil.
-func (s *Store) Registration() *oauthex.ClientRegistrationResponse {
+func (s *Store) Registration() *oauthex.ClientRegistrationResponse { return s.locate().registration() }
+
+func (p place) registration() *oauthex.ClientRegistrationResponse {
 	var client oauthex.ClientRegistrationResponse
-	if s.decode(clientFile, &client) != nil || client.ClientID == "" {
+	if p.decode(clientFile, &client) != nil || client.ClientID == "" {
 		return nil
 	}
 	return &client
@@ -31,21 +34,22 @@ func (s *Store) Registration() *oauthex.ClientRegistrationResponse {
 
 // DropRegistration forgets a client that the authorization server has forgotten.
 func (s *Store) DropRegistration(id string) error {
-	if client := s.Registration(); client == nil || client.ClientID != id {
+	files := s.locate()
+	if client := files.registration(); client == nil || client.ClientID != id {
 		return nil
 	}
-	return s.remove(clientFile)
+	return files.remove(clientFile)
 }
 
 // DocumentRefused reports whether the authorization server has refused our
 // client metadata document.
 func (s *Store) DocumentRefused() bool {
-	_, err := s.read(refusedFile)
+	_, err := s.locate().read(refusedFile)
 	return err == nil
 }
 
 // RefuseDocument makes DocumentRefused true until the next Clear.
-func (s *Store) RefuseDocument() error { return s.write(refusedFile, nil) }
+func (s *Store) RefuseDocument() error { return s.locate().write(refusedFile, nil) }
 
 // A Challenge is what a server asked for when it refused a request. The login
 // that meets it may run in another process.
@@ -66,7 +70,7 @@ type challengeRecord struct {
 // Challenge returns what was last remembered for this URL, if anything.
 func (s *Store) Challenge() Challenge {
 	var record challengeRecord
-	if s.decode(challengeFile, &record) != nil || record.Version != bindingVersion || record.Server != s.server {
+	if s.locate().decode(challengeFile, &record) != nil || record.Version != bindingVersion || record.Server != s.server {
 		return Challenge{}
 	}
 	return record.Challenge
@@ -74,11 +78,12 @@ func (s *Store) Challenge() Challenge {
 
 // Remember replaces the stored challenge.
 func (s *Store) Remember(c Challenge) error {
-	if err := s.laterVersion(challengeFile); err != nil {
+	files := s.locate()
+	if err := files.laterVersion(challengeFile); err != nil {
 		return err
 	}
 	if c == (Challenge{}) {
-		return s.remove(challengeFile)
+		return files.remove(challengeFile)
 	}
-	return s.encode(challengeFile, challengeRecord{Version: bindingVersion, Server: s.server, Challenge: c})
+	return files.encode(challengeFile, challengeRecord{Version: bindingVersion, Server: s.server, Challenge: c})
 }

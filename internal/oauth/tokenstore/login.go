@@ -78,8 +78,9 @@ type tokenRecord struct {
 // Read returns the stored login. Besides the errors above and the file system's,
 // it fails with a [*store.DamagedError] or a [*store.VersionError].
 func (s *Store) Read() (*Login, error) {
+	files := s.locate()
 	var record tokenRecord
-	if err := s.decode(tokenFile, &record); errors.Is(err, fs.ErrNotExist) {
+	if err := files.decode(tokenFile, &record); errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNone
 	} else if err != nil {
 		return nil, err
@@ -87,15 +88,15 @@ func (s *Store) Read() (*Login, error) {
 	if record.Access == "" {
 		return nil, ErrNone
 	}
-	login := &Login{Token: s.token(&record)}
+	login := &Login{Token: files.token(&record)}
 
 	binding, from := record.Binding, tokenFile
 	if binding == nil {
-		login.Binding = s.recorded(&record)
+		login.Binding = files.recorded(&record)
 		binding, from = &bindingRecord{}, bindingFile
 		// Another issuer or client means that Hermes has logged in anew since, and
 		// has not merely refreshed.
-		if s.decode(bindingFile, binding) != nil ||
+		if files.decode(bindingFile, binding) != nil ||
 			login.Issuer != "" && !SameIssuer(login.Issuer, binding.Issuer) ||
 			login.Client.ID != "" && login.Client.ID != binding.Client.ID {
 			login.Unbound = true
@@ -103,7 +104,7 @@ func (s *Store) Read() (*Login, error) {
 		}
 	}
 	if binding.Version > bindingVersion {
-		return nil, &store.VersionError{Path: s.path(from), Found: binding.Version, Known: bindingVersion}
+		return nil, &store.VersionError{Path: files.path(from), Found: binding.Version, Known: bindingVersion}
 	}
 	if binding.Server != s.server {
 		return nil, ErrElsewhere
@@ -118,7 +119,7 @@ func SameIssuer(a, b string) bool {
 	return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/")
 }
 
-func (s *Store) token(r *tokenRecord) Token {
+func (p place) token(r *tokenRecord) Token {
 	t := Token{Access: r.Access, Refresh: r.Refresh, Scope: r.Scope}
 	seconds, err := r.ExpiresIn.Float64()
 	if err == nil {
@@ -128,7 +129,7 @@ func (s *Store) token(r *tokenRecord) Token {
 		t.Expiry = time.UnixMilli(int64(max(0, min(*r.ExpiresAt, 1e12)) * 1000))
 	} else if err == nil {
 		// An early Hermes saved only the lifetime.
-		if info, err := os.Stat(s.path(tokenFile)); err == nil {
+		if info, err := os.Stat(p.path(tokenFile)); err == nil {
 			t.Expiry = info.ModTime().Add(t.Lifetime)
 		}
 	}
@@ -136,14 +137,14 @@ func (s *Store) token(r *tokenRecord) Token {
 }
 
 // recorded returns what Hermes's own files say of a token.
-func (s *Store) recorded(r *tokenRecord) Binding {
+func (p place) recorded(r *tokenRecord) Binding {
 	var meta struct {
 		Issuer string `json:"issuer"`
 	}
 	var b Binding
 	// What a missing or damaged file would have said stays unknown.
-	_ = s.decode(metadataFile, &meta)
-	_ = s.decode(clientFile, &b.Client)
+	_ = p.decode(metadataFile, &meta)
+	_ = p.decode(clientFile, &b.Client)
 	b.Issuer = cmp.Or(r.Issuer, meta.Issuer)
 	return b
 }
@@ -159,27 +160,29 @@ func (s *Store) Save(l *Login) error {
 		record.ExpiresAt = new(float64(l.Expiry.UnixMilli()) / 1000)
 		record.ExpiresIn = json.Number(strconv.Itoa(int(l.Lifetime.Seconds())))
 	}
-	if err := s.remove(reserveFile); err != nil {
+	files := s.locate()
+	if err := files.remove(reserveFile); err != nil {
 		return err
 	}
-	return s.merge(tokenFile, record, "refresh_token", "scope", "expires_in", "expires_at", "hermes_issuer")
+	return files.merge(tokenFile, record, "refresh_token", "scope", "expires_in", "expires_at", "hermes_issuer")
 }
 
 // Bind records whom the login belongs to, without touching its tokens.
 func (s *Store) Bind(b Binding) error {
-	if err := s.laterVersion(bindingFile); err != nil {
+	files := s.locate()
+	if err := files.laterVersion(bindingFile); err != nil {
 		return err
 	}
-	return s.encode(bindingFile, s.bindingRecord(b))
+	return files.encode(bindingFile, s.bindingRecord(b))
 }
 
 // laterVersion fails if a file of our own is in a later format, and must be left alone.
-func (s *Store) laterVersion(f file) error {
+func (p place) laterVersion(f file) error {
 	var record struct {
 		Version int `json:"version"`
 	}
-	if s.decode(f, &record) == nil && record.Version > bindingVersion {
-		return &store.VersionError{Path: s.path(f), Found: record.Version, Known: bindingVersion}
+	if p.decode(f, &record) == nil && record.Version > bindingVersion {
+		return &store.VersionError{Path: p.path(f), Found: record.Version, Known: bindingVersion}
 	}
 	return nil
 }
@@ -195,7 +198,8 @@ func (s *Store) Reserve() (release func(), err error) {
 	if s.stem == "" {
 		return func() {}, nil
 	}
+	files := s.locate()
 	// One that is left behind is only overwritten by the next.
-	release = func() { _ = s.remove(reserveFile) }
-	return release, store.WriteCache(s.path(reserveFile), make([]byte, reserveBytes))
+	release = func() { _ = files.remove(reserveFile) }
+	return release, store.WriteCache(files.path(reserveFile), make([]byte, reserveBytes))
 }

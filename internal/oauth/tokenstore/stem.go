@@ -22,18 +22,18 @@ func stem(name string) string {
 	return cmp.Or(string(safe[:min(len(safe), maxStem)]), "default")
 }
 
-// base returns the path of the server's files up to their suffix. The first server
-// to log in takes Hermes's stem, and any other keeps its login beside it. No stem
-// holds a dot, so that place is nobody else's.
-func (s *Store) base() string {
+// locate finds the server's files. The first server to log in takes Hermes's stem,
+// and any other keeps its login beside it. No stem holds a dot, so that place is
+// nobody else's.
+func (s *Store) locate() place {
 	if s.stem == "" {
-		return ""
+		return place{memory: &s.memory}
 	}
 	beside := s.stem + "." + digest([]byte(s.name))[:8]
 	if _, err := os.Stat(beside + string(tokenFile)); err == nil || cmp.Or(holder(s.stem), s.name) != s.name {
-		return beside
+		return place{base: beside}
 	}
-	return s.stem
+	return place{base: s.stem}
 }
 
 // holder returns the name of the server whose login is at base, if that is known.

@@ -18,13 +18,11 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
-	"github.com/hermes-mcp/hermes-mcp/internal/store"
 )
 
 // A file is one of a server's files, named by its suffix.
@@ -59,15 +57,14 @@ type Store struct {
 	server string
 	turn   chan struct{}
 
-	mu     sync.Mutex
-	memory map[file][]byte
+	memory memory
 }
 
 // New returns the store of a server under home, or in memory if home is empty.
 // It does no I/O.
 func New(home, name string, u *url.URL) *Store {
 	id := fmt.Sprintf("%q %v %q %q", name, httpclient.OriginOf(u), strings.TrimSuffix(u.EscapedPath(), "/"), u.RawQuery)
-	s := &Store{name: name, server: digest([]byte(id)), turn: make(chan struct{}, 1), memory: map[file][]byte{}}
+	s := &Store{name: name, server: digest([]byte(id)), turn: make(chan struct{}, 1), memory: memory{files: map[file][]byte{}}}
 	if home != "" {
 		s.stem = filepath.Join(home, "mcp-tokens", stem(name))
 	}
@@ -108,7 +105,7 @@ func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 
 // Stamp changes whenever the tokens do. It is empty when there are none.
 func (s *Store) Stamp() string {
-	data, err := s.read(tokenFile)
+	data, err := s.locate().read(tokenFile)
 	if err != nil {
 		return ""
 	}
@@ -122,10 +119,9 @@ func loginFiles() []file {
 
 // Clear removes the login, the tokens first.
 func (s *Store) Clear() error {
-	// Without the tokens, the path may lead to other files.
-	base := s.base()
+	files := s.locate()
 	for _, f := range loginFiles() {
-		if err := s.removeAt(base, f); err != nil {
+		if err := files.remove(f); err != nil {
 			return err
 		}
 	}
@@ -134,50 +130,11 @@ func (s *Store) Clear() error {
 
 // Empty reports whether there is nothing for Clear to remove.
 func (s *Store) Empty() bool {
+	files := s.locate()
 	for _, f := range loginFiles() {
-		if _, err := s.read(f); !errors.Is(err, fs.ErrNotExist) {
+		if _, err := files.read(f); !errors.Is(err, fs.ErrNotExist) {
 			return false
 		}
 	}
 	return true
-}
-
-func (s *Store) path(f file) string { return s.base() + string(f) }
-
-func (s *Store) read(f file) ([]byte, error) {
-	if s.stem != "" {
-		return os.ReadFile(s.path(f))
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	data, ok := s.memory[f]
-	if !ok {
-		return nil, fs.ErrNotExist
-	}
-	return data, nil
-}
-
-func (s *Store) write(f file, data []byte) error {
-	if s.stem != "" {
-		return store.WriteFile(s.path(f), data)
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.memory[f] = data
-	return nil
-}
-
-func (s *Store) remove(f file) error { return s.removeAt(s.base(), f) }
-
-func (s *Store) removeAt(base string, f file) error {
-	if s.stem != "" {
-		if err := os.Remove(base + string(f)); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		return nil
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.memory, f)
-	return nil
 }

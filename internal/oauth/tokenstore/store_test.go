@@ -119,8 +119,8 @@ func TestExpiryInHermesFiles(t *testing.T) {
 		`,"expires_in":null`: {},
 	} {
 		s := at(t, t.TempDir(), "docs", "https://mcp.test")
-		must(t, s.write(tokenFile, []byte(`{"access_token":"a"`+fields+`}`)))
-		must(t, os.Chtimes(s.path(tokenFile), written, written))
+		must(t, s.locate().write(tokenFile, []byte(`{"access_token":"a"`+fields+`}`)))
+		must(t, os.Chtimes(s.locate().path(tokenFile), written, written))
 		if got, err := s.Read(); err != nil || !got.Unbound || !got.Expiry.Equal(want) {
 			t.Errorf("%s: Read = %+v, %v; want it unbound until %s", fields, got, err, want)
 		}
@@ -160,7 +160,7 @@ func FuzzRead(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		s := at(t, "", "docs", "https://mcp.test")
-		must(t, s.write(tokenFile, data))
+		must(t, s.locate().write(tokenFile, data))
 		login, err := s.Read()
 		if err != nil {
 			return
