@@ -98,18 +98,17 @@ func notToken(r rune) bool {
 	return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
 }
 
-// Value returns the argument as text, not yet encoded. It reports false for one
-// that has no header: absent, null, or not a string, boolean or safe integer.
-func (b Binding) Value(arguments json.RawMessage) (string, bool) {
-	raw := b.argument(arguments)
-	if text, ok := jsonrpc.String(raw); ok {
-		return text, true
+// text returns an argument as a header's value, not yet encoded. It reports false for
+// one that has no header: absent, null, or not a string, boolean or safe integer.
+func text(argument json.RawMessage) (string, bool) {
+	if s, ok := jsonrpc.String(argument); ok {
+		return s, true
 	}
-	text := string(raw)
-	if text == "true" || text == "false" {
-		return text, true
+	s := string(argument)
+	if s == "true" || s == "false" {
+		return s, true
 	}
-	return integer(text)
+	return integer(s)
 }
 
 func (b Binding) argument(arguments json.RawMessage) json.RawMessage {
@@ -120,9 +119,9 @@ func (b Binding) argument(arguments json.RawMessage) json.RawMessage {
 }
 
 // integer returns the decimal form of a JSON number that is a safe integer.
-func integer(text string) (string, bool) {
-	n, err := strconv.ParseFloat(text, 64)
-	if err != nil || !json.Valid([]byte(text)) || n != math.Trunc(n) || math.Abs(n) > maxSafeInteger {
+func integer(number string) (string, bool) {
+	n, err := strconv.ParseFloat(number, 64)
+	if err != nil || !json.Valid([]byte(number)) || n != math.Trunc(n) || math.Abs(n) > maxSafeInteger {
 		return "", false
 	}
 	return strconv.FormatInt(int64(n), 10), true
@@ -131,7 +130,7 @@ func integer(text string) (string, bool) {
 // Mirror sets the headers that a client sends with these arguments.
 func Mirror(h http.Header, bindings []Binding, arguments json.RawMessage) {
 	for _, b := range bindings {
-		if value, ok := b.Value(arguments); ok {
+		if value, ok := text(b.argument(arguments)); ok {
 			h.Set(b.Header, Encode(value))
 		}
 	}
@@ -140,22 +139,30 @@ func Mirror(h http.Header, bindings []Binding, arguments json.RawMessage) {
 // Check reports the first header that a server finds at odds with the arguments.
 func Check(h http.Header, bindings []Binding, arguments json.RawMessage) error {
 	for _, b := range bindings {
-		value, ok := b.Value(arguments)
-		if ok {
-			// Numbers agree by their value: 42.0 is 42.
-			if _, number := integer(string(b.argument(arguments))); number {
-				if stated, _ := integer(h.Get(b.Header)); stated == value {
-					value = h.Get(b.Header)
-				}
-			}
-			if err := Match(h, b.Header, value); err != nil {
-				return err
-			}
-		} else if len(h[b.Header]) > 0 {
-			return fmt.Errorf("header %s has no argument to match", b.Header)
+		if err := check(h, b.Header, b.argument(arguments)); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+func check(h http.Header, header string, argument json.RawMessage) error {
+	want, mirrored := text(argument)
+	switch stated := h.Values(header); {
+	case !mirrored && len(stated) > 0:
+		return fmt.Errorf("header %s has no argument to match", header)
+	case !mirrored, len(stated) == 1 && sameInteger(stated[0], string(argument)):
+		return nil
+	default:
+		return Match(h, header, want)
+	}
+}
+
+// sameInteger compares numbers by their value: 42.0 is 42.
+func sameInteger(a, b string) bool {
+	x, ok := integer(a)
+	y, _ := integer(b)
+	return ok && x == y
 }
 
 // Match reports an error unless h has the header once, and it decodes to want.
