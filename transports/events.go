@@ -122,7 +122,7 @@ func (l *httpLink) standBy(patience time.Duration) {
 		WroteRequest: func(httptrace.WroteRequestInfo) { time.AfterFunc(patience, l.opened) },
 	})
 	var at sse.Position
-	var pace pacer
+	var reopen backoff
 	for l.conn.Err() == nil {
 		began := time.Now()
 		opened, err := l.follow(ctx, nil, &at)
@@ -136,7 +136,7 @@ func (l *httpLink) standBy(patience time.Duration) {
 		if opened {
 			lasted = time.Since(began)
 		}
-		if !sleep(l.conn.ctx, max(pace.next(lasted), at.Retry, failure.Of(err).RetryAfter)) {
+		if !sleep(l.conn.ctx, max(reopen.next(lasted), at.Retry, failure.Of(err).RetryAfter)) {
 			return
 		}
 	}

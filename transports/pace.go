@@ -1,9 +1,6 @@
 package transports
 
-import (
-	"context"
-	"time"
-)
+import "time"
 
 // A server may send chatterBurst notifications and lines of noise at once, and
 // then chatterRate a second. Reading faster would let one flood take two cores,
@@ -21,37 +18,4 @@ func (c *Conn) pace() {
 	if ahead := c.chatter.Reserve().Delay(); ahead >= shortestPause {
 		sleep(c.ctx, ahead)
 	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// closedWithin reports whether done is closed before d has passed.
-func closedWithin(done <-chan struct{}, d time.Duration) bool {
-	select {
-	case <-done:
-		return true
-	case <-time.After(d):
-		return false
-	}
-}
-
-// A pacer spaces the attempts to reopen a stream that should stay open.
-type pacer struct{ wait time.Duration }
-
-// next returns the wait after a stream that lasted so long: one second, doubling
-// up to a minute while streams are short.
-func (p *pacer) next(lasted time.Duration) time.Duration {
-	if lasted >= 10*time.Second {
-		p.wait = 0
-	}
-	p.wait = min(max(2*p.wait, time.Second), time.Minute)
-	return p.wait
 }

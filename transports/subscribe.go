@@ -134,7 +134,7 @@ func (l *listen) await(ctx context.Context) error {
 }
 
 func (l *listen) run() {
-	var pace pacer
+	var reopen backoff
 	for first := true; ; first = false {
 		began, acknowledged := time.Now(), false
 		err := l.once(func(granted json.RawMessage) {
@@ -149,7 +149,7 @@ func (l *listen) run() {
 			l.err = err
 			close(l.tried)
 		}
-		if code, _ := rpcCode(err); code == jsonrpc.CodeMethodNotFound || !sleep(l.ctx, pace.next(time.Since(began))) {
+		if code, _ := rpcCode(err); code == jsonrpc.CodeMethodNotFound || !sleep(l.ctx, reopen.next(time.Since(began))) {
 			return
 		}
 	}

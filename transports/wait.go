@@ -1,0 +1,39 @@
+package transports
+
+import (
+	"context"
+	"time"
+)
+
+// sleep reports whether d passed before ctx ended.
+func sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return ctx.Err() == nil
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// closedWithin reports whether done is closed before d has passed.
+func closedWithin(done <-chan struct{}, d time.Duration) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(d):
+		return false
+	}
+}
+
+// A backoff spaces the attempts to reopen a stream that should stay open.
+type backoff struct{ wait time.Duration }
+
+// next returns the wait after a stream that lasted so long: one second, doubling
+// up to a minute while streams are short.
+func (b *backoff) next(lasted time.Duration) time.Duration {
+	if lasted >= 10*time.Second {
+		b.wait = 0
+	}
+	b.wait = min(max(2*b.wait, time.Second), time.Minute)
+	return b.wait
+}
