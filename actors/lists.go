@@ -78,7 +78,7 @@ func (l *link) readLists(ctx context.Context, conn *transports.Conn, raw catalog
 			if got.TTL > 0 && (raw.TTL == 0 || got.TTL < raw.TTL) {
 				raw.TTL = got.TTL
 			}
-		case list.of == toolLists || ctx.Err() != nil || conn.Err() != nil || f.Class == failure.Auth && !f.Narrow:
+		case list.of == toolLists || ctx.Err() != nil || conn.Err() != nil || f.LockedOut():
 			return nil, fmt.Errorf("listing its %s: %w", list.name, err)
 		case f.Narrow:
 			l.Warn(fmt.Sprintf("listing its %s: %v", list.name, err), f.Next)

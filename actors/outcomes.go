@@ -51,7 +51,7 @@ func (s *server) replied(c *call) {
 func (s *server) broke(c *call, f failure.Error) {
 	l := c.link
 	s.report(c, lifecycle.OutcomeOf(f, l.conn.Err() != nil))
-	if l == s.link && (f.Class == failure.Auth && !f.Narrow || f.Class == failure.Expired) {
+	if l == s.link && (f.LockedOut() || f.Class == failure.Expired) {
 		s.failed(f.Err)
 	}
 	// The actor's own requests are meant for one connection.

@@ -162,6 +162,8 @@ func checkShape(req *messages.Request) error {
 // is spliced into a message.
 func checkJSON(req *messages.Request, entry *config.Server) error {
 	size := len(req.Name)
+	// The names stand apart: in one table with the pointers, they would take the
+	// request to the heap when an error quotes one.
 	names := [...]string{"arguments", "_meta", "extra parameters", "capabilities"}
 	for i, part := range [...]*json.RawMessage{&req.Arguments, &req.Meta, &req.Extra, &req.Caller.Capabilities} {
 		if len(*part) == 0 || jsonrpc.IsNull(*part) {

@@ -42,6 +42,9 @@ type Error struct {
 func (e *Error) Error() string { return e.Err.Error() }
 func (e *Error) Unwrap() error { return e.Err }
 
+// LockedOut reports that the credentials serve no request at all.
+func (e *Error) LockedOut() bool { return e.Class == Auth && !e.Narrow }
+
 // Of returns the class and details of err, with Err set to the whole of err.
 func Of(err error) Error {
 	var of Error
