@@ -146,6 +146,15 @@ func TestInputRoundsAreBounded(t *testing.T) {
 	})
 }
 
+func TestARoundThatIsNotSentDoesNotMakeARetrySafe(t *testing.T) {
+	asking(config.Policy{MaxQueuedCalls: config.Off}).modern().run(t, func(r *rig) {
+		asked := r.begin(from("ann", "ask", `{}`, time.Second))
+		r.begin(request("sleep", `{"ms":2000}`))
+		equal(r, "a first round is safe to retry", r.fails(r.begin(request("ask", `{}`)).wait(), messages.Busy).RetrySafe, true)
+		equal(r, "a second is", r.fails(asked.wait(), messages.Busy).RetrySafe, false)
+	})
+}
+
 func TestAnUntrustedToolRunsOnlyOnceApproved(t *testing.T) {
 	setup{entry: config.Server{Untrusted: true, Policy: config.Policy{Timeout: time.Second}}}.run(t, func(r *rig) {
 		r.text("peek")

@@ -51,11 +51,11 @@ func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, e
 	}
 	// An approval holds for one definition, also when the request is routed again.
 	var approved json.RawMessage
-	began := time.Now()
+	course := course{began: time.Now()}
 	if v.tree.opts.Cluster != nil {
-		began = began.Add(-placement.Waited(ctx))
+		course.began = course.began.Add(-placement.Waited(ctx))
 	}
-	return v.route(ctx, &req, &began, func(r route) (messages.Result, error) {
+	result, err := v.route(ctx, &req, &course.began, func(r route) (messages.Result, error) {
 		if err := checkJSON(&req, r.row.server); err != nil {
 			return messages.Result{}, err
 		}
@@ -67,15 +67,16 @@ func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, e
 			if err := v.approve(ctx, tool, &req); err != nil {
 				return messages.Result{}, err
 			}
-			approved, began = tool.Raw, began.Add(time.Since(asked)) // A person's time does not count.
+			approved, course.began = tool.Raw, course.began.Add(time.Since(asked)) // A person's time does not count.
 		}
 		if !r.row.away {
-			if result, err := v.converse(ctx, r, &req, &began); !errors.Is(err, errNotOwner) {
+			if result, err := v.converse(ctx, r, &req, &course); !errors.Is(err, errNotOwner) {
 				return result, err
 			}
 		}
-		return v.forward(ctx, r, &req, began)
+		return v.forward(ctx, r, &req, course.began)
 	})
+	return result, course.qualify(err)
 }
 
 // newCall returns the call that takes a request along its route.

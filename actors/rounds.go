@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -10,11 +11,31 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
+// A course is what a request keeps through all its rounds and routes.
+type course struct {
+	// began is where the present round's timeout counts from.
+	began time.Time
+	// acted is set once a round that may have had an effect has been answered.
+	acted bool
+}
+
+// qualify takes back an error's word that a retry is safe, if that holds only for
+// the last round.
+func (c *course) qualify(err error) error {
+	e, ok := errors.AsType[*messages.Error](err)
+	if !ok || !c.acted || !e.RetrySafe {
+		return err
+	}
+	own := *e
+	own.RetrySafe, own.Cause, own.Next = false, "after it had asked for input: "+e.Cause, checkBeforeRetry
+	return &own
+}
+
 // converse sends a request, and sends it again with the answers for as long as
-// the server comes back for input. Each round has its own timeout, from began.
-func (v *View) converse(ctx context.Context, r route, req *messages.Request, began *time.Time) (messages.Result, error) {
+// the server comes back for input. Each round has its own timeout.
+func (v *View) converse(ctx context.Context, r route, req *messages.Request, course *course) (messages.Result, error) {
 	for round := 0; ; round++ {
-		c, err := v.newCall(ctx, r, req, *began)
+		c, err := v.newCall(ctx, r, req, course.began)
 		if err != nil {
 			return messages.Result{}, err
 		}
@@ -33,7 +54,7 @@ func (v *View) converse(ctx context.Context, r route, req *messages.Request, beg
 		if err != nil {
 			return messages.Result{}, err
 		}
-		*began = time.Now()
+		course.began, course.acted = time.Now(), course.acted || !c.harmless
 		if req.Extra == nil {
 			req.Extra = []byte("{}")
 		}
