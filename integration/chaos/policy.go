@@ -71,7 +71,9 @@ func (s policySpec) shorten(p config.Policy) config.Policy {
 	} {
 		*timer.field = cmp.Or(time.Duration(timer.set), min(*timer.field, timer.short))
 	}
-	p.MaxTimeout = max(p.MaxTimeout, p.Timeout)
+	if s.MaxTimeout == 0 {
+		p.MaxTimeout = max(p.MaxTimeout, p.Timeout)
+	}
 	p.ConnectRetries = cmp.Or(s.ConnectRetries, p.ConnectRetries)
 	p.ReconnectRetries = cmp.Or(s.ReconnectRetries, p.ReconnectRetries)
 	p.BreakerThreshold = cmp.Or(s.Breaker.Threshold, p.BreakerThreshold)

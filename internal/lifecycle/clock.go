@@ -56,7 +56,7 @@ func (c *Clock) Resume(now time.Time) {
 // or than the time that a person has for one.
 func (c *Clock) Deadline(entry *config.Server) time.Time {
 	policy := &entry.Policy
-	end := c.began.Add(max(policy.MaxTimeout, policy.Timeout))
+	end := c.began.Add(policy.MaxTimeout)
 	credit := max(policy.MaxTimeout, entry.Elicitation.Timeout)
 	if c.asking > 0 {
 		return end.Add(credit)

@@ -165,3 +165,10 @@ func TestClock(t *testing.T) {
 		}
 	}
 }
+
+func TestAMaxTimeoutBelowTheTimeoutHolds(t *testing.T) {
+	c := lifecycle.NewClock(epoch())
+	if got := c.Deadline(resolve(config.Server{Policy: config.Policy{MaxTimeout: time.Minute}})).Sub(epoch()); got != time.Minute {
+		t.Errorf("the call has %v", got)
+	}
+}
