@@ -10,19 +10,20 @@ import (
 
 // A policySpec overrides the short timers. Its keys are those of the config.
 type policySpec struct {
-	Timeout         duration `toml:"timeout"`
-	MaxTimeout      duration `toml:"max_timeout"`
-	ConnectTimeout  duration `toml:"connect_timeout"`
-	ReconnectWait   duration `toml:"reconnect_wait"`
-	ProbeTimeout    duration `toml:"probe_timeout"`
-	BackoffInitial  duration `toml:"backoff_initial"`
-	BackoffMax      duration `toml:"backoff_max"`
-	RestartInterval duration `toml:"restart_interval"`
-	ParkInterval    duration `toml:"park_interval"`
-	CooldownInitial duration `toml:"cooldown_initial"`
-	CooldownMax     duration `toml:"cooldown_max"`
-	StdinGrace      duration `toml:"stdin_grace"`
-	TermGrace       duration `toml:"term_grace"`
+	Timeout          duration `toml:"timeout"`
+	MaxTimeout       duration `toml:"max_timeout"`
+	ConnectTimeout   duration `toml:"connect_timeout"`
+	ReconnectWait    duration `toml:"reconnect_wait"`
+	KeepaliveTimeout duration `toml:"keepalive_timeout"`
+	ProbeTimeout     duration `toml:"probe_timeout"`
+	BackoffInitial   duration `toml:"backoff_initial"`
+	BackoffMax       duration `toml:"backoff_max"`
+	RestartInterval  duration `toml:"restart_interval"`
+	ParkInterval     duration `toml:"park_interval"`
+	CooldownInitial  duration `toml:"cooldown_initial"`
+	CooldownMax      duration `toml:"cooldown_max"`
+	StdinGrace       duration `toml:"stdin_grace"`
+	TermGrace        duration `toml:"term_grace"`
 
 	ConnectRetries   int `toml:"connect_retries"`
 	ReconnectRetries int `toml:"reconnect_retries"`
@@ -53,7 +54,7 @@ func (s policySpec) shorten(p config.Policy) config.Policy {
 		{&p.ConnectTimeout, 20_000 * ms, s.ConnectTimeout},
 		{&p.ReconnectWait, 2000 * ms, s.ReconnectWait},
 		{&p.KeepaliveInterval, 2000 * ms, 0},
-		{&p.KeepaliveTimeout, 3000 * ms, 0},
+		{&p.KeepaliveTimeout, 3000 * ms, s.KeepaliveTimeout},
 		{&p.ProbeTimeout, 1000 * ms, s.ProbeTimeout},
 		{&p.ProofAfter, 5000 * ms, 0},
 		{&p.BackoffInitial, 50 * ms, s.BackoffInitial},

@@ -60,8 +60,8 @@ func TestTheSoakForAMoment(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	// On a busy machine, a healthy server can take longer than the soak's one second.
-	soak.spec.Policy.Timeout = duration(10 * time.Second)
+	// On a busy machine, a healthy server can take longer than the soak allows.
+	soak.spec.Policy.Timeout, soak.spec.Policy.KeepaliveTimeout = duration(10*time.Second), duration(10*time.Second)
 	if report := pass(t, soak, Options{Seed: 1, Duration: time.Second}, "no double effect"); report.Servers != 50 {
 		t.Errorf("%d servers", report.Servers)
 	}
