@@ -13,8 +13,9 @@ import (
 const (
 	// maxListings bounds how often one census lists /proc.
 	maxListings = 4
-	// maxExecWaits bounds the milliseconds spent on a process that is in exec.
-	maxExecWaits = 100
+	// These bound the milliseconds spent on a process that is in exec. One that is
+	// blocked may stay so, on a dead mount say. One that waits for a core will get it.
+	maxBlockedWaits, maxExecWaits = 100, 3000
 )
 
 // A census is one look at every process.
@@ -136,13 +137,16 @@ func (r *procReader) markers(pid int) (markers []string, alive bool) {
 	environ, err := r.read(pid, "environ")
 	// A process shows no environment while it is in exec, and a daemon's exec
 	// comes just when its parent exits and we start to look.
-	for waits := 0; len(environ) == 0; waits++ {
+	for waits, blocked := 0, 0; len(environ) == 0; waits++ {
 		stat := r.stat(pid)
 		if !stat.alive || os.IsPermission(err) {
 			return nil, stat.alive
 		}
 		environ, err = r.read(pid, "environ")
-		if !stat.inExec || waits == maxExecWaits {
+		if !stat.runnable {
+			blocked++
+		}
+		if !stat.inExec || blocked > maxBlockedWaits || waits == maxExecWaits {
 			break
 		}
 		time.Sleep(time.Millisecond)
@@ -162,10 +166,12 @@ func (r *procReader) stat(pid int) procStat {
 
 // procStat is what we use of /proc/PID/stat.
 type procStat struct {
-	alive  bool
-	inExec bool
-	pgid   int
-	pages  int64 // resident
+	alive, exiting bool
+	inExec         bool
+	// runnable is true of a process that needs nothing but a core.
+	runnable bool
+	pgid     int
+	pages    int64 // resident
 }
 
 func parseStat(data []byte) procStat {
@@ -183,9 +189,11 @@ func parseStat(data []byte) procStat {
 	dead := fields[state][0] == 'Z' || fields[state][0] == 'X'
 	return procStat{
 		// A main thread that has exited is a zombie while the others still run.
-		alive:  !dead || number(threads) > 1,
-		inExec: number(startCode) == 0 && number(flags)&exiting == 0,
-		pgid:   int(number(pgrp)),
-		pages:  int64(number(rss)),
+		alive:    !dead || number(threads) > 1,
+		exiting:  number(flags)&exiting != 0,
+		runnable: fields[state][0] == 'R',
+		inExec:   number(startCode) == 0 && number(flags)&exiting == 0,
+		pgid:     int(number(pgrp)),
+		pages:    int64(number(rss)),
 	}
 }

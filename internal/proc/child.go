@@ -184,7 +184,9 @@ func (c *Child) hasExited() bool {
 
 // explain says why a pipe ended: the exit status, or else the symptom.
 func (c *Child) explain(symptom string) error {
-	if !await(c.exited, exitWait) {
+	// A busy machine can take longer over an exit that has begun.
+	exited := await(c.exited, exitWait) || c.process.exiting() && await(c.exited, killWait)
+	if !exited {
 		return c.describe(symptom)
 	}
 	await(c.stderr.caughtUp, stderrWait)

@@ -44,6 +44,9 @@ func (p *process) wait() string {
 	return exitedWith(status.ExitStatus())
 }
 
+// exiting cannot be told here.
+func (*process) exiting() bool { return false }
+
 func (p *process) survivors() survivors {
 	if !p.reaped.Load() {
 		return survivors{group: true}

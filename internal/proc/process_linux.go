@@ -41,6 +41,11 @@ func (p *process) wait() string {
 	return status
 }
 
+// exiting reports whether the leader has begun to exit, or has done so.
+func (p *process) exiting() bool {
+	return new(procReader).stat(p.pid).exiting
+}
+
 // awaitPidfd parks in the runtime's poller until a child exits. It returns at
 // once before Linux 5.3, or where a sandbox forbids pidfds.
 func awaitPidfd(pid int) {

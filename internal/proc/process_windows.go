@@ -123,6 +123,9 @@ func (p *process) wait() string {
 	return "ended with " + state.String()
 }
 
+// exiting cannot be told here.
+func (*process) exiting() bool { return false }
+
 // jobAccounting is JOBOBJECT_BASIC_ACCOUNTING_INFORMATION.
 type jobAccounting struct {
 	_      [4]int64

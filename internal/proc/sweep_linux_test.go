@@ -49,6 +49,17 @@ func TestADaemonIsFoundWhileItStarts(t *testing.T) {
 	}
 }
 
+func TestOnlyAProcessThatIsEndingIsExiting(t *testing.T) {
+	child := start(t, shell("echo $$; "+idle), Options{})
+	pid := readPIDs(t, child)[0]
+	before := child.process.exiting()
+	send(t, pid, syscall.SIGKILL)
+	<-child.exited
+	if after := child.process.exiting(); before || !after {
+		t.Errorf("exiting: %v before the kill, and %v after", before, after)
+	}
+}
+
 func TestTheServersOfANestedHostAreSwept(t *testing.T) {
 	cmd := Command{Path: os.Args[0], Env: []string{"PATH=" + os.Getenv("PATH"), "PROC_TEST_HOST=echo $$; " + idle}}
 	child := start(t, cmd, Options{Marker: NewMarkerPrefix() + ".1", StdinGrace: -1, TermGrace: forever})
@@ -175,10 +186,10 @@ func statLine(name, state string, threads, startCode int) string {
 func TestParseStat(t *testing.T) {
 	for line, want := range map[string]procStat{
 		statLine("node", "S", 1, 99):      {alive: true, pgid: 42},
-		statLine("a) Z 1 (b", "R", 1, 99): {alive: true, pgid: 42},
+		statLine("a) Z 1 (b", "R", 1, 99): {alive: true, runnable: true, pgid: 42},
 		statLine("node", "Z", 1, 99):      {pgid: 42},
 		statLine("node", "Z", 3, 99):      {alive: true, pgid: 42},
-		statLine("node", "R", 1, 0):       {alive: true, inExec: true, pgid: 42},
+		statLine("node", "R", 1, 0):       {alive: true, inExec: true, runnable: true, pgid: 42},
 		"":                                {},
 	} {
 		if got := parseStat([]byte(line)); got != want {
