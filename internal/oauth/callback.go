@@ -110,12 +110,17 @@ func (c *callback) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case answer.Has("error") || !answer.Has("code"):
 		text = "The login was not approved. hermes-mcp shows the reason."
 	}
+	page := `<!doctype html><html lang="en"><meta name="color-scheme" content="light dark"><title>hermes-mcp</title>` +
+		`<link rel="icon" href="data:,"><p style="font:1.2rem system-ui;margin:20vh 1rem;text-align:center">` + text + `</p></html>`
+	w.Header().Set("Content-Length", strconv.Itoa(len(page)))
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("Connection", "close")
 	w.WriteHeader(status)
-	fmt.Fprintf(w, `<!doctype html><html lang="en"><meta name="color-scheme" content="light dark"><title>hermes-mcp</title>`+
-		`<link rel="icon" href="data:,"><p style="font:1.2rem system-ui;margin:20vh 1rem;text-align:center">%s</p></html>`, text)
+	fmt.Fprint(w, page)
+	// The answer ends the login, which closes this connection. It counts even if
+	// the browser has left.
+	_ = http.NewResponseController(w).Flush()
 	if status == http.StatusOK {
 		c.deliver(answer)
 	}
