@@ -86,17 +86,20 @@ func TestASlowCallerStillGetsTheLastProgress(t *testing.T) {
 }
 
 func TestProgressRenewsTheTimeoutUpToMaxTimeout(t *testing.T) {
-	withPolicy(config.Policy{Timeout: 10 * time.Second, MaxTimeout: time.Minute}).run(t, func(r *rig) {
-		steps := 0
-		_, err := r.Call(r.t.Context(), "mcp__s__sleep", []byte(`{"ms":50000,"steps":10}`), func(messages.Progress) { steps++ })
-		r.must(err)
-		equal(r, "progress reports", steps, 10)
+	local := withPolicy(config.Policy{Timeout: 10 * time.Second, MaxTimeout: time.Minute})
+	for _, s := range []setup{local, local.remote()} {
+		s.run(t, func(r *rig) {
+			steps := 0
+			_, err := r.Call(r.t.Context(), "mcp__s__sleep", []byte(`{"ms":50000,"steps":10}`), func(messages.Progress) { steps++ })
+			r.must(err)
+			equal(r, "progress reports", steps, 10)
 
-		p := r.begin(request("sleep", `{"ms":100000,"steps":20}`))
-		r.fails(p.wait(), messages.Timeout)
-		equal(r, "time taken", p.took, time.Minute)
-		equal(r, "cancellations", r.seen(faults.Cancelled), 1)
-	})
+			p := r.begin(request("sleep", `{"ms":100000,"steps":20}`))
+			r.fails(p.wait(), messages.Timeout)
+			equal(r, "time taken", p.took, time.Minute)
+			equal(r, "cancellations", r.seen(faults.Cancelled), 1)
+		})
+	}
 }
 
 func TestACallWaitsOnlySoLongForAServerThatIsDown(t *testing.T) {

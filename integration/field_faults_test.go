@@ -61,7 +61,7 @@ func TestAServerThatMishandlesPingIsNotRestarted(t *testing.T) {
 			kept.Policy = config.Policy{KeepaliveInterval: 50 * time.Millisecond, KeepaliveTimeout: 8 * time.Second}
 			h := start(t, s.Server, kept.Server)
 			events := h.Events(h.ctx)
-			h.fails(messages.Timeout, "s", "effect", "")
+			h.timesOut("s", "effect")
 			nextEvent(t, events, messages.Cleared)
 			eventually(t, "a keepalive to pass", func() bool { return h.status("kept").Proven })
 			equal(t, "starts under keepalive", kept.count(faults.Started), 1)
@@ -109,17 +109,6 @@ func TestCallsSurviveARedeploy(t *testing.T) {
 			equal(t, "handshakes", s.count(faults.Received, "initialize"), 2)
 		})
 	}
-}
-
-func TestProgressExtendsACallUpToTheHardCap(t *testing.T) {
-	t.Parallel()
-	busy, capped := remote(t, "busy", faults.Script{}), remote(t, "capped", faults.Script{})
-	busy.Policy.Timeout = 2 * time.Second
-	capped.Policy = config.Policy{Timeout: time.Second, MaxTimeout: 1500 * time.Millisecond}
-	h := start(t, busy.Server, capped.Server)
-	endless := h.begin(h.ctx, request("capped", "sleep", `{"ms":3600000,"steps":72000}`))
-	equal(t, "the answer", h.call("busy", "sleep", `{"ms":2500,"steps":50}`), "slept")
-	wantKind(t, <-endless, messages.Timeout)
 }
 
 func TestAnOldServerSeesInitializeFirst(t *testing.T) {

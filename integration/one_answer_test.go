@@ -65,7 +65,7 @@ func TestAWedgedServerTimesOutAndIsReplaced(t *testing.T) {
 	h := start(t, s.Server)
 	wedged := h.status("s").PID
 
-	equal(t, "RetrySafe", h.fails(messages.Timeout, "s", "wedge", "").RetrySafe, false)
+	equal(t, "RetrySafe", h.timesOut("s", "wedge").RetrySafe, false)
 	awaitGone(t, wedged)
 	h.recovers("s")
 }

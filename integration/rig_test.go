@@ -130,6 +130,19 @@ func (h *host) fails(kind messages.ErrorKind, server, tool, args string) failure
 	return wantKind(h.t, err, kind)
 }
 
+// timesOut returns the error of a call that is sent and uses up a short timeout. On
+// a busy machine that may pass before the call is sent, which is then made again.
+func (h *host) timesOut(server, tool string) failure {
+	h.t.Helper()
+	var err error
+	eventually(h.t, "the call to be sent", func() bool {
+		_, err = h.try(server, tool, "")
+		e, ok := errors.AsType[*messages.Error](err)
+		return !ok || e.Kind != messages.Busy
+	})
+	return wantKind(h.t, err, messages.Timeout)
+}
+
 // recovers waits until a server answers.
 func (h *host) recovers(server string) {
 	h.t.Helper()

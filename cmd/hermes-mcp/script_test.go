@@ -5,7 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
+	"math/rand/v2"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -216,11 +216,15 @@ func scriptProtected(ts *testscript.TestScript, args []string) {
 	ts.Setenv(args[0], oauthtest.New(ts.Value(testKey{}).(*testing.T), oauthtest.Options{}).Protect(server))
 }
 
+// scriptFreePort looks below the ports that systems give to those who ask for any,
+// or another test could take this one before it is used.
 func scriptFreePort(ts *testscript.TestScript, args []string) {
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	ts.Check(err)
-	defer l.Close()
-	ts.Setenv(args[0], fmt.Sprint(l.Addr().(*net.TCPAddr).Port))
+	scriptPoll(ts, "a free port", func() bool {
+		port := strconv.Itoa(10000 + rand.IntN(17000))
+		ts.Setenv(args[0], port)
+		l, err := net.Listen("tcp", "127.0.0.1:"+port)
+		return err == nil && l.Close() == nil
+	})
 }
 
 func scriptListening(ts *testscript.TestScript, args []string) {

@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httptrace"
 	"strconv"
 	"strings"
 	"sync"
@@ -151,12 +152,20 @@ func TestParallelCallsKeepTheirConnections(t *testing.T) {
 	server.Start()
 	defer server.Close()
 	client := open(t, config.Server{URL: server.URL}, nil).HTTP(nil)
-	for range 2 {
+	// Package http offers the pool no connection whose writer has stalled.
+	var offered, kept atomic.Int32
+	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{PutIdleConn: func(err error) {
+		if offered.Add(1); err == nil {
+			kept.Add(1)
+		}
+	}})
+	round := func() {
 		arrived.Add(calls)
 		var done sync.WaitGroup
 		for range calls {
 			done.Go(func() {
-				resp, err := client.Get(server.URL)
+				req, _ := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
+				resp, err := client.Do(req)
 				if err != nil {
 					t.Error(err)
 					return
@@ -166,8 +175,13 @@ func TestParallelCallsKeepTheirConnections(t *testing.T) {
 		}
 		done.Wait()
 	}
-	if conns.Load() != calls {
-		t.Errorf("%d connections, want %d", conns.Load(), calls)
+	round()
+	idle := kept.Load()
+	if idle == 0 || idle != offered.Load() {
+		t.Fatalf("kept %d of %d connections", idle, offered.Load())
+	}
+	if round(); conns.Load() != 2*calls-idle {
+		t.Errorf("%d connections, want %d", conns.Load(), 2*calls-idle)
 	}
 }
 

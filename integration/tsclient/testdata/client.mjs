@@ -47,10 +47,19 @@ await call("files__write_file", { path, content: "één\ntwee" });
 assert.equal(readFileSync(path, "utf8"), "één\ntwee");
 assert.equal(text(await call("files__read_text_file", { path })), "één\ntwee");
 
-// The SDK drops progress that it reads together with the result, so the last may be missing.
+// The SDK drops progress that it reads together with the result, so look below it.
 const steps = [];
-await call(named(/long.running/), { duration: 1.5, steps: 3 }, { onprogress: (p) => steps.push(p.progress) });
-assert.deepEqual(steps, [1, 2, 3].slice(0, Math.max(steps.length, 1)));
+const deliver = transport.onmessage;
+transport.onmessage = (message, extra) => {
+  const progress = types.ProgressNotificationSchema.safeParse(message);
+  if (progress.success) steps.push([progress.data.params.progressToken, progress.data.params.progress]);
+  if (message.result) steps.push([message.id, "result"]);
+  deliver(message, extra);
+};
+await call(named(/long.running/), { duration: 0.3, steps: 3 }, { onprogress() {} });
+transport.onmessage = deliver;
+const id = steps.at(-1)[0]; // which the SDK uses as the token
+assert.deepEqual(steps, [1, 2, 3, "result"].map((step) => [id, step]));
 assert.match(text(await call(named(/elicitation.request$/))), /Ada Lovelace/);
 assert.match(text(await call(named(/sampling.request$/), { prompt: "a line" })), /a sampled line/);
 
