@@ -79,8 +79,15 @@ func TestKilledOwner(t *testing.T) {
 func TestFrozenOwner(t *testing.T) {
 	f, lost := loaded(t, shortLease)
 	a, children := f.nodes["a"], f.processes(lost)
-	// Its clients go on sending, so that it wakes to calls for servers it has lost.
+	// It freezes with a call running, and none between the fence and the write, where
+	// nothing can stop one. Its clients go on sending, so that it wakes to calls for
+	// servers it has lost.
+	f.lull.Lock()
+	resume := sync.OnceFunc(f.lull.Unlock)
+	defer resume()
+	slow := f.beginSlow(f.nodes["b"], lost[1])
 	a.signal(syscall.SIGSTOP)
+	resume()
 	if _, err := f.call(t.Context(), f.nodes["b"], lost[0]+"__peek", `{}`, ""); err != nil {
 		t.Errorf("a read-only call was not sent again to the new owner: %v", err)
 	}
@@ -95,6 +102,7 @@ func TestFrozenOwner(t *testing.T) {
 	}
 	a.signal(syscall.SIGCONT)
 	late.Wait()
+	<-slow
 
 	eventually(t, "its old servers have stopped", func() bool { return !slices.ContainsFunc(children, alive) })
 	f.awaitSpread("a", "b", "c")
@@ -135,8 +143,10 @@ func TestShortEtcdOutagesDisturbNothing(t *testing.T) {
 		},
 		"restart": func(e *etcd) {
 			e.kill()
-			time.Sleep(outage - 2*time.Second) // Starting and electing itself are part of it.
-			e.start()
+			over := time.After(outage)
+			address := e.launch() // However long that takes, it is part of the outage.
+			<-over
+			e.address.Store(&address)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -177,14 +187,7 @@ func TestRollingRestartFailsNoCall(t *testing.T) {
 		rest := without([]string{"a", "b", "c"}, []string{name})
 		untouched := f.processes(without(exclusive, owned))
 
-		slow := make(chan error, 1)
-		go func() {
-			_, err := f.call(t.Context(), f.nodes[rest[0]], owned[0]+"__effect", `{"ms":1000}`, "slow-"+name)
-			slow <- err
-		}()
-		eventually(t, "the slow call is running", func() bool {
-			return slices.ContainsFunc(f.ledger(owned[0]), func(e faults.Entry) bool { return e.Tag == "slow-"+name })
-		})
+		slow := f.beginSlow(f.nodes[rest[0]], owned[0])
 		g.url.Store(nil)
 		g.signal(syscall.SIGTERM)
 		eventually(t, "the node has stopped", g.gone)

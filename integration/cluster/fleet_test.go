@@ -70,9 +70,11 @@ type fleet struct {
 	client *http.Client
 
 	stopLoad func()
-	serial   atomic.Int64
-	mu       sync.Mutex
-	calls    []call
+	// lull is locked to hold up the load, between its calls.
+	lull   sync.RWMutex
+	serial atomic.Int64
+	mu     sync.Mutex
+	calls  []call
 }
 
 type gateway struct {
@@ -247,7 +249,9 @@ func (f *fleet) load() {
 		for _, server := range slices.Concat(exclusive, unowned) {
 			callers.Go(func() {
 				for ; ctx.Err() == nil; time.Sleep(100 * time.Millisecond) {
+					f.lull.RLock()
 					f.effect(g, server)
+					f.lull.RUnlock()
 				}
 			})
 		}
@@ -271,6 +275,20 @@ func (f *fleet) effect(g *gateway, server string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.calls = append(f.calls, c)
+}
+
+// beginSlow returns once a server is running a call that takes a second.
+func (f *fleet) beginSlow(through *gateway, server string) <-chan error {
+	f.t.Helper()
+	tag, ended := fmt.Sprint(f.serial.Add(1)), make(chan error, 1)
+	go func() {
+		_, err := f.call(f.t.Context(), through, server+"__effect", `{"ms":1000}`, tag)
+		ended <- err
+	}()
+	eventually(f.t, "the slow call is running", func() bool {
+		return slices.ContainsFunc(f.ledger(server), func(e faults.Entry) bool { return e.Tag == tag })
+	})
+	return ended
 }
 
 func (f *fleet) callsWhere(keep func(call) bool) []call {
@@ -312,7 +330,9 @@ func (f *fleet) audit(mayFail func(call) bool) {
 				latest = e.PID
 			}
 			if e.Event == faults.Called {
-				runs[e.Tag]++
+				if runs[e.Tag]++; runs[e.Tag] > 1 && e.Tag != "" {
+					f.t.Errorf("%s: call %s ran again", server, e.Tag)
+				}
 				if e.PID != latest && slices.Contains(exclusive, server) {
 					f.t.Errorf("%s: process %d took call %s after process %d had started", server, e.PID, e.Tag, latest)
 				}
@@ -322,8 +342,6 @@ func (f *fleet) audit(mayFail func(call) bool) {
 	failed := 0
 	for _, c := range f.calls {
 		switch n := runs[c.tag]; {
-		case n > 1:
-			f.t.Errorf("%+v ran %d times", c, n)
 		case c.failure == "" && n == 0:
 			f.t.Errorf("%+v succeeded, and never ran", c)
 		case n > 0 && strings.Contains(c.failure, "A retry cannot repeat an effect"):

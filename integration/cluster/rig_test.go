@@ -117,6 +117,12 @@ func startEtcd(t testing.TB) *etcd {
 
 func (e *etcd) start() {
 	e.t.Helper()
+	e.address.Store(new(e.launch()))
+}
+
+// launch returns the address of a healthy etcd, to which no wire leads yet.
+func (e *etcd) launch() string {
+	e.t.Helper()
 	const peers = "http://127.0.0.1:0"
 	path := outside.Program(e.t, "etcd")
 	for range 5 { // Another process may take the port first.
@@ -136,11 +142,11 @@ func (e *etcd) start() {
 			return resp.StatusCode == http.StatusOK
 		})
 		if !e.gone() {
-			e.address.Store(&address)
-			return
+			return address
 		}
 	}
 	e.t.Fatalf("etcd does not start:\n%s", e.output())
+	return ""
 }
 
 // A wire carries one node's connections to etcd. While it is cut nothing passes,
