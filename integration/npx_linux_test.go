@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/integration/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/outside"
 )
 
 func TestNpxRunsWithNoNpmParentTheSecondTime(t *testing.T) {

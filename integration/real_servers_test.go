@@ -16,7 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
-	"github.com/hermes-mcp/hermes-mcp/integration/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/outside"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/model"
 )

@@ -8,7 +8,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/demo"
+	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/demo"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
 	"github.com/hermes-mcp/hermes-mcp/messages"

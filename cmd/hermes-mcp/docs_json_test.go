@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/demo"
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
-	"github.com/hermes-mcp/hermes-mcp/internal/demo"
 	"github.com/hermes-mcp/hermes-mcp/internal/doctor"
 	"github.com/hermes-mcp/hermes-mcp/internal/setup"
 	"github.com/hermes-mcp/hermes-mcp/messages"

@@ -13,8 +13,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/integration/outside"
 	"github.com/hermes-mcp/hermes-mcp/internal/oauth/oauthtest"
+	"github.com/hermes-mcp/hermes-mcp/internal/outside"
 )
 
 // TestMain puts these programs on PATH.

@@ -22,8 +22,8 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/integration/outside"
 	"github.com/hermes-mcp/hermes-mcp/internal/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/outside"
 )
 
 // stopGateways ends every gateway of a home.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/integration/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/outside"
 	"github.com/hermes-mcp/hermes-mcp/internal/samples"
 )
 

@@ -26,7 +26,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/integration/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/outside"
 )
 
 var built struct {

@@ -23,7 +23,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/integration/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/outside"
 )
 
 func TestMain(m *testing.M) {

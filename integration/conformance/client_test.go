@@ -9,7 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/hermes-mcp/hermes-mcp/integration/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/outside"
 )
 
 // TestClientScenarios runs the suite's required client scenarios through the

@@ -15,7 +15,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
-	"github.com/hermes-mcp/hermes-mcp/integration/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/outside"
 )
 
 // fixtureVariable names the built fixture to a test that runs in a network of its own.

@@ -7,8 +7,8 @@ import (
 
 	"github.com/chromedp/chromedp"
 
-	"github.com/hermes-mcp/hermes-mcp/integration/outside"
 	"github.com/hermes-mcp/hermes-mcp/internal/oauth/oauthtest"
+	"github.com/hermes-mcp/hermes-mcp/internal/outside"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/integration/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/outside"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
