@@ -9,7 +9,7 @@
 //	    └── connection   one process or HTTP session
 //
 // Every call ends exactly once, with a result or a [*messages.Error], and one
-// that may have reached its tool is never sent again.
+// that may have had an effect is never sent again.
 //
 // A System embeds the [View] of its first profile, so the methods for daily use
 // are listed under that type: [View.Tools] and [View.Call] to begin with,
