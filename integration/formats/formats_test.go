@@ -21,6 +21,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
+	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/launcher"
@@ -184,6 +185,7 @@ func TestLogin(t *testing.T) {
 		Access: "access", Refresh: "refresh", Scope: "read", Expiry: time.Unix(1800000000, 0), Lifetime: time.Hour,
 	}})
 	h.equal(s.Challenge(), tokenstore.Challenge{Scope: "read", StepUp: "write"})
+	h.equal(s.Registration().RedirectURIs, []string{"http://127.0.0.1:27890/callback"})
 	// A login and a refresh both read before they write.
 	h.refuses(stem+".json", func() error { _, err := s.Read(); return err })
 
@@ -194,6 +196,12 @@ func TestLogin(t *testing.T) {
 	h.equal(*login, tokenstore.Login{Binding: binding, Token: tokenstore.Token{Access: "next"}})
 	h.refuses(stem+".binding.json", func() error { return s.Bind(binding) })
 	h.refuses(stem+".challenge.json", func() error { return s.Remember(tokenstore.Challenge{Scope: "other"}) })
+
+	// Without that too, the login is as Hermes alone would have left it.
+	h.must(os.Remove(h.path(stem + ".binding.json")))
+	login, err = s.Read()
+	h.must(err)
+	h.equal([]any{login.Unbound, login.Issuer, login.Client.ID}, []any{true, binding.Issuer, binding.Client.ID})
 }
 
 func TestImportJournal(t *testing.T) {
@@ -241,7 +249,22 @@ func TestChaos(t *testing.T) {
 	h := unpack(t)
 	_, err := chaos.Load(h.path("chaos/scenario.toml"))
 	h.must(err)
-	h.keeps("chaos/report.json", new([]chaos.Report))
+	var reports []*chaos.Report
+	h.keeps("chaos/report.json", &reports)
+	var junit strings.Builder
+	h.must(chaos.WriteJUnit(&junit, reports))
+	h.equal(junit.String(), h.read("chaos/report.xml"))
+}
+
+func TestLedger(t *testing.T) {
+	h := unpack(t)
+	ledger, err := faults.ReadLedger(h.path("chaos/ledger"))
+	h.must(err)
+	h.equal([]int{ledger.Count(faults.Started), ledger.Count(faults.Received), ledger.Count(faults.Fired), ledger.Count(faults.Replied)}, []int{1, 2, 1, 1})
+	h.equal(ledger.Of(faults.Called), faults.Ledger{{
+		Event: faults.Called, Time: time.Date(2026, 12, 25, 11, 47, 11, 314219300, time.UTC),
+		PID: 19620, Name: "echo", Detail: `{"message":"hi"}`, Tag: "7",
+	}})
 }
 
 func TestControlProtocol(t *testing.T) {
