@@ -144,7 +144,7 @@ func (r *root) census(server string) (leaving []*handle) {
 type member struct{ *tree }
 
 func (t member) Refresh()                { t.refresh() }
-func (t member) Release(callerID string) { t.send(t.root, clientLeft{id: callerID}) }
+func (t member) Release(callerID string) { t.releaseClient(callerID) }
 
 func (t member) Replan(ctx context.Context) error {
 	m := replan{done: make(chan error, 1)}

@@ -32,9 +32,12 @@ type (
 	}
 	clientLeft struct {
 		quiet
-		id string
+		id   string
+		done chan struct{}
 	}
 )
+
+func (m clientLeft) abort() { close(m.done) }
 
 func (m instanceWanted) abort() { m.done <- crashed(m.base.name) }
 
@@ -144,6 +147,13 @@ func (r *root) vacate(h *handle) {
 	h.base.instances.Store(&instances)
 	r.leaving[h] = struct{}{}
 	h.send(retire{patience: untilDone})
+}
+
+// releaseClient returns once no request can reach the client's old instances.
+func (t *tree) releaseClient(id string) {
+	m := clientLeft{id: id, done: make(chan struct{})}
+	t.send(t.root, m)
+	awaitAll(t.closing, m.done)
 }
 
 func (r *root) clientLeft(id string) {

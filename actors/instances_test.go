@@ -1,6 +1,7 @@
 package actors_test
 
 import (
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -38,6 +39,21 @@ func TestEachClientGetsAnInstanceUntilItLeavesOrIdles(t *testing.T) {
 		equal(r, "counters", r.count(ann)+r.count(bob), "12")
 		time.Sleep(30 * time.Minute)
 		equal(r, "instances after idling", r.instances(), 0)
+	})
+}
+
+func TestAClientThatReturnsAtOnceGetsANewInstance(t *testing.T) {
+	setup{entry: config.Server{Share: config.ShareClient}}.run(t, func(r *rig) {
+		var clients sync.WaitGroup // There are several, so that the root is busy.
+		for _, id := range []string{"ann", "bob", "cyd", "dee"} {
+			clients.Go(func() {
+				for range 50 {
+					equal(r, "a new instance's counter", r.count(messages.Caller{ID: id}), "1")
+					r.Release(id)
+				}
+			})
+		}
+		clients.Wait()
 	})
 }
 

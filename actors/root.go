@@ -61,6 +61,7 @@ func (r *root) Receive(ctx actor.Context) {
 		r.vacate(m.server)
 	case clientLeft:
 		r.clientLeft(m.id)
+		close(m.done)
 	case departed:
 		delete(r.leaving, m.server)
 		delete(r.panicked, m.server.pid.Id)

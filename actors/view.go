@@ -178,9 +178,10 @@ func (v *View) Restart(ctx context.Context, server string) error {
 	return nil
 }
 
-// Release stops the instances that were started for a caller who has left.
+// Release stops the instances that were started for a caller who has left. A later
+// request with its ID starts new ones.
 func (v *View) Release(callerID string) {
-	v.tree.send(v.tree.root, clientLeft{id: callerID})
+	v.tree.releaseClient(callerID)
 	if c := v.tree.opts.Cluster; c != nil {
 		c.Release(v.profile, callerID)
 	}
