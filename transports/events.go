@@ -18,7 +18,12 @@ import (
 const (
 	resumeWait  = 100 * time.Millisecond // doubles up to a second, however little the server asks
 	resumeTries = 4                      // in a row may bring nothing
+	// swallowedAfter is when an unanswered request for a stream counts as lost. It is
+	// long, since some servers hold back their headers until they have an event.
+	swallowedAfter = 5 * time.Minute
 )
+
+var errSwallowed = errors.New("the request for a stream was never answered")
 
 // readEvents dispatches a stream's messages, and returns why it ended.
 func (l *httpLink) readEvents(body io.Reader, d *decoder, at *sse.Position) error {
@@ -57,11 +62,21 @@ func (l *httpLink) follow(ctx context.Context, carrier *call, at *sse.Position) 
 	if at.LastID != "" {
 		header.Set(mcpheader.LastEventID, at.LastID)
 	}
+	// A call has its own timeout. Nothing else would end the standing stream's wait.
+	giveUp := time.AfterFunc(swallowedAfter, func() {
+		if carrier == nil {
+			cancel()
+		}
+	})
 	resp, err := l.fetch(ctx, http.MethodGet, header)
+	late := !giveUp.Stop()
 	if carrier == nil {
 		l.opened()
 	}
-	if err != nil {
+	switch {
+	case err != nil && late && carrier == nil:
+		return false, errSwallowed
+	case err != nil:
 		return false, err
 	}
 	defer resp.Body.Close()
@@ -126,7 +141,11 @@ func (l *httpLink) standBy(patience time.Duration) {
 	for l.conn.Err() == nil {
 		began := time.Now()
 		opened, err := l.follow(ctx, nil, &at)
-		if status, ok := errors.AsType[*statusError](err); ok && !status.passing() {
+		if errors.Is(err, errSwallowed) {
+			continue // at once, in case the server was only quiet
+		}
+		// A 202 opens no stream, but refuses none either.
+		if status, ok := errors.AsType[*statusError](err); ok && !status.passing() && status.code != http.StatusAccepted {
 			if at.LastID == "" {
 				return
 			}

@@ -307,6 +307,7 @@ func TestGETStream(t *testing.T) {
 		"session gone": {always(404, "", ""), 1},
 		"a web page":   {always(200, "text/html", "<html>"), 1},
 		"failing":      {always(502, "", ""), 6},
+		"accepted":     {always(202, "", ""), 6},
 		"closing":      {func(v visit) { v.events("retry: 1\n\n") }, 6},
 	} {
 		bubble(t, name, func(t *testing.T) {
@@ -318,6 +319,19 @@ func TestGETStream(t *testing.T) {
 			must(t, errors.Join(append(rec.settled().closed, c.Err())...))
 		})
 	}
+	bubble(t, "is asked for again if it is never answered", func(t *testing.T) {
+		_, s, _ := connectSite(t, small, routes{"GET": visit.hang})
+		time.Sleep(10*time.Minute + time.Millisecond)
+		equal(t, s.count("GET"), 3)
+	})
+	bubble(t, "may be quiet once it is open", func(t *testing.T) {
+		_, s, _ := connectSite(t, small, routes{"GET": func(v visit) {
+			v.events(": open\n\n")
+			v.hang()
+		}})
+		time.Sleep(time.Hour)
+		equal(t, s.count("GET"), 1)
+	})
 	bubble(t, "keeps its position until the server clears it", func(t *testing.T) {
 		streams, ids := []string{"id: 7\n\n", ": quiet\n\n", "id:\n\n", ""}, make(chan string, 4)
 		connectSite(t, small, routes{"GET": func(v visit) {

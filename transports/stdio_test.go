@@ -357,6 +357,27 @@ func TestListenIsReopened(t *testing.T) {
 	})
 }
 
+func TestAReopenedListenThatIsSwallowedIsMadeAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const ack = `{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged",` +
+			`"params":{"_meta":{"io.modelcontextprotocol/subscriptionId":$ID}}}`
+		c, p, rec := connect(t, stateless, modernHello)
+		subscribed := make(chan error)
+		go func() { subscribed <- c.Subscribe(t.Context(), "a:b") }()
+		m := p.expect("subscriptions/listen")
+		p.say(m.expand(ack))
+		must(t, <-subscribed)
+		p.say(m.expand(good))
+
+		p.expect("subscriptions/listen")
+		start := time.Now()
+		p.expect("notifications/cancelled")
+		equal(t, time.Since(start), 5*time.Minute)
+		p.say(p.expect("subscriptions/listen").expand(ack))
+		equalAll(t, rec.settled().notes, `notifications/resources/updated{"uri":"a:b"}`)
+	})
+}
+
 func TestAListenThatIsNotGranted(t *testing.T) {
 	grant := func(p *peer, filter string) {
 		p.say(p.expect("subscriptions/listen").expand(`{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged",` +

@@ -137,7 +137,7 @@ func (l *listen) run() {
 	var reopen backoff
 	for first := true; ; first = false {
 		began, acknowledged := time.Now(), false
-		err := l.once(func(granted json.RawMessage) {
+		err := l.once(first, func(granted json.RawMessage) {
 			if acknowledged = true; first {
 				l.err = l.declined(granted)
 				close(l.tried)
@@ -170,17 +170,25 @@ func (l *listen) declined(granted json.RawMessage) error {
 	return nil
 }
 
-// once makes the request, and returns why it ended.
-func (l *listen) once(acknowledged func(granted json.RawMessage)) error {
+// once makes the request, and returns why it ended. Whoever awaits the first one
+// decides how long to wait for its acknowledgement.
+func (l *listen) once(first bool, acknowledged func(granted json.RawMessage)) error {
 	ex := listener{make(waiter, 1), make(chan json.RawMessage, 1)}
 	cl := l.conn.newCall(methodListen, jsonrpc.Set(nil, "notifications", l.filter), ex)
 	cl.standing = true
 	l.conn.start(cl, nil)
+	var swallowed <-chan time.Time
+	if !first {
+		swallowed = time.After(swallowedAfter)
+	}
 	for acks := ex.acks; ; {
 		select {
 		case granted := <-acks:
 			acknowledged(granted)
-			acks = nil
+			acks, swallowed = nil, nil
+		case <-swallowed:
+			l.conn.abandon(cl)
+			return errSwallowed
 		case out := <-ex.waiter:
 			if len(acks) > 0 {
 				acknowledged(<-acks)
