@@ -12,9 +12,9 @@ import (
 func TestEveryCaseOfOwnership(t *testing.T) {
 	// By holder (nobody, us, another), and then unwanted and wanted.
 	for p, want := range map[phase][3][2]action{
-		absent:    {{wait, claim}, {release, claim}, {wait, wait}},
-		running:   {{kill, kill}, {drain, wait}, {kill, kill}},
-		stopping:  {{kill, kill}, {wait, wait}, {kill, kill}},
+		absent:    {{stay, claim}, {release, claim}, {stay, stay}},
+		running:   {{kill, kill}, {drain, stay}, {kill, kill}},
+		stopping:  {{kill, kill}, {stay, stay}, {kill, kill}},
 		releasing: {{release, release}, {release, release}, {release, release}},
 	} {
 		for h, want := range want {

@@ -9,6 +9,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -121,7 +122,7 @@ func (n *Node) follow(ctx context.Context, p *peer) {
 		if (was == "" || was == notYet) && !expected && ctx.Err() == nil {
 			n.log.Warn().Str("node", p.name).Err(err).Msg("unreachable")
 		}
-		if !sleep(ctx, retryPace) {
+		if !wait.Sleep(ctx, retryPace) {
 			return
 		}
 	}

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	etcd "go.etcd.io/etcd/client/v3"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 )
 
 // leased reports whether the lease is certain to outlast a teardown begun now. It
@@ -25,7 +27,7 @@ func (n *Node) keep(ctx context.Context, lease etcd.LeaseID) error {
 	for {
 		fence := n.renewed.Load().Add(n.times.fence())
 		bounded, cancel := context.WithDeadline(ctx, fence)
-		if sleep(bounded, n.times.renewal()) && n.leased() {
+		if wait.Sleep(bounded, n.times.renewal()) && n.leased() {
 			sent := time.Now()
 			switch err := n.store.renew(bounded, lease); {
 			case errors.Is(err, errLeaseGone):
@@ -45,15 +47,5 @@ func (n *Node) keep(ctx context.Context, lease etcd.LeaseID) error {
 		case !n.leased():
 			return fmt.Errorf("the lease was not renewed for %v: %w", n.times.fence(), failure)
 		}
-	}
-}
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
 	}
 }

@@ -27,7 +27,7 @@ const (
 type action uint8
 
 const (
-	wait action = iota
+	stay action = iota
 	// claim asks etcd for the server, and starts it if etcd agrees.
 	claim
 	// drain stops the server once its running calls have finished.
@@ -59,5 +59,5 @@ func decide(p phase, h holder, wanted bool) action {
 	case releasing:
 		return release
 	}
-	return wait
+	return stay
 }

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	etcd "go.etcd.io/etcd/client/v3"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 )
 
 // A term is a node's membership under one lease. It carries out what [decide]
@@ -46,7 +48,7 @@ func (n *Node) participate() {
 		}
 		if n.staying.Err() == nil {
 			n.dir.setTrouble(err)
-			sleep(n.staying, retryPace)
+			wait.Sleep(n.staying, retryPace)
 		}
 	}
 	if lease == 0 {
@@ -85,7 +87,7 @@ func (n *Node) serve(lease etcd.LeaseID) error {
 	helpers.Go(func() {
 		for {
 			err := n.store.follow(ctx, n.dir.setView)
-			if !sleep(ctx, retryPace) {
+			if !wait.Sleep(ctx, retryPace) {
 				return
 			}
 			n.log.Debug().Err(err).Msg("reading the cluster again")

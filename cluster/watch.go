@@ -9,6 +9,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -49,7 +50,7 @@ func (n director) Watch(caller context.Context, call placement.Call, updated fun
 				first <- err
 				return
 			}
-			if !sleep(ctx, pace) {
+			if !wait.Sleep(ctx, pace) {
 				if !subscribed {
 					first <- cancelled(ctx, call.Entry.Name, true)
 				}

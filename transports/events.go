@@ -13,6 +13,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/internal/sse"
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 )
 
 const (
@@ -53,30 +54,19 @@ func (d *decoder) events(events *sse.Reader) error {
 	}
 }
 
-// follow reads a GET stream from a position. It reports whether the stream opened,
-// and why it ended or did not.
-func (l *httpLink) follow(ctx context.Context, carrier *call, at *sse.Position) (opened bool, err error) {
+// follow reads a GET stream from a position, and calls answered when the request has
+// its headers or has failed. It reports whether the stream opened, and why it ended or
+// did not.
+func (l *httpLink) follow(ctx context.Context, carrier *call, at *sse.Position, answered func()) (opened bool, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	header := l.header(sse.ContentType)
 	if at.LastID != "" {
 		header.Set(mcpheader.LastEventID, at.LastID)
 	}
-	// A call has its own timeout. Nothing else would end the standing stream's wait.
-	giveUp := time.AfterFunc(swallowedAfter, func() {
-		if carrier == nil {
-			cancel()
-		}
-	})
 	resp, err := l.fetch(ctx, http.MethodGet, header)
-	late := !giveUp.Stop()
-	if carrier == nil {
-		l.opened()
-	}
-	switch {
-	case err != nil && late && carrier == nil:
-		return false, errSwallowed
-	case err != nil:
+	answered()
+	if err != nil {
 		return false, err
 	}
 	defer resp.Body.Close()
@@ -97,12 +87,12 @@ func opensStream(resp *http.Response) bool {
 // resume asks for the rest of a POST's stream that ended before the reply. It
 // returns what ends the call, should that still be pending.
 func (l *httpLink) resume(cl *call, at sse.Position, cause error) error {
-	wait, fruitless := resumeWait, 0
+	pause, fruitless := resumeWait, 0
 	for at.LastID != "" && !l.conn.modern && fruitless < resumeTries && !cl.done.Load() &&
-		sleep(cl.ctx, max(wait, at.Retry, failure.Of(cause).RetryAfter)) {
+		wait.Sleep(cl.ctx, max(pause, at.Retry, failure.Of(cause).RetryAfter)) {
 		before := at.LastID
-		opened, err := l.follow(cl.ctx, cl, &at)
-		cause, wait = err, min(2*wait, time.Second)
+		opened, err := l.follow(cl.ctx, cl, &at, func() {})
+		cause, pause = err, min(2*pause, time.Second)
 		// A server that names a retry time is asking to be polled.
 		if fruitless++; opened && (at.LastID != before || at.Retry > 0) {
 			fruitless = 0
@@ -140,7 +130,7 @@ func (l *httpLink) standBy(patience time.Duration) {
 	var reopen backoff
 	for l.conn.Err() == nil {
 		began := time.Now()
-		opened, err := l.follow(ctx, nil, &at)
+		opened, err := l.stand(ctx, &at)
 		if errors.Is(err, errSwallowed) {
 			continue // at once, in case the server was only quiet
 		}
@@ -155,8 +145,24 @@ func (l *httpLink) standBy(patience time.Duration) {
 		if opened {
 			lasted = time.Since(began)
 		}
-		if !sleep(l.conn.ctx, max(reopen.next(lasted), at.Retry, failure.Of(err).RetryAfter)) {
+		if !wait.Sleep(l.conn.ctx, max(reopen.next(lasted), at.Retry, failure.Of(err).RetryAfter)) {
 			return
 		}
 	}
+}
+
+// stand follows the standing stream once. A call has its timeout, but nothing else
+// would end this wait for an answer.
+func (l *httpLink) stand(ctx context.Context, at *sse.Position) (opened bool, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	giveUp := time.AfterFunc(swallowedAfter, func() { cancel(errSwallowed) })
+	opened, err = l.follow(ctx, nil, at, func() {
+		giveUp.Stop()
+		l.opened()
+	})
+	if errors.Is(context.Cause(ctx), errSwallowed) {
+		return false, errSwallowed
+	}
+	return opened, err
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 )
 
 const (
@@ -81,7 +82,7 @@ func (c *Conn) List(ctx context.Context, kind ListKind) (List, error) {
 		if rejected && (code == jsonrpc.CodeMethodNotFound || string(p.cursor) == emptyCursor) {
 			break // an empty cursor is a real one by the rules, but mostly means the end
 		}
-		if rejected && kind == Tools && sleep(ctx, listAgainWait) {
+		if rejected && kind == Tools && wait.Sleep(ctx, listAgainWait) {
 			page, err = c.roundTrip(ctx, kind.method(), params)
 		}
 		if code, _ := rpcCode(err); code == jsonrpc.CodeInvalidParams && p.cursor != nil {

@@ -1,6 +1,10 @@
 package transports
 
-import "time"
+import (
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
+)
 
 // A server may send chatterBurst notifications and lines of noise at once, and
 // then chatterRate a second. Reading faster would let one flood take two cores,
@@ -16,6 +20,6 @@ const (
 // the rate. Nothing is lost: the server waits for room to write.
 func (c *Conn) pace() {
 	if ahead := c.chatter.Reserve().Delay(); ahead >= shortestPause {
-		sleep(c.ctx, ahead)
+		wait.Sleep(c.ctx, ahead)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 )
 
 const (
@@ -182,7 +183,7 @@ func (l *streamLink) write() {
 	err := l.drain()
 	close(l.writerDone)
 	// A child that has exited breaks the pipe first, but the reader learns why.
-	if err != nil && sleep(l.conn.ctx, exitWait) {
+	if err != nil && wait.Sleep(l.conn.ctx, exitWait) {
 		l.conn.lost(fmt.Errorf("the server stopped taking input: %w", err))
 	}
 }
@@ -251,10 +252,10 @@ func (l *streamLink) stop() {
 		return
 	}
 	close(wake)
-	if !closedWithin(done, flushWait) {
+	if !wait.Closed(done, flushWait) {
 		// Only a write that has returned tells how much of it was taken.
 		l.conn.spawn(func() { _ = l.closeStream() }) // close reports the error
-		closedWithin(done, exitWait)
+		wait.Closed(done, exitWait)
 	}
 }
 

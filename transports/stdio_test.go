@@ -327,25 +327,35 @@ func TestListFollowsCapabilitiesAndCacheHints(t *testing.T) {
 	})
 }
 
+const (
+	listenMeta = `"_meta":{"io.modelcontextprotocol/subscriptionId":$ID}`
+	listenAck  = `{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged","params":{` + listenMeta + `}}`
+)
+
+// subscribed subscribes to a:b, and returns the listen request that the peer granted.
+func subscribed(t *testing.T, c *transports.Conn, p *peer) message {
+	t.Helper()
+	done := make(chan error)
+	go func() { done <- c.Subscribe(t.Context(), "a:b") }()
+	m := p.expect("subscriptions/listen")
+	p.say(m.expand(listenAck))
+	must(t, <-done)
+	return m
+}
+
 func TestListenIsReopened(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const meta = `"_meta":{"io.modelcontextprotocol/subscriptionId":$ID}`
-		const ack = `{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged","params":{` + meta + `}}`
 		c, p, rec := connect(t, stateless, modernHello)
-		subscribed := make(chan error)
-		go func() { subscribed <- c.Subscribe(t.Context(), "a:b") }()
-		m := p.expect("subscriptions/listen")
-		p.say(m.expand(ack))
-		must(t, <-subscribed)
+		m := subscribed(t, c, p)
 		c.Drain(t.Context())
-		p.say(m.expand(`{"jsonrpc":"2.0","method":"notifications/resources/updated","params":{"uri":"a:b",` + meta + `}}`))
+		p.say(m.expand(`{"jsonrpc":"2.0","method":"notifications/resources/updated","params":{"uri":"a:b",` + listenMeta + `}}`))
 
 		for i, ending := range []string{good, `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":$ID}}`} {
 			start := time.Now()
 			p.say(m.expand(ending))
 			m = p.expect("subscriptions/listen")
 			equal(t, time.Since(start), time.Second<<i)
-			p.say(m.expand(ack))
+			p.say(m.expand(listenAck))
 		}
 		const updated = `notifications/resources/updated{"uri":"a:b"}`
 		equalAll(t, rec.settled().notes, updated, updated, updated)
@@ -359,21 +369,14 @@ func TestListenIsReopened(t *testing.T) {
 
 func TestAReopenedListenThatIsSwallowedIsMadeAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		const ack = `{"jsonrpc":"2.0","method":"notifications/subscriptions/acknowledged",` +
-			`"params":{"_meta":{"io.modelcontextprotocol/subscriptionId":$ID}}}`
 		c, p, rec := connect(t, stateless, modernHello)
-		subscribed := make(chan error)
-		go func() { subscribed <- c.Subscribe(t.Context(), "a:b") }()
-		m := p.expect("subscriptions/listen")
-		p.say(m.expand(ack))
-		must(t, <-subscribed)
-		p.say(m.expand(good))
+		p.say(subscribed(t, c, p).expand(good))
 
 		p.expect("subscriptions/listen")
 		start := time.Now()
 		p.expect("notifications/cancelled")
 		equal(t, time.Since(start), 5*time.Minute)
-		p.say(p.expect("subscriptions/listen").expand(ack))
+		p.say(p.expect("subscriptions/listen").expand(listenAck))
 		equalAll(t, rec.settled().notes, `notifications/resources/updated{"uri":"a:b"}`)
 	})
 }

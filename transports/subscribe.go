@@ -10,6 +10,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -149,7 +150,7 @@ func (l *listen) run() {
 			l.err = err
 			close(l.tried)
 		}
-		if code, _ := rpcCode(err); code == jsonrpc.CodeMethodNotFound || !sleep(l.ctx, reopen.next(time.Since(began))) {
+		if code, _ := rpcCode(err); code == jsonrpc.CodeMethodNotFound || !wait.Sleep(l.ctx, reopen.next(time.Since(began))) {
 			return
 		}
 	}

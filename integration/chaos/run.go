@@ -15,6 +15,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -185,7 +186,7 @@ func (r *run) monitor(ctx context.Context) {
 	const tick, samples = 200 * time.Millisecond, 60
 	h, length := &r.history, time.Duration(r.spec.Duration)
 	interval := max(length/samples, time.Second)
-	for next := interval; sleep(ctx, tick); {
+	for next := interval; wait.Sleep(ctx, tick); {
 		elapsed := time.Since(h.began)
 		if elapsed >= next && elapsed <= length {
 			next += interval

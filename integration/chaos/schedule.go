@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -97,11 +98,11 @@ func (s *storm) prepare() {
 func (s *storm) rage(began time.Time) {
 	close(s.started)
 	for _, b := range s.blows {
-		if !b.step.standing() && sleep(s.ctx, time.Until(began.Add(b.at))) {
+		if !b.step.standing() && wait.Sleep(s.ctx, time.Until(began.Add(b.at))) {
 			s.deal(b)
 		}
 	}
-	sleep(s.ctx, time.Until(began.Add(time.Duration(s.spec.Duration))))
+	wait.Sleep(s.ctx, time.Until(began.Add(time.Duration(s.spec.Duration))))
 	defer time.AfterFunc(time.Duration(s.spec.Settle), s.end).Stop()
 	s.awaited.Wait()
 }
@@ -126,12 +127,12 @@ func (s *storm) deal(b blow) {
 		case b.step.Until != "":
 			defer s.awaited.Done()
 			for !s.tally.reached(name, b.step.Until, dealt) && s.ctx.Err() == nil {
-				sleep(s.ctx, pollInterval)
+				wait.Sleep(s.ctx, pollInterval)
 			}
 		case b.step.For > 0:
 			select {
 			case <-s.started:
-				sleep(s.ctx, time.Duration(b.step.For))
+				wait.Sleep(s.ctx, time.Duration(b.step.For))
 			case <-s.ctx.Done():
 			}
 		default:
@@ -189,19 +190,9 @@ func (r *run) frontOf(server int) int {
 
 const pollInterval = 10 * time.Millisecond
 
-// sleep reports whether the whole time passed before ctx ended.
-func sleep(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-time.After(length):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // poll waits until done reports true, the limit has passed or ctx has ended.
 func poll(ctx context.Context, limit time.Duration, done func() bool) {
 	for deadline := time.Now().Add(limit); !done() && time.Now().Before(deadline) && ctx.Err() == nil; {
-		sleep(ctx, 5*pollInterval)
+		wait.Sleep(ctx, 5*pollInterval)
 	}
 }

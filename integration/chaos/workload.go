@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -155,7 +156,7 @@ func (w *workload) caller(ctx, calling context.Context, n int) {
 		} else if c.answered() {
 			w.answeredAt[t.server].Store(&lost.Start)
 		}
-		sleep(calling, time.Duration(w.spec.Pause))
+		wait.Sleep(calling, time.Duration(w.spec.Pause))
 	}
 }
 

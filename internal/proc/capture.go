@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 )
 
 const (
@@ -76,9 +78,9 @@ func (c *capture) drain() {
 // close records what the pipe still holds, and closes it.
 func (c *capture) close() {
 	c.pipe.finish()
-	if await(c.caughtUp, stderrWait) {
+	if wait.Closed(c.caughtUp, stderrWait) {
 		c.pipe.finish()
-		await(c.done, stderrWait)
+		wait.Closed(c.done, stderrWait)
 	}
 	c.pipe.file.Close()
 }

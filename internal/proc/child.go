@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/rawio"
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 )
 
 const (
@@ -185,11 +186,11 @@ func (c *Child) hasExited() bool {
 // explain says why a pipe ended: the exit status, or else the symptom.
 func (c *Child) explain(symptom string) error {
 	// A busy machine can take longer over an exit that has begun.
-	exited := await(c.exited, exitWait) || c.process.exiting() && await(c.exited, killWait)
+	exited := wait.Closed(c.exited, exitWait) || c.process.exiting() && wait.Closed(c.exited, killWait)
 	if !exited {
 		return c.describe(symptom)
 	}
-	await(c.stderr.caughtUp, stderrWait)
+	wait.Closed(c.stderr.caughtUp, stderrWait)
 	return c.describe(c.status)
 }
 
@@ -199,21 +200,4 @@ func (c *Child) describe(what string) error {
 		return errors.New("the process " + what)
 	}
 	return fmt.Errorf("the process %s; its stderr ended with:\n  %s", what, strings.Join(lines, "\n  "))
-}
-
-// await reports whether done is closed within limit.
-func await(done <-chan struct{}, limit time.Duration) bool {
-	select {
-	case <-done:
-		return true
-	default:
-	}
-	timer := time.NewTimer(limit)
-	defer timer.Stop()
-	select {
-	case <-done:
-		return true
-	case <-timer.C:
-		return false
-	}
 }

@@ -3,6 +3,8 @@ package proc
 import (
 	"fmt"
 	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 )
 
 const (
@@ -26,7 +28,7 @@ func (s survivors) none() bool { return !s.group && len(s.strays) == 0 }
 func (c *Child) teardown() error {
 	c.closing.Store(true)
 	c.stdin.Close()
-	await(c.exited, c.opts.StdinGrace)
+	wait.Closed(c.exited, c.opts.StdinGrace)
 	err := c.endSurvivors()
 
 	c.stdout.file.Close()
@@ -82,7 +84,7 @@ func (c *Child) survivors() survivors {
 // calls seen each time that it finds some.
 func (c *Child) awaitNone(limit time.Duration, seen func(survivors)) survivors {
 	deadline := time.Now().Add(limit)
-	await(c.exited, limit)
+	wait.Closed(c.exited, limit)
 	for pause := firstPoll; ; pause = min(2*pause, longestPoll) {
 		left := c.survivors()
 		if left.none() {

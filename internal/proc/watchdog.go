@@ -8,6 +8,8 @@ import (
 	"os/exec"
 	"sync"
 	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 )
 
 //go:embed watchdog.sh
@@ -86,9 +88,9 @@ func (w *Watchdog) Done() <-chan struct{} { return w.done }
 // Close sets the watchdog off, as the host's death would, and waits for it.
 func (w *Watchdog) Close() {
 	w.update(func() { w.closing = true })
-	if !await(w.done, watchdogWait) {
+	if !wait.Closed(w.done, watchdogWait) {
 		_ = w.cmd.Process.Kill() // fails only if it has just exited
-		await(w.done, killWait)
+		wait.Closed(w.done, killWait)
 	}
 	w.pipe.Close()
 	<-w.fed

@@ -1,29 +1,8 @@
 package transports
 
 import (
-	"context"
 	"time"
 )
-
-// sleep reports whether d passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// closedWithin reports whether done is closed before d has passed.
-func closedWithin(done <-chan struct{}, d time.Duration) bool {
-	select {
-	case <-done:
-		return true
-	case <-time.After(d):
-		return false
-	}
-}
 
 // A backoff spaces the attempts to reopen a stream that should stay open.
 type backoff struct{ wait time.Duration }

@@ -1,0 +1,28 @@
+// Package wait has the waits that something can cut short.
+package wait
+
+import (
+	"context"
+	"time"
+)
+
+// Sleep reports whether d passed before ctx ended.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	return !Closed(ctx.Done(), d)
+}
+
+// Closed reports whether done is closed within limit. It looks again when the time
+// is up, because a starved process finds both ready at once.
+func Closed(done <-chan struct{}, limit time.Duration) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(limit):
+	}
+	select {
+	case <-done:
+		return true
+	default:
+		return false
+	}
+}
