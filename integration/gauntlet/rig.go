@@ -80,7 +80,8 @@ func (r *rig) start() {
 	r.gateway = exec.Command(launch.command[0], launch.command[1:]...)
 	r.gateway.Dir, r.gateway.Stdout, r.gateway.Stderr = r.dir, log, log
 	r.gateway.Env = append(append([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + r.dir}, launch.env...), r.env...)
-	r.gateway.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	// In a group of its own it misses Ctrl-C, so the kernel tells it when we end.
+	r.gateway.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	r.started = time.Now()
 	check(r.gateway.Start(), "starting the gateway")
 	r.exited = make(chan struct{})
