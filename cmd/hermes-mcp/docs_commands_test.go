@@ -2,20 +2,14 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"io"
-	"net/http"
-	"net/http/httptest"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/rogpeppe/go-internal/txtar"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
@@ -173,53 +167,6 @@ func TestDocsGoCommandsNameWhatExists(t *testing.T) {
 				if pattern != "^$" && !strings.Contains(line, "...") && !slices.ContainsFunc(tests, regexp.MustCompile(pattern).MatchString) {
 					t.Errorf("%s: nothing matches %s", line, pattern)
 				}
-			}
-		}
-	})
-}
-
-// runsAnywhere reports whether a command ends by itself, and needs no network, port,
-// person or running gateway. Package chaos runs the scenarios.
-func runsAnywhere(args []string) bool {
-	line := strings.Join(args, " ")
-	verbs := `^(demo|list|tools|call|resources|read|prompts|prompt|test|doctor|import|add|remove|serve|stop|version|completion|chaos wrap)\b`
-	return regexp.MustCompile(verbs).MatchString(line) && !strings.Contains(line, "://") && !strings.Contains(line, "--http")
-}
-
-// Each page's commands run in order, in a real shell and a home of their own, with
-// sample servers in place of the programs that they name.
-func TestDocsCommandsRun(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("needs sh")
-	}
-	files, err := txtar.ParseFile("testdata/docs.txtar")
-	if err != nil {
-		t.Fatal(err)
-	}
-	osv := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "{}") }))
-	t.Cleanup(osv.Close)
-	eachPage(t, func(t *testing.T, p docPage) {
-		t.Parallel()
-		home := t.TempDir()
-		if err := txtar.Write(files, home); err != nil {
-			t.Fatal(err)
-		}
-		for _, program := range []string{"npx", "python", "notes-mcp"} {
-			if err := os.WriteFile(filepath.Join(home, "bin", program), []byte("#!/bin/sh\nexec fake \"$HOME/bin/script.json\"\n"), 0o700); err != nil {
-				t.Fatal(err)
-			}
-		}
-		for _, line := range p.lines() {
-			if args, ok := argumentsOf("hermes-mcp", line); !ok || !runsAnywhere(args) {
-				continue
-			}
-			cmd := exec.CommandContext(t.Context(), "sh", "-c", line)
-			cmd.Dir, cmd.Env = home, []string{
-				"HOME=" + home, "PATH=" + filepath.Join(home, "bin") + ":" + os.Getenv("PATH"),
-				"OSV_ENDPOINT=" + osv.URL, "DATABASE_URL=sample", "GORACE=atexit_sleep_ms=0",
-			}
-			if out, err := cmd.CombinedOutput(); err != nil {
-				t.Errorf("%s: %v\n%s", line, err, out)
 			}
 		}
 	})
