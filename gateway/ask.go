@@ -28,7 +28,7 @@ func undeclared(capabilities json.RawMessage, q messages.Question) error {
 	switch q.Method {
 	case messages.Elicit:
 		modes := jsonrpc.Get(capabilities, "elicitation")
-		if text(q.Params, "mode") == "url" {
+		if jsonrpc.GetString(q.Params, "mode") == "url" {
 			ok = has(modes, "url")
 		} else {
 			ok = has(capabilities, "elicitation") && (has(modes, "form") || !has(modes, "url"))
@@ -156,7 +156,7 @@ func (e *endpoint) approver(ask asker) func(context.Context, messages.Approval) 
 		if err != nil && ctx.Err() != nil {
 			err = fmt.Errorf("no answer within %v", patience)
 		}
-		return err == nil && text(result, "action") == "accept", err
+		return err == nil && jsonrpc.GetString(result, "action") == "accept", err
 	}
 }
 

@@ -15,12 +15,12 @@ func (r *request) complete() reply {
 	}
 	req.Name = ""
 	ref := jsonrpc.Get(req.Extra, "ref")
-	switch kind := text(ref, "type"); {
+	switch kind := jsonrpc.GetString(ref, "type"); {
 	case kind != "ref/prompt" && kind != "ref/resource":
 		return invalidParams(`ref must have the type "ref/prompt" or "ref/resource"`)
 	case !r.client.endpoint.merged():
 	case kind == "ref/prompt":
-		name := text(ref, "name")
+		name := jsonrpc.GetString(ref, "name")
 		prompt := r.client.endpoint.listing().prompts()[name]
 		if prompt == nil {
 			prompt = r.settled().prompts()[name]
@@ -30,7 +30,7 @@ func (r *request) complete() reply {
 		}
 		req.Server, ref = prompt.Server, jsonrpc.Set(ref, "name", jsonrpc.Quote(prompt.Original))
 	default:
-		server, own, refusal := r.locate(text(ref, "uri"))
+		server, own, refusal := r.locate(jsonrpc.GetString(ref, "uri"))
 		if !refusal.none() {
 			refusal.err.Code = jsonrpc.CodeInvalidParams
 			return refusal

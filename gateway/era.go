@@ -98,7 +98,7 @@ func appendInputRequest(open []byte, key string, q messages.Question) []byte {
 // legacyParams returns a question's params as a legacy client needs them: a URL
 // elicitation has an id, which modern servers no longer give it.
 func legacyParams(q messages.Question) json.RawMessage {
-	if q.Method != messages.Elicit || text(q.Params, "mode") != "url" || jsonrpc.Get(q.Params, "elicitationId") != nil {
+	if q.Method != messages.Elicit || jsonrpc.GetString(q.Params, "mode") != "url" || jsonrpc.Get(q.Params, "elicitationId") != nil {
 		return q.Params
 	}
 	return jsonrpc.Set(q.Params, "elicitationId", jsonrpc.Quote(rand.Text()))
@@ -108,7 +108,7 @@ func legacyParams(q messages.Question) json.RawMessage {
 // which legacy clients refuse: some of them along with the whole list.
 func needsWrapping(definition json.RawMessage) bool {
 	schema := jsonrpc.Get(definition, "outputSchema")
-	return !jsonrpc.IsNull(schema) && text(schema, "type") != "object"
+	return !jsonrpc.IsNull(schema) && jsonrpc.GetString(schema, "type") != "object"
 }
 
 // legacyDefinition returns a modern tool's definition as a legacy client needs it.

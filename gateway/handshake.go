@@ -100,7 +100,7 @@ func (r *request) initialize() reply {
 	if len(declared) > maxCapabilities {
 		return invalidParams("capabilities are over the limit of %d bytes", maxCapabilities)
 	}
-	proposed, version := text(r.params, "protocolVersion"), revision.LatestLegacy
+	proposed, version := jsonrpc.GetString(r.params, "protocolVersion"), revision.LatestLegacy
 	if isLegacy(proposed) {
 		version = proposed
 	}
@@ -108,7 +108,7 @@ func (r *request) initialize() reply {
 	c.mu.Lock()
 	c.terms.initialized = true
 	c.terms.proposed = fmt.Sprintf("%.40s", proposed)
-	c.terms.name = fmt.Sprintf("%.1024s", text(jsonrpc.Get(r.params, "clientInfo"), "name"))
+	c.terms.name = fmt.Sprintf("%.1024s", jsonrpc.GetString(jsonrpc.Get(r.params, "clientInfo"), "name"))
 	if jsonrpc.IsObject(declared) {
 		c.terms.capabilities = bytes.Clone(declared)
 	}
@@ -143,7 +143,7 @@ func withInstructions(open []byte, l *listing) json.RawMessage {
 }
 
 func (r *request) setLevel() reply {
-	level := text(r.params, "level")
+	level := jsonrpc.GetString(r.params, "level")
 	if severity(level) < 0 {
 		return invalidParams("%.40q is not a log level", level)
 	}

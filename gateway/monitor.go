@@ -11,6 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/calllog"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/metrics"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/page"
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/logfile"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -83,7 +84,7 @@ func (r *request) account(req *messages.Request, began time.Time, res messages.R
 	if m.log != nil {
 		m.log.Record(calllog.Call{
 			Began: began, Duration: took, Config: e.view.Config(), Profile: e.profile,
-			Token: r.client.token, Client: r.identity(), ClientName: cmp.Or(r.terms.name, text(r.meta.info, "name")),
+			Token: r.client.token, Client: r.identity(), ClientName: cmp.Or(r.terms.name, jsonrpc.GetString(r.meta.info, "name")),
 			Method: r.method, Server: server, Name: req.Name, Arguments: req.Arguments, Outcome: outcome.String(),
 		})
 	}

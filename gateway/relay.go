@@ -125,7 +125,7 @@ func (r *request) identity() string {
 	if r.client.alias == "" || r.terms.initialized {
 		return r.client.id
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", r.client.alias, text(r.meta.info, "name")))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", r.client.alias, jsonrpc.GetString(r.meta.info, "name")))
 	return fmt.Sprintf("client-%x", sum[:12])
 }
 
@@ -146,7 +146,7 @@ func (r *request) wantsLogs() bool {
 }
 
 func (r *request) log(params json.RawMessage) {
-	if !r.wantsLogs() || severity(text(params, "level")) < severity(r.terms.logLevel) {
+	if !r.wantsLogs() || severity(jsonrpc.GetString(params, "level")) < severity(r.terms.logLevel) {
 		return
 	}
 	r.notify("notifications/message", params)

@@ -118,9 +118,3 @@ func appendMember(open []byte, key string, value json.RawMessage) []byte {
 	open = jsonrpc.AppendQuote(appendItem(open, nil), key)
 	return append(append(open, ':'), value...)
 }
-
-// text returns the string that a valid object has for key, or "".
-func text(object []byte, key string) string {
-	s, _ := jsonrpc.String(jsonrpc.Get(object, key))
-	return s
-}

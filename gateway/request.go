@@ -137,7 +137,7 @@ func (r *request) admit() reply {
 	if refusal := r.negotiate(); !refusal.none() {
 		return refusal.withStatus(http.StatusBadRequest)
 	}
-	if r.g.serving.Err() != nil && !r.g.parking.issued(text(r.params, "requestState")) {
+	if r.g.serving.Err() != nil && !r.g.parking.issued(jsonrpc.GetString(r.params, "requestState")) {
 		return busy("the gateway is shutting down; this request was not sent")
 	}
 	return reply{}
@@ -193,7 +193,7 @@ func (r *request) settled() *listing {
 }
 
 func (r *request) list(kind listKind) reply {
-	if text(r.params, "cursor") != "" {
+	if jsonrpc.GetString(r.params, "cursor") != "" {
 		return invalidParams("the cursor is not ours: every list is one page")
 	}
 	l := r.settled()

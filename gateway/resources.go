@@ -66,7 +66,7 @@ func (r *request) read() reply {
 
 // requalify gives an object's URI the qualifier that the client asked with.
 func requalify(object json.RawMessage, qualifier string) json.RawMessage {
-	uri := text(object, "uri")
+	uri := jsonrpc.GetString(object, "uri")
 	if uri == "" || qualifier == "" {
 		return nil
 	}
@@ -77,8 +77,8 @@ func requalify(object json.RawMessage, qualifier string) json.RawMessage {
 // the server that sent them.
 func relink(res messages.Result, table *uris.Table) json.RawMessage {
 	block := func(block json.RawMessage) json.RawMessage {
-		own := text(block, "uri")
-		if own == "" || text(block, "type") != "resource_link" {
+		own := jsonrpc.GetString(block, "uri")
+		if own == "" || jsonrpc.GetString(block, "type") != "resource_link" {
 			return nil
 		}
 		if uri := table.Link(res.Server, own); uri != own {

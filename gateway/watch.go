@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"strings"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -37,7 +38,7 @@ func (r *request) watch(ctx context.Context, uri string, f *feed) reply {
 }
 
 func (r *request) subscribe() reply {
-	c, uri := r.client, text(r.params, "uri")
+	c, uri := r.client, jsonrpc.GetString(r.params, "uri")
 	if uri == "" {
 		return invalidParams(`%s needs a string "uri"`, r.method)
 	}
@@ -59,7 +60,7 @@ func (r *request) subscribe() reply {
 }
 
 func (r *request) unsubscribe() reply {
-	r.client.dropWatch(text(r.params, "uri"))
+	r.client.dropWatch(jsonrpc.GetString(r.params, "uri"))
 	return success("{}")
 }
 

@@ -13,7 +13,7 @@ import (
 // changed only where the tool's schema declares it, so free-form data is safe.
 // Anything but a JSON object is returned as it is, for the call to refuse.
 func Arguments(tool messages.Tool, args json.RawMessage) json.RawMessage {
-	schema, given := validObject(tool.InputSchema), validObject(args)
+	schema, given := jsonrpc.ValidObject(tool.InputSchema), jsonrpc.ValidObject(args)
 	keys := newKeyMap(schema)
 	if given == nil || len(keys.toOriginal) == 0 {
 		return args

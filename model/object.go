@@ -1,7 +1,6 @@
 package model
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 
@@ -94,17 +93,6 @@ func (o object) encode() json.RawMessage {
 	return append(out, '}')
 }
 
-func array(elements []json.RawMessage) json.RawMessage {
-	out := json.RawMessage("[")
-	for i, element := range elements {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = append(out, element...)
-	}
-	return append(out, ']')
-}
-
 func mapElements(list json.RawMessage, f func(json.RawMessage) json.RawMessage) json.RawMessage {
 	var elements []json.RawMessage
 	for element := range jsonrpc.Elements(list) {
@@ -112,14 +100,5 @@ func mapElements(list json.RawMessage, f func(json.RawMessage) json.RawMessage) 
 			elements = append(elements, element)
 		}
 	}
-	return array(elements)
-}
-
-// validObject returns data without outer space, or nil unless it is an object.
-func validObject(data []byte) json.RawMessage {
-	data = bytes.TrimSpace(data)
-	if !jsonrpc.IsObject(data) || jsonrpc.Validate(data, 0) != nil {
-		return nil
-	}
-	return data
+	return jsonrpc.Array(elements...)
 }

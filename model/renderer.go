@@ -39,7 +39,7 @@ func (r Renderer) Render(c *messages.Catalog, result messages.Result, err error)
 	if err != nil {
 		return r.failure(err.Error())
 	}
-	raw := validObject(result.Raw)
+	raw := jsonrpc.ValidObject(result.Raw)
 	if raw == nil {
 		return r.failure("The server's result is not a JSON object.")
 	}
@@ -102,7 +102,7 @@ func resultText(content *render.Content, result object) string {
 	}
 	var lines []string
 	for message := range jsonrpc.Elements(result.get("messages")) {
-		role := render.Visible(render.Field(message, "role"))
+		role := render.Visible(jsonrpc.GetString(message, "role"))
 		lines = append(lines, role+": "+content.Blocks(jsonrpc.Get(message, "content")))
 	}
 	return strings.Join(lines, "\n")
@@ -124,8 +124,8 @@ func readTool(c *messages.Catalog, server string) string {
 func repeats(blocks, structured json.RawMessage) bool {
 	var want any
 	for block := range jsonrpc.Elements(blocks) {
-		text := []byte(render.Field(block, "text"))
-		if render.Field(block, "type") != "text" || jsonrpc.Validate(text, 0) != nil {
+		text := []byte(jsonrpc.GetString(block, "text"))
+		if jsonrpc.GetString(block, "type") != "text" || jsonrpc.Validate(text, 0) != nil {
 			continue
 		}
 		if want == nil {

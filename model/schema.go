@@ -41,7 +41,7 @@ func Schema(raw json.RawMessage, opts ...Option) json.RawMessage {
 	for _, opt := range opts {
 		opt(&o)
 	}
-	raw = validObject(raw)
+	raw = jsonrpc.ValidObject(raw)
 	if len(parseObject(raw)) == 0 {
 		return json.RawMessage(emptySchema)
 	}
@@ -112,7 +112,7 @@ func (n *normaliser) liftProperties(root *object) {
 	}
 	for i, p := range properties {
 		if len(variants[p.key]) > 1 {
-			properties[i].value = object{{"anyOf", array(variants[p.key])}}.encode()
+			properties[i].value = object{{"anyOf", jsonrpc.Array(variants[p.key]...)}}.encode()
 		}
 	}
 	var required []json.RawMessage
@@ -121,7 +121,7 @@ func (n *normaliser) liftProperties(root *object) {
 	}
 	root.remove("$ref")
 	root.set("properties", properties.encode())
-	root.set("required", array(required))
+	root.set("required", jsonrpc.Array(required...))
 }
 
 // subschema returns the view of any value that stands where a schema belongs.

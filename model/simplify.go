@@ -50,7 +50,7 @@ func collapseConstants(o *object) {
 		}
 		o.remove(key)
 		o.set("type", jsonrpc.Quote(kind))
-		o.set("enum", array(values))
+		o.set("enum", jsonrpc.Array(values...))
 		if nulls == 1 {
 			setNullable(o)
 		}
@@ -122,7 +122,7 @@ func splitTypes(o *object) (many bool) {
 			}
 			union = append(union, branch.encode())
 		}
-		o.set("anyOf", array(union))
+		o.set("anyOf", jsonrpc.Array(union...))
 	}
 	return len(names) > 1
 }

@@ -35,5 +35,5 @@ func formatTools(layout string, tools []messages.Tool, opts []Option) json.RawMe
 		}
 		elements[i] = fmt.Appendf(nil, layout, jsonrpc.Quote(tool.Name), jsonrpc.Quote(description), Schema(tool.InputSchema, opts...))
 	}
-	return array(elements)
+	return jsonrpc.Array(elements...)
 }

@@ -1,7 +1,6 @@
 package transports
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -120,7 +119,7 @@ func (c *Conn) withoutDeepItems(message []byte, answers *call) []byte {
 				kept = append(kept, item)
 			}
 		}
-		items = fmt.Appendf(nil, "[%s]", bytes.Join(kept, []byte(",")))
+		items = jsonrpc.Array(kept...)
 		return jsonrpc.Set(message, "result", jsonrpc.Set(result, kind.key(), items))
 	}
 	return message

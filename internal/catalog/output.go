@@ -13,10 +13,10 @@ import (
 // hold results to it.
 func mendOutputSchema(schema json.RawMessage, modern bool) json.RawMessage {
 	// Only modern results may be of any type.
-	if !jsonrpc.IsObject(schema) || !modern && text(schema, "type") != "object" {
+	if !jsonrpc.IsObject(schema) || !modern && jsonrpc.GetString(schema, "type") != "object" {
 		return nil
 	}
-	if text(schema, "type") == "object" {
+	if jsonrpc.GetString(schema, "type") == "object" {
 		schema = editMembers(schema, mendRootKeyword)
 	}
 	c := compiler{root: &jsonpointer.Node{Raw: schema}, hasIDs: bytes.Contains(schema, []byte(`"$id"`))}

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -27,7 +26,7 @@ const (
 func Parse(server string, raw Raw) *Listing {
 	l := &Listing{
 		Revision: raw.Revision, Instructions: raw.Instructions,
-		Info: validObject(raw.Info), Capabilities: validObject(raw.Capabilities),
+		Info: jsonrpc.ValidObject(raw.Info), Capabilities: jsonrpc.ValidObject(raw.Capabilities),
 		TTL: raw.TTL, Private: raw.Private, raw: raw,
 	}
 	l.Advice = map[string]string{}
@@ -48,7 +47,7 @@ func Parse(server string, raw Raw) *Listing {
 		}
 	}
 	for _, it := range readList(raw.Prompts, "prompt", "name", mendPrompt, &faults) {
-		l.Prompts = append(l.Prompts, messages.Prompt{Server: server, Original: it.id, Description: text(it.raw, "description"), Raw: it.raw})
+		l.Prompts = append(l.Prompts, messages.Prompt{Server: server, Original: it.id, Description: jsonrpc.GetString(it.raw, "description"), Raw: it.raw})
 		if found := scanDefinition(it.raw); found != "" {
 			suspicions.addf(describeOnly, "prompt %.100q has a suspicious description: %s", it.id, found)
 		}
@@ -79,11 +78,11 @@ func readList(list []json.RawMessage, kind, idKey string, mend mender, w *warnin
 	items := make([]item, 0, len(list))
 	seen := make(map[string]bool, len(list))
 	for i, raw := range list {
-		if raw = validObject(raw); raw == nil {
+		if raw = jsonrpc.ValidObject(raw); raw == nil {
 			w.addf("List only JSON objects.", "%s number %d is dropped: it is not a JSON object", kind, i+1)
 			continue
 		}
-		id := text(raw, idKey)
+		id := jsonrpc.GetString(raw, idKey)
 		switch {
 		case id == "":
 			w.addf("Give every "+kind+" a "+idKey+" that is a string, and not empty.", "%s number %d is dropped: it has no %s", kind, i+1, idKey)
@@ -112,7 +111,7 @@ func readTool(server string, it item) (tool messages.Tool, needsTasks bool) {
 		case "annotations":
 			tool.ReadOnly = isTrue(jsonrpc.Get(value, "readOnlyHint"))
 		case "execution":
-			needsTasks = text(value, "taskSupport") == "required"
+			needsTasks = jsonrpc.GetString(value, "taskSupport") == "required"
 		}
 	}
 	return tool, needsTasks
@@ -121,23 +120,8 @@ func readTool(server string, it item) (tool messages.Tool, needsTasks bool) {
 func readResource(server string, it item) messages.Resource {
 	return messages.Resource{
 		Server: server, URI: it.id, Raw: it.raw,
-		Name: text(it.raw, "name"), Description: text(it.raw, "description"), MIMEType: text(it.raw, "mimeType"),
+		Name: jsonrpc.GetString(it.raw, "name"), Description: jsonrpc.GetString(it.raw, "description"), MIMEType: jsonrpc.GetString(it.raw, "mimeType"),
 	}
-}
-
-// validObject returns data without outer space, or nil unless it is an object.
-func validObject(data []byte) json.RawMessage {
-	data = bytes.TrimSpace(data)
-	if !jsonrpc.IsObject(data) || jsonrpc.Validate(data, 0) != nil {
-		return nil
-	}
-	return data
-}
-
-// text returns a member of an object, or nothing unless it is a string.
-func text(object json.RawMessage, key string) string {
-	s, _ := jsonrpc.String(jsonrpc.Get(object, key))
-	return s
 }
 
 // warnings keeps the first few, and counts the rest.

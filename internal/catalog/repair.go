@@ -160,7 +160,7 @@ func mendPromptArgument(argument json.RawMessage) json.RawMessage {
 
 func mendInputSchema(schema json.RawMessage) json.RawMessage {
 	if encoded, ok := jsonrpc.String(schema); ok {
-		schema = validObject([]byte(encoded))
+		schema = jsonrpc.ValidObject([]byte(encoded))
 		// Items are framed by line, and a string may have held line breaks.
 		jsonrpc.Flatten(schema)
 	}
@@ -168,7 +168,7 @@ func mendInputSchema(schema json.RawMessage) json.RawMessage {
 		return json.RawMessage(emptySchema)
 	}
 	// Arguments are always an object, whatever the schema says.
-	if text(schema, "type") != "object" {
+	if jsonrpc.GetString(schema, "type") != "object" {
 		schema = jsonrpc.Set(schema, "type", json.RawMessage(`"object"`))
 	}
 	return editMembers(schema, mendRootKeyword)

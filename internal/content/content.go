@@ -34,7 +34,7 @@ func OfPrompt(result json.RawMessage) []Block {
 	var all []Block
 	for message := range jsonrpc.Elements(jsonrpc.Get(result, "messages")) {
 		for _, b := range blocks(message, "content") {
-			b.Role = field(message, "role")
+			b.Role = jsonrpc.GetString(message, "role")
 			all = append(all, b)
 		}
 	}
@@ -58,11 +58,11 @@ func parse(raw json.RawMessage) Block {
 	if text, bare := jsonrpc.String(raw); bare {
 		return Block{kind: "text", body: text, hasBody: true}
 	}
-	b := Block{kind: cmp.Or(field(raw, "type"), "resource")}
+	b := Block{kind: cmp.Or(jsonrpc.GetString(raw, "type"), "resource")}
 	if embedded := jsonrpc.Get(raw, "resource"); embedded != nil {
 		raw = embedded
 	}
-	b.uri, b.mimeType = field(raw, "uri"), field(raw, "mimeType")
+	b.uri, b.mimeType = jsonrpc.GetString(raw, "uri"), jsonrpc.GetString(raw, "mimeType")
 	for _, key := range []string{"text", "blob", "data"} {
 		if b.body, b.hasBody = jsonrpc.String(jsonrpc.Get(raw, key)); b.hasBody {
 			b.binary = key != "text"
@@ -70,11 +70,6 @@ func parse(raw json.RawMessage) Block {
 		}
 	}
 	return b
-}
-
-func field(object json.RawMessage, key string) string {
-	s, _ := jsonrpc.String(jsonrpc.Get(object, key))
-	return s
 }
 
 // Binary reports whether the block holds bytes that are not text.

@@ -99,11 +99,7 @@ func (l *ledger) sent(line []byte) []byte {
 	if dropped && len(members) == 0 {
 		return nil
 	}
-	return array(members)
-}
-
-func array(members [][]byte) []byte {
-	return slices.Concat([]byte("["), bytes.Join(members, []byte(",")), []byte("]"))
+	return jsonrpc.Array(members...)
 }
 
 func (l *ledger) sentOne(data []byte, batch int) []byte {
@@ -322,7 +318,7 @@ func (l *ledger) abandon(why *messages.Error, keep func(*request) bool) (lines [
 		if r.batch == 0 {
 			lines = append(append(lines, r.failure(why)...), '\n')
 		} else if members = append(members, r.failure(why)); i+1 == len(waiting) || waiting[i+1].batch != r.batch {
-			lines, members = append(append(lines, array(members)...), '\n'), nil
+			lines, members = append(append(lines, jsonrpc.Array(members...)...), '\n'), nil
 		}
 	}
 	return lines

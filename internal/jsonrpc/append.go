@@ -75,3 +75,15 @@ func Flatten(data []byte) {
 		}
 	}
 }
+
+// Array returns the array of the elements, which must be valid.
+func Array[E ~[]byte](elements ...E) json.RawMessage {
+	out := json.RawMessage("[")
+	for i, element := range elements {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = append(out, element...)
+	}
+	return append(out, ']')
+}

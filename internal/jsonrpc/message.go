@@ -7,6 +7,7 @@
 package jsonrpc
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,7 +25,6 @@ const (
 
 	CodeResourceNotFound       = -32002
 	CodeHeaderMismatch         = -32020
-	CodeMissingCapability      = -32021
 	CodeUnsupportedVersion     = -32022
 	CodeURLElicitationRequired = -32042
 )
@@ -136,4 +136,13 @@ func IsObject(raw json.RawMessage) bool {
 func IsArray(raw json.RawMessage) bool {
 	s := scanner{data: raw}
 	return s.open('[')
+}
+
+// ValidObject returns data without outer space, or nil unless it is a valid object.
+func ValidObject(data []byte) json.RawMessage {
+	data = bytes.TrimSpace(data)
+	if !IsObject(data) || Validate(data, 0) != nil {
+		return nil
+	}
+	return data
 }

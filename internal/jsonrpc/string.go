@@ -27,6 +27,12 @@ func String(raw json.RawMessage) (string, bool) {
 	return string(text), ok
 }
 
+// GetString returns the string that a valid object has for key, or "".
+func GetString(object []byte, key string) string {
+	s, _ := String(Get(object, key))
+	return s
+}
+
 // unquote decodes a string, and copies it only if it must.
 func unquote(raw []byte) ([]byte, bool) {
 	if len(raw) < 2 || raw[0] != '"' || raw[len(raw)-1] != '"' {

@@ -101,7 +101,7 @@ func (p pair) value(t Type, before json.RawMessage) (value json.RawMessage, err 
 	case !t.Allows("array"):
 		return nil, errors.New("it is given twice, and is not an array")
 	default:
-		return array(append(elements(before), elements(value)...)...), nil
+		return jsonrpc.Array(append(elements(before), elements(value)...)...), nil
 	}
 }
 

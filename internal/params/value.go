@@ -35,7 +35,7 @@ func (t Type) Read(text string) (json.RawMessage, error) {
 		if err != nil {
 			return nil, err
 		}
-		return array(element), nil
+		return jsonrpc.Array(element), nil
 	case t.Allows("array") || t.Allows("object"):
 		return nil, fmt.Errorf("it must be JSON of type %s", strings.Join(t.Kinds, " or "))
 	}
@@ -82,15 +82,4 @@ func (t Type) element() Type {
 		return Type{}
 	}
 	return *t.Items
-}
-
-func array(elements ...json.RawMessage) json.RawMessage {
-	out := json.RawMessage{'['}
-	for i, element := range elements {
-		if i > 0 {
-			out = append(out, ',')
-		}
-		out = append(out, element...)
-	}
-	return append(out, ']')
 }

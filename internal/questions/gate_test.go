@@ -181,7 +181,7 @@ func TestSamplingIsLoggedAtTheEntrysLevel(t *testing.T) {
 		if _, err := NewGate(zerolog.New(&log)).Admit(sampler(config.Sampling{LogLevel: setting}), sampling()); err != nil {
 			t.Fatal(err)
 		}
-		want(t, text(log.Bytes(), "level"), level)
+		want(t, jsonrpc.GetString(log.Bytes(), "level"), level)
 	}
 }
 

@@ -1,7 +1,6 @@
 package questions
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -68,7 +67,7 @@ func checkTools(most int, params json.RawMessage) error {
 	for message := range jsonrpc.Elements(jsonrpc.Get(params, "messages")) {
 		if usesTools(message) {
 			rounds++
-		} else if text(message, "role") == "assistant" {
+		} else if jsonrpc.GetString(message, "role") == "assistant" {
 			rounds = 0
 		}
 	}
@@ -110,7 +109,7 @@ func chooseModel(c *config.Sampling, params json.RawMessage) (_ json.RawMessage,
 		if err := unambiguous(hint, "name"); err != nil {
 			return nil, "", err
 		}
-		name := text(hint, "name")
+		name := jsonrpc.GetString(hint, "name")
 		switch allowed := name == "" || len(c.AllowedModels) == 0 || slices.Contains(c.AllowedModels, name); {
 		case allowed:
 			kept = append(kept, hint)
@@ -124,6 +123,6 @@ func chooseModel(c *config.Sampling, params json.RawMessage) (_ json.RawMessage,
 	if !rewrite {
 		return params, model, nil
 	}
-	prefs = jsonrpc.Set(prefs, "hints", fmt.Appendf(nil, "[%s]", bytes.Join(kept, []byte(","))))
+	prefs = jsonrpc.Set(prefs, "hints", jsonrpc.Array(kept...))
 	return jsonrpc.Set(params, "modelPreferences", prefs), model, nil
 }

@@ -86,17 +86,11 @@ func (g *Gate) countRound(toolUse bool, most int) error {
 func usesTools(message json.RawMessage) bool {
 	content := jsonrpc.Get(message, "content")
 	for block := range jsonrpc.Elements(content) {
-		if text(block, "type") == "tool_use" {
+		if jsonrpc.GetString(block, "type") == "tool_use" {
 			return true
 		}
 	}
-	return text(content, "type") == "tool_use"
-}
-
-// text returns a member that is a string, or "".
-func text(object json.RawMessage, key string) string {
-	s, _ := jsonrpc.String(jsonrpc.Get(object, key))
-	return s
+	return jsonrpc.GetString(content, "type") == "tool_use"
 }
 
 func level(name string) zerolog.Level {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -59,7 +60,7 @@ func TestTypedSample(t *testing.T) {
 			return c.result, nil
 		})
 		got, err := answer(t.Context(), question(messages.Sample, c.params))
-		if (err != nil) != (c.stopReason == "") || text(got, "stopReason") != c.stopReason || err == nil && text(got, "role") != "assistant" {
+		if (err != nil) != (c.stopReason == "") || jsonrpc.GetString(got, "stopReason") != c.stopReason || err == nil && jsonrpc.GetString(got, "role") != "assistant" {
 			t.Errorf("got %s, %v; want the stop reason %q", got, err, c.stopReason)
 		}
 	}

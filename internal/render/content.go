@@ -47,7 +47,7 @@ func (c *Content) block(block json.RawMessage) string {
 	if text, ok := jsonrpc.String(block); ok {
 		return Visible(text)
 	}
-	kind := Field(block, "type")
+	kind := jsonrpc.GetString(block, "type")
 	switch kind {
 	case "text", "":
 		if text, ok := jsonrpc.String(jsonrpc.Get(block, "text")); ok {
@@ -66,8 +66,8 @@ func (c *Content) block(block json.RawMessage) string {
 }
 
 func (c *Content) media(block json.RawMessage, kind, fallbackExtension string) string {
-	mimeType := Field(block, "mimeType")
-	path, _, err := c.Media.save(Field(block, "data"), cmp.Or(extension(mimeType), fallbackExtension))
+	mimeType := jsonrpc.GetString(block, "mimeType")
+	path, _, err := c.Media.save(jsonrpc.GetString(block, "data"), cmp.Or(extension(mimeType), fallbackExtension))
 	if err != nil {
 		return note("MCP "+kind+" not saved", "mimeType", mimeType, "reason", err.Error())
 	}
@@ -80,7 +80,7 @@ func (c *Content) resource(resource json.RawMessage) string {
 	if text != "" || hasText && !hasBlob {
 		return Visible(text)
 	}
-	uri, mimeType := Field(resource, "uri"), Field(resource, "mimeType")
+	uri, mimeType := jsonrpc.GetString(resource, "uri"), jsonrpc.GetString(resource, "mimeType")
 	if !hasBlob {
 		return note("MCP content dropped: resource has no text or blob", "uri", uri)
 	}
@@ -93,7 +93,7 @@ func (c *Content) resource(resource json.RawMessage) string {
 
 func (c *Content) link(block json.RawMessage) string {
 	return note("MCP resource link",
-		"uri", Field(block, "uri"), "name", Field(block, "name"), "mimeType", Field(block, "mimeType"), "read it with", c.ReadTool)
+		"uri", jsonrpc.GetString(block, "uri"), "name", jsonrpc.GetString(block, "name"), "mimeType", jsonrpc.GetString(block, "mimeType"), "read it with", c.ReadTool)
 }
 
 // note says on one line what stands in place of a block. Details are pairs of a

@@ -84,9 +84,3 @@ func Truncate(s string, limit int) string {
 	}
 	return fmt.Sprintf("%s\n\n... [MCP RESULT TRUNCATED - %d chars omitted out of %d total] ...\n\n%s", s[:head], total-limit, total, s[tail:])
 }
-
-// Field returns a member of an object, or nothing unless it is a string.
-func Field(object json.RawMessage, key string) string {
-	s, _ := jsonrpc.String(jsonrpc.Get(object, key))
-	return s
-}

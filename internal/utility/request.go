@@ -11,7 +11,6 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/render"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -24,13 +23,13 @@ func Request(u catalog.Utility, args json.RawMessage) (messages.Request, error) 
 	}
 	switch u {
 	case catalog.ReadResource:
-		uri := render.Field(args, "uri")
+		uri := jsonrpc.GetString(args, "uri")
 		if uri == "" {
 			return messages.Request{}, errors.New(`read_resource needs "uri", a string; list_resources shows what there is`)
 		}
 		return messages.Request{Method: messages.ReadResource, Name: uri}, nil
 	case catalog.GetPrompt:
-		name := render.Field(args, "name")
+		name := jsonrpc.GetString(args, "name")
 		if name == "" {
 			return messages.Request{}, errors.New(`get_prompt needs "name", a string; list_prompts shows what there is`)
 		}

@@ -62,7 +62,7 @@ func arguments(definition json.RawMessage) []argument {
 	var list []argument
 	for a := range jsonrpc.Elements(jsonrpc.Get(definition, "arguments")) {
 		required := string(jsonrpc.Get(a, "required")) == "true"
-		list = append(list, argument{render.Field(a, "name"), render.Field(a, "description"), required})
+		list = append(list, argument{jsonrpc.GetString(a, "name"), jsonrpc.GetString(a, "description"), required})
 	}
 	return list
 }
@@ -80,12 +80,12 @@ func Result(u catalog.Utility, raw json.RawMessage, mediaDir string) json.RawMes
 	list := []message{}
 	for m := range jsonrpc.Elements(jsonrpc.Get(raw, "messages")) {
 		text := content.Blocks(jsonrpc.Get(m, "content"))
-		list = append(list, message{render.Field(m, "role"), render.Truncate(text, render.MaxChars)})
+		list = append(list, message{jsonrpc.GetString(m, "role"), render.Truncate(text, render.MaxChars)})
 	}
 	return toolResult(struct {
 		Messages    []message `json:"messages"`
 		Description string    `json:"description,omitempty"`
-	}{list, render.Field(raw, "description")})
+	}{list, jsonrpc.GetString(raw, "description")})
 }
 
 // toolResult returns a result whose one text block is v as JSON.
