@@ -7,12 +7,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/notice"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
@@ -161,8 +160,7 @@ func (c *call) deliver(n note) {
 		c.caller.Log(n.params)
 		return
 	}
-	fields := gjson.GetManyBytes(n.params, "progress", "total", "message")
-	c.caller.Progress(messages.Progress{Progress: fields[0].Float(), Total: fields[1].Float(), Message: fields[2].Str, Raw: n.params})
+	c.caller.Progress(notice.Progress(n.params))
 }
 
 // tell queues a note, and drops the oldest if the caller is far behind: the last

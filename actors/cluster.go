@@ -10,6 +10,8 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -68,12 +70,12 @@ func (t *tree) inheritance(profile, server string) *catalog.Listing {
 // forward has a request carried out by its server's owner.
 func (v *View) forward(ctx context.Context, r route, req *messages.Request, began time.Time) (messages.Result, error) {
 	entry, own := r.row.server, *req
-	call := placement.Call{Profile: v.profile, Entry: entry, Request: &own, Began: began, Harmless: !entry.Untrusted}
+	call := placement.Call{Profile: v.profile, Entry: entry, Request: &own, Began: began, Harmless: lifecycle.Harmless(entry, r.target.Tool)}
 	if prompt := r.target.Prompt; prompt != nil {
 		own.Name = prompt.Original
 	}
 	if tool := r.target.Tool; tool != nil {
-		own.Name, call.Harmless = tool.Original, call.Harmless && tool.ReadOnly
+		own.Name = tool.Original
 		if entry.Untrusted && !tool.ReadOnly {
 			call.Approved = tool.Raw
 		}
@@ -122,7 +124,7 @@ func (m replan) abort() { m.done <- crashed("") }
 
 func (r *root) replan(ctx actor.Context) error {
 	if r.closing {
-		return closed("")
+		return failure.Closed("")
 	}
 	for name, p := range r.tree.roster.Load().profiles {
 		r.bind(ctx, name, p.config)

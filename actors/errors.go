@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -37,18 +36,6 @@ func refused(kind messages.ErrorKind, server, cause, next string) *messages.Erro
 // unfinished is the error of a request that may have had an effect.
 func unfinished(server string, kind messages.ErrorKind, cause string) *messages.Error {
 	return &messages.Error{Kind: kind, Server: server, Cause: cause, Next: checkBeforeRetry}
-}
-
-func cancelled(ctx context.Context, server string, retrySafe bool) error {
-	cause := "the caller gave up"
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		cause = "the caller's deadline passed"
-	}
-	return &messages.Error{Kind: messages.Cancelled, Server: server, Cause: cause, RetrySafe: retrySafe, Err: ctx.Err()}
-}
-
-func closed(server string) error {
-	return refused(messages.Closed, server, "hermes-mcp is shutting down", "")
 }
 
 func stoppedMidCall(server string) error {

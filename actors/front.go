@@ -7,6 +7,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -69,7 +70,7 @@ type leftovers struct{ front *front }
 func (l leftovers) MessageReceived(envelope any) {
 	_, msg, sender := actor.UnwrapEnvelope(envelope)
 	if m, _ := msg.(*messages.Call); l.front.stopped && m != nil && sender != nil {
-		l.front.system.tree.send(sender, &messages.Reply{Call: m, Err: named(closed(m.Request.Server), m.Request.Name)})
+		l.front.system.tree.send(sender, &messages.Reply{Call: m, Err: named(failure.Closed(m.Request.Server), m.Request.Name)})
 	}
 }
 

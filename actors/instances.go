@@ -10,6 +10,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/schemacache"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -77,9 +78,9 @@ func (t *tree) instanceFor(ctx context.Context, p *profile, e *entry, caller *me
 				return nil, err
 			}
 		case <-ctx.Done():
-			return nil, cancelled(ctx, e.server.Name, true)
+			return nil, failure.Cancelled(ctx, e.server.Name, true)
 		case <-t.closing.Done():
-			return nil, closed(e.server.Name)
+			return nil, failure.Closed(e.server.Name)
 		}
 	}
 }

@@ -60,7 +60,7 @@ func (v *View) remote(server string) (*row, error) {
 
 func (h *handle) loginFailed(ctx context.Context, err error) error {
 	if ctx.Err() != nil {
-		return cancelled(ctx, h.name, true)
+		return failure.Cancelled(ctx, h.name, true)
 	}
 	return refused(messages.NeedsLogin, h.name, h.redact(err.Error()), failure.Of(err).Next)
 }

@@ -2,11 +2,11 @@ package actors
 
 import (
 	"encoding/json"
-	"slices"
 
 	"github.com/rs/zerolog"
 	"github.com/tidwall/gjson"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/notice"
 	"github.com/hermes-mcp/hermes-mcp/internal/printable"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
@@ -81,18 +81,13 @@ func logLevelOf(level string) zerolog.Level {
 	}
 }
 
-// severity orders MCP's log levels. An unknown one is below them all.
-func severity(level string) int {
-	return slices.Index([]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, level)
-}
-
 func (s *server) notified(m notified) {
 	if m.method == resourceUpdated {
 		s.updated(m.params)
 		return
 	}
 	c := s.owner(m.link, m.carrier)
-	if c != nil && c.caller.Log != nil && severity(gjson.GetBytes(m.params, "level").Str) >= severity(c.caller.LogLevel) {
+	if c != nil && c.caller.Log != nil && notice.Severity(gjson.GetBytes(m.params, "level").Str) >= notice.Severity(c.caller.LogLevel) {
 		c.tell(note{log: true, params: s.redactor().JSON(m.params)})
 	}
 }

@@ -88,7 +88,7 @@ func (s *server) measure(c *call) {
 func (s *server) abandoned(c *call) {
 	switch {
 	case s.calls.take(&s.calls.queue, c):
-		s.finish(c, messages.Result{}, cancelled(c.ctx, s.name, true))
+		s.finish(c, messages.Result{}, failure.Cancelled(c.ctx, s.name, true))
 	case s.calls.take(&s.calls.inFlight, c):
 		c.timing().Resume(s.now)
 		sent := s.withdraw(c, "the caller gave up", s.deadline(c))
@@ -97,7 +97,7 @@ func (s *server) abandoned(c *call) {
 		} else {
 			s.report(c, lifecycle.Withdrawn)
 		}
-		s.finish(c, messages.Result{}, cancelled(c.ctx, s.name, !sent || c.harmless))
+		s.finish(c, messages.Result{}, failure.Cancelled(c.ctx, s.name, !sent || c.harmless))
 	}
 }
 

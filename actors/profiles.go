@@ -8,6 +8,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/pins"
 )
 
@@ -26,7 +27,7 @@ func (m amendment) abort() { m.done <- crashed("") }
 // amend changes a profile, and returns when callers can see the change.
 func (t *tree) amend(ctx context.Context, profile string, edit func(*config.Config) (*config.Config, error)) error {
 	if ctx.Err() != nil {
-		return cancelled(ctx, "", true)
+		return failure.Cancelled(ctx, "", true)
 	}
 	m := amendment{profile: profile, edit: edit, done: make(chan error, 1)}
 	t.send(t.root, m)
@@ -41,9 +42,9 @@ func (t *tree) awaitChange(ctx context.Context, done <-chan error) error {
 			return err
 		}
 	case <-ctx.Done():
-		return cancelled(ctx, "", true)
+		return failure.Cancelled(ctx, "", true)
 	case <-t.closing.Done():
-		return closed("")
+		return failure.Closed("")
 	}
 	version := t.roster.Load().version
 	return t.await(ctx, func(s *snapshot) bool { return s.version >= version })
@@ -51,7 +52,7 @@ func (t *tree) awaitChange(ctx context.Context, done <-chan error) error {
 
 func (r *root) amend(ctx actor.Context, m amendment) error {
 	if r.closing {
-		return closed("")
+		return failure.Closed("")
 	}
 	var old *config.Config
 	if p := r.tree.roster.Load().profiles[m.profile]; p != nil {

@@ -135,7 +135,7 @@ func (s *server) dispatch(c *call) {
 func (s *server) objection(c *call) error {
 	switch {
 	case c.ctx.Err() != nil:
-		return cancelled(c.ctx, s.name, true)
+		return failure.Cancelled(c.ctx, s.name, true)
 	case lifecycle.Due(s.now, s.deadline(c)):
 		return s.expiredInQueue(c)
 	case !s.stillVetted(c):

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/placement"
@@ -83,7 +84,7 @@ func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, e
 func (v *View) newCall(ctx context.Context, r route, req *messages.Request, began time.Time) (*call, error) {
 	entry := r.row.server
 	if ctx.Err() != nil {
-		return nil, cancelled(ctx, entry.Name, true)
+		return nil, failure.Cancelled(ctx, entry.Name, true)
 	}
 	h, err := v.tree.instanceFor(ctx, r.page.profile, r.row.entry, &req.Caller)
 	if err != nil {
@@ -94,7 +95,7 @@ func (v *View) newCall(ctx context.Context, r route, req *messages.Request, bega
 	}
 	c := &call{
 		ctx: ctx, began: began, to: h, profile: v.profile, entry: entry, caller: req.Caller,
-		work: lifecycle.Read, harmless: !entry.Untrusted,
+		work: lifecycle.Read, harmless: lifecycle.Harmless(entry, r.target.Tool),
 		request: transports.Request{Method: req.Method, Name: req.Name, Arguments: req.Arguments, Meta: req.Meta, Extra: req.Extra},
 	}
 	if req.Caller.Log != nil {
@@ -109,7 +110,7 @@ func (v *View) newCall(ctx context.Context, r route, req *messages.Request, bega
 	}
 	if tool := r.target.Tool; tool != nil {
 		c.request.Name, c.request.InputSchema = tool.Original, tool.InputSchema
-		c.work, c.harmless = lifecycle.ToolCall, c.harmless && tool.ReadOnly
+		c.work = lifecycle.ToolCall
 		if entry.Untrusted {
 			c.vetted, c.vettedIn = tool, listing
 		}

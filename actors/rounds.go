@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -64,7 +65,7 @@ func (v *View) converse(ctx context.Context, r route, req *messages.Request, cou
 }
 
 func questionIn(input json.RawMessage) (method string, params json.RawMessage) {
-	method, _ = jsonrpc.String(jsonrpc.Get(input, "method"))
+	method = jsonrpc.GetString(input, "method")
 	if params = jsonrpc.Get(input, "params"); !jsonrpc.IsObject(params) {
 		params = []byte("{}")
 	}
@@ -90,7 +91,7 @@ func (c *call) gather(inputs json.RawMessage) (json.RawMessage, error) {
 		answer, err := c.ask(c.ctx, method, params)
 		switch {
 		case c.ctx.Err() != nil:
-			return nil, cancelled(c.ctx, c.to.name, c.harmless)
+			return nil, failure.Cancelled(c.ctx, c.to.name, c.harmless)
 		case err != nil:
 			return nil, c.refusedInput(method, err)
 		case answers == nil:

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -35,7 +36,7 @@ func (v *View) route(ctx context.Context, req *messages.Request, began *time.Tim
 	t := v.tree
 	for connected := false; ; {
 		if t.closing.Err() != nil {
-			return messages.Result{}, named(closed(req.Server), req.Name)
+			return messages.Result{}, named(failure.Closed(req.Server), req.Name)
 		}
 		var result messages.Result
 		r, err := t.snapshot.Load().resolve(v.profile, req, connected)

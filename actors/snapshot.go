@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -54,9 +55,9 @@ func (t *tree) await(ctx context.Context, ok func(*snapshot) bool) error {
 		select {
 		case <-s.changed:
 		case <-ctx.Done():
-			return cancelled(ctx, "", true)
+			return failure.Cancelled(ctx, "", true)
 		case <-t.closing.Done():
-			return closed("")
+			return failure.Closed("")
 		}
 	}
 }

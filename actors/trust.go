@@ -8,6 +8,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/pins"
 	"github.com/hermes-mcp/hermes-mcp/internal/redact"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -33,7 +34,7 @@ func (v *View) approve(ctx context.Context, tool *messages.Tool, req *messages.R
 	ok, err := ask(ctx, messages.Approval{Profile: v.profile, Tool: *tool, Arguments: req.Arguments})
 	switch {
 	case ctx.Err() != nil:
-		return cancelled(ctx, tool.Server, true)
+		return failure.Cancelled(ctx, tool.Server, true)
 	case err != nil:
 		return refuse("asking for approval failed: "+err.Error(), "")
 	case !ok:

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -160,9 +161,9 @@ func (v *View) edit(ctx context.Context, change func(*config.Config) error) erro
 func (v *View) Restart(ctx context.Context, server string) error {
 	switch {
 	case ctx.Err() != nil:
-		return cancelled(ctx, server, true)
+		return failure.Cancelled(ctx, server, true)
 	case v.tree.closing.Err() != nil:
-		return closed(server)
+		return failure.Closed(server)
 	}
 	row, err := v.tree.snapshot.Load().usable(v.profile, server)
 	if err != nil {

@@ -8,9 +8,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/notice"
 	"github.com/hermes-mcp/hermes-mcp/internal/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -131,7 +131,7 @@ func (h *hop) run(caller context.Context, path string) (messages.Result, error) 
 	server := h.call.Entry.Name
 	switch {
 	case err != nil && caller.Err() != nil:
-		return messages.Result{}, cancelled(caller, server, unsent || h.call.Harmless)
+		return messages.Result{}, failure.Cancelled(caller, server, unsent || h.call.Harmless)
 	case unsent:
 		return messages.Result{}, err
 	case err != nil && ctx.Err() != nil:
@@ -168,8 +168,7 @@ func (h *hop) exchange(ctx context.Context, path string) (*frame, error) {
 		case f.Result != nil, f.Error != nil, f.Moved != nil:
 			return &f, nil
 		case f.Progress != nil && c.Progress != nil:
-			fields := gjson.GetManyBytes(f.Progress, "progress", "total", "message")
-			c.Progress(messages.Progress{Progress: fields[0].Float(), Total: fields[1].Float(), Message: fields[2].Str, Raw: f.Progress})
+			c.Progress(notice.Progress(f.Progress))
 		case f.Log != nil && c.Log != nil:
 			c.Log(f.Log)
 		case f.Question != nil && c.Ask != nil:

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -95,21 +96,9 @@ func (n *Node) reach(ctx context.Context, call placement.Call, try func(*peer) e
 		case <-changed:
 		case <-time.After(retryPace):
 		case <-ctx.Done():
-			return cancelled(ctx, k.Server, true)
+			return failure.Cancelled(ctx, k.Server, true)
 		case <-n.life.Done():
-			return closed(k.Server)
+			return failure.Closed(k.Server)
 		}
 	}
-}
-
-func cancelled(ctx context.Context, server string, retrySafe bool) error {
-	cause := "the caller gave up"
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		cause = "the caller's deadline passed"
-	}
-	return &messages.Error{Kind: messages.Cancelled, Server: server, Cause: cause, RetrySafe: retrySafe, Err: ctx.Err()}
-}
-
-func closed(server string) error {
-	return &messages.Error{Kind: messages.Closed, Server: server, Cause: "hermes-mcp is shutting down", RetrySafe: true}
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/placement"
 	"github.com/hermes-mcp/hermes-mcp/internal/wait"
@@ -52,14 +53,14 @@ func (n director) Watch(caller context.Context, call placement.Call, updated fun
 			}
 			if !wait.Sleep(ctx, pace) {
 				if !subscribed {
-					first <- cancelled(ctx, call.Entry.Name, true)
+					first <- failure.Cancelled(ctx, call.Entry.Name, true)
 				}
 				return
 			}
 		}
 	})
 	if !started {
-		return closed(call.Entry.Name)
+		return failure.Closed(call.Entry.Name)
 	}
 	return <-first
 }
@@ -104,7 +105,7 @@ func (n *Node) watchHere(ctx context.Context, k key, uri string, caller messages
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return cancelled(ctx, k.Server, true)
+			return failure.Cancelled(ctx, k.Server, true)
 		}
 	}
 }

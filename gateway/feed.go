@@ -61,8 +61,8 @@ func (f *feed) poke() {
 	}
 }
 
-// A notice is a notification that a feed has ready.
-type notice struct {
+// An announcement is a notification that a feed has ready.
+type announcement struct {
 	method string
 	params json.RawMessage
 }
@@ -82,10 +82,10 @@ func topics() []topic {
 }
 
 // take returns what the client must be told to catch up with l.
-func (f *feed) take(l *listing, wanted []topic) []notice {
+func (f *feed) take(l *listing, wanted []topic) []announcement {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	var notices []notice
+	var announcements []announcement
 	for _, t := range wanted {
 		before := f.seen
 		for _, kind := range t.lists {
@@ -94,19 +94,19 @@ func (f *feed) take(l *listing, wanted []topic) []notice {
 			}
 		}
 		if f.seen != before {
-			notices = append(notices, notice{method: t.method})
+			announcements = append(announcements, announcement{method: t.method})
 		}
 	}
 	for _, params := range f.updates {
-		notices = append(notices, notice{"notifications/resources/updated", params})
+		announcements = append(announcements, announcement{"notifications/resources/updated", params})
 	}
 	f.updates = nil
-	return notices
+	return announcements
 }
 
-// follow sends a feed's notices until ctx ends, the gateway stops serving, or
+// follow sends a feed's announcements until ctx ends, the gateway stops serving, or
 // send fails. Servers that come up at launch are no news, since lists wait for them.
-func (g *Gateway) follow(ctx context.Context, e *endpoint, f *feed, wanted []topic, send func(notice) bool) {
+func (g *Gateway) follow(ctx context.Context, e *endpoint, f *feed, wanted []topic, send func(announcement) bool) {
 	var launch <-chan time.Time
 	if wait := time.Until(g.startupEnd()); wait > 0 {
 		launch = time.After(wait)
@@ -180,6 +180,6 @@ func (r *request) listen() reply {
 	if !r.notify("notifications/subscriptions/acknowledged", tag(fmt.Appendf(nil, `{"notifications":%s}}`, granted))) {
 		return failf(jsonrpc.CodeInvalidRequest, "a listen must accept text/event-stream")
 	}
-	r.g.follow(r.ctx, e, f, wanted, func(n notice) bool { return r.notify(n.method, tag(n.params)) })
+	r.g.follow(r.ctx, e, f, wanted, func(n announcement) bool { return r.notify(n.method, tag(n.params)) })
 	return reply{result: tag(nil)}
 }

@@ -4,11 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/notice"
 	"github.com/hermes-mcp/hermes-mcp/internal/revision"
 )
 
@@ -47,7 +47,7 @@ func (r *request) negotiate() reply {
 	}
 	r.terms = terms{capabilities: r.meta.capabilities}
 	if !jsonrpc.IsNull(r.meta.level) {
-		if r.terms.logLevel, _ = jsonrpc.String(r.meta.level); severity(r.terms.logLevel) < 0 {
+		if r.terms.logLevel, _ = jsonrpc.String(r.meta.level); notice.Severity(r.terms.logLevel) < 0 {
 			return invalidParams("%.40s is not a log level", r.meta.level)
 		}
 	}
@@ -144,16 +144,11 @@ func withInstructions(open []byte, l *listing) json.RawMessage {
 
 func (r *request) setLevel() reply {
 	level := jsonrpc.GetString(r.params, "level")
-	if severity(level) < 0 {
+	if notice.Severity(level) < 0 {
 		return invalidParams("%.40q is not a log level", level)
 	}
 	r.client.mu.Lock()
 	defer r.client.mu.Unlock()
 	r.client.terms.logLevel = level
 	return success("{}")
-}
-
-// severity ranks a log level from 0, and anything else as -1.
-func severity(level string) int {
-	return slices.Index([]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, level)
 }

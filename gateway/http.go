@@ -179,7 +179,7 @@ func (g *Gateway) get(x *exchange, s *session) {
 		s.feed.start(l)
 	}
 	x.keepAlive()
-	g.follow(ctx, s.endpoint, &s.feed, topics(), func(n notice) bool {
+	g.follow(ctx, s.endpoint, &s.feed, topics(), func(n announcement) bool {
 		return x.send(frameOf(jsonrpc.AppendNotification(nil, n.method, n.params)))
 	})
 }

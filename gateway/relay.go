@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/notice"
 	"github.com/hermes-mcp/hermes-mcp/internal/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -146,7 +147,7 @@ func (r *request) wantsLogs() bool {
 }
 
 func (r *request) log(params json.RawMessage) {
-	if !r.wantsLogs() || severity(jsonrpc.GetString(params, "level")) < severity(r.terms.logLevel) {
+	if !r.wantsLogs() || notice.Severity(jsonrpc.GetString(params, "level")) < notice.Severity(r.terms.logLevel) {
 		return
 	}
 	r.notify("notifications/message", params)

@@ -157,7 +157,7 @@ func (t *turn) serve(line []byte) {
 
 // follow sends a legacy client what it hears outside its requests.
 func (s *stream) follow() {
-	s.g.follow(s.client.ctx, s.client.endpoint, &s.client.feed, topics(), func(n notice) bool {
+	s.g.follow(s.client.ctx, s.client.endpoint, &s.client.feed, topics(), func(n announcement) bool {
 		return s.send(frameOf(jsonrpc.AppendNotification(nil, n.method, n.params)))
 	})
 }

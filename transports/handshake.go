@@ -104,7 +104,7 @@ func (c *Conn) learn(result json.RawMessage) (err error) {
 		return err
 	}
 	info.ServerInfo = objectOrEmpty(serverInfo)
-	info.Instructions, _ = jsonrpc.String(jsonrpc.Get(result, "instructions"))
+	info.Instructions = jsonrpc.GetString(result, "instructions")
 	if info.Capabilities = jsonrpc.Get(result, "capabilities"); isEmpty(info.Capabilities) {
 		c.warn(faultHandshake, "the server names no capabilities, and is taken to have tools", nil)
 		info.Capabilities = json.RawMessage(`{"tools":{}}`)

@@ -2,19 +2,14 @@ package transports
 
 import (
 	"context"
-	"slices"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/notice"
 )
 
 // levelWait is how long calls wait for a server to confirm a new log level.
 const levelWait = time.Second
-
-// verbosity ranks a log level, from 1 for the most severe. An unknown one is 0.
-func verbosity(level string) int {
-	return 1 + slices.Index([]string{"emergency", "alert", "critical", "error", "warning", "notice", "info", "debug"}, level)
-}
 
 // logLevel is the log level of a legacy connection. Servers handle requests
 // concurrently, so calls are held while it changes, or their first logs are lost.
@@ -33,7 +28,8 @@ func (l *logLevel) hold(cl *call) bool {
 
 func (c *Conn) lowerLevel(level string) {
 	c.mu.Lock()
-	lower := verbosity(level) > verbosity(c.level.wanted)
+	severity := notice.Severity(level)
+	lower := severity >= 0 && (c.level.wanted == "" || severity < notice.Severity(c.level.wanted))
 	if lower {
 		c.level.wanted = level
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/notice"
 	"github.com/hermes-mcp/hermes-mcp/internal/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -93,7 +94,7 @@ func (c *Conn) appendProtocolMeta(b []byte, capabilities json.RawMessage, level 
 	b = append(appendKey(b, revision.MetaClientInfo), `{"name":"`+clientName+`","version":`...)
 	b = append(jsonrpc.AppendQuote(b, clientVersion()), "},"...)
 	b = appendMember(b, revision.MetaClientCapabilities, capabilities)
-	if verbosity(level) > 0 {
+	if notice.Severity(level) >= 0 {
 		b = append(jsonrpc.AppendQuote(appendKey(b, revision.MetaLogLevel), level), ',')
 	}
 	return b

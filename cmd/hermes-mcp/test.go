@@ -131,8 +131,8 @@ func (a *app) printFinding(f finding) {
 	}
 	if f.OK {
 		out.Printf("%s: %s in %d ms over %s\n", name, out.Paint(terminal.Green, "ok"), f.Latency.Milliseconds(), f.Transport)
-		product, _ := jsonrpc.String(jsonrpc.Get(f.ServerInfo, "name"))
-		version, _ := jsonrpc.String(jsonrpc.Get(f.ServerInfo, "version"))
+		product := jsonrpc.GetString(f.ServerInfo, "name")
+		version := jsonrpc.GetString(f.ServerInfo, "version")
 		detail(terminal.Faint, "server", strings.TrimSpace(product+" "+version))
 		detail(terminal.Faint, "revision", f.Revision)
 		detail(terminal.Faint, "offers", count(len(f.Tools), "tool")+", "+count(f.Resources, "resource")+", "+count(f.Prompts, "prompt"))

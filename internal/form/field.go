@@ -29,7 +29,7 @@ func (f field) choices() []params.Choice {
 // hint says what to type, and what Enter alone does.
 func (f field) hint() string {
 	kind := f.Type.String()
-	switch format, _ := jsonrpc.String(jsonrpc.Get(f.Schema, "format")); {
+	switch format := jsonrpc.GetString(f.Schema, "format"); {
 	case f.several():
 		kind = "choose any, with commas between"
 	case len(f.choices()) > 0:

@@ -140,7 +140,7 @@ func (l *ledger) begin(m jsonrpc.Message, batch int) {
 }
 
 func uriOf(params json.RawMessage) string {
-	uri, _ := jsonrpc.String(jsonrpc.Get(params, "uri"))
+	uri := jsonrpc.GetString(params, "uri")
 	return uri
 }
 

@@ -75,7 +75,7 @@ func (w *walker) walk(schema json.RawMessage, path []string, direct bool) {
 
 func (w *walker) bind(schema, value json.RawMessage, path []string, direct bool) error {
 	name, _ := jsonrpc.String(value)
-	kind, _ := jsonrpc.String(jsonrpc.Get(schema, "type"))
+	kind := jsonrpc.GetString(schema, "type")
 	header := http.CanonicalHeaderKey(ParamPrefix + name)
 	var fault string
 	switch {

@@ -79,7 +79,7 @@ func New(tools []messages.Tool) *Index {
 }
 
 func document(t *messages.Tool) [fields][]string {
-	title, _ := jsonrpc.String(jsonrpc.Get(t.Raw, "title"))
+	title := jsonrpc.GetString(t.Raw, "title")
 	return [fields][]string{
 		nameField:        terms(t.Original),
 		summaryField:     terms(t.Server + " " + title + " " + summary(t.Description)),

@@ -164,7 +164,7 @@ func Unwrap(arguments json.RawMessage) (name string, inner json.RawMessage, err 
 }
 
 func nameIn(arguments json.RawMessage) (string, error) {
-	if name, _ := jsonrpc.String(jsonrpc.Get(arguments, "name")); name != "" {
+	if name := jsonrpc.GetString(arguments, "name"); name != "" {
 		return name, nil
 	}
 	return "", fmt.Errorf(`"name" must be the name of a tool, as %s gives it`, SearchTool)
