@@ -121,7 +121,7 @@ func (r *root) instance(ctx actor.Context, m instanceWanted) error {
 		return errMoved
 	case instances[m.scope] != nil:
 		return nil
-	case limit > 0 && len(instances) >= limit:
+	case len(instances) >= limit:
 		return refused(messages.Busy, m.base.name, fmt.Sprintf("all %d of its instances are in use", limit),
 			"Close a client that uses it, or raise max_instances.")
 	}

@@ -11,41 +11,10 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// This file is how a request ends: by a reply, a failure, or its caller's leaving.
+// This file is how a request ends without a result: by a failure, or its caller's leaving.
 
 // maxAbandoned requests are remembered one by one.
 const maxAbandoned = 1024
-
-func (s *server) replied(c *call) {
-	rpcErr, rejected := errors.AsType[*messages.RPCError](c.replyErr)
-	if _, classed := errors.AsType[*failure.Error](c.replyErr); classed {
-		rejected = false
-	}
-	spoke := c.replyErr == nil || rejected
-	if !s.calls.take(&s.calls.inFlight, c) {
-		if remove(&s.calls.abandoned, c) && spoke && c.link == s.link {
-			s.step(lifecycle.Event{Kind: lifecycle.Heard})
-		}
-		return
-	}
-	if !spoke {
-		s.broke(c, failure.Of(c.replyErr))
-		return
-	}
-	outcome := lifecycle.Answered
-	if rejected || c.reply.IsError {
-		outcome = lifecycle.ToolError
-	}
-	s.measure(c)
-	s.report(c, outcome)
-	if rejected {
-		s.finish(c, messages.Result{}, s.rejected(rpcErr))
-		return
-	}
-	c.reply.Modern = c.link.info.Modern
-	c.reply.InputRequired = c.reply.InputRequired && c.reply.Modern
-	s.finish(c, c.reply, nil)
-}
 
 // broke deals with a request that got no answer from the server.
 func (s *server) broke(c *call, f failure.Error) {

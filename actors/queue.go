@@ -3,6 +3,7 @@ package actors
 import (
 	"bytes"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
@@ -185,4 +186,36 @@ func (s *server) dropChores() {
 	s.calls.queue = slices.DeleteFunc(s.calls.queue, func(c *call) bool { return c.done == nil })
 	s.relist.running, s.relist.at = false, time.Time{}
 	s.lapsed = lapsed{}
+}
+
+// replied ends a call to which its connection has an answer, or has none to give.
+func (s *server) replied(c *call) {
+	rpcErr, rejected := errors.AsType[*messages.RPCError](c.replyErr)
+	if _, classed := errors.AsType[*failure.Error](c.replyErr); classed {
+		rejected = false
+	}
+	spoke := c.replyErr == nil || rejected
+	if !s.calls.take(&s.calls.inFlight, c) {
+		if remove(&s.calls.abandoned, c) && spoke && c.link == s.link {
+			s.step(lifecycle.Event{Kind: lifecycle.Heard})
+		}
+		return
+	}
+	if !spoke {
+		s.broke(c, failure.Of(c.replyErr))
+		return
+	}
+	outcome := lifecycle.Answered
+	if rejected || c.reply.IsError {
+		outcome = lifecycle.ToolError
+	}
+	s.measure(c)
+	s.report(c, outcome)
+	if rejected {
+		s.finish(c, messages.Result{}, s.rejected(rpcErr))
+		return
+	}
+	c.reply.Modern = c.link.info.Modern
+	c.reply.InputRequired = c.reply.InputRequired && c.reply.Modern
+	s.finish(c, c.reply, nil)
 }

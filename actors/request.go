@@ -80,6 +80,38 @@ func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, e
 	return result, course.qualify(err)
 }
 
+// converse sends a request, and sends it again with the answers for as long as
+// the server comes back for input. Each round has its own timeout.
+func (v *View) converse(ctx context.Context, r route, req *messages.Request, course *course) (messages.Result, error) {
+	for round := 0; ; round++ {
+		c, err := v.newCall(ctx, r, req, course.began)
+		if err != nil {
+			return messages.Result{}, err
+		}
+		result, err := c.run()
+		if err != nil || !result.InputRequired {
+			return result, err
+		}
+		inputs := jsonrpc.Get(result.Raw, "inputRequests")
+		if req.Caller.TakesInputRequired && !c.ownsRoots(inputs) {
+			return c.handOver(result, inputs)
+		}
+		if limit := c.entry.Policy.MaxInputRounds; round >= limit {
+			return messages.Result{}, unfinished(c.to.name, messages.BadReply, fmt.Sprintf("it asked for input more than max_input_rounds (%d) times", max(limit, 0)))
+		}
+		answers, err := c.gather(inputs)
+		if err != nil {
+			return messages.Result{}, err
+		}
+		course.began, course.acted = time.Now(), course.acted || !c.harmless
+		if req.Extra == nil {
+			req.Extra = []byte("{}")
+		}
+		req.Extra = jsonrpc.Set(req.Extra, "inputResponses", answers)
+		req.Extra = jsonrpc.Set(req.Extra, "requestState", jsonrpc.Get(result.Raw, "requestState"))
+	}
+}
+
 // newCall returns the call that takes a request along its route.
 func (v *View) newCall(ctx context.Context, r route, req *messages.Request, began time.Time) (*call, error) {
 	entry := r.row.server

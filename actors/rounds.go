@@ -1,7 +1,6 @@
 package actors
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -30,38 +29,6 @@ func (c *course) qualify(err error) error {
 	own := *e
 	own.RetrySafe, own.Cause, own.Next = false, "after it had asked for input: "+e.Cause, checkBeforeRetry
 	return &own
-}
-
-// converse sends a request, and sends it again with the answers for as long as
-// the server comes back for input. Each round has its own timeout.
-func (v *View) converse(ctx context.Context, r route, req *messages.Request, course *course) (messages.Result, error) {
-	for round := 0; ; round++ {
-		c, err := v.newCall(ctx, r, req, course.began)
-		if err != nil {
-			return messages.Result{}, err
-		}
-		result, err := c.run()
-		if err != nil || !result.InputRequired {
-			return result, err
-		}
-		inputs := jsonrpc.Get(result.Raw, "inputRequests")
-		if req.Caller.TakesInputRequired && !c.ownsRoots(inputs) {
-			return c.handOver(result, inputs)
-		}
-		if limit := c.entry.Policy.MaxInputRounds; round >= limit {
-			return messages.Result{}, unfinished(c.to.name, messages.BadReply, fmt.Sprintf("it asked for input more than max_input_rounds (%d) times", max(limit, 0)))
-		}
-		answers, err := c.gather(inputs)
-		if err != nil {
-			return messages.Result{}, err
-		}
-		course.began, course.acted = time.Now(), course.acted || !c.harmless
-		if req.Extra == nil {
-			req.Extra = []byte("{}")
-		}
-		req.Extra = jsonrpc.Set(req.Extra, "inputResponses", answers)
-		req.Extra = jsonrpc.Set(req.Extra, "requestState", jsonrpc.Get(result.Raw, "requestState"))
-	}
 }
 
 func questionIn(input json.RawMessage) (method string, params json.RawMessage) {

@@ -88,7 +88,7 @@ func (x *exchange) write(f frame) error {
 	control := http.NewResponseController(x.w)
 	for _, part := range [][]byte{f.head, f.body, []byte(f.tail)} {
 		for piece := range slices.Chunk(part, chunk) {
-			_ = control.SetWriteDeadline(deadline(x.g.limits.WriteTimeout))
+			_ = control.SetWriteDeadline(time.Now().Add(x.g.limits.WriteTimeout))
 			if _, err := x.w.Write(piece); err != nil {
 				return err
 			}

@@ -124,19 +124,3 @@ func (g *Gateway) Shutdown(ctx context.Context) error {
 	g.monitor.log.Close()
 	return err
 }
-
-// deadline returns the time after a configured limit, which is never if it is off.
-func deadline(limit time.Duration) time.Time {
-	if limit <= 0 {
-		return time.Time{}
-	}
-	return time.Now().Add(limit)
-}
-
-// orForever turns a configured limit that is off into one that is never met.
-func orForever(limit time.Duration) time.Duration {
-	if limit <= 0 {
-		return 1 << 62
-	}
-	return limit
-}

@@ -26,7 +26,7 @@ const clientHeader = "Hermes-Client"
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.ContentLength != 0 {
 		// Even a body that we refuse is read by net/http, which also lifts this.
-		_ = http.NewResponseController(w).SetReadDeadline(deadline(g.limits.WriteTimeout))
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(g.limits.WriteTimeout))
 	}
 	path := r.URL.Path
 	server, named := strings.CutPrefix(path, "/mcp/")
@@ -203,7 +203,7 @@ func (x *exchange) readBody(limit int) ([]byte, error) {
 	control := http.NewResponseController(x.w)
 	body := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), chunk)+bytes.MinRead))
 	for {
-		_ = control.SetReadDeadline(deadline(x.g.limits.WriteTimeout)) // a host's middleware may hide it
+		_ = control.SetReadDeadline(time.Now().Add(x.g.limits.WriteTimeout)) // a host's middleware may hide it
 		switch _, err := io.CopyN(body, source, chunk); {
 		case errors.Is(err, io.EOF):
 			_ = control.SetReadDeadline(time.Time{})

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"context"
 	"crypto/sha256"
 	"crypto/subtle"
 	"net/http"
@@ -65,16 +64,8 @@ func (g *Gateway) servePage(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	// net/http lifts this when the response is over.
-	_ = http.NewResponseController(w).SetWriteDeadline(deadline(g.limits.WriteTimeout))
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(g.limits.WriteTimeout))
 	g.monitor.page.ServeHTTP(w, r)
-}
-
-// do hands a request to the tree, and accounts for it.
-func (r *request) do(ctx context.Context, req *messages.Request) (messages.Result, error) {
-	began := time.Now()
-	res, err := r.client.endpoint.view.Do(ctx, *req)
-	r.account(req, began, res, err)
-	return res, err
 }
 
 func (r *request) account(req *messages.Request, began time.Time, res messages.Result, err error) {

@@ -33,7 +33,7 @@ type outbox struct {
 }
 
 func newOutbox(w io.Writer, timeout time.Duration) *outbox {
-	o := &outbox{w: w, timeout: orForever(timeout), failed: make(chan struct{})}
+	o := &outbox{w: w, timeout: timeout, failed: make(chan struct{})}
 	o.room.L = &o.mu
 	o.stall = time.AfterFunc(o.timeout, func() { o.fail(fmt.Errorf("it has read nothing for %v", timeout)) })
 	o.stall.Stop()

@@ -37,7 +37,7 @@ func (k *parking) put(p *parked) (state string, ok bool) {
 		return "", false
 	}
 	k.byState[state], p.state = p, state
-	p.expiry = time.AfterFunc(orForever(k.limits.SessionTimeout), func() {
+	p.expiry = time.AfterFunc(k.limits.SessionTimeout, func() {
 		if k.take(state, p.binding) != nil {
 			p.cancel()
 		}
@@ -68,7 +68,7 @@ func (k *parking) ended(p *parked) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if k.byState[p.state] != nil {
-		p.expiry.Reset(min(lateRetry, orForever(k.limits.SessionTimeout)))
+		p.expiry.Reset(min(lateRetry, k.limits.SessionTimeout))
 	}
 }
 

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"context"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -86,6 +87,14 @@ func (r *request) relay(req *messages.Request) (messages.Result, error) {
 		return r.relayModern(req)
 	}
 	return r.do(r.ctx, req)
+}
+
+// do hands a request to the tree, and accounts for it.
+func (r *request) do(ctx context.Context, req *messages.Request) (messages.Result, error) {
+	began := time.Now()
+	res, err := r.client.endpoint.view.Do(ctx, *req)
+	r.account(req, began, res, err)
+	return res, err
 }
 
 func (r *request) caller(req *messages.Request) messages.Caller {

@@ -69,7 +69,7 @@ func (t *sessions) open(c *client, owner principal) *session {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.byID[s.secret] = s
-	s.expiry = time.AfterFunc(orForever(t.limits.SessionTimeout), func() { t.expire(s) })
+	s.expiry = time.AfterFunc(t.limits.SessionTimeout, func() { t.expire(s) })
 	return s
 }
 
