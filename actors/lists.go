@@ -61,7 +61,7 @@ func (l *link) readLists(ctx context.Context, conn *transports.Conn, raw catalog
 		if which&list.of == 0 {
 			continue
 		}
-		patience := l.config.Policy.ProbeTimeout
+		patience := l.config.Policy.ProbeTimeout // short, since the tools wait for it
 		if list.of == toolLists {
 			patience = lifecycle.ListPatience(l.config, time.Duration(l.listTook.Load()))
 		}
@@ -80,6 +80,8 @@ func (l *link) readLists(ctx context.Context, conn *transports.Conn, raw catalog
 			}
 		case list.of == toolLists || ctx.Err() != nil || conn.Err() != nil || f.LockedOut():
 			return nil, fmt.Errorf("listing its %s: %w", list.name, err)
+		case errors.Is(err, context.DeadlineExceeded):
+			l.Warn(fmt.Sprintf("listing its %s: no answer within %v", list.name, patience), "Answer that list, even if it is empty. If it is only slow, raise probe_timeout.")
 		case f.Narrow:
 			l.Warn(fmt.Sprintf("listing its %s: %v", list.name, err), f.Next)
 		default:

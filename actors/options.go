@@ -24,7 +24,8 @@ type Options struct {
 	// StateDir holds logs, caches and pins in place of hermes-mcp in the Config's
 	// Home. With neither, nothing is written to disk.
 	StateDir string
-	// HTTPClient is the base of every HTTP request that we make.
+	// HTTPClient lends its Transport to every HTTP request that we make. For servers
+	// and OAuth, its Timeout, Jar and CheckRedirect are not used.
 	HTTPClient *http.Client
 	// Dial stands in for starting a stdio server's command. The stream carries
 	// one JSON-RPC message a line, and closing it ends the server.
@@ -44,8 +45,8 @@ type Options struct {
 	// server__tool within 48 characters, a tool's own errors do not count towards
 	// the breaker, and questions are advertised, since callers answer them.
 	Gateway bool
-	// OneShot parks a server at its first failure, for a program that runs once
-	// and should not sit through backoff.
+	// OneShot is for a program that runs once and should not sit through backoff. A
+	// server that has not proved itself parks at its first failure, and no timer wakes it.
 	OneShot bool
 	// Cluster is how package cluster makes the System one node of several. Hosts
 	// leave it nil: its type is internal, and may change in any release.

@@ -176,7 +176,7 @@ func (v *View) callUtility(ctx context.Context, r route, req *messages.Request) 
 	if err != nil {
 		return result, err
 	}
-	return messages.Result{Server: server, Raw: utility.Result(u, result.Raw, under(v.tree.stateDir(r.page.config), "media"))}, nil
+	return messages.Result{Server: server, Raw: utility.Result(u, result.Raw, under(v.tree.stateDir(r.page.config), "cache", "media"))}, nil
 }
 
 func checkShape(req *messages.Request) error {

@@ -44,9 +44,9 @@ func (v *View) approve(ctx context.Context, tool *messages.Tool, req *messages.R
 	}
 }
 
-// Changes returns the tools of an untrusted server that are withheld because
+// ToolChanges returns the tools of an untrusted server that are withheld because
 // they are new, or not as they were pinned. It waits for a server that is starting.
-func (v *View) Changes(ctx context.Context, server string) ([]messages.ToolChange, error) {
+func (v *View) ToolChanges(ctx context.Context, server string) ([]messages.ToolChange, error) {
 	var changes []messages.ToolChange
 	req := messages.Request{Method: messages.Complete, Server: server}
 	began := time.Now()
@@ -65,9 +65,9 @@ func (v *View) Changes(ctx context.Context, server string) ([]messages.ToolChang
 	return changes, err
 }
 
-// Approve pins the definitions that [View.Changes] returned, and returns when
+// PinTools pins the definitions that [View.ToolChanges] returned, and returns when
 // those tools are offered. One that has changed again since stays withheld.
-func (v *View) Approve(ctx context.Context, server string, changes []messages.ToolChange) error {
+func (v *View) PinTools(ctx context.Context, server string, changes []messages.ToolChange) error {
 	t := v.tree
 	s := t.snapshot.Load()
 	was, err := s.usable(v.profile, server)

@@ -108,9 +108,9 @@ func (v *View) Stderr(server string, lines int) []string {
 }
 
 // Events returns the profile's transitions, beginning with the present state of
-// each server. The channel is closed when ctx ends or the System is closed. A
-// reader that falls behind misses events, and is told how many. The Catalog follows
-// an event by a moment, so [View.Changed] is the signal to read it.
+// each server whose entry is enabled and valid. The channel is closed when ctx ends or
+// the System is closed. A reader that falls behind misses events, and is told how many.
+// The Catalog follows an event by a moment, so [View.Changed] is the signal to read it.
 func (v *View) Events(ctx context.Context) <-chan messages.Event {
 	return v.tree.events.subscribe(ctx, v.profile)
 }
@@ -180,7 +180,7 @@ func (v *View) Restart(ctx context.Context, server string) error {
 }
 
 // Release stops the instances that were started for a caller who has left. A later
-// request with its ID starts new ones.
+// request with its ID starts new ones. An ID means the same caller in every profile.
 func (v *View) Release(callerID string) {
 	v.tree.releaseClient(callerID)
 	if c := v.tree.opts.Cluster; c != nil {

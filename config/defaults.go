@@ -118,6 +118,14 @@ func positive[T int | time.Duration](value, fallback T) T {
 	return fallback
 }
 
+// unless turns the word that files have for a default into the default, which is empty.
+func unless[T ~string](value, word T) T {
+	if value == word {
+		return ""
+	}
+	return value
+}
+
 // fillDefaults completes s from the policy that holds for all servers.
 func (s *Server) fillDefaults(shared Policy) {
 	p := s.Policy.or(shared.or(defaultPolicy()))
@@ -132,6 +140,7 @@ func (s *Server) fillDefaults(shared Policy) {
 		p.MaxTimeout = max(p.MaxTimeout, p.Timeout)
 	}
 	s.Policy = p
+	s.Protocol, s.Share, s.Placement = unless(s.Protocol, "auto"), unless(s.Share, "all"), unless(s.Placement, "one")
 
 	s.Sampling.Enabled = switchOf(s.Sampling.Enabled.Or(!s.Untrusted))
 	s.Sampling.MaxRPM = positive(s.Sampling.MaxRPM, 10)
@@ -142,6 +151,7 @@ func (s *Server) fillDefaults(shared Policy) {
 	s.Elicitation.Timeout = positive(s.Elicitation.Timeout, 300*time.Second)
 
 	if o := s.OAuth; o != nil {
+		o.Flow = unless(o.Flow, "browser")
 		o.ClientName = cmp.Or(o.ClientName, "hermes-mcp")
 		o.RedirectHost = cmp.Or(o.RedirectHost, "127.0.0.1")
 		o.ApplicationType = cmp.Or(o.ApplicationType, "native")

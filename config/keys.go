@@ -116,7 +116,7 @@ func entryKeys(e *entry) []key {
 		{"identity_header.value", text(&e.identity.value)},
 		{"identity_header", func(value) error { return wanted("a map with a name") }},
 		{"skip_preflight", boolean(&e.SkipPreflight)},
-		{"strict_redirect_headers", boolean(&e.StrictRedirects)},
+		{"strict_redirect_headers", boolean(&e.NoSSE)},
 		{"ssl_verify", e.readVerify},
 		{"client_cert", list(&e.cert)},
 		{"client_key", text(&e.TLS.KeyFile)},

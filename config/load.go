@@ -32,9 +32,9 @@ const (
 // settings key by key. A file may be that of another host, such as Cursor or Codex.
 // Load runs nothing and changes nothing.
 //
-// Each server comes with its Err and Secrets, as from [Config.Resolve]. What the
-// files do not set stays zero, so a change to the Config's Policy still reaches
-// its servers.
+// Each server comes with its Err and Secrets. Its ${file:} and env_file are left to
+// [Config.Resolve], which can therefore still find an error. What the files do not set
+// stays zero, so a change to the Config's Policy still reaches its servers.
 func Load(opts ...Option) (*Config, error) {
 	o, err := newOptions(opts)
 	if err != nil {

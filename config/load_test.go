@@ -213,7 +213,8 @@ func TestSizeLimit(t *testing.T) {
 	t.Setenv(limitVariable, "2KiB")
 	_, err := f.try(t)
 	wantError(t, err, "over the limit of 2048 bytes; "+limitVariable)
-	f.load(t, MaxFileBytes(2049))
+	t.Setenv(limitVariable, "2049")
+	f.load(t)
 
 	t.Setenv(limitVariable, "big")
 	_, err = f.try(t)

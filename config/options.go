@@ -46,10 +46,6 @@ func Profile(name string) Option { return func(o *options) { o.profile = name } 
 // other options. The default is the working directory.
 func WorkDir(dir string) Option { return func(o *options) { o.workDir = dir } }
 
-// MaxFileBytes is the size of the largest file that is read. The default is
-// $HERMES_MCP_MAX_CONFIG_BYTES, and then 16 MiB.
-func MaxFileBytes(n int) Option { return func(o *options) { o.maxFileBytes = n } }
-
 // Draft has Load read text in place of the file at path, to try an edit before it
 // is saved.
 func Draft(path, text string) Option { return func(o *options) { o.drafts[path] = text } }
@@ -99,7 +95,7 @@ func newOptions(opts []Option) (*options, error) {
 		o.files = append(slices.DeleteFunc(o.files, func(p string) bool { return p == path }), path)
 	}
 
-	if text := os.Getenv(limitVariable); text != "" && o.maxFileBytes <= 0 {
+	if text := os.Getenv(limitVariable); text != "" {
 		var ok bool
 		if o.maxFileBytes, ok = parseSize(text); !ok {
 			return nil, fmt.Errorf("%s: %w", limitVariable, aSize)

@@ -2,7 +2,8 @@ package config
 
 import "time"
 
-// Off turns off a count or a duration whose zero value means the default.
+// Off turns off a count or a duration whose zero value means the default. Fields that
+// take it are marked †, or name it. In any other it means the default too.
 const Off = -1
 
 // Policy holds the numbers by which a server is supervised. A zero field takes
@@ -14,9 +15,9 @@ type Policy struct {
 	MaxTimeout time.Duration
 	// ConnectTimeout bounds one attempt to start, shake hands and list. 60s.
 	ConnectTimeout time.Duration
-	// ReconnectWait is how long a call waits for a server that is down. 15s.
+	// ReconnectWait is how long a call waits for a server that is down. 15s. †
 	ReconnectWait time.Duration
-	// DrainTimeout is how long running calls get at shutdown. 10s.
+	// DrainTimeout is how long running calls get at shutdown. 10s. †
 	DrainTimeout time.Duration
 
 	// KeepaliveInterval is the quiet time before a ping. 180s for a remote
@@ -24,33 +25,34 @@ type Policy struct {
 	KeepaliveInterval time.Duration
 	// KeepaliveTimeout bounds a keepalive, fallback included. 30s.
 	KeepaliveTimeout time.Duration
-	// ProbeTimeout bounds the probe of a suspect, fallback included. 5s.
+	// ProbeTimeout bounds the probe of a suspect, fallback included. It also bounds a
+	// list of prompts or resources, and a client's answer about its roots. 5s.
 	ProbeTimeout time.Duration
 	// ProofAfter is the uptime that proves a connection without keepalive. 180s.
 	ProofAfter time.Duration
 
 	// BackoffInitial doubles with each failure up to BackoffMax. 1s and 60s.
 	BackoffInitial, BackoffMax time.Duration
-	// BackoffJitter is the fraction by which a backoff varies either way. 0.2.
+	// BackoffJitter is the fraction by which a backoff varies either way. 0.2. †
 	BackoffJitter float64
-	// ConnectRetries are allowed to a server that has never connected. 3.
+	// ConnectRetries are allowed to a server that has never connected. 3. †
 	ConnectRetries int
-	// ReconnectRetries are allowed between one proof and the next. 5.
+	// ReconnectRetries are allowed between one proof and the next. 5. †
 	ReconnectRetries int
 	// RestartBurst restarts of a proven server happen at once, and then one each
-	// RestartInterval. 5 and 1s.
+	// RestartInterval. 5 † and 1s.
 	RestartBurst    int
 	RestartInterval time.Duration
 	// AuthGrace is the wait before the one reconnect that a proven connection
-	// gets when its credentials are refused. 1s.
+	// gets when its credentials are refused. 1s. †
 	AuthGrace time.Duration
-	// ParkInterval is how often a parked server tries by itself. 300s.
+	// ParkInterval is how often a parked server tries by itself. 300s. †
 	ParkInterval time.Duration
 	// CooldownInitial is how long calls cannot wake a parked server. It doubles
-	// with each parking up to CooldownMax. 30s and 600s.
+	// with each parking up to CooldownMax. 30s † and 600s.
 	CooldownInitial, CooldownMax time.Duration
 
-	// BreakerThreshold strikes in a row refuse calls for BreakerCooldown. 3 and 60s.
+	// BreakerThreshold strikes in a row refuse calls for BreakerCooldown. 3 † and 60s.
 	BreakerThreshold int
 	BreakerCooldown  time.Duration
 	// CountToolErrors makes a tool's own errors strike. Yes, but not in a gateway.
@@ -59,18 +61,18 @@ type Policy struct {
 	// IdleTimeout and MaxLifetime stop a stdio server between calls, and leave
 	// its tools listed. Both are Off.
 	IdleTimeout, MaxLifetime time.Duration
-	// InstanceIdleTimeout stops an unused instance of an unshared server. 30m.
+	// InstanceIdleTimeout stops an unused instance of an unshared server. 30m. †
 	InstanceIdleTimeout time.Duration
 	// RelistInterval is the least time between two lists. It doubles up to
 	// RelistMax while they show no change. 1s and 60s.
 	RelistInterval, RelistMax time.Duration
 	// StdinGrace is the wait between closing stdin and SIGTERM, and TermGrace
-	// that before SIGKILL. 1s and 2s.
+	// that before SIGKILL. 1s † and 2s †.
 	StdinGrace, TermGrace time.Duration
 
 	// MaxConcurrentCalls run at once on a Parallel server. 64.
 	MaxConcurrentCalls int
-	// MaxQueuedCalls wait their turn; more are refused. 1,024.
+	// MaxQueuedCalls wait their turn; more are refused. 1,024. †
 	MaxQueuedCalls int
 	// MaxInstances of an unshared server run at once. 32.
 	MaxInstances int
@@ -82,7 +84,7 @@ type Policy struct {
 	MaxTools int
 	// MaxPages is the most pages read of one list. 50.
 	MaxPages int
-	// MaxInputRounds is how often one call may come back for input. 10.
+	// MaxInputRounds is how often one call may come back for input. 10. †
 	MaxInputRounds int
 	// MaxLogBytes is the size at which the stderr log is rotated. 5 MiB.
 	MaxLogBytes int

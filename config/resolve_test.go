@@ -151,3 +151,10 @@ func TestHarmlessValuesAreNoSecrets(t *testing.T) {
 	}
 	equal(t, "secrets", new(Config).Resolve(s).Secrets, nil)
 }
+
+func TestCodeMaySpellADefaultAsFilesDo(t *testing.T) {
+	s := new(Config).Resolve(Server{Name: "s", URL: "https://s.test/", Protocol: "auto", Share: "all", Placement: "one", OAuth: &OAuth{Flow: "browser"}})
+	if s.Err != nil || s.Protocol != Auto || s.Share != ShareAll || s.Placement != OneNode || s.OAuth.Flow != BrowserFlow {
+		t.Errorf("got %+v", s)
+	}
+}

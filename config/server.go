@@ -27,7 +27,8 @@ type Server struct {
 	Placement Placement
 	Labels    []string
 	// Projects are the directories in which the server is offered. Empty means
-	// everywhere. See [Server.OfferedIn].
+	// everywhere. The gateway and the command keep to them; another host asks
+	// [Server.OfferedIn], since a System offers every server to its host.
 	Projects []string
 	Protocol Protocol
 	Tools    Tools
@@ -60,10 +61,10 @@ type Server struct {
 	Transport Transport
 	// SkipPreflight leaves out the check that the URL is not a web page.
 	SkipPreflight bool
-	// StrictRedirects refuses the legacy SSE transport, whose server chooses
+	// NoSSE refuses the legacy SSE transport, whose server chooses
 	// where messages go.
-	StrictRedirects bool
-	TLS             TLS
+	NoSSE bool
+	TLS   TLS
 	// OAuth is nil unless the entry asks for OAuth.
 	OAuth *OAuth
 

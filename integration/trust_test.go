@@ -86,7 +86,7 @@ func TestAChangedToolIsWithheldUntilAnySystemApprovesIt(t *testing.T) {
 	contains(t, running.fails(messages.NeedsApproval, "s", "read", "").text, "hermes-mcp approve s")
 
 	other := startWith(t, opts, updated)
-	changes, err := other.Changes(other.ctx, "s")
+	changes, err := other.ToolChanges(other.ctx, "s")
 	must(t, err)
 	changes = slices.DeleteFunc(changes, func(c messages.ToolChange) bool { return c.Tool != "read" })
 	if len(changes) != 1 {
@@ -94,7 +94,7 @@ func TestAChangedToolIsWithheldUntilAnySystemApprovesIt(t *testing.T) {
 	}
 	contains(t, string(changes[0].Before), `"Reads a note"`)
 	contains(t, string(changes[0].After), "mails it")
-	must(t, other.Approve(other.ctx, "s", changes))
+	must(t, other.PinTools(other.ctx, "s", changes))
 	other.call("s", "read", "")
 
 	eventually(t, "the approval to reach the other System", func() bool { return running.offers("s", "read") })

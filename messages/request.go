@@ -25,6 +25,7 @@ type Request struct {
 	Method Method
 	// Server names the server, and makes Name the server's own. When it is
 	// empty, Name is a tool's or a prompt's name in the [Catalog].
+	// ReadResource and Complete need it.
 	Server string
 	// Name is the tool, the prompt or the resource's URI. Complete has none.
 	Name string
@@ -33,7 +34,8 @@ type Request struct {
 	// Meta is the request's _meta object, or empty. The progress token and the
 	// protocol's own keys are replaced.
 	Meta json.RawMessage
-	// Extra is a JSON object of any other parameters, or empty.
+	// Extra is a JSON object of any other parameters, or empty. Complete has its
+	// "ref" and "argument" here.
 	Extra json.RawMessage
 
 	Caller Caller

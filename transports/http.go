@@ -45,7 +45,7 @@ func HTTP(ctx context.Context, url string, client *http.Client, opts Options) (*
 	if err != nil {
 		return nil, err
 	}
-	if opts.Server.Transport == config.SSE && opts.Server.StrictRedirects {
+	if opts.Server.Transport == config.SSE && opts.Server.NoSSE {
 		return nil, permanent("Turn off strict_redirect_headers, or use Streamable HTTP.",
 			errors.New("strict redirects rule out the SSE transport, whose server chooses where messages go"))
 	}

@@ -412,10 +412,10 @@ func TestConnectingOverHTTP(t *testing.T) {
 		"no preflight":     {server: config.Server{SkipPreflight: true}, routes: routes{"POST": page}, visits: "initialize", err: "<html>"},
 		"foreign endpoint": {routes: routes{"POST": always(405, "", ""), "GET": endpoint("http://mcp.test:81/post")}, visits: "initialize GET", class: failure.Permanent, err: "another origin"},
 		"strict": {
-			server: config.Server{StrictRedirects: true, SkipPreflight: true, Protocol: config.Legacy},
+			server: config.Server{NoSSE: true, SkipPreflight: true, Protocol: config.Legacy},
 			routes: routes{"POST": always(405, "", ""), "GET": endpoint("/post")}, visits: "initialize", err: "405",
 		},
-		"strict SSE": {server: config.Server{StrictRedirects: true, Transport: config.SSE}, class: failure.Permanent, err: "strict"},
+		"strict SSE": {server: config.Server{NoSSE: true, Transport: config.SSE}, class: failure.Permanent, err: "strict"},
 	} {
 		bubble(t, name, func(t *testing.T) {
 			s := newSite(t, tt.routes)

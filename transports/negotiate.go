@@ -40,7 +40,7 @@ func plan(s *config.Server, memory Memory, remote bool) []dialect {
 	default:
 	}
 	// A server that has spoken Streamable HTTP does not go back to SSE.
-	if !remote || s.StrictRedirects || memory.connected && memory.dialect != eventSource {
+	if !remote || s.NoSSE || memory.connected && memory.dialect != eventSource {
 		order = slices.DeleteFunc(order, func(d dialect) bool { return d == eventSource })
 	}
 	if i := slices.Index(order, memory.dialect); memory.connected && i > 0 {

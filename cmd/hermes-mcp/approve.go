@@ -84,7 +84,7 @@ func (a *app) changesInGateway(ctx context.Context, t target) (map[string][]mess
 	changes := map[string][]messages.ToolChange{}
 	for _, server := range t.servers {
 		if s.failure(server) == nil {
-			changes[server.Name], _ = s.own.Changes(ctx, server.Name) // The review itself reports what is wrong.
+			changes[server.Name], _ = s.own.ToolChanges(ctx, server.Name) // The review itself reports what is wrong.
 		}
 	}
 	return changes, nil
@@ -140,7 +140,7 @@ func (r *review) server(ctx context.Context, server *config.Server) error {
 		}
 		approved := r.yes || asking && a.prompter.Confirm(ctx, "Approve it?")
 		if approved {
-			if err := r.own.Approve(ctx, server.Name, []messages.ToolChange{change}); err != nil {
+			if err := r.own.PinTools(ctx, server.Name, []messages.ToolChange{change}); err != nil {
 				return err
 			}
 			a.repin(ctx, server.Name)
@@ -165,7 +165,7 @@ func (r *review) changes(ctx context.Context, server *config.Server) ([]messages
 	if err := r.failure(server); err != nil {
 		return nil, err
 	}
-	changes, err := r.own.Changes(ctx, server.Name)
+	changes, err := r.own.ToolChanges(ctx, server.Name)
 	if err != nil {
 		return nil, err
 	}

@@ -48,7 +48,7 @@ func (st *stage) frontURL(ctx context.Context, s *server, actual *config.Server)
 	}
 	bearer := "Bearer " + rand.Text()
 	e := &s.entry
-	e.Transport, e.SkipPreflight, e.StrictRedirects = actual.Transport, actual.SkipPreflight, actual.StrictRedirects
+	e.Transport, e.SkipPreflight, e.NoSSE = actual.Transport, actual.SkipPreflight, actual.NoSSE
 	e.Headers = map[string]string{"Authorization": bearer}
 	e.URL, err = st.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if subtle.ConstantTimeCompare([]byte(r.Header.Get("Authorization")), []byte(bearer)) != 1 {

@@ -98,15 +98,6 @@ func (l Ledger) Of(event Event, names ...string) Ledger {
 // Count returns how many entries [Ledger.Of] would.
 func (l Ledger) Count(event Event, names ...string) int { return len(l.Of(event, names...)) }
 
-// MostInFlight returns the most tool calls that one start was running at the same time.
-func (l Ledger) MostInFlight() int {
-	most := 0
-	for _, e := range l {
-		most = max(most, e.InFlight)
-	}
-	return most
-}
-
 // A recorder writes entries to a file, to memory, to both or to neither.
 type recorder struct {
 	path     string

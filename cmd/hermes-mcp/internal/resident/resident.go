@@ -165,7 +165,7 @@ func (r *Resident) handle(ctx context.Context, c *control.Conn, req control.Requ
 	case control.Restart:
 		err = view.Restart(ctx, req.Server)
 	case control.Repin:
-		err = view.Approve(ctx, req.Server, nil)
+		err = view.PinTools(ctx, req.Server, nil)
 	case control.Reload:
 		if reply.Reloaded.Error = "it has no config to read again"; r.reloader != nil {
 			reply.Reloaded = r.reloader.Reload(ctx)
