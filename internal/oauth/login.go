@@ -176,8 +176,11 @@ func (t *attempt) checkRoom(ctx context.Context) error {
 // scopeFor returns what to ask for, given what an earlier login was granted.
 func (a *Account) scopeFor(d *discovery, granted string) string {
 	c := d.challenge
-	if a.conf.Scope != "" {
-		return union(a.conf.Scope, c.StepUp)
+	switch {
+	case a.conf.Scope != "" && c.StepUp != "":
+		return union(a.conf.Scope, granted, c.StepUp) // or each step up would undo the last
+	case a.conf.Scope != "":
+		return union(a.conf.Scope)
 	}
 	scope := union(cmp.Or(c.Scope, strings.Join(d.resource.ScopesSupported, " ")), granted, c.StepUp)
 	// On its own it would displace the authorization server's default scope.

@@ -233,6 +233,18 @@ func TestStepUpReachesALoginInAnotherProcess(t *testing.T) {
 	equal(t, "configured scope", w.watching(w.user()).Get("scope"), "mine")
 }
 
+func TestStepUpsFromAConfiguredScopeAddUp(t *testing.T) {
+	w := newWorld(t, oauthtest.Options{})
+	w.entry.OAuth.Scope = "read"
+	u, want := w.loggedIn(), "read"
+	for _, scope := range []string{"write", "admin"} {
+		w.Require(scope)
+		w.fails(u.call(t.Context()), failure.Auth, scope)
+		want += " " + scope
+		equal(t, "scope", w.watching(u).Get("scope"), want)
+	}
+}
+
 func TestRefusedStepUpDoesNotBarLaterLogins(t *testing.T) {
 	w := newWorld(t, oauthtest.Options{Scopes: []string{"read"}})
 	u := w.loggedIn()

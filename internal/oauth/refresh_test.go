@@ -3,6 +3,7 @@ package oauth
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -13,12 +14,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/oauth/oauthtest"
 	"github.com/hermes-mcp/hermes-mcp/internal/oauth/tokenstore"
-	"github.com/rs/zerolog"
 )
 
 func answering(status int, body string, header ...string) func(http.ResponseWriter, *http.Request) bool {
@@ -247,12 +249,15 @@ func TestRotationThatCannotBeSavedWaitsInMemory(t *testing.T) {
 func TestRenewalsArePaced(t *testing.T) {
 	tests := map[string]struct {
 		endpoint func(http.ResponseWriter, *http.Request) bool
-		want     int32
+		// rival stores a new token every second.
+		rival bool
+		want  int32
 	}{
-		"down":        {answering(503, ""), 60},
-		"Retry-After": {answering(429, "", "Retry-After", "30"), 2},
-		"refused":     {answering(400, `{"error":"invalid_grant"}`), 1},
-		"useless":     {answering(200, `{"access_token":"no-better"}`), 6},
+		"down":                            {answering(503, ""), false, 60},
+		"Retry-After":                     {answering(429, "", "Retry-After", "30"), false, 2},
+		"refused":                         {answering(400, `{"error":"invalid_grant"}`), false, 1},
+		"useless":                         {answering(200, `{"access_token":"no-better"}`), false, 6},
+		"useless, to another process too": {answering(200, `{"access_token":"no-better"}`), true, 6},
 	}
 	for name, test := range tests {
 		t.Run(name, func(t *testing.T) {
@@ -267,13 +272,20 @@ func TestRenewalsArePaced(t *testing.T) {
 				}
 				var renewals, calls atomic.Int32
 				a := New(&config.Server{Name: "docs", URL: "https://mcp.test/"}, "", zerolog.Nop())
-				must(t, a.store.Save(&tokenstore.Login{
-					Token:   tokenstore.Token{Access: "access", Refresh: "refresh"},
-					Binding: tokenstore.Binding{TokenEndpoint: "https://as.test/token"},
-				}))
+				store := func(access string) {
+					must(t, a.store.Save(&tokenstore.Login{
+						Token:   tokenstore.Token{Access: access, Refresh: "refresh"},
+						Binding: tokenstore.Binding{TokenEndpoint: "https://as.test/token"},
+					}))
+				}
+				store("access")
 				authorize := a.Transport(&http.Client{Transport: serve(test.endpoint, &renewals)})
 				u := &user{Account: a, http: &http.Client{Transport: authorize(serve(answering(401, ""), &calls))}}
-				for range 600 {
+				for i := range 600 {
+					if test.rival && i%10 == 0 {
+						store(fmt.Sprint("access-", i))
+						_, _ = a.current(0) // as a reconnect would
+					}
 					equal(t, "unsent", failure.Of(u.call(t.Context())).Unsent, true)
 					time.Sleep(100 * time.Millisecond)
 				}

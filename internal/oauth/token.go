@@ -44,8 +44,15 @@ type renewal struct {
 // turned into a storm at the token endpoint.
 type hold struct {
 	stale string
+	// all extends it to any token. Otherwise processes whose tokens are all refused
+	// would each renew the one that another has just stored, for ever.
+	all   bool
 	until time.Time
 	err   error
+}
+
+func (h *hold) covers(stale string, now time.Time) bool {
+	return (h.stale == stale || h.all && stale != "") && now.Before(h.until)
 }
 
 func expired(t *tokenstore.Token, now time.Time) bool {
@@ -136,7 +143,7 @@ func (a *Account) distrust(token string, refused *refusal) {
 	err := a.needsLogin(errors.New("a new token was refused too"))
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.hold = hold{stale: token, until: time.Now().Add(distrustHold), err: err}
+	a.hold = hold{stale: token, all: true, until: time.Now().Add(distrustHold), err: err}
 }
 
 // renew returns the successor of the stale token. If there is a fallback, it is
@@ -183,7 +190,7 @@ func (a *Account) join(client *http.Client, stale string) (r *renewal, began boo
 		return a.renewal, false
 	}
 	r = &renewal{stale: stale, done: make(chan struct{})}
-	if a.hold.stale == stale && time.Now().Before(a.hold.until) {
+	if a.hold.covers(stale, time.Now()) {
 		r.err = a.hold.err
 		close(r.done)
 		return r, false
