@@ -4,7 +4,7 @@ import (
 	"time"
 )
 
-// A backoff spaces the attempts to reopen a stream that should stay open.
+// A backoff spaces the attempts to reopen a stream that should stay open, or to deliver a frame.
 type backoff struct{ wait time.Duration }
 
 // next returns the wait after a stream that lasted so long: one second, doubling

@@ -54,10 +54,9 @@ func (d *decoder) events(events *sse.Reader) error {
 	}
 }
 
-// follow reads a GET stream from a position, and calls answered when the request has
-// its headers or has failed. It reports whether the stream opened, and why it ended or
-// did not.
-func (l *httpLink) follow(ctx context.Context, carrier *call, at *sse.Position, answered func()) (opened bool, err error) {
+// follow reads a GET stream from a position, and tells answered whether it opened as
+// soon as that is known. It returns the same, and why the stream ended or did not open.
+func (l *httpLink) follow(ctx context.Context, carrier *call, at *sse.Position, answered func(opened bool)) (opened bool, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	header := l.header(sse.ContentType)
@@ -65,7 +64,7 @@ func (l *httpLink) follow(ctx context.Context, carrier *call, at *sse.Position, 
 		header.Set(mcpheader.LastEventID, at.LastID)
 	}
 	resp, err := l.fetch(ctx, http.MethodGet, header)
-	answered()
+	answered(err == nil && opensStream(resp))
 	if err != nil {
 		return false, err
 	}
@@ -87,15 +86,15 @@ func opensStream(resp *http.Response) bool {
 // resume asks for the rest of a POST's stream that ended before the reply. It
 // returns what ends the call, should that still be pending.
 func (l *httpLink) resume(cl *call, at sse.Position, cause error) error {
-	pause, fruitless := resumeWait, 0
+	pause, fruitless, heard := resumeWait, 0, time.Now()
 	for at.LastID != "" && !l.conn.modern && fruitless < resumeTries && !cl.done.Load() &&
 		wait.Sleep(cl.ctx, max(pause, at.Retry, failure.Of(cause).RetryAfter)) {
 		before := at.LastID
-		opened, err := l.follow(cl.ctx, cl, &at, func() {})
+		opened, err := l.follow(cl.ctx, cl, &at, func(bool) {})
 		cause, pause = err, min(2*pause, time.Second)
 		// A server that names a retry time is asking to be polled.
 		if fruitless++; opened && (at.LastID != before || at.Retry > 0) {
-			fruitless = 0
+			fruitless, heard = 0, time.Now()
 		}
 		if status, ok := errors.AsType[*statusError](err); ok {
 			if l.inSession(cl) && status.lostSession() {
@@ -103,6 +102,10 @@ func (l *httpLink) resume(cl *call, at sse.Position, cause error) error {
 			}
 			if !status.passing() {
 				break
+			}
+			// A proxy or a busy server is there, and the result may well be too.
+			if status.code != http.StatusUnauthorized && time.Since(heard) < l.conn.server.Policy.ReconnectWait {
+				fruitless = 0
 			}
 		}
 	}
@@ -128,9 +131,9 @@ func (l *httpLink) standBy(patience time.Duration) {
 	})
 	var at sse.Position
 	var reopen backoff
-	for l.conn.Err() == nil {
+	for first := true; l.conn.Err() == nil; first = false {
 		began := time.Now()
-		opened, err := l.stand(ctx, &at)
+		opened, err := l.stand(ctx, &at, !first && at.LastID == "")
 		if errors.Is(err, errSwallowed) {
 			continue // at once, in case the server was only quiet
 		}
@@ -152,14 +155,17 @@ func (l *httpLink) standBy(patience time.Duration) {
 }
 
 // stand follows the standing stream once. A call has its timeout, but nothing else
-// would end this wait for an answer.
-func (l *httpLink) stand(ctx context.Context, at *sse.Position) (opened bool, err error) {
+// would end this wait for an answer. gap says that what was sent before it is lost.
+func (l *httpLink) stand(ctx context.Context, at *sse.Position, gap bool) (opened bool, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	giveUp := time.AfterFunc(swallowedAfter, func() { cancel(errSwallowed) })
-	opened, err = l.follow(ctx, nil, at, func() {
+	opened, err = l.follow(ctx, nil, at, func(opened bool) {
 		giveUp.Stop()
 		l.opened()
+		if opened && gap {
+			l.conn.missedChanges()
+		}
 	})
 	if errors.Is(context.Cause(ctx), errSwallowed) {
 		return false, errSwallowed

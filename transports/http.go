@@ -10,10 +10,12 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/internal/revision"
 	"github.com/hermes-mcp/hermes-mcp/internal/sse"
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -211,8 +213,26 @@ func (l *httpLink) courier() {
 		frame := l.queue[0]
 		l.queue[0], l.queue, l.backlog = nil, l.queue[1:], l.backlog-len(frame)-frameCost
 		l.mu.Unlock()
-		if err := l.deliver(l.parting, frame); err != nil && l.conn.Err() == nil {
+		if err := l.insist(frame); err != nil && l.conn.Err() == nil {
 			l.conn.warn(faultUndelivered, "the server did not take an answer or a cancellation", []byte(err.Error()))
+		}
+	}
+}
+
+// insist delivers a frame, and tries again for a while if the server is busy or away.
+// A call waits for its answers, and one that arrives twice does no harm.
+func (l *httpLink) insist(frame []byte) error {
+	var again backoff
+	for until := time.Now().Add(tellWait); ; {
+		err := l.deliver(l.parting, frame)
+		if err == nil {
+			return nil
+		}
+		f := failure.Of(err)
+		status, refused := errors.AsType[*statusError](err)
+		pause := max(again.next(0), f.RetryAfter)
+		if f.Class != failure.Transient || refused && !status.passing() || pause > time.Until(until) || !wait.Sleep(l.conn.ctx, pause) {
+			return err
 		}
 	}
 }

@@ -287,6 +287,19 @@ func TestResumption(t *testing.T) {
 		c, _, _ := connectSite(t, small, resumed(always(401, "", "")))
 		wantFailure(t, send(c).wait(t).err, failure.Auth, false, "401")
 	})
+	bubble(t, "behind a proxy that is away for a while", func(t *testing.T) {
+		for outage, found := range map[time.Duration]bool{10 * time.Second: true, 30 * time.Second: false} {
+			start := time.Now()
+			c, _, _ := connectSite(t, small, resumed(func(v visit) {
+				if time.Since(start) < outage {
+					v.json(502, "")
+					return
+				}
+				v.events("data: " + good + "\n\n")
+			}))
+			equal(t, send(c).wait(t).err == nil, found)
+		}
+	})
 	bubble(t, "polled", func(t *testing.T) {
 		c, s, _ := connectSite(t, small, resumed(func(v visit) { v.events("retry: 1\n\n") }))
 		e := send(c)

@@ -3,6 +3,7 @@ package transports
 import (
 	"context"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
@@ -87,8 +88,10 @@ func (c *Conn) probe(ctx context.Context, byList bool) (err error) {
 	return c.sessionError(err)
 }
 
-// answered reports whether err, the outcome of a request, came from a reply.
+// answered reports whether err, the outcome of a request, came from a reply. A 429
+// counts, since a new connection would only lose the running calls and add to the load.
 func answered(err error) bool {
 	_, rejected := rpcCode(err)
-	return err == nil || rejected || failure.Of(err).Class == failure.BadReply
+	status, refused := errors.AsType[*statusError](err)
+	return err == nil || rejected || refused && status.code == http.StatusTooManyRequests || failure.Of(err).Class == failure.BadReply
 }

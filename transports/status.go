@@ -108,6 +108,13 @@ func (e *statusError) lostSession() bool {
 	}
 }
 
+// outgrew reports whether the server no longer speaks the revision of our handshake,
+// as after an upgrade. It says so before it runs anything.
+func (e *statusError) outgrew(modern bool) bool {
+	return e.code == http.StatusBadRequest && e.rpc != nil &&
+		(e.rpc.Code == jsonrpc.CodeUnsupportedVersion || !modern && e.rpc.Code == jsonrpc.CodeHeaderMismatch)
+}
+
 // refusesAll reports whether a ping meets the same complaint as a call did. Then
 // it is the session that is refused, and the call did not reach its tool.
 func (l *httpLink) refusesAll(cl *call, said string) bool {
@@ -153,6 +160,9 @@ func (l *httpLink) callFailure(cl *call, e *statusError) error {
 	}
 	if l.inSession(cl) && e.code == http.StatusBadRequest && e.id != cl.id && mentionsSession().Match(e.body) &&
 		l.refusesAll(cl, complaint(e.body)) {
+		return l.expire(e, true)
+	}
+	if e.outgrew(l.conn.modern) && !isHandshake(cl.method) {
 		return l.expire(e, true)
 	}
 	ownAnswer := e.code == http.StatusBadRequest || e.code == http.StatusNotFound ||

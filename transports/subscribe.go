@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -79,28 +80,34 @@ func (c *Conn) listenForChanges(ctx context.Context, handshake time.Duration) {
 		}
 		return
 	}
-	var kinds []ListKind
 	var filter json.RawMessage
-	for _, kind := range []ListKind{Tools, Prompts, Resources} {
-		if c.can(kind.capability(), "listChanged") {
-			kinds = append(kinds, kind)
-			filter = jsonrpc.Set(filter, kind.capability()+"ListChanged", json.RawMessage("true"))
-		}
+	for _, kind := range c.changing() {
+		filter = jsonrpc.Set(filter, kind.capability()+"ListChanged", json.RawMessage("true"))
 	}
-	if kinds == nil {
+	if filter == nil {
 		return
 	}
 	l := c.newListen(filter)
-	l.missed = func() {
-		for _, kind := range kinds {
-			c.handler.Notify(nil, kind.changed(), nil)
-		}
-	}
+	l.missed = c.missedChanges
 	c.spawn(l.run)
 	ctx, cancel := context.WithTimeout(ctx, ackWait)
 	defer cancel()
 	if err := l.await(ctx); err != nil && c.Err() == nil {
 		c.warn(faultListen, "changes to the server's lists may go unnoticed", []byte(err.Error()))
+	}
+}
+
+// changing returns the lists whose changes the server announces.
+func (c *Conn) changing() []ListKind {
+	return slices.DeleteFunc([]ListKind{Tools, Prompts, Resources}, func(kind ListKind) bool {
+		return !c.can(kind.capability(), "listChanged")
+	})
+}
+
+// missedChanges reports the lists that may have changed while nothing listened.
+func (c *Conn) missedChanges() {
+	for _, kind := range c.changing() {
+		c.handler.Notify(nil, kind.changed(), nil)
 	}
 }
 
