@@ -8,6 +8,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -120,6 +121,9 @@ func (s *server) timedOut(c *call, sent bool) error {
 func (s *server) rejected(rpc *messages.RPCError) error {
 	r := s.redactor()
 	clean := &messages.RPCError{Code: rpc.Code, Message: r.String(rpc.Message), Data: r.JSON(rpc.Data)}
+	if rpc.Code == jsonrpc.CodeURLElicitationRequired {
+		clean.Data = r.ValuesInJSON(rpc.Data) // Its URLs are for the user, tokens and all.
+	}
 	return &messages.Error{Kind: messages.Rejected, Server: s.name, Cause: clean.Error(), RPC: clean}
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
@@ -30,6 +31,8 @@ type relist struct {
 	// at is when the next is due, or zero.
 	at      time.Time
 	running bool
+	// expires is when the lists' TTL is over, or zero.
+	expires time.Time
 }
 
 type listsChanged struct {
@@ -47,6 +50,7 @@ func (l *link) markStale(which lists) {
 // readLists reads some of a server's lists over those in raw. Only the tools are
 // essential: a server whose other lists fail still serves them.
 func (l *link) readLists(ctx context.Context, conn *transports.Conn, raw catalog.Raw, which lists) (*catalog.Listing, error) {
+	failuresBefore, failures := l.listFailures.Load(), int32(0)
 	for _, list := range []struct {
 		of    lists
 		kind  transports.ListKind
@@ -72,23 +76,44 @@ func (l *link) readLists(ctx context.Context, conn *transports.Conn, raw catalog
 		if list.of == toolLists {
 			l.listTook.Store(int64(max(time.Since(began), 1)))
 		}
-		switch f := failure.Of(err); {
-		case err == nil:
+		if err == nil {
 			*list.items, raw.Private = got.Items, raw.Private || got.Private
 			if got.TTL > 0 && (raw.TTL == 0 || got.TTL < raw.TTL) {
 				raw.TTL = got.TTL
 			}
-		case list.of == toolLists || ctx.Err() != nil || conn.Err() != nil || f.LockedOut():
-			return nil, fmt.Errorf("listing its %s: %w", list.name, err)
-		case errors.Is(err, context.DeadlineExceeded):
-			l.Warn(fmt.Sprintf("listing its %s: no answer within %v", list.name, patience), "Answer that list, even if it is empty. If it is only slow, raise probe_timeout.")
-		case f.Narrow:
-			l.Warn(fmt.Sprintf("listing its %s: %v", list.name, err), f.Next)
-		default:
-			l.Warn(fmt.Sprintf("listing its %s: %v", list.name, err), "Answer that list, even if it is empty, or do not declare its capability.")
+			continue
 		}
+		if f := failure.Of(err); list.of == toolLists || ctx.Err() != nil || conn.Err() != nil || f.LockedOut() {
+			return nil, fmt.Errorf("listing its %s: %w", list.name, err)
+		}
+		if len(*list.items) == 0 { // Some pages are better than none.
+			*list.items, raw.Private = got.Items, raw.Private || got.Private
+		}
+		failures = failuresBefore + 1
+		l.listFailed(list.of, list.name, err, int(failures))
 	}
+	l.listFailures.Store(failures)
 	return catalog.Parse(l.server.name, raw), nil
+}
+
+// listFailed reports a list that is not essential, and may have it read again.
+func (l *link) listFailed(which lists, name string, err error, failures int) {
+	f, timedOut := failure.Of(err), errors.Is(err, context.DeadlineExceeded)
+	advice := "Answer that list, even if it is empty, or do not declare its capability."
+	switch {
+	case f.Narrow:
+		advice = f.Next
+	case timedOut:
+		advice = "Answer that list, even if it is empty. If it is only slow, raise probe_timeout."
+	}
+	l.Warn(fmt.Sprintf("listing its %s: %v", name, err), advice)
+	if lifecycle.ListAgain(f, timedOut, failures) {
+		l.server.tree.tasks.run(func() {
+			if wait.Sleep(l.life, max(f.RetryAfter, l.config.Policy.RelistInterval)) {
+				l.markStale(which)
+			}
+		})
+	}
 }
 
 // save puts a listing in the cache, whose faults cost only the next start's speed.
@@ -120,6 +145,15 @@ func (s *server) listsChanged(l *link) {
 	s.arm(s.relist.at)
 }
 
+// expireLists has the lists read again if their TTL is over. A TTL is no request to
+// poll, so only a call or a keepalive looks.
+func (s *server) expireLists() {
+	if s.link != nil && lifecycle.Due(s.now, s.relist.expires) {
+		s.relist.expires = time.Time{}
+		s.link.markStale(allLists)
+	}
+}
+
 // relistIfDue queues a list, which takes its turn like any other request.
 func (s *server) relistIfDue() {
 	if !lifecycle.Due(s.now, s.relist.at) {
@@ -149,7 +183,7 @@ func (s *server) relistIfDue() {
 		if explained, ok := errors.AsType[*messages.Error](err); ok && explained.Kind != messages.Busy {
 			s.warn("keeping its old lists: "+explained.Cause, "Announce a change only when the list can be read.")
 		}
-		s.relist.running = false
+		s.relist.running, s.relist.expires = false, lifecycle.After(s.now, s.listing.TTL)
 		s.relist.pace.Done(s.now, changed, &s.config.Policy)
 		s.listsChanged(l)
 	}

@@ -120,6 +120,7 @@ func (s *server) dispatch(c *call) {
 	s.step(lifecycle.Event{Kind: lifecycle.Sent, Work: c.work})
 	if c.chore == nil {
 		c.id = l.conn.Send(&c.request, c)
+		s.expireLists()
 		return
 	}
 	var ctx context.Context

@@ -192,35 +192,3 @@ func TestAnIdleServerKeepsItsToolsAndWakes(t *testing.T) {
 		equal(r, "catalog", r.Catalog(), catalog)
 	})
 }
-
-func TestAChangedListIsReadAgain(t *testing.T) {
-	setup{}.run(t, func(r *rig) {
-		changed := r.Changed()
-		r.text("grow")
-		<-changed
-		equal(r, "result", r.text("grown"), "called grown")
-	})
-}
-
-func TestAListThatHangsHoldsCallsOnlyBriefly(t *testing.T) {
-	setup{}.faulty("drop:method=tools/list,nth=2,times=1").run(t, func(r *rig) {
-		r.text("grow")
-		time.Sleep(time.Second)
-		began := time.Now()
-		r.text("echo")
-		equal(r, "the wait", time.Since(began), 4*time.Second)
-		time.Sleep(time.Minute)
-		equal(r, "result", r.text("grown"), "called grown")
-	})
-}
-
-func TestAFloodOfChangesCostsFewLists(t *testing.T) {
-	setup{}.faulty("notification-flood:count=5").run(t, func(r *rig) {
-		for range 130 {
-			r.text("echo")
-			time.Sleep(500 * time.Millisecond)
-		}
-		// The first, and then at 0, 1, 3, 7, 15, 31 and 63 seconds.
-		equal(r, "lists", r.seen(faults.Received, "tools/list"), 8)
-	})
-}

@@ -63,7 +63,7 @@ func TestValidation(t *testing.T) {
 		"no name":                {Name: " ", Command: "x"},
 		"control character":      {Name: "a\x1b", Command: "x"},
 		"unknown transport":      {Name: "s", Command: "x", Transport: "ws"},
-		"unknown protocol":       {Name: "s", Command: "x", Protocol: "auto"},
+		"unknown protocol":       {Name: "s", Command: "x", Protocol: "newest"},
 		"unknown share":          {Name: "s", Command: "x", Share: "none"},
 		"cannot hold a NUL":      {Name: "s", Command: "x", Args: []string{"hunter2\x00"}},
 		"cannot name a variable": {Name: "s", Command: "x", Env: map[string]string{"": "hunter2"}},

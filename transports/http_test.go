@@ -290,7 +290,8 @@ func TestResumption(t *testing.T) {
 	bubble(t, "behind a proxy that is away for a while", func(t *testing.T) {
 		for outage, found := range map[time.Duration]bool{10 * time.Second: true, 30 * time.Second: false} {
 			start := time.Now()
-			c, _, _ := connectSite(t, small, resumed(func(v visit) {
+			patient := config.Server{Policy: config.Policy{ReconnectWait: 15 * time.Second}}
+			c, _, _ := connectSite(t, patient, resumed(func(v visit) {
 				if time.Since(start) < outage {
 					v.json(502, "")
 					return

@@ -65,7 +65,8 @@ type List struct {
 // List reads a whole list. It is empty if the server lacks the capability or the
 // method. At a limit, or a cursor that repeats or is refused, it warns and keeps
 // what it has. It leaves out items that are nested too deeply, and over modern
-// HTTP tools whose x-mcp-header annotations are invalid.
+// HTTP tools whose x-mcp-header annotations are invalid. With an error it returns
+// the pages before it.
 func (c *Conn) List(ctx context.Context, kind ListKind) (List, error) {
 	if !c.can(kind.capability()) {
 		return List{}, nil
@@ -92,7 +93,7 @@ func (c *Conn) List(ctx context.Context, kind ListKind) (List, error) {
 			more, err = p.add(page)
 		}
 		if err != nil {
-			return List{}, fmt.Errorf("%s: %w", kind.method(), err)
+			return p.list, fmt.Errorf("%s: %w", kind.method(), err)
 		}
 	}
 	return p.list, nil

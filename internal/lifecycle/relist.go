@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/failure"
 )
 
 // A Relister paces the lists that a server's change notifications ask for. The
@@ -37,4 +38,14 @@ func ListPatience(entry *config.Server, took time.Duration) time.Duration {
 		return p.ConnectTimeout
 	}
 	return min(max(2*took, p.ProbeTimeout), p.ConnectTimeout)
+}
+
+// maxListRetries spares a server whose list never works.
+const maxListRetries = 5
+
+// ListAgain reports whether a list of prompts or resources is tried again unasked, when
+// that many reads in a row have had a failure. One that timed out is not, since calls
+// would wait behind it each time.
+func ListAgain(f failure.Error, timedOut bool, failures int) bool {
+	return f.Class == failure.Transient && !timedOut && failures <= maxListRetries
 }
