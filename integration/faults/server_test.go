@@ -61,7 +61,7 @@ func TestScriptedServer(t *testing.T) {
 		contains(t, p.read(), `"progress":1`)
 		contains(t, p.read(), `"progress":2`)
 		contains(t, p.read(), `"id":3`, "slept")
-		equal(t, s.Ledger().Of(faults.Called)[1].InFlight, 2)
+		equal(t, s.Ledger().Of(faults.Busiest)[1].InFlight, 2)
 		equal(t, s.Ledger().Count(faults.Cancelled, "2"), 1)
 	})
 	bubble(t, "notifications", faults.Script{}, func(t *testing.T, s *faults.Server) {
