@@ -20,9 +20,17 @@ func TestARateLimitProvesLife(t *testing.T) {
 func TestAnUpgradedServerNeedsANewHandshake(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, code := range []int{-32022, -32020} {
-			c, _, _ := connectSite(t, small, routes{"tools/call": func(v visit) { v.json(400, v.reject(code, "not that revision")) }})
+			refuse := func(v visit) { v.json(400, v.reject(code, "not that revision")) }
+			c, _, _ := connectSite(t, small, routes{"tools/call": refuse, "ping": refuse})
 			wantFailure(t, send(c).wait(t).err, failure.Expired, true, "not that revision")
 			equal(t, failure.Of(c.Err()).Class, failure.Expired)
+
+			// If a ping works, it is the tool that has used the code.
+			c, _, _ = connectSite(t, small, routes{"tools/call": refuse, "ping": always(200, "application/json", good)})
+			err := send(c).wait(t).err
+			wantError(t, err, "not that revision")
+			equal(t, failure.Of(err).Unsent, false)
+			must(t, c.Err())
 		}
 	})
 }

@@ -108,11 +108,12 @@ func (e *statusError) lostSession() bool {
 	}
 }
 
-// outgrew reports whether the server no longer speaks the revision of our handshake,
-// as after an upgrade. It says so before it runs anything.
-func (e *statusError) outgrew(modern bool) bool {
-	return e.code == http.StatusBadRequest && e.rpc != nil &&
-		(e.rpc.Code == jsonrpc.CodeUnsupportedVersion || !modern && e.rpc.Code == jsonrpc.CodeHeaderMismatch)
+// outgrown reports whether a legacy server now speaks only a later revision, as after
+// an upgrade. A tool may use the same codes, so a ping must meet them too.
+func (l *httpLink) outgrown(cl *call, e *statusError) bool {
+	return !l.conn.modern && !isHandshake(cl.method) && e.code == http.StatusBadRequest && e.rpc != nil &&
+		(e.rpc.Code == jsonrpc.CodeUnsupportedVersion || e.rpc.Code == jsonrpc.CodeHeaderMismatch) &&
+		(cl.method == methodPing || l.refusesAll(cl, complaint(e.body)))
 }
 
 // refusesAll reports whether a ping meets the same complaint as a call did. Then
@@ -162,7 +163,7 @@ func (l *httpLink) callFailure(cl *call, e *statusError) error {
 		l.refusesAll(cl, complaint(e.body)) {
 		return l.expire(e, true)
 	}
-	if e.outgrew(l.conn.modern) && !isHandshake(cl.method) {
+	if l.outgrown(cl, e) {
 		return l.expire(e, true)
 	}
 	ownAnswer := e.code == http.StatusBadRequest || e.code == http.StatusNotFound ||
