@@ -40,7 +40,7 @@ type link struct {
 	process         atomic.Int64
 	stale           atomic.Uint32
 	listTook        atomic.Int64 // how long the last list of tools took, or zero
-	listFailures    atomic.Int32 // reads in a row in which another list failed
+	lists           [listCount]listState
 	relayed, logged *rate.Limiter
 	flooded         atomic.Bool
 	closed          chan error

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
@@ -15,15 +16,23 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
 
-// lists is a set of a server's lists.
+// lists is a set of a server's lists, with a bit for each in the order of readLists.
 type lists = uint32
 
 const (
-	toolLists lists = 1 << iota
-	promptLists
-	resourceLists
-	allLists = toolLists | promptLists | resourceLists
+	listCount = 4
+
+	toolLists     lists = 0b0001
+	promptLists   lists = 0b0010
+	resourceLists lists = 0b1100 // one notification covers the templates too
+	allLists            = toolLists | promptLists | resourceLists
 )
+
+// A listState is what the last reads of one list on a link came to.
+type listState struct {
+	expires  atomic.Pointer[time.Time] // when its TTL is over
+	failures atomic.Int32              // in a row
+}
 
 // relist is the state of reading a server's lists again.
 type relist struct {
@@ -31,8 +40,6 @@ type relist struct {
 	// at is when the next is due, or zero.
 	at      time.Time
 	running bool
-	// expires is when the lists' TTL is over, or zero.
-	expires time.Time
 }
 
 type listsChanged struct {
@@ -50,54 +57,54 @@ func (l *link) markStale(which lists) {
 // readLists reads some of a server's lists over those in raw. Only the tools are
 // essential: a server whose other lists fail still serves them.
 func (l *link) readLists(ctx context.Context, conn *transports.Conn, raw catalog.Raw, which lists) (*catalog.Listing, error) {
-	failuresBefore, failures := l.listFailures.Load(), int32(0)
-	for _, list := range []struct {
-		of    lists
+	for i, list := range [listCount]struct {
 		kind  transports.ListKind
 		name  string
 		items *[]json.RawMessage
 	}{
-		{toolLists, transports.Tools, "tools", &raw.Tools},
-		{promptLists, transports.Prompts, "prompts", &raw.Prompts},
-		{resourceLists, transports.Resources, "resources", &raw.Resources},
-		{resourceLists, transports.Templates, "resource templates", &raw.Templates},
+		{transports.Tools, "tools", &raw.Tools},
+		{transports.Prompts, "prompts", &raw.Prompts},
+		{transports.Resources, "resources", &raw.Resources},
+		{transports.Templates, "resource templates", &raw.Templates},
 	} {
-		if which&list.of == 0 {
+		if which&(1<<i) == 0 {
 			continue
 		}
-		patience := l.config.Policy.ProbeTimeout // short, since the tools wait for it
-		if list.of == toolLists {
-			patience = lifecycle.ListPatience(l.config, time.Duration(l.listTook.Load()))
-		}
-		began := time.Now()
-		bounded, cancel := context.WithTimeout(ctx, patience)
-		got, err := conn.List(bounded, list.kind)
-		cancel()
-		if list.of == toolLists {
-			l.listTook.Store(int64(max(time.Since(began), 1)))
-		}
+		got, err := l.readList(ctx, conn, list.kind)
 		if err == nil {
 			*list.items, raw.Private = got.Items, raw.Private || got.Private
 			if got.TTL > 0 && (raw.TTL == 0 || got.TTL < raw.TTL) {
 				raw.TTL = got.TTL
 			}
+			l.lists[i].failures.Store(0)
+			l.lists[i].expires.Store(new(lifecycle.After(time.Now(), got.TTL)))
 			continue
 		}
-		if f := failure.Of(err); list.of == toolLists || ctx.Err() != nil || conn.Err() != nil || f.LockedOut() {
+		if f := failure.Of(err); list.kind == transports.Tools || ctx.Err() != nil || conn.Err() != nil || f.LockedOut() {
 			return nil, fmt.Errorf("listing its %s: %w", list.name, err)
 		}
 		if len(*list.items) == 0 { // Some pages are better than none.
 			*list.items, raw.Private = got.Items, raw.Private || got.Private
 		}
-		failures = failuresBefore + 1
-		l.listFailed(list.of, list.name, err, int(failures))
+		l.listFailed(i, list.name, err)
 	}
-	l.listFailures.Store(failures)
 	return catalog.Parse(l.server.name, raw), nil
 }
 
+func (l *link) readList(ctx context.Context, conn *transports.Conn, kind transports.ListKind) (transports.List, error) {
+	patience := l.config.Policy.ProbeTimeout // short, since the tools wait for it
+	if kind == transports.Tools {
+		patience = lifecycle.ListPatience(l.config, time.Duration(l.listTook.Load()))
+		began := time.Now()
+		defer func() { l.listTook.Store(int64(max(time.Since(began), 1))) }()
+	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	return conn.List(ctx, kind)
+}
+
 // listFailed reports a list that is not essential, and may have it read again.
-func (l *link) listFailed(which lists, name string, err error, failures int) {
+func (l *link) listFailed(i int, name string, err error) {
 	f, timedOut := failure.Of(err), errors.Is(err, context.DeadlineExceeded)
 	advice := "Answer that list, even if it is empty, or do not declare its capability."
 	switch {
@@ -107,10 +114,10 @@ func (l *link) listFailed(which lists, name string, err error, failures int) {
 		advice = "Answer that list, even if it is empty. If it is only slow, raise probe_timeout."
 	}
 	l.Warn(fmt.Sprintf("listing its %s: %v", name, err), advice)
-	if lifecycle.ListAgain(f, timedOut, failures) {
+	if lifecycle.ListAgain(f, timedOut, int(l.lists[i].failures.Add(1))) {
 		l.server.tree.tasks.run(func() {
 			if wait.Sleep(l.life, max(f.RetryAfter, l.config.Policy.RelistInterval)) {
-				l.markStale(which)
+				l.markStale(1 << i)
 			}
 		})
 	}
@@ -145,12 +152,14 @@ func (s *server) listsChanged(l *link) {
 	s.arm(s.relist.at)
 }
 
-// expireLists has the lists read again if their TTL is over. A TTL is no request to
-// poll, so only a call or a keepalive looks.
-func (s *server) expireLists() {
-	if s.link != nil && lifecycle.Due(s.now, s.relist.expires) {
-		s.relist.expires = time.Time{}
-		s.link.markStale(allLists)
+// expireLists has the lists whose TTL is over read again. A TTL is no request to poll,
+// so only a call or a keepalive looks.
+func (l *link) expireLists(now time.Time) {
+	for i := range l.lists {
+		expires := &l.lists[i].expires
+		if at := expires.Load(); at != nil && lifecycle.Due(now, *at) && expires.CompareAndSwap(at, nil) {
+			l.markStale(1 << i)
+		}
 	}
 }
 
@@ -183,7 +192,7 @@ func (s *server) relistIfDue() {
 		if explained, ok := errors.AsType[*messages.Error](err); ok && explained.Kind != messages.Busy {
 			s.warn("keeping its old lists: "+explained.Cause, "Announce a change only when the list can be read.")
 		}
-		s.relist.running, s.relist.expires = false, lifecycle.After(s.now, s.listing.TTL)
+		s.relist.running = false
 		s.relist.pace.Done(s.now, changed, &s.config.Policy)
 		s.listsChanged(l)
 	}

@@ -78,6 +78,13 @@ func TestListsAreReadAgainWhenUsedAfterTheirTTL(t *testing.T) {
 		time.Sleep(time.Hour)
 		equal(r, "lists after a use", lists(r), 2)
 	})
+	s.faulty("drop:method=prompts/list").run(t, func(r *rig) {
+		time.Sleep(time.Hour)
+		r.text("echo")
+		time.Sleep(time.Hour)
+		equal(r, "lists beside one that hangs", lists(r), 2)
+		equal(r, "reads of the one that hangs", r.seen(faults.Fired), 1)
+	})
 	s.remote().run(t, func(r *rig) {
 		time.Sleep(4 * time.Minute)
 		equal(r, "lists after a keepalive", lists(r), 2)

@@ -120,7 +120,7 @@ func (s *server) dispatch(c *call) {
 	s.step(lifecycle.Event{Kind: lifecycle.Sent, Work: c.work})
 	if c.chore == nil {
 		c.id = l.conn.Send(&c.request, c)
-		s.expireLists()
+		l.expireLists(s.now)
 		return
 	}
 	var ctx context.Context

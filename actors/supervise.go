@@ -83,7 +83,6 @@ func (s *server) established(m established) {
 	s.link.conn, s.link.info = m.conn, m.conn.Info()
 	s.memory = s.link.info.Memory
 	s.setListing(m.listing)
-	s.relist.expires = lifecycle.After(s.now, m.listing.TTL)
 	s.loan.declined = true
 	s.lend()
 	s.step(lifecycle.Event{Kind: lifecycle.Connected})
@@ -130,7 +129,7 @@ func (s *server) probed(m probed) {
 		ev.Class, ev.RetryAfter = f.Class, f.RetryAfter
 	}
 	s.step(ev)
-	s.expireLists()
+	m.link.expireLists(s.now)
 }
 
 func (s *server) restart() {

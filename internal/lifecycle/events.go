@@ -102,7 +102,8 @@ const (
 	ToolCall Work = iota
 	// Read is a caller's request for a prompt, a resource or a completion.
 	Read
-	// Chore is our own request. It proves nothing, and does not count as use.
+	// Chore is our own request. It does not count as use, and proves only what a
+	// keepalive would have.
 	Chore
 )
 

@@ -57,7 +57,8 @@ func (m *Machine) finished(ev Event) {
 	switch outcome {
 	case Answered, ToolError:
 		m.heard()
-		if work != Chore {
+		// Chores put off the keepalive, so one that comes when it was due stands for it.
+		if work != Chore || Due(m.now, After(m.conn.since, m.rules.KeepaliveInterval)) {
 			m.prove()
 		}
 	case Refused:

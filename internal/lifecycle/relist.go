@@ -44,7 +44,7 @@ func ListPatience(entry *config.Server, took time.Duration) time.Duration {
 const maxListRetries = 5
 
 // ListAgain reports whether a list of prompts or resources is tried again unasked, when
-// that many reads in a row have had a failure. One that timed out is not, since calls
+// it has failed that often in a row. One that timed out is not, since calls
 // would wait behind it each time.
 func ListAgain(f failure.Error, timedOut bool, failures int) bool {
 	return f.Class == failure.Transient && !timedOut && failures <= maxListRetries
