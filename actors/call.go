@@ -9,9 +9,9 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
-	"github.com/hermes-mcp/hermes-mcp/internal/notice"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
@@ -160,7 +160,7 @@ func (c *call) deliver(n note) {
 		c.caller.Log(n.params)
 		return
 	}
-	c.caller.Progress(notice.Progress(n.params))
+	c.caller.Progress(notification.Progress(n.params))
 }
 
 // tell queues a note, and drops the oldest if the caller is far behind: the last

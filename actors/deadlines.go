@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
-	"github.com/hermes-mcp/hermes-mcp/internal/launcher"
-	"github.com/hermes-mcp/hermes-mcp/internal/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
 

@@ -7,9 +7,9 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/advice"
-	"github.com/hermes-mcp/hermes-mcp/internal/redact"
-	"github.com/hermes-mcp/hermes-mcp/internal/suggest"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -13,13 +13,13 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
-	"github.com/hermes-mcp/hermes-mcp/internal/oauth"
-	"github.com/hermes-mcp/hermes-mcp/internal/proc"
-	"github.com/hermes-mcp/hermes-mcp/internal/questions"
-	"github.com/hermes-mcp/hermes-mcp/internal/redact"
-	"github.com/hermes-mcp/hermes-mcp/internal/schemacache"
-	"github.com/hermes-mcp/hermes-mcp/internal/store"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog/schemacache"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

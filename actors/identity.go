@@ -7,7 +7,7 @@ import (
 	"os"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/questions"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
 )
 
 // identity hashes everything that decides what is on the other end of a

@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/failure"
-	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

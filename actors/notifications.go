@@ -6,8 +6,8 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/tidwall/gjson"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/notice"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
 
@@ -87,7 +87,7 @@ func (s *server) notified(m notified) {
 		return
 	}
 	c := s.owner(m.link, m.carrier)
-	if c != nil && c.caller.Log != nil && notice.Severity(gjson.GetBytes(m.params, "level").Str) >= notice.Severity(c.caller.LogLevel) {
+	if c != nil && c.caller.Log != nil && notification.Severity(gjson.GetBytes(m.params, "level").Str) >= notification.Severity(c.caller.LogLevel) {
 		c.tell(note{log: true, params: s.redactor().JSON(m.params)})
 	}
 }

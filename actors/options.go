@@ -10,7 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
-	"github.com/hermes-mcp/hermes-mcp/internal/failure"
-	"github.com/hermes-mcp/hermes-mcp/internal/pins"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog/pins"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 )
 
 // This file is how the root makes the running servers match the profiles' configs.

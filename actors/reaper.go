@@ -8,7 +8,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 )
 
 // A watchdog that dies is replaced at once, then after a pause that doubles

@@ -8,7 +8,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
-	"github.com/hermes-mcp/hermes-mcp/internal/pins"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog/pins"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -9,7 +9,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/store"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 )
 
 // A child that panics again within panicWindow waits that long to be restarted.

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/pins"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog/pins"
 )
 
 // A roster is the profiles that the System should be running. It is immutable.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
-	"github.com/hermes-mcp/hermes-mcp/internal/failure"
-	"github.com/hermes-mcp/hermes-mcp/internal/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )

@@ -16,11 +16,11 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
-	"github.com/hermes-mcp/hermes-mcp/internal/discovery"
-	"github.com/hermes-mcp/hermes-mcp/internal/osv"
-	"github.com/hermes-mcp/hermes-mcp/internal/proc"
-	"github.com/hermes-mcp/hermes-mcp/internal/questions"
-	"github.com/hermes-mcp/hermes-mcp/internal/store"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/osv"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/startgate"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -35,7 +35,7 @@ type tree struct {
 
 	tasks     tasks
 	events    hub
-	discovery *discovery.Gate
+	discovery *startgate.Gate
 	malware   *osv.Checker
 	sweeper   proc.Sweeper
 	callbacks questions.Answerer
@@ -63,7 +63,7 @@ func newTree(cfg *config.Config, opts Options) *tree {
 		t.actors = newActorSystem(t.log)
 	}
 	state := t.stateDir(cfg)
-	t.discovery = discovery.New(cfg.Discovery, under(state, "discovery.lock"))
+	t.discovery = startgate.New(cfg.Discovery, under(state, "discovery.lock"))
 	t.malware = osv.New(osv.FromEnv(osv.Options{CacheFile: under(state, "cache", "osv.json"), Client: opts.HTTPClient, Log: t.log}))
 	t.closing, t.markClosing = context.WithCancel(context.Background())
 	t.roster.Store(&roster{})

@@ -8,9 +8,9 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
-	"github.com/hermes-mcp/hermes-mcp/internal/failure"
-	"github.com/hermes-mcp/hermes-mcp/internal/pins"
-	"github.com/hermes-mcp/hermes-mcp/internal/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog/pins"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

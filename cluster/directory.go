@@ -9,7 +9,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

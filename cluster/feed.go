@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/placement"
-	"github.com/hermes-mcp/hermes-mcp/internal/wait"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/failure"
-	"github.com/hermes-mcp/hermes-mcp/internal/notice"
-	"github.com/hermes-mcp/hermes-mcp/internal/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -168,7 +168,7 @@ func (h *hop) exchange(ctx context.Context, path string) (*frame, error) {
 		case f.Result != nil, f.Error != nil, f.Moved != nil:
 			return &f, nil
 		case f.Progress != nil && c.Progress != nil:
-			c.Progress(notice.Progress(f.Progress))
+			c.Progress(notification.Progress(f.Progress))
 		case f.Log != nil && c.Log != nil:
 			c.Log(f.Log)
 		case f.Question != nil && c.Ask != nil:

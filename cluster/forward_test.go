@@ -13,7 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 )
 
 // A key names one entry.

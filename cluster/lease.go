@@ -8,7 +8,7 @@ import (
 
 	etcd "go.etcd.io/etcd/client/v3"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/wait"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 )
 
 // leased reports whether the lease is certain to outlast a teardown begun now. It

@@ -15,7 +15,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/placement"
 )
 
 // maxStreams is how many requests share one connection between two nodes.

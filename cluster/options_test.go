@@ -9,17 +9,17 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 func TestTheManualsRecipeMakesANodesCertificate(t *testing.T) {
-	outside.Program(t, "openssl")
+	testenv.Program(t, "openssl")
 	page, err := os.ReadFile("../docs/cluster.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	recipe := regexp.MustCompile(`(?ms)^key=.*?^$`).Find(page)
-	cmd := exec.CommandContext(t.Context(), outside.Program(t, "sh"), "-ec", string(recipe))
+	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "sh"), "-ec", string(recipe))
 	cmd.Dir = t.TempDir()
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v:\n%s", err, out)

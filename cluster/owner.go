@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/failure"
-	"github.com/hermes-mcp/hermes-mcp/internal/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/placement"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -11,7 +11,7 @@ import (
 
 	etcd "go.etcd.io/etcd/client/v3"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/wait"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 )
 
 // A term is a node's membership under one lease. It carries out what [decide]

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/document"
-	"github.com/hermes-mcp/hermes-mcp/internal/suggest"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
 )
 
 // A key is a row of the table of keys. A dot in its name separates a group from

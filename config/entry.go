@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
 )
 
 // An entry is a Server being read, with the keys whose meaning depends on others.

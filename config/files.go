@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/dotenv"
-	"github.com/hermes-mcp/hermes-mcp/internal/textfile"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/dotenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/textfile"
 )
 
 // maxReferenced is the size of the largest ${file:} or env_file.

@@ -10,11 +10,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/document"
-	"github.com/hermes-mcp/hermes-mcp/internal/dotenv"
-	"github.com/hermes-mcp/hermes-mcp/internal/hosts"
-	"github.com/hermes-mcp/hermes-mcp/internal/suggest"
-	"github.com/hermes-mcp/hermes-mcp/internal/textfile"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/dotenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/textfile"
 )
 
 const (
@@ -137,7 +137,7 @@ func (l *loader) readConfig(path string, named bool) error {
 		return fmt.Errorf("the file holds %s, not a map with the key %s", root.Kind, serversKey)
 	}
 
-	file, err := hosts.Read(path, root, l.opts.userHome)
+	file, err := editors.Read(path, root, l.opts.userHome)
 	if err != nil {
 		return err
 	}

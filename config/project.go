@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/hosts"
-	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 )
 
 // Marks stand in a template for what Load cannot know. They are Unicode's
@@ -32,7 +32,7 @@ type template struct {
 // OfferedIn reports whether a caller that works in dir may use the server: either
 // Projects is empty, or dir is in or below one of them.
 func (s *Server) OfferedIn(dir string) bool {
-	return len(s.Projects) == 0 || slices.ContainsFunc(s.Projects, func(project string) bool { return hosts.Within(dir, project) })
+	return len(s.Projects) == 0 || slices.ContainsFunc(s.Projects, func(project string) bool { return editors.Within(dir, project) })
 }
 
 // In returns a copy of the entry as it runs for a caller that works in dir, which

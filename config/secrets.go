@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 )
 
 const (

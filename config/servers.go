@@ -5,16 +5,16 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/document"
-	"github.com/hermes-mcp/hermes-mcp/internal/hosts"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
 )
 
 // readServers lays a file's entries over those of the files before it.
-func (l *loader) readServers(file *hosts.File) {
+func (l *loader) readServers(file *editors.File) {
 	for _, m := range file.Shadowed {
 		l.warn(Warning{File: file.Path, Line: m.Line, Server: m.Key, Text: "this entry is ignored: a later one has the same name"})
 	}
-	self := hosts.Gateway{Root: l.opts.home, Home: l.config.Home, Profile: l.config.Profile, Files: l.config.Files}
+	self := editors.Gateway{Root: l.opts.home, Home: l.config.Home, Profile: l.config.Profile, Files: l.config.Files}
 	// read has what this file gave under each name.
 	read := map[string]*document.Node{}
 	for _, e := range file.Entries {
@@ -27,13 +27,13 @@ func (l *loader) readServers(file *hosts.File) {
 		}
 		node := e.Node
 		if e.Project != "" && node.Kind == document.Map {
-			node = node.With(document.Texts(hosts.Escape(e.Project)), "projects")
+			node = node.With(document.Texts(editors.Escape(e.Project)), "projects")
 		}
 		s := l.readServer(file.Path, document.Member{Key: e.Name, Line: e.Line, Value: node}, file.Project)
 		if s.URL == "" && self.IsRunBy(s.Command, s.Args, s.Env) {
 			continue
 		}
-		if slices.ContainsFunc(e.OffIn, func(dir string) bool { return hosts.Within(l.opts.workDir, dir) }) {
+		if slices.ContainsFunc(e.OffIn, func(dir string) bool { return editors.Within(l.opts.workDir, dir) }) {
 			s.Disabled, s.Err = true, nil
 		}
 

@@ -6,7 +6,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
 )
 
 // minKeepalive is the floor for a file. A Config built in code has none.

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 )
 
 var (

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/dotenv"
-	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/dotenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 )
 
 // maxDefaults bounds the nesting of ${A:-${B:-...}}.

@@ -5,7 +5,7 @@ import (
 	"os/exec"
 	"testing"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 func TestExamplesRun(t *testing.T) {
@@ -26,7 +26,7 @@ reply: echo gave {"hello":"actors"}
 	} {
 		t.Run(dir, func(t *testing.T) {
 			t.Parallel()
-			cmd := exec.CommandContext(t.Context(), outside.Program(t, "go"), "run", "./"+dir)
+			cmd := exec.CommandContext(t.Context(), testenv.Program(t, "go"), "run", "./"+dir)
 			cmd.Stderr = os.Stderr
 			if got, err := cmd.Output(); err != nil || string(got) != want {
 				t.Errorf("it ended with %v, and printed:\n%s\nwant:\n%s", err, got, want)

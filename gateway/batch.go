@@ -6,7 +6,7 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
 const maxBatch = 1024

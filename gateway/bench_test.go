@@ -11,7 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 )
 
 // BenchmarkHandler measures the gateway and the tree in front of a real process,

@@ -9,8 +9,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/revision"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 )
 
 // A feed is what a client has yet to hear outside its requests. It holds state

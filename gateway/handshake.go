@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
-	"github.com/hermes-mcp/hermes-mcp/internal/notice"
-	"github.com/hermes-mcp/hermes-mcp/internal/revision"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 )
 
 // capabilities are the same whatever the servers have now, because a client asks
@@ -47,7 +47,7 @@ func (r *request) negotiate() reply {
 	}
 	r.terms = terms{capabilities: r.meta.capabilities}
 	if !jsonrpc.IsNull(r.meta.level) {
-		if r.terms.logLevel, _ = jsonrpc.String(r.meta.level); notice.Severity(r.terms.logLevel) < 0 {
+		if r.terms.logLevel, _ = jsonrpc.String(r.meta.level); notification.Severity(r.terms.logLevel) < 0 {
 			return invalidParams("%.40s is not a log level", r.meta.level)
 		}
 	}
@@ -144,7 +144,7 @@ func withInstructions(open []byte, l *listing) json.RawMessage {
 
 func (r *request) setLevel() reply {
 	level := jsonrpc.GetString(r.params, "level")
-	if notice.Severity(level) < 0 {
+	if notification.Severity(level) < 0 {
 		return invalidParams("%.40q is not a log level", level)
 	}
 	r.client.mu.Lock()

@@ -12,9 +12,9 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/page"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -10,8 +10,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/calllog"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/metrics"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/page"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/logfile"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/logfile"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

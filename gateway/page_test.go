@@ -16,9 +16,9 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
-	"github.com/hermes-mcp/hermes-mcp/internal/samples"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/samples"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
 // A visitor is a person with a browser.
@@ -54,7 +54,7 @@ func (v visitor) sees(selector, text string) {
 }
 
 func TestPageInChromium(t *testing.T) {
-	v := visitor{t, outside.Chromium(t)}
+	v := visitor{t, testenv.Chromium(t)}
 	markup := func(place string) string {
 		return `<img src=x onerror="window.ran=1"><b class="injected">` + place + `</b>`
 	}

@@ -18,10 +18,10 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/hermes-mcp/hermes-mcp/gateway"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
-	"github.com/hermes-mcp/hermes-mcp/internal/revision"
-	"github.com/hermes-mcp/hermes-mcp/internal/sse"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/sse"
 )
 
 const allCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{},"roots":{}}`

@@ -10,9 +10,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/notice"
-	"github.com/hermes-mcp/hermes-mcp/internal/revision"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -156,7 +156,7 @@ func (r *request) wantsLogs() bool {
 }
 
 func (r *request) log(params json.RawMessage) {
-	if !r.wantsLogs() || notice.Severity(jsonrpc.GetString(params, "level")) < notice.Severity(r.terms.logLevel) {
+	if !r.wantsLogs() || notification.Severity(jsonrpc.GetString(params, "level")) < notification.Severity(r.terms.logLevel) {
 		return
 	}
 	r.notify("notifications/message", params)

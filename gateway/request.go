@@ -7,8 +7,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/revision"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

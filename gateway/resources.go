@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/uris"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/search"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -12,7 +12,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
 // ServeStream serves one client that speaks JSON lines, as on stdio.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 func TestNpxRunsWithNoNpmParentTheSecondTime(t *testing.T) {
@@ -18,11 +18,11 @@ func TestNpxRunsWithNoNpmParentTheSecondTime(t *testing.T) {
 		t.Skip("it installs a package")
 	}
 	const name = "@modelcontextprotocol/server-memory"
-	npm, cache, dir := outside.Program(t, "npm"), t.TempDir(), t.TempDir()
-	outside.Program(t, "npx")
+	npm, cache, dir := testenv.Program(t, "npm"), t.TempDir(), t.TempDir()
+	testenv.Program(t, "npx")
 	view := exec.CommandContext(t.Context(), npm, "view", name, "version", "--cache", cache, "--fetch-retries=0", "--fetch-timeout=20000")
 	if out, err := view.CombinedOutput(); err != nil {
-		outside.Missing(t, fmt.Sprintf("the npm registry is out of reach: %v: %s", err, out))
+		testenv.Missing(t, fmt.Sprintf("the npm registry is out of reach: %v: %s", err, out))
 	}
 	memory := config.Server{
 		Name: "memory", Command: "npx", Args: []string{"-y", name}, Dir: dir,

@@ -11,7 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/oauth/oauthtest"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/oauthtest"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

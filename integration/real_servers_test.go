@@ -16,7 +16,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/model"
 )
@@ -33,7 +33,7 @@ func everything(t *testing.T, transport string) string {
 	t.Helper()
 	preload := filepath.Join(t.TempDir(), "listen.cjs")
 	writeFile(t, preload, anyLoopbackPort)
-	cmd := exec.CommandContext(t.Context(), outside.Program(t, "node"), "--require", preload, outside.NPMBin(t, "mcp-server-everything"), transport)
+	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "node"), "--require", preload, testenv.NPMBin(t, "mcp-server-everything"), transport)
 	out := &buffer{}
 	cmd.Stdout = out
 	must(t, cmd.Start())
@@ -59,7 +59,7 @@ func TestServerEverything(t *testing.T) {
 	t.Parallel()
 	for transport, entry := range map[string]func(*testing.T) string{
 		"stdio": func(t *testing.T) string {
-			return fmt.Sprintf("command: %q\nargs: [stdio]", outside.NPMBin(t, "mcp-server-everything"))
+			return fmt.Sprintf("command: %q\nargs: [stdio]", testenv.NPMBin(t, "mcp-server-everything"))
 		},
 		"http": func(t *testing.T) string { return "url: " + everything(t, "streamableHttp") + "/mcp" },
 		"sse":  func(t *testing.T) string { return "url: " + everything(t, "sse") + "/sse\ntransport: sse" },
@@ -106,7 +106,7 @@ func TestServerFilesystemTakesItsDirectoriesFromRoots(t *testing.T) {
 	root, other := filepath.Join(t.TempDir(), "my notes"), t.TempDir()
 	writeFile(t, filepath.Join(root, "a.txt"), "inside")
 	writeFile(t, filepath.Join(other, "b.txt"), "outside")
-	h := hermes(t, actors.Options{}, "command: %q\nroots: [%q]\ntools:\n  exclude: [\"write_*\"]", outside.NPMBin(t, "mcp-server-filesystem"), root)
+	h := hermes(t, actors.Options{}, "command: %q\nroots: [%q]\ntools:\n  exclude: [\"write_*\"]", testenv.NPMBin(t, "mcp-server-filesystem"), root)
 	eventually(t, "the server to take the roots", func() bool { return strings.Contains(h.call("s", "list_allowed_directories", `{}`), "my notes") })
 
 	equal(t, "a file in the root", h.call("s", "read_text_file", encode(map[string]string{"path": filepath.Join(root, "a.txt")})), "inside")
@@ -118,7 +118,7 @@ func TestServerFilesystemTakesItsDirectoriesFromRoots(t *testing.T) {
 
 func TestServerMemorySurvivesAKill(t *testing.T) {
 	t.Parallel()
-	h := hermes(t, actors.Options{}, "command: %q\nenv:\n  MEMORY_FILE_PATH: %q", outside.NPMBin(t, "mcp-server-memory"), filepath.Join(t.TempDir(), "memory.jsonl"))
+	h := hermes(t, actors.Options{}, "command: %q\nenv:\n  MEMORY_FILE_PATH: %q", testenv.NPMBin(t, "mcp-server-memory"), filepath.Join(t.TempDir(), "memory.jsonl"))
 	h.call("s", "create_entities", `{"entities":[{"name":"Ada","entityType":"person","observations":["wrote a program"]}]}`)
 	must(t, syscall.Kill(h.status("s").PID, syscall.SIGKILL))
 	eventually(t, "a restart that no call asked for", func() bool { return h.status("s").Restarts == 1 })

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonpointer"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonpointer"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
 // expand returns schemas, and those that they include through $ref or through the

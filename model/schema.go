@@ -4,9 +4,9 @@ import (
 	"encoding/json"
 	"slices"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonpointer"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/render"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog/render"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonpointer"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/sse"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/sse"
 )
 
 // endpointWait is how long a server that is only suspected of speaking legacy

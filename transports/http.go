@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/failure"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
-	"github.com/hermes-mcp/hermes-mcp/internal/revision"
-	"github.com/hermes-mcp/hermes-mcp/internal/sse"
-	"github.com/hermes-mcp/hermes-mcp/internal/wait"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/sse"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/notice"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
 )
 
 // levelWait is how long calls wait for a server to confirm a new log level.
@@ -28,8 +28,8 @@ func (l *logLevel) hold(cl *call) bool {
 
 func (c *Conn) lowerLevel(level string) {
 	c.mu.Lock()
-	severity := notice.Severity(level)
-	lower := severity >= 0 && (c.level.wanted == "" || severity < notice.Severity(c.level.wanted))
+	severity := notification.Severity(level)
+	lower := severity >= 0 && (c.level.wanted == "" || severity < notification.Severity(c.level.wanted))
 	if lower {
 		c.level.wanted = level
 	}

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
-	"github.com/hermes-mcp/hermes-mcp/internal/wait"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 )
 
 const (

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/failure"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
 // A dialect is one way to open a conversation.

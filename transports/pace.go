@@ -3,7 +3,7 @@ package transports
 import (
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/wait"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 )
 
 // A server may send chatterBurst notifications and lines of noise at once, and

@@ -15,10 +15,10 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/failure"
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
-	"github.com/hermes-mcp/hermes-mcp/internal/sse"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/sse"
 )
 
 // A postTrace watches one POST, to tell whether the server can have seen it.

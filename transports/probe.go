@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 )
 
 // pingWait is how long a probe without a deadline waits before it tries a list.

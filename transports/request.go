@@ -8,10 +8,10 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/mcpheader"
-	"github.com/hermes-mcp/hermes-mcp/internal/notice"
-	"github.com/hermes-mcp/hermes-mcp/internal/revision"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -94,7 +94,7 @@ func (c *Conn) appendProtocolMeta(b []byte, capabilities json.RawMessage, level 
 	b = append(appendKey(b, revision.MetaClientInfo), `{"name":"`+clientName+`","version":`...)
 	b = append(jsonrpc.AppendQuote(b, clientVersion()), "},"...)
 	b = appendMember(b, revision.MetaClientCapabilities, capabilities)
-	if notice.Severity(level) >= 0 {
+	if notification.Severity(level) >= 0 {
 		b = append(jsonrpc.AppendQuote(appendKey(b, revision.MetaLogLevel), level), ',')
 	}
 	return b

@@ -1,6 +1,6 @@
 package transports
 
-import "github.com/hermes-mcp/hermes-mcp/internal/advice"
+import "github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 
 // A fault is a kind of misbehaviour that is put up with.
 type fault uint8

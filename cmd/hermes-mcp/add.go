@@ -13,11 +13,11 @@ import (
 	"golang.org/x/term"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/advice"
-	"github.com/hermes-mcp/hermes-mcp/internal/document"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
-	"github.com/hermes-mcp/hermes-mcp/internal/redact"
-	"github.com/hermes-mcp/hermes-mcp/internal/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -12,8 +12,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/document"
-	"github.com/hermes-mcp/hermes-mcp/internal/hosts"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
 )
 
 type addFlags struct {
@@ -109,7 +109,7 @@ func (f *addFlags) entry() (*document.Node, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--cwd: %w", err)
 		}
-		set(hosts.Escape(dir), "cwd")
+		set(editors.Escape(dir), "cwd")
 	}
 	var passed []string
 	for _, word := range f.env {
@@ -147,7 +147,7 @@ func (f *addFlags) entry() (*document.Node, error) {
 func anchored(word string) string {
 	if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && strings.ContainsAny(word, `./\`) {
 		if path, err := filepath.Abs(word); err == nil {
-			return hosts.Escape(path)
+			return editors.Escape(path)
 		}
 	}
 	return word

@@ -7,8 +7,8 @@ import (
 	"io"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/form"
-	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/form"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
 )
 
 // An app is one run of the command: its streams and its global flags. Results go

@@ -5,9 +5,9 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/remote"
-	"github.com/hermes-mcp/hermes-mcp/internal/control"
-	"github.com/hermes-mcp/hermes-mcp/internal/questions"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/remote"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

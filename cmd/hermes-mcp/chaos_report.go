@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
-	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
 // shortTimeline is how many lines of a timeline are shown unasked.

@@ -16,7 +16,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 )
 
 func (a *app) chaosWrapCommand() *cobra.Command {

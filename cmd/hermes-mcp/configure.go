@@ -10,9 +10,9 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
-	"github.com/hermes-mcp/hermes-mcp/internal/form"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
-	"github.com/hermes-mcp/hermes-mcp/internal/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/form"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

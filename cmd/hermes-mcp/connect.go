@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/control"
-	"github.com/hermes-mcp/hermes-mcp/internal/daemon"
-	"github.com/hermes-mcp/hermes-mcp/internal/front"
-	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/daemon"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/stdioproxy"
 )
 
 func (a *app) connectCommand() *cobra.Command {
@@ -43,8 +43,8 @@ It offers every server merged, or SERVER under its own names.`,
 			}
 			in, out, restore := polled(a.stdin, a.stdout)
 			defer restore()
-			err = front.Run(cmd.Context(), in, out, front.Options{
-				Join: func(ctx context.Context) (front.Link, control.Limits, error) { return a.attach(ctx, place, req) },
+			err = stdioproxy.Run(cmd.Context(), in, out, stdioproxy.Options{
+				Join: func(ctx context.Context) (stdioproxy.Link, control.Limits, error) { return a.attach(ctx, place, req) },
 				Note: func(text string) { a.warnf("%s", text) },
 			})
 			if terminal.ReaderLeft(err) {
@@ -57,7 +57,7 @@ It offers every server merged, or SERVER under its own names.`,
 	return cmd
 }
 
-func (a *app) attach(ctx context.Context, place control.Place, req control.Request) (front.Link, control.Limits, error) {
+func (a *app) attach(ctx context.Context, place control.Place, req control.Request) (stdioproxy.Link, control.Limits, error) {
 	const attempts = 3 // a gateway may be leaving just as we come
 	for attempt := 1; ; attempt++ {
 		conn, err := daemon.Join(ctx, place)

@@ -6,13 +6,13 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/resident"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
-	"github.com/hermes-mcp/hermes-mcp/internal/control"
-	"github.com/hermes-mcp/hermes-mcp/internal/daemon"
-	"github.com/hermes-mcp/hermes-mcp/internal/logfile"
-	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/daemon"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/resident"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/logfile"
 )
 
 func (a *app) daemonCommand() *cobra.Command {

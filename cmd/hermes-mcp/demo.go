@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/demo"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
-	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

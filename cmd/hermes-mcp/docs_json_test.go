@@ -10,8 +10,8 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/demo"
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
-	"github.com/hermes-mcp/hermes-mcp/internal/doctor"
-	"github.com/hermes-mcp/hermes-mcp/internal/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/doctor"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -19,7 +19,7 @@ import (
 	"github.com/rogpeppe/go-internal/txtar"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/oauth/oauthtest"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/oauthtest"
 )
 
 // Each page's commands run in order, in a real shell and a home of their own.

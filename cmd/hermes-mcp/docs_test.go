@@ -11,7 +11,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
-	"github.com/hermes-mcp/hermes-mcp/internal/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
 )
 
 const repository = "../.."

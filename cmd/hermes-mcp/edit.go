@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/daemon"
-	"github.com/hermes-mcp/hermes-mcp/internal/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/daemon"
 )
 
 // editFlags belong to every verb that changes mcp.toml.

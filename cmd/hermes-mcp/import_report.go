@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/advice"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
-	"github.com/hermes-mcp/hermes-mcp/internal/setup"
-	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
 func (a *app) printImport(f *importFlags, r *imported) {

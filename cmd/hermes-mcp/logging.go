@@ -7,7 +7,7 @@ import (
 	"github.com/rs/zerolog/diode"
 	"github.com/spf13/pflag"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
 // logFlags are the global flags that shape the log.

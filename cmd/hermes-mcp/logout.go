@@ -7,8 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/oauth"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
 func (a *app) logoutCommand() *cobra.Command {

@@ -9,11 +9,11 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
-	"github.com/hermes-mcp/hermes-mcp/internal/trim"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/gctune"
 )
 
 func main() {
 	chaos.Main() // The sample servers and the fronts of a chaos run are this program, run again.
-	trim.WhenQuiet(2 * time.Second)
+	gctune.WhenQuiet(2 * time.Second)
 	os.Exit(newApp(os.Stdin, os.Stdout, os.Stderr).run(interruptible(), os.Args[1:]))
 }

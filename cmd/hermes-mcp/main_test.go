@@ -13,8 +13,8 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/oauth/oauthtest"
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/oauthtest"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 // TestMain puts these programs on PATH.
@@ -86,7 +86,7 @@ func TestRealServers(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts node many times")
 	}
-	path := fmt.Sprintf("PATH=%s%c%s%[2]c%[4]s", filepath.Dir(outside.Node(t, 20)), os.PathListSeparator,
-		filepath.Dir(outside.NPMBin(t, "mcp-server-everything")), os.Getenv("PATH"))
+	path := fmt.Sprintf("PATH=%s%c%s%[2]c%[4]s", filepath.Dir(testenv.Node(t, 20)), os.PathListSeparator,
+		filepath.Dir(testenv.NPMBin(t, "mcp-server-everything")), os.Getenv("PATH"))
 	testscript.Run(t, scripts("npm", path))
 }

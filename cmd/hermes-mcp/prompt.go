@@ -5,10 +5,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/content"
-	"github.com/hermes-mcp/hermes-mcp/internal/params"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
-	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/content"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/params"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/content"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/content"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

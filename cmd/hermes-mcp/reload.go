@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 )
 
 func (a *app) reloadCommand() *cobra.Command {

@@ -9,11 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/advice"
-	"github.com/hermes-mcp/hermes-mcp/internal/oauth"
-	"github.com/hermes-mcp/hermes-mcp/internal/pins"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
-	"github.com/hermes-mcp/hermes-mcp/internal/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog/pins"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
 // A removal is what `remove --json` prints.

@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/params"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/params"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

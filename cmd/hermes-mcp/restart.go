@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 )
 
 func (a *app) restartCommand() *cobra.Command {

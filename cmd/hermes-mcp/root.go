@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/suggest"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
 )
 
 // A group is a heading in the help, and its verbs.

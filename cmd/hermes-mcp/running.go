@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 )
 
 const howToStart = "An editor starts one by running `hermes-mcp connect`, and `hermes-mcp serve --http PORT` runs one here"

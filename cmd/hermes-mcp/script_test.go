@@ -23,7 +23,7 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/oauth/oauthtest"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/oauthtest"
 )
 
 const scriptPatience = 2 * time.Minute

@@ -10,13 +10,13 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/cluster"
-	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/resident"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
-	"github.com/hermes-mcp/hermes-mcp/internal/control"
-	"github.com/hermes-mcp/hermes-mcp/internal/samples"
-	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
-	"github.com/hermes-mcp/hermes-mcp/internal/trim"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/gctune"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/resident"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/samples"
 )
 
 type serveFlags struct {
@@ -102,7 +102,7 @@ type service struct {
 	log     zerolog.Logger
 	// resident is set by reside, which must follow the start.
 	resident *resident.Resident
-	ballast  trim.Ballast
+	ballast  gctune.Ballast
 }
 
 // startService starts the servers of one or more profiles.
@@ -112,7 +112,7 @@ func startService(ctx context.Context, profiles []*config.Config, opts gateway.O
 
 // startServiceOn does so as a node of a cluster, unless node is nil.
 func startServiceOn(ctx context.Context, node *cluster.Node, profiles []*config.Config, opts gateway.Options) (*service, error) {
-	ballast := trim.NewBallast()
+	ballast := gctune.NewBallast()
 	tree := actors.Options{Logger: opts.Logger, Gateway: true}
 	if node != nil {
 		tree = node.Options(tree)
@@ -131,7 +131,7 @@ func startServiceOn(ctx context.Context, node *cluster.Node, profiles []*config.
 	}
 	go func() {
 		if sys.WaitReady(ctx) == nil {
-			trim.Soon()
+			gctune.Soon()
 		}
 	}()
 	return &service{sys: sys, node: node, gateway: gateway.New(sys, opts), log: opts.Logger, ballast: ballast}, nil

@@ -4,9 +4,9 @@ import (
 	"context"
 	"os"
 
-	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/resident"
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/resident"
 )
 
 // place returns where the gateways of the global flags' config are found.

@@ -10,11 +10,11 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/resident"
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/control"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
-	"github.com/hermes-mcp/hermes-mcp/internal/reload"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/reload"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/resident"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
 func (a *app) serveHTTP(ctx context.Context, f *serveFlags) error {

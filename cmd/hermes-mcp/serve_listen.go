@@ -9,7 +9,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/rawio"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/rawio"
 )
 
 // listenFlags say where and how the gateway listens.

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
 const adminTokenVariable = "HERMES_MCP_ADMIN_TOKEN"

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/rawio"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/rawio"
 )
 
 // polled returns stdin and stdout with stdin read through the runtime's poller,

@@ -13,7 +13,7 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/store"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 )
 
 const tokenVariable = "HERMES_MCP_TOKEN"

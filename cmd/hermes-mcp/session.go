@@ -10,7 +10,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -22,8 +22,8 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/control"
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 // stopGateways ends every gateway of a home.
@@ -302,7 +302,7 @@ func TestThreeEditorsShareTheRealServers(t *testing.T) {
 	if testing.Short() {
 		t.Skip("starts node")
 	}
-	path := strings.Join([]string{filepath.Dir(outside.Node(t, 20)), filepath.Dir(outside.NPMBin(t, "mcp-server-everything")), os.Getenv("PATH")}, ":")
+	path := strings.Join([]string{filepath.Dir(testenv.Node(t, 20)), filepath.Dir(testenv.NPMBin(t, "mcp-server-everything")), os.Getenv("PATH")}, ":")
 	d := newDesk(t, "")
 	// The home shows in each server's command line, which tells ours from any others.
 	d.write("mcp.toml", recordedEnvironment(path))

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
-	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
 // testStrictly is `test --strict`. It reports once the servers have stopped, since

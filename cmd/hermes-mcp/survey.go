@@ -10,9 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/printable"
-	"github.com/hermes-mcp/hermes-mcp/internal/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

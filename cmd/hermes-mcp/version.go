@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/revision"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 )
 
 // stamp is set by the linker in a release: -ldflags "-X main.stamp=v1.2.3".

@@ -14,9 +14,9 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/launcher"
-	"github.com/hermes-mcp/hermes-mcp/internal/osv"
-	"github.com/hermes-mcp/hermes-mcp/internal/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/osv"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 )
 
 const (

@@ -18,10 +18,10 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/failure"
-	"github.com/hermes-mcp/hermes-mcp/internal/httpclient"
-	"github.com/hermes-mcp/hermes-mcp/internal/oauth"
-	"github.com/hermes-mcp/hermes-mcp/internal/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 )
 
 // frontURL points the entry at a proxy on loopback. A login is bound to the real

@@ -9,8 +9,8 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/redact"
-	"github.com/hermes-mcp/hermes-mcp/internal/store"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -14,8 +14,8 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
-	"github.com/hermes-mcp/hermes-mcp/internal/samples"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/samples"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 func TestBuiltinScenarios(t *testing.T) {
@@ -71,8 +71,8 @@ func TestRealServers(t *testing.T) {
 	if testing.Short() || !canSignal {
 		t.Skip("starts and signals node")
 	}
-	outside.NPMBin(t, "mcp-server-everything")
-	t.Chdir(outside.Root(t))
+	testenv.NPMBin(t, "mcp-server-everything")
+	t.Chdir(testenv.Root(t))
 	cfg, err := config.Load(config.Home(t.TempDir()), config.Files("integration/chaos/soak/npm-servers.toml"))
 	if err != nil {
 		t.Fatal(err)

@@ -16,8 +16,8 @@ import (
 	"github.com/BurntSushi/toml"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/suggest"
-	"github.com/hermes-mcp/hermes-mcp/internal/textfile"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/textfile"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -16,8 +16,8 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/redact"
-	"github.com/hermes-mcp/hermes-mcp/internal/samples"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/samples"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 )
 
 // A stage is a temporary directory, and the servers of a run behind their fronts.

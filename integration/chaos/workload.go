@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/wait"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -26,7 +26,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 var built struct {
@@ -41,7 +41,7 @@ func command(t testing.TB) string {
 	built.Do(func() {
 		built.dir = must(os.MkdirTemp("", "hermes-mcp-cluster"))
 		build := exec.Command("go", "build", "-o", built.dir, "./cmd/hermes-mcp")
-		build.Dir = outside.Root(t)
+		build.Dir = testenv.Root(t)
 		if out, err := build.CombinedOutput(); err != nil {
 			built.err = fmt.Errorf("%w\n%s", err, out)
 		}

@@ -15,7 +15,7 @@ import (
 	"testing"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 // Two nodes on loopback run the guide's commands. Only one of them owns the server,
@@ -23,9 +23,9 @@ import (
 func TestTheGuidesCommands(t *testing.T) {
 	t.Parallel()
 	const token = "the-token-of-both-nodes"
-	outside.Program(t, "openssl")
+	testenv.Program(t, "openssl")
 	etcd, dir := startEtcd(t), t.TempDir()
-	guide := string(must(os.ReadFile(filepath.Join(outside.Root(t), "docs", "cluster.md"))))
+	guide := string(must(os.ReadFile(filepath.Join(testenv.Root(t), "docs", "cluster.md"))))
 	block := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(guide)[1]
 	block = regexp.MustCompile(`http://\S+`).ReplaceAllLiteralString(block, etcd.wire().url)
 	block = regexp.MustCompile(`10\.0\.0\.1:\d+`).ReplaceAllLiteralString(block, "127.0.0.1:0")

@@ -5,12 +5,12 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 func TestHostsLinkNoEtcd(t *testing.T) {
 	list := exec.CommandContext(t.Context(), "go", "list", "-deps", "./actors", "./gateway", "./model")
-	list.Dir = outside.Root(t)
+	list.Dir = testenv.Root(t)
 	out, err := list.Output()
 	if err != nil {
 		t.Fatal(err)

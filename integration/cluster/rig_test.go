@@ -23,7 +23,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 func TestMain(m *testing.M) {
@@ -124,7 +124,7 @@ func (e *etcd) start() {
 func (e *etcd) launch() string {
 	e.t.Helper()
 	const peers = "http://127.0.0.1:0"
-	path := outside.Program(e.t, "etcd")
+	path := testenv.Program(e.t, "etcd")
 	for range 5 { // Another process may take the port first.
 		free := loopback()
 		address := free.Addr().String()

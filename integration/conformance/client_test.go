@@ -9,16 +9,16 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 // TestClientScenarios runs the suite's required client scenarios through the
 // adapter in ./client.
 func TestClientScenarios(t *testing.T) {
-	outside.Node(t, 22)
-	suite := outside.NPMBin(t, "conformance")
+	testenv.Node(t, 22)
+	suite := testenv.NPMBin(t, "conformance")
 	dir := t.TempDir()
-	build := exec.CommandContext(t.Context(), outside.Program(t, "go"), "build", "-o", filepath.Join(dir, "client.exe"), "./client")
+	build := exec.CommandContext(t.Context(), testenv.Program(t, "go"), "build", "-o", filepath.Join(dir, "client.exe"), "./client")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building the adapter: %v\n%s", err, out)
 	}
@@ -79,7 +79,7 @@ func withOnlyLoopback(t *testing.T, command ...string) *exec.Cmd {
 
 func requiredClientScenarios(t *testing.T, revision string) []string {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join(outside.NodeModules(t), "@modelcontextprotocol", "conformance", "requirements", revision+".yaml"))
+	data, err := os.ReadFile(filepath.Join(testenv.NodeModules(t), "@modelcontextprotocol", "conformance", "requirements", revision+".yaml"))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 // fixtureVariable names the built fixture to a test that runs in a network of its own.
@@ -24,8 +24,8 @@ const fixtureVariable = "HERMES_MCP_TEST_FIXTURE"
 // TestServerScenarios runs the suite's required server scenarios through the
 // gateway, with the go-sdk's fixture behind it.
 func TestServerScenarios(t *testing.T) {
-	outside.Node(t, 22)
-	suite := outside.NPMBin(t, "conformance")
+	testenv.Node(t, 22)
+	suite := testenv.NPMBin(t, "conformance")
 	fixture := os.Getenv(fixtureVariable)
 	if fixture == "" {
 		fixture = buildServerFixture(t)
@@ -65,7 +65,7 @@ func TestServerScenarios(t *testing.T) {
 func buildServerFixture(t *testing.T) string {
 	t.Helper()
 	fixture := filepath.Join(t.TempDir(), "fixture.exe")
-	build := exec.CommandContext(t.Context(), outside.Program(t, "go"), "build", "-o", fixture,
+	build := exec.CommandContext(t.Context(), testenv.Program(t, "go"), "build", "-o", fixture,
 		"github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
 	if out, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("building the fixture: %v\n%s", err, out)
@@ -116,7 +116,7 @@ func serveFixture(t *testing.T, entry config.Server) (url string) {
 
 func requiredServerScenarios(t *testing.T, revision string) []string {
 	t.Helper()
-	data, err := os.ReadFile(filepath.Join(outside.NodeModules(t), "@modelcontextprotocol", "conformance", "requirements", revision+".yaml"))
+	data, err := os.ReadFile(filepath.Join(testenv.NodeModules(t), "@modelcontextprotocol", "conformance", "requirements", revision+".yaml"))
 	if err != nil {
 		t.Fatal(err)
 	}

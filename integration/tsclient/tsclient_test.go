@@ -10,15 +10,15 @@ import (
 	"regexp"
 	"testing"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 const token = "tsclient-0123456789abcdef"
 
 func TestTypeScriptClient(t *testing.T) {
-	node, modules := outside.Node(t, 20), outside.NodeModules(t)
+	node, modules := testenv.Node(t, 20), testenv.NodeModules(t)
 	program := filepath.Join(t.TempDir(), "hermes-mcp.exe")
-	run(t, exec.CommandContext(t.Context(), outside.Program(t, "go"), "build", "-o", program, "../../cmd/hermes-mcp"))
+	run(t, exec.CommandContext(t.Context(), testenv.Program(t, "go"), "build", "-o", program, "../../cmd/hermes-mcp"))
 
 	for _, transport := range []string{"stdio", "http"} {
 		t.Run(transport, func(t *testing.T) {
@@ -49,10 +49,10 @@ func writeConfig(t *testing.T, home, files string) {
 	config, err := json.Marshal(object{
 		"mcp": object{"gateway": object{"startup_wait": 120}}, // for a loaded machine
 		"mcp_servers": object{
-			"everything": object{"command": outside.NPMBin(t, "mcp-server-everything")},
-			"files":      object{"command": outside.NPMBin(t, "mcp-server-filesystem"), "args": []string{files}},
+			"everything": object{"command": testenv.NPMBin(t, "mcp-server-everything")},
+			"files":      object{"command": testenv.NPMBin(t, "mcp-server-filesystem"), "args": []string{files}},
 			"memory": object{
-				"command": outside.NPMBin(t, "mcp-server-memory"),
+				"command": testenv.NPMBin(t, "mcp-server-memory"),
 				"env":     object{"MEMORY_FILE_PATH": filepath.Join(home, "memory.jsonl")},
 			},
 		},

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 )
 
 // newFilter returns a function that reports whether tools admits an original name.

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/revision"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

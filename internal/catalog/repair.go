@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
 // The TypeScript and Go SDKs reject a whole list for one mistyped field, which

@@ -5,8 +5,8 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/lazy"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
 // maxScanDepth bounds the scan, which reads a value once for each level above it.

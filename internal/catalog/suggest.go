@@ -3,7 +3,7 @@ package catalog
 import (
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/suggest"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -9,16 +9,16 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/outside"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // realTools returns what the npm reference servers offer through a gateway.
 func realTools(t *testing.T) []messages.Tool {
 	cfg := &config.Config{Servers: []config.Server{
-		{Name: "everything", Command: outside.NPMBin(t, "mcp-server-everything")},
-		{Name: "filesystem", Command: outside.NPMBin(t, "mcp-server-filesystem"), Args: []string{t.TempDir()}},
-		{Name: "memory", Command: outside.NPMBin(t, "mcp-server-memory")},
+		{Name: "everything", Command: testenv.NPMBin(t, "mcp-server-everything")},
+		{Name: "filesystem", Command: testenv.NPMBin(t, "mcp-server-filesystem"), Args: []string{t.TempDir()}},
+		{Name: "memory", Command: testenv.NPMBin(t, "mcp-server-memory")},
 	}}
 	sys, err := actors.Start(t.Context(), cfg, actors.Options{Gateway: true})
 	if err != nil {

@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/internal/suggest"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

@@ -14,7 +14,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
-	"github.com/hermes-mcp/hermes-mcp/internal/samples"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/samples"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 

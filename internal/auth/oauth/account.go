@@ -1,0 +1,183 @@
+// Package oauth logs in to remote servers, and keeps them logged in.
+//
+// [Account.Login] is the only part that involves a person. [Account.Transport]
+// serves a running System: it sends and refreshes the stored token, and fails
+// with class Auth when a person is needed.
+//
+// The go-sdk's handlers are not used, because they log in from inside a failing
+// request and store nothing. Its types, challenge parser and registration are.
+package oauth
+
+import (
+	"context"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/tokenstore"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
+)
+
+// maxSecrets bounds how many past tokens are remembered for redaction.
+const maxSecrets = 64
+
+// An Account is one server's login. It outlives connections, and is safe for
+// concurrent use.
+type Account struct {
+	// Profile is named in the commands that errors advise. Set it before any use.
+	Profile string
+
+	server *config.Server
+	conf   config.OAuth
+	url    *url.URL
+	home   string
+	store  *tokenstore.Store
+	log    zerolog.Logger
+
+	mu sync.Mutex
+	// login is what the store held at readAt. When it is nil, absent says why.
+	login  *tokenstore.Login
+	absent error
+	readAt time.Time
+	// renewal is the one in flight, and hold what keeps the next from starting.
+	renewal *renewal
+	hold    hold
+	secrets []string
+
+	// remembering serialises changes to the stored challenge.
+	remembering sync.Mutex
+	// unsaved is guarded by the store's lock.
+	unsaved *unsaved
+}
+
+// New returns the account of a resolved server, whose tokens live under home, or
+// in memory if home is empty. It does no I/O.
+func New(s *config.Server, home string, log zerolog.Logger) *Account {
+	a := &Account{server: s, home: home, log: log, url: &url.URL{}}
+	if u, err := url.Parse(s.URL); err == nil {
+		a.url = u
+	}
+	if s.OAuth != nil {
+		a.conf = *s.OAuth
+	}
+	if a.unattended() {
+		// Any process can get its own, and none may replace a person's login.
+		home = ""
+	}
+	a.store = tokenstore.New(home, s.Name, a.url)
+	return a
+}
+
+// Logout removes the stored login, for Hermes too.
+func (a *Account) Logout() error {
+	defer a.reset()
+	if a.store.Empty() {
+		return nil
+	}
+	unlock, err := a.store.Lock(context.Background())
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	a.unsaved = nil
+	return a.store.Clear()
+}
+
+// Stamp changes when a login lands or is removed, in any process. It reads one
+// small file.
+func (a *Account) Stamp() string { return a.store.Stamp() }
+
+// Secrets returns the latest tokens and client secrets seen, for redaction.
+func (a *Account) Secrets() []string {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return slices.Clone(a.secrets)
+}
+
+func (a *Account) unattended() bool { return a.conf.Flow == config.ClientCredentialsFlow }
+
+// OwnsAuthorization reports whether the Authorization header is ours to set.
+func (a *Account) OwnsAuthorization() bool {
+	if a.server.OAuth != nil {
+		return true
+	}
+	for name := range a.server.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return false
+		}
+	}
+	return a.url.User == nil
+}
+
+// reset makes the next request read the store.
+func (a *Account) reset() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.readAt, a.hold = time.Time{}, hold{}
+}
+
+func (a *Account) addSecrets(secrets ...string) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.addSecretsLocked(secrets...)
+}
+
+func (a *Account) addSecretsLocked(secrets ...string) {
+	// One that is seen again moves to the end, so a lasting one is never dropped.
+	for _, secret := range secrets {
+		if secret != "" {
+			a.secrets = append(slices.DeleteFunc(a.secrets, func(s string) bool { return s == secret }), secret)
+		}
+	}
+	a.secrets = slices.Delete(a.secrets, 0, max(0, len(a.secrets)-maxSecrets))
+}
+
+func (a *Account) redactor() *redact.Redactor {
+	return redact.New(slices.Concat(a.server.Secrets, a.Secrets(), []string{a.conf.ClientSecret}))
+}
+
+// quote makes a server's text fit for an error: short, on one line, and without
+// the secrets that it may echo.
+func (a *Account) quote(text string) string {
+	const limit = 500
+	text = a.redactor().String(text)
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "…"
+	}
+	return strings.TrimSpace(printable.Line(text))
+}
+
+// command returns the command line that applies verb to this server.
+func (a *Account) command(verb string) string { return advice.Command(verb, a.Profile, a.server.Name) }
+
+// needsLogin classes err as one that only other credentials can mend.
+func (a *Account) needsLogin(err error) error {
+	next := fmt.Sprintf("Run %s.", a.command("login"))
+	switch {
+	case a.unattended():
+		next = "Check the entry's oauth.client_id, oauth.client_secret and oauth.scope."
+	case a.server.OAuth == nil:
+		next = fmt.Sprintf("Run %s, or give the entry an Authorization header.", a.command("login"))
+	}
+	return &failure.Error{Class: failure.Auth, Unsent: true, Next: next, Err: err}
+}
+
+func permanent(err error, next string) error {
+	return &failure.Error{Class: failure.Permanent, Unsent: true, Next: next, Err: err}
+}
+
+// unsent marks err as having kept an MCP request from being sent at all.
+func unsent(err error) error {
+	classed := failure.Of(err)
+	classed.Unsent = true
+	return &classed
+}

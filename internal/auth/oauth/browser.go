@@ -1,0 +1,121 @@
+package oauth
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"golang.org/x/oauth2"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/tokenstore"
+)
+
+// browser runs the authorization code flow, with PKCE.
+func (t *attempt) browser(ctx context.Context) (tokenstore.Token, error) {
+	var none tokenstore.Token
+	if t.found.AuthorizationEndpoint == "" {
+		return none, permanent(errors.New("the authorization server has no browser flow"), "Set the entry's oauth.flow to device or client_credentials.")
+	}
+	if !slices.Contains(t.found.CodeChallengeMethodsSupported, "S256") {
+		return none, permanent(errors.New("the authorization server does not offer PKCE with S256, without which a login is not safe"), tellOperator)
+	}
+	state, verifier := rand.Text(), oauth2.GenerateVerifier()
+	callback, err := t.listen(state)
+	if err != nil {
+		return none, err
+	}
+	defer callback.close()
+	if err := t.identify(ctx, "authorization_code", callback.uri); err != nil {
+		return none, err
+	}
+
+	page := (&oauth2.Config{
+		ClientID: t.client.ClientID, RedirectURL: callback.uri, Scopes: strings.Fields(t.scope),
+		Endpoint: oauth2.Endpoint{AuthURL: t.found.AuthorizationEndpoint},
+	}).AuthCodeURL(state, oauth2.S256ChallengeOption(verifier), oauth2.SetAuthURLParam("resource", t.found.resource.Resource))
+	answer, err := t.await(ctx, page, state, callback)
+	if err != nil {
+		return none, err
+	}
+	code, err := t.code(answer)
+	if err != nil {
+		return none, err
+	}
+	t.addSecrets(code, verifier)
+	return t.exchange(ctx, t.http, t.binding(), url.Values{
+		"grant_type": {"authorization_code"}, "code": {code}, "code_verifier": {verifier},
+		"redirect_uri": {callback.uri}, "resource": {t.found.resource.Resource},
+	})
+}
+
+// await shows the page, and returns the redirect's parameters from the listener
+// or a paste. It does not wait for a callback, which may be stuck in a read.
+func (t *attempt) await(ctx context.Context, page, state string, callback *callback) (url.Values, error) {
+	failed := make(chan error, 1)
+	go func() {
+		if err := t.interact(ctx, page, state, callback); err != nil {
+			failed <- err
+		}
+	}()
+	select {
+	case answer := <-callback.answers:
+		return answer, nil
+	case err := <-failed:
+		return nil, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func (t *attempt) interact(ctx context.Context, page, state string, callback *callback) (err error) {
+	// The host cannot recover from a panic on this goroutine itself.
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("a login callback panicked: %v", p)
+		}
+	}()
+	if err := t.ui.Browser(ctx, page); err != nil || t.ui.Paste == nil || ctx.Err() != nil {
+		return err
+	}
+	pasted, err := t.ui.Paste(ctx)
+	if pasted = strings.TrimSpace(pasted); err != nil || pasted == "" {
+		return err
+	}
+	answer := parsePaste(pasted)
+	if answer.Get("state") != state {
+		return t.needsLogin(errors.New("what was pasted is not the whole address that this login sent the browser back to"))
+	}
+	callback.deliver(answer)
+	return nil
+}
+
+// parsePaste takes a URL or only its query, in quotes or not.
+func parsePaste(pasted string) url.Values {
+	query, _, _ := strings.Cut(strings.Trim(pasted, `"'<>`), "#")
+	if _, after, ok := strings.Cut(query, "?"); ok {
+		query = after
+	}
+	values, _ := url.ParseQuery(query)
+	return values
+}
+
+// code returns the authorization code in a redirect. The issuer is checked
+// first (RFC 9207): even an error from another one is not to be believed.
+func (t *attempt) code(answer url.Values) (string, error) {
+	switch {
+	case answer.Has("iss") && answer.Get("iss") != t.found.Issuer:
+		return "", permanent(fmt.Errorf("the browser came back from the issuer %q, not from %q",
+			t.quote(answer.Get("iss")), t.quote(t.found.Issuer)), tellOperator)
+	case !answer.Has("iss") && t.found.AuthorizationResponseIssParameterSupported:
+		return "", permanent(errors.New("the browser came back without the issuer that the authorization server promises to name"), tellOperator)
+	case answer.Has("error"):
+		return "", t.needsLogin(&denial{t.quote(answer.Get("error")), t.quote(answer.Get("error_description"))})
+	case answer.Get("code") == "":
+		return "", t.needsLogin(errors.New("the browser came back without a code"))
+	}
+	return answer.Get("code"), nil
+}

@@ -1,0 +1,123 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/oauthex"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/tokenstore"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+)
+
+const setClient = "Register a client with the provider, and set oauth.client_id in the entry."
+
+// identify settles who we are: the configured client, a metadata document, or a
+// registered client. redirect is empty for a grant that has none.
+func (t *attempt) identify(ctx context.Context, grant, redirect string) error {
+	client := &oauthex.ClientRegistrationResponse{ClientRegistrationMetadata: oauthex.ClientRegistrationMetadata{
+		ClientName:              cmp.Or(t.conf.ClientName, "hermes-mcp"),
+		ApplicationType:         cmp.Or(t.conf.ApplicationType, "native"),
+		GrantTypes:              []string{grant, "refresh_token"},
+		RedirectURIs:            []string{redirect},
+		ResponseTypes:           []string{"code"},
+		Scope:                   t.scope,
+		TokenEndpointAuthMethod: cmp.Or(t.conf.TokenEndpointAuthMethod, authMethod(t.found, authNone, authPost, authBasic)),
+	}}
+	if redirect == "" {
+		// Hermes, like many servers, takes no registration without one.
+		client.RedirectURIs, client.ResponseTypes = []string{"http://127.0.0.1/callback"}, nil
+	}
+	switch {
+	case t.conf.ClientID != "":
+		client.ClientID, client.ClientSecret = t.conf.ClientID, t.conf.ClientSecret
+		client.TokenEndpointAuthMethod = t.configuredClient(t.found).AuthMethod
+	case t.usesDocument():
+		client.ClientID, client.TokenEndpointAuthMethod = t.conf.ClientMetadataURL, authNone
+	default:
+		var err error
+		if client, err = t.registered(ctx, &client.ClientRegistrationMetadata, redirect); err != nil {
+			return err
+		}
+	}
+	t.addSecrets(client.ClientSecret)
+	t.client = client
+	return nil
+}
+
+func (t *attempt) usesDocument() bool {
+	return t.conf.ClientID == "" && t.conf.ClientMetadataURL != "" && !t.conf.NoMetadataDocument &&
+		t.found.ClientIDMetadataDocumentSupported && !t.store.DocumentRefused()
+}
+
+// configuredClient leaves out the secret, which stays in the config.
+func (a *Account) configuredClient(d *discovery) tokenstore.Client {
+	method := authNone
+	if a.conf.ClientSecret != "" {
+		method = authMethod(d, authPost, authBasic)
+	}
+	return tokenstore.Client{ID: a.conf.ClientID, AuthMethod: cmp.Or(a.conf.TokenEndpointAuthMethod, method)}
+}
+
+// authMethod returns the first of the methods that the server lists, or else the
+// first of all.
+func authMethod(d *discovery, methods ...string) string {
+	return methods[max(0, slices.IndexFunc(methods, func(m string) bool {
+		return slices.Contains(d.TokenEndpointAuthMethodsSupported, m)
+	}))]
+}
+
+// registered returns a dynamically registered client. An authorization server
+// that has forgotten a client says so only in the browser, and the login hangs.
+// So the stored one is preferred only while a live token shows that it is known.
+func (t *attempt) registered(ctx context.Context, want *oauthex.ClientRegistrationMetadata, redirect string) (*oauthex.ClientRegistrationResponse, error) {
+	stored := t.storedClient()
+	if stored != nil && (redirect != "" && !slices.Contains(stored.RedirectURIs, redirect) ||
+		len(stored.GrantTypes) > 0 && !slices.Contains(stored.GrantTypes, want.GrantTypes[0])) {
+		stored = nil
+	}
+	if stored != nil && t.previous.Expiry.After(time.Now()) && (stored.Scope == "" || union(stored.Scope, want.Scope) == union(stored.Scope)) {
+		return stored, nil
+	}
+	client, err := t.register(ctx, want)
+	if err != nil && stored != nil {
+		return stored, nil
+	}
+	return client, err
+}
+
+// storedClient returns the registration behind the previous login, or nil.
+func (t *attempt) storedClient() *oauthex.ClientRegistrationResponse {
+	stored := t.store.Registration()
+	if t.previous == nil || stored == nil || stored.ClientID != t.previous.Client.ID || stored.ClientID == t.conf.ClientMetadataURL ||
+		!stored.ClientSecretExpiresAt.IsZero() && stored.ClientSecretExpiresAt.Before(time.Now()) {
+		return nil
+	}
+	return stored
+}
+
+func (t *attempt) register(ctx context.Context, want *oauthex.ClientRegistrationMetadata) (*oauthex.ClientRegistrationResponse, error) {
+	if t.found.RegistrationEndpoint == "" {
+		return nil, permanent(errors.New("the authorization server does not register clients"), setClient)
+	}
+	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
+	defer cancel()
+	client, err := oauthex.RegisterClient(ctx, t.found.RegistrationEndpoint, want, t.http)
+	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
+		return nil, fmt.Errorf("registering a client: %w", httpclient.WithoutURL(err))
+	} else if err != nil {
+		return nil, &failure.Error{Class: failure.Auth, Next: setClient, Err: errors.New(t.quote(err.Error()))}
+	}
+	// Some servers answer with little but the ID.
+	client.TokenEndpointAuthMethod = cmp.Or(client.TokenEndpointAuthMethod, want.TokenEndpointAuthMethod)
+	if len(client.RedirectURIs) == 0 {
+		client.RedirectURIs = want.RedirectURIs
+	}
+	return client, nil
+}

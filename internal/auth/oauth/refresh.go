@@ -1,0 +1,158 @@
+package oauth
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/tokenstore"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
+)
+
+// exchangeTimeout bounds the requests of one step: discovery, registration, or
+// the exchange of a grant for a token.
+const exchangeTimeout = 30 * time.Second
+
+// unsaved is a rotated login that could not be written. It is all that is left
+// of the stored one, whose refresh token is spent.
+type unsaved struct {
+	spent string
+	login *tokenstore.Login
+}
+
+// obtain returns a token other than stale. Under the store's lock it first looks
+// for one that another process has got meanwhile.
+func (a *Account) obtain(client *http.Client, stale string) (string, error) {
+	unlock, err := a.store.Lock(context.Background())
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), exchangeTimeout)
+	defer cancel()
+
+	login, err := a.read()
+	if err != nil && !a.unattended() {
+		return "", a.unusable(err)
+	}
+	if login != nil && login.Unbound {
+		if err := a.adopt(ctx, client, login); err != nil {
+			return "", err
+		}
+	}
+	if login != nil && a.unsaved != nil && a.unsaved.spent == login.Refresh {
+		if login, err = a.save(a.unsaved); err != nil {
+			return "", err
+		}
+	}
+	switch {
+	case login != nil && login.Access != stale && !expired(&login.Token, time.Now()):
+	case a.unattended():
+		login, err = a.grantClient(ctx, client)
+	case login.Refresh == "":
+		err = a.needsLogin(errors.New("the stored login has no refresh token"))
+	default:
+		login, err = a.refresh(ctx, client, login)
+	}
+	if err != nil {
+		return "", err
+	}
+	a.addSecrets(login.Access, login.Refresh)
+	return login.Access, nil
+}
+
+// refresh never removes a token: a refusal may be the server's mistake, and the
+// next login replaces the file anyway.
+func (a *Account) refresh(ctx context.Context, client *http.Client, old *tokenstore.Login) (*tokenstore.Login, error) {
+	release, err := a.store.Reserve()
+	if err != nil {
+		return nil, unwritable(fmt.Errorf("the token is not refreshed, because its successor could not be saved: %w", err))
+	}
+	defer release()
+
+	a.addSecrets(old.Refresh, old.Client.Secret)
+	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {old.Refresh}, "resource": {old.Resource}}
+	token, err := a.exchange(ctx, client, old.Binding, form)
+	if denied(err, "invalid_target") {
+		// Some servers take a resource at login, and refuse it here.
+		form.Del("resource")
+		token, err = a.exchange(ctx, client, old.Binding, form)
+	}
+	if denied(err, "invalid_client") && a.conf.ClientID == "" {
+		err = errors.Join(err, a.store.DropRegistration(old.Client.ID))
+	}
+	if err != nil {
+		return nil, fmt.Errorf("refreshing the token: %w", err)
+	}
+	token.Refresh = cmp.Or(token.Refresh, old.Refresh)
+	token.Scope = cmp.Or(token.Scope, old.Scope)
+	a.log.Debug().Msg("refreshed the OAuth token")
+	return a.save(&unsaved{spent: old.Refresh, login: &tokenstore.Login{Token: token, Binding: old.Binding}})
+}
+
+func (a *Account) save(u *unsaved) (*tokenstore.Login, error) {
+	if err := a.store.Save(u.login); err != nil {
+		a.unsaved = u
+		return nil, unwritable(fmt.Errorf("the refreshed token is kept in memory, unused, until it can be saved: %w", err))
+	}
+	a.unsaved = nil
+	return u.login, nil
+}
+
+// grantClient gets a token with the entry's client credentials.
+func (a *Account) grantClient(ctx context.Context, client *http.Client) (*tokenstore.Login, error) {
+	found, err := a.discover(ctx, client, a.store.Challenge(), true)
+	if err != nil {
+		return nil, err
+	}
+	binding := found.binding(a.configuredClient(found))
+	if old, err := a.read(); err == nil && !tokenstore.SameIssuer(old.Issuer, binding.Issuer) {
+		return nil, a.issuerChanged(old.Issuer, binding.Issuer, "Restart hermes-mcp to accept the new one.")
+	}
+	ask := func() (tokenstore.Token, error) {
+		form := url.Values{"grant_type": {"client_credentials"}, "resource": {binding.Resource}}
+		if scope := a.scopeFor(found, ""); scope != "" {
+			form.Set("scope", scope)
+		}
+		return a.exchange(ctx, client, binding, form)
+	}
+	token, err := ask()
+	if denied(err, "invalid_scope") && found.challenge.StepUp != "" {
+		// What one tool wants, and this client may not have, must not cost the others.
+		found.challenge.StepUp = ""
+		token, err = ask()
+	}
+	if err != nil {
+		return nil, fmt.Errorf("getting a token with client credentials: %w", err)
+	}
+	login := &tokenstore.Login{Token: token, Binding: binding}
+	return login, a.store.Save(login)
+}
+
+func (a *Account) issuerChanged(old, now, next string) error {
+	return permanent(fmt.Errorf("the configured client belongs to %s, and the server now names %s as its authorization server",
+		a.quote(old), a.quote(now)), next)
+}
+
+// unusable explains why the store's login cannot be used.
+func (a *Account) unusable(err error) error {
+	_, damaged := errors.AsType[*store.DamagedError](err)
+	_, later := errors.AsType[*store.VersionError](err)
+	switch {
+	case damaged, later:
+		return &failure.Error{Class: failure.Auth, Err: err,
+			Next: fmt.Sprintf("Run %s to remove it, then %s.", a.command("logout"), a.command("login"))}
+	case errors.Is(err, tokenstore.ErrNone), errors.Is(err, tokenstore.ErrElsewhere), errors.Is(err, errOtherClient):
+		return a.needsLogin(err)
+	}
+	return fmt.Errorf("reading the login: %w", err)
+}
+
+func unwritable(err error) error {
+	return &failure.Error{Err: err, Next: "Free some disk space, and check that the directory can be written."}
+}

@@ -1,0 +1,101 @@
+package tokenstore
+
+import (
+	"encoding/json"
+	"errors"
+	"io/fs"
+	"os"
+	"sync"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
+)
+
+// A place is where a server's files are, for the length of one operation.
+type place struct {
+	// base is their path up to the suffix. When it is empty they are in memory.
+	base   string
+	memory *memory
+}
+
+type memory struct {
+	sync.Mutex
+	files map[file][]byte
+}
+
+func (p place) path(f file) string { return p.base + string(f) }
+
+func (p place) read(f file) ([]byte, error) {
+	if p.base != "" {
+		return os.ReadFile(p.path(f))
+	}
+	p.memory.Lock()
+	defer p.memory.Unlock()
+	data, ok := p.memory.files[f]
+	if !ok {
+		return nil, fs.ErrNotExist
+	}
+	return data, nil
+}
+
+func (p place) write(f file, data []byte) error {
+	if p.base != "" {
+		return store.WriteFile(p.path(f), data)
+	}
+	p.memory.Lock()
+	defer p.memory.Unlock()
+	p.memory.files[f] = data
+	return nil
+}
+
+func (p place) remove(f file) error {
+	if p.base != "" {
+		if err := os.Remove(p.path(f)); !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		return nil
+	}
+	p.memory.Lock()
+	defer p.memory.Unlock()
+	delete(p.memory.files, f)
+	return nil
+}
+
+func (p place) decode(f file, v any) error {
+	data, err := p.read(f)
+	if err != nil {
+		return err
+	}
+	if json.Unmarshal(data, v) != nil {
+		// The decoder's own error may quote a token.
+		return &store.DamagedError{Path: p.path(f), Err: errors.New("not the JSON object that belongs there")}
+	}
+	return nil
+}
+
+func (p place) encode(f file, v any) error {
+	data, err := json.MarshalIndent(v, "", "  ")
+	if err != nil {
+		return err
+	}
+	return p.write(f, append(data, '\n'))
+}
+
+// merge lays the fields of v over those in the file. The optional ones are
+// removed if v leaves them out.
+func (p place) merge(f file, v any, optional ...string) error {
+	var fields map[string]json.RawMessage
+	if err := p.decode(f, &fields); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	for _, name := range optional {
+		delete(fields, name)
+	}
+	data, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(data, &fields); err != nil {
+		return err
+	}
+	return p.encode(f, fields)
+}

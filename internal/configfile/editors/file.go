@@ -1,0 +1,208 @@
+package editors
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/textfile"
+)
+
+// A File is the servers in one host's config.
+type File struct {
+	Path string
+	Host Host
+	// Project is the directory that the file belongs to, or empty for the user's own.
+	Project string
+	// HasSection reports that the file has a place for servers, even an empty one.
+	HasSection bool
+	Entries    []Entry
+	// Shadowed are the entries that a later one of the same name replaces.
+	Shadowed []document.Member
+
+	root *document.Node
+}
+
+// An Entry is one server.
+type Entry struct {
+	Name string
+	Line int
+	// Path leads to the entry in its file. It is nil for an item of a list.
+	Path []string
+	// Node is the entry in our format. It is nil if there is nothing to launch,
+	// and then a note says why.
+	Node *document.Node
+	// Project is set for an entry that the user's own file gives to one project,
+	// and OffIn lists the projects in which that file turns the entry off.
+	Project string
+	OffIn   []string
+	// Notes say what is not carried over.
+	Notes []string
+	// Incomplete reports that the server is unlikely to work without that.
+	Incomplete bool
+}
+
+// Read translates the servers of a parsed file. An error is a *textfile.Error.
+func Read(path string, root *document.Node, userHome string) (*File, error) {
+	f := &File{Path: path, Host: Recognise(path, root), Project: projectOf(path, userHome), root: root}
+	for _, section := range f.sections() {
+		if err := f.readSection(section); err != nil {
+			return nil, err
+		}
+	}
+	switch f.Host {
+	case ClaudeCode:
+		f.applyClaudeSwitches(userHome)
+	case Gemini:
+		allowed := root.At("mcp", "allowed").Strings()
+		f.disable(func(e *Entry) bool {
+			return len(allowed) > 0 && !slices.Contains(allowed, e.Name) || slices.Contains(root.At("mcp", "excluded").Strings(), e.Name)
+		})
+	default:
+	}
+	return f, nil
+}
+
+// sections returns the paths at which the file may list servers.
+func (f *File) sections() [][]string {
+	switch f.Host {
+	case Hermes, Codex:
+		return [][]string{{"mcp_servers"}, {"mcpServers"}}
+	case Zed:
+		return [][]string{{"context_servers"}}
+	case Goose:
+		return [][]string{{"extensions"}}
+	case OpenCode:
+		if servers := f.root.At("mcp", "servers"); servers.Kind == document.Map && !servers.Has("type") {
+			return [][]string{{"mcp", "servers"}}
+		}
+		return [][]string{{"mcp"}}
+	case VSCode:
+		if path := vsCodeRoot(f.root); path != nil {
+			return [][]string{path}
+		}
+	case ClaudeCode:
+		// A plugin's file is the section itself.
+		if !f.root.Has("mcpServers") && !f.root.Has("projects") && anyHas(values(f.root), "command", "url") {
+			return [][]string{{}}
+		}
+		paths := [][]string{{"mcpServers"}}
+		for _, project := range f.root.At("projects").Members {
+			paths = append(paths, []string{"projects", project.Key, "mcpServers"})
+		}
+		return paths
+	default:
+	}
+	return [][]string{{"mcpServers"}}
+}
+
+func (f *File) readSection(path []string) error {
+	at := document.Member{Value: f.root}
+	if len(path) > 0 {
+		var found bool
+		if at, found = f.root.Get(path[0], path[1:]...); !found {
+			return nil
+		}
+	}
+	f.HasSection = true
+	section := at.Value
+	if f.Host == Continue && section.Kind == document.List {
+		for i, item := range section.Items {
+			line := at.Line
+			if len(item.Members) > 0 {
+				line = item.Members[0].Line
+			}
+			name := cmp.Or(item.At("name").Text, item.At("uses").Text, fmt.Sprintf("server-%d", i+1))
+			f.Entries = append(f.Entries, f.translate(Entry{Name: name, Line: line}, item))
+		}
+		return nil
+	}
+	if section.Kind == document.Scalar || len(section.Items) > 0 {
+		return &textfile.Error{Line: at.Line, Reason: fmt.Sprintf("%s must be a map from names to entries, not %s", at.Key, section.Kind)}
+	}
+	f.Shadowed = append(f.Shadowed, section.Shadowed...)
+	for _, m := range section.Members {
+		e := Entry{Name: m.Key, Line: m.Line, Path: append(slices.Clip(path), m.Key)}
+		if len(path) > 1 && path[0] == "projects" {
+			e.Project = filepath.Clean(path[1])
+		}
+		f.Entries = append(f.Entries, f.translate(e, m.Value))
+	}
+	return nil
+}
+
+func (f *File) disable(off func(*Entry) bool) {
+	for i := range f.Entries {
+		if e := &f.Entries[i]; e.Node != nil && e.Node.Kind == document.Map && off(e) {
+			e.Node = e.Node.With(document.Bare("false"), "enabled")
+		}
+	}
+}
+
+// applyClaudeSwitches follows the lists of names by which Claude Code turns servers
+// off. For a project's file they are in other files.
+func (f *File) applyClaudeSwitches(userHome string) {
+	lists := []*document.Node{f.root}
+	if f.Project != "" {
+		lists = append(lists,
+			peek(userHome, ".claude.json").At("projects", filepath.ToSlash(f.Project)), peek(userHome, ".claude", "settings.json"),
+			peek(f.Project, ".claude", "settings.json"), peek(f.Project, ".claude", "settings.local.json"))
+	}
+	names := func(n *document.Node, key, name string) bool { return slices.Contains(n.At(key).Strings(), name) }
+	f.disable(func(e *Entry) bool {
+		for _, project := range f.root.At("projects").Members {
+			if !names(project.Value, "disabledMcpServers", e.Name) {
+				continue
+			}
+			if dir := filepath.Clean(project.Key); dir == e.Project {
+				return true
+			} else if e.Project == "" {
+				e.OffIn = append(e.OffIn, dir)
+			}
+		}
+		return slices.ContainsFunc(lists, func(n *document.Node) bool {
+			return names(n, "disabledMcpServers", e.Name) || f.Project != "" && names(n, "disabledMcpjsonServers", e.Name)
+		})
+	})
+}
+
+const maxPeeked = 64 << 20
+
+// peek parses a file that only has a say about another. It may be absent or broken.
+func peek(dir string, names ...string) *document.Node {
+	path := filepath.Join(append([]string{dir}, names...)...)
+	if dir == "" || !isFile(path) {
+		return &document.Node{}
+	}
+	if text, err := textfile.Read(path, maxPeeked); err == nil {
+		if root, err := document.Parse(path, text); err == nil {
+			return root
+		}
+	}
+	return &document.Node{}
+}
+
+// projectOf returns the project that a file configures, going by where it lies.
+func projectOf(path, userHome string) string {
+	dir := filepath.Dir(path)
+	for _, place := range projectPlaces() {
+		depth := strings.Count(place.Path, "/")
+		project := dir
+		for range depth {
+			project = filepath.Dir(project)
+		}
+		rest, _ := filepath.Rel(project, path)
+		if ok, _ := filepath.Match(filepath.FromSlash(place.Path), rest); !ok {
+			continue
+		}
+		// The same names hold the user's own servers in the home directory.
+		if depth > 0 && samePath(project, userHome) || place.Host == OpenCode && filepath.Base(dir) == "opencode" {
+			return ""
+		}
+		return project
+	}
+	return ""
+}

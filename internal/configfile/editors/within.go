@@ -1,0 +1,23 @@
+package editors
+
+import "path/filepath"
+
+// Within reports whether dir is project or lies below it, by name or once links
+// are followed.
+func Within(dir, project string) bool {
+	return dir != "" && project != "" && (below(dir, project) || below(followed(dir), followed(project)))
+}
+
+func below(dir, project string) bool {
+	rest, err := filepath.Rel(project, dir)
+	return err == nil && filepath.IsLocal(rest)
+}
+
+func samePath(a, b string) bool { return Within(a, b) && Within(b, a) }
+
+func followed(path string) string {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		return target
+	}
+	return path
+}

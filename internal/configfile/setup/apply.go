@@ -1,0 +1,267 @@
+package setup
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/rewrite"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
+)
+
+const journalVersion = 1
+
+// A record is one rewriting of a file, with what it takes to undo it.
+type record struct {
+	Path   string `json:"path"`
+	Backup string `json:"backup"`
+	// Digest is that of the file as we left it.
+	Digest  string    `json:"digest"`
+	Entries []pointer `json:"entries"`
+}
+
+// A pointer is an entry that was made to connect to a server of the gateway.
+type pointer struct {
+	Path   []string `json:"path"`
+	Server string   `json:"server"`
+}
+
+// A Change is what was done to one host's file.
+type Change struct {
+	Path    string   `json:"path"`
+	Servers []string `json:"servers"`
+	Backup  string   `json:"backup,omitempty"`
+	// Notes say what was left as it is, and Error why the whole file was.
+	Notes []string `json:"notes,omitempty"`
+	Error string   `json:"error,omitempty"`
+}
+
+func (c *Change) leave(name, why string) {
+	c.Notes = append(c.Notes, fmt.Sprintf("%s is left as it is: %s", name, why))
+}
+
+// launchKeys are the keys, in any of the hosts that we rewrite, that say how a
+// server is reached. The others, such as filters, approvals and timeouts, stay.
+func launchKeys() []string {
+	return []string{
+		"command", "args", "type", "env", "cwd", "envFile", "env_file", "env_vars", "pass_env", "dev", "protocol",
+		"url", "serverUrl", "httpUrl", "transport", "headers", "http_headers", "env_http_headers", "bearer_token_env_var",
+		"auth", "oauth", "scopes", "oauth_resource", "identity_header", "skip_preflight", "strict_redirect_headers",
+		"ssl_verify", "client_cert", "client_key",
+	}
+}
+
+// setLaunch gives the entry at path the launch keys of another. It changes all or nothing.
+func setLaunch(d *rewrite.Document, path []string, from *document.Node) error {
+	text, root := d.Text, d.Root
+	// Keys are added before others go, so that the entry is never empty.
+	for _, adding := range []bool{true, false} {
+		for _, key := range launchKeys() {
+			at := append(slices.Clip(path), key)
+			m, has := from.Get(key)
+			if has != adding || has && d.Root.Has(at...) && document.Equal(d.Root.At(at...), m.Value) {
+				continue
+			}
+			if err := d.Set(m.Value, at...); err != nil {
+				d.Text, d.Root = text, root
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// connector returns the launch keys by which a host reaches a server of the gateway.
+func (h *Home) connector(program, server string, typed bool) *document.Node {
+	args := []string{"connect"}
+	if h.gateway.Profile != config.DefaultProfile {
+		args = append(args, "--profile", h.gateway.Profile)
+	}
+	if strings.HasPrefix(server, "-") {
+		args = append(args, "--")
+	}
+	entry := new(document.Node).With(document.Text(program), "command").With(document.Texts(append(args, server)...), "args")
+	if typed {
+		entry = entry.With(document.Text("stdio"), "type")
+	}
+	if h.gateway.Root != filepath.Join(h.userHome, ".hermes") {
+		entry = entry.With(document.Text(h.gateway.Root), "env", "HERMES_HOME")
+	}
+	return entry
+}
+
+// Apply makes each imported entry run `program connect`, after a backup of its
+// file. A dry run only says what it would change.
+func (h *Home) Apply(im *Import, program string, dryRun bool) ([]Change, error) {
+	journal, err := readJournal(h.gateway.Home)
+	if err != nil {
+		return nil, err
+	}
+	changes := []Change{}
+	for _, s := range im.Sources {
+		c, r := h.point(s, im.Servers, program)
+		if len(r.Entries) > 0 && !dryRun {
+			r.Digest = digest(s.document.Bytes())
+			r.Backup = filepath.Join(h.gateway.Home, stateDir, "backups", digest(append([]byte(s.Path), s.document.Original...))[:12]+"-"+filepath.Base(s.Path))
+			// The way back is on disk before the file changes.
+			err := store.WriteFile(r.Backup, s.document.Original)
+			if err == nil {
+				err = writeJournal(h.gateway.Home, append(slices.Clip(journal), r))
+			}
+			if err != nil {
+				return changes, err
+			}
+			if err := s.document.Save(); err != nil {
+				c.Servers, c.Error = []string{}, errors.Join(err, writeJournal(h.gateway.Home, journal)).Error()
+			} else {
+				journal, c.Backup = append(journal, r), r.Backup
+			}
+		}
+		if len(r.Entries) > 0 || len(c.Notes) > 0 {
+			changes = append(changes, c)
+		}
+	}
+	return changes, nil
+}
+
+// point rewrites a file's entries in memory.
+func (h *Home) point(s *Source, all []*Found, program string) (Change, record) {
+	c, r := Change{Path: s.Path, Servers: []string{}}, record{Path: s.Path}
+	supported := []editors.Host{editors.Hermes, editors.ClaudeCode, editors.ClaudeDesktop, editors.Cursor, editors.VSCode, editors.Codex, editors.Other}
+	// Last first, since a YAML entry can borrow from one above it.
+	for _, f := range slices.Backward(all) {
+		switch {
+		case f.source != s || f.As == "" || s.Path == h.own.Path:
+		case !slices.Contains(supported, s.Host):
+			c.leave(f.Name, fmt.Sprintf("the files of %s are not rewritten; have it run %s", s.Host, advice.Command("connect", h.gateway.Profile, f.As)))
+		case f.unfit != "":
+			c.leave(f.Name, f.unfit)
+		default:
+			typed := s.Host == editors.VSCode || s.Host != editors.Hermes && s.document.Root.At(f.entry.Path...).Has("type")
+			if err := setLaunch(s.document, f.entry.Path, h.connector(program, f.As, typed)); err != nil {
+				c.leave(f.Name, err.Error())
+				continue
+			}
+			c.Servers, r.Entries = append(c.Servers, f.Name), append(r.Entries, pointer{f.entry.Path, f.As})
+		}
+	}
+	slices.Reverse(c.Servers)
+	slices.Reverse(c.Notes)
+	slices.Reverse(r.Entries)
+	return c, r
+}
+
+// Pointers returns the files in which Apply made an entry connect to a server.
+func (h *Home) Pointers(server string) []string {
+	journal, _ := readJournal(h.gateway.Home) // It is only for a warning.
+	var paths []string
+	for _, r := range journal {
+		if slices.ContainsFunc(r.Entries, func(p pointer) bool { return p.Server == server }) && !slices.Contains(paths, r.Path) {
+			paths = append(paths, r.Path)
+		}
+	}
+	return paths
+}
+
+// Undo takes back every Apply of a profile. A file that has been edited since keeps
+// those edits, and gets back only how its servers are reached. It needs no config,
+// so it works when that is broken.
+func Undo(ctx context.Context, profile string, dryRun bool) ([]Change, error) {
+	at, err := config.Locate(config.Profile(profile))
+	if err != nil {
+		return nil, err
+	}
+	home := at.Home
+	if !dryRun {
+		unlock, err := lock(ctx, home)
+		if err != nil {
+			return nil, err
+		}
+		defer unlock()
+	}
+	journal, err := readJournal(home)
+	if err != nil {
+		return nil, err
+	}
+	changes := []Change{}
+	for i, r := range slices.Backward(slices.Clone(journal)) {
+		c := Change{Path: r.Path, Servers: []string{}, Backup: r.Backup}
+		if err := r.undo(&c, dryRun); err != nil {
+			c.Servers, c.Error = []string{}, err.Error()
+		} else if journal = slices.Delete(journal, i, i+1); !dryRun {
+			if err := writeJournal(home, journal); err != nil {
+				return append(changes, c), err
+			}
+		}
+		changes = append(changes, c)
+	}
+	return changes, nil
+}
+
+func (r record) undo(c *Change, dryRun bool) error {
+	if _, err := os.Stat(r.Backup); err != nil {
+		return err
+	}
+	backup, err := rewrite.Open(r.Backup)
+	if err != nil {
+		return err
+	}
+	d, err := rewrite.Open(r.Path)
+	if err != nil {
+		return err
+	}
+	untouched := digest(d.Original) == r.Digest
+	for _, p := range r.Entries {
+		name := p.Path[len(p.Path)-1]
+		args := d.Root.At(p.Path...).At("args").Strings()
+		if !slices.Contains(args, "connect") || !slices.Contains(args, p.Server) {
+			c.leave(name, "it has been changed or removed since")
+			continue
+		}
+		if !untouched {
+			if err := setLaunch(d, p.Path, backup.Root.At(p.Path...)); err != nil {
+				return err
+			}
+		}
+		c.Servers = append(c.Servers, name)
+	}
+	switch {
+	case dryRun:
+		return nil
+	case untouched:
+		return d.Replace(backup.Original)
+	default:
+		return d.Save()
+	}
+}
+
+func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
+
+func journalPath(home string) string { return filepath.Join(home, stateDir, "applied.json") }
+
+func readJournal(home string) ([]record, error) {
+	var journal []record
+	if err := store.Read(journalPath(home), journalVersion, &journal); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, r := range journal {
+		if slices.ContainsFunc(r.Entries, func(p pointer) bool { return len(p.Path) == 0 }) {
+			return nil, &store.DamagedError{Path: journalPath(home), Err: errors.New("an entry has no path")}
+		}
+	}
+	return journal, nil
+}
+
+func writeJournal(home string, journal []record) error {
+	return store.Write(journalPath(home), journalVersion, append([]record{}, journal...))
+}

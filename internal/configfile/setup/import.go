@@ -1,0 +1,202 @@
+package setup
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
+)
+
+// An Outcome is what became of an entry of another host.
+type Outcome string
+
+// The outcomes.
+const (
+	// Added has become an entry of the same name.
+	Added Outcome = "added"
+	// Conflict has become an entry of another name, since a different server has its own.
+	Conflict Outcome = "conflict"
+	// Merged is a duplicate of one that was added.
+	Merged Outcome = "merged"
+	// Present is in mcp.toml already.
+	Present Outcome = "present"
+	// Connected points at the gateway.
+	Connected Outcome = "connected"
+	// Skipped cannot be imported, and a note says why.
+	Skipped Outcome = "skipped"
+)
+
+// A Found is one entry of another host.
+type Found struct {
+	Name    string       `json:"name"`
+	Host    editors.Host `json:"host"`
+	Source  string       `json:"source"`
+	Project string       `json:"project,omitempty"`
+	Outcome Outcome      `json:"outcome"`
+	// As is its name in mcp.toml.
+	As    string   `json:"as,omitempty"`
+	Notes []string `json:"notes,omitempty"`
+
+	source *Source
+	entry  editors.Entry
+	// unfit says why the host cannot use the gateway's entry in place of its own.
+	unfit string
+}
+
+func (f *Found) notef(format string, args ...any) {
+	f.Notes = append(f.Notes, fmt.Sprintf(format, args...))
+}
+
+// An Import is what [Home.Import] found and did. It holds no secrets.
+type Import struct {
+	Sources []*Source `json:"sources"`
+	Servers []*Found  `json:"servers"`
+	// Added are the new entries of mcp.toml, and Variables the secrets in .env.
+	Added     []string `json:"added"`
+	Variables []string `json:"variables"`
+	// Environment names what changed under [mcp.environment].
+	Environment []string `json:"environment"`
+	// Tables are the new entries as TOML.
+	Tables []string `json:"-"`
+}
+
+// Import adds the servers of the named files to mcp.toml, or with no names those of
+// every host that it finds. It runs nothing.
+func (h *Home) Import(named []string) (*Import, error) {
+	sources, err := h.sources(named)
+	if err != nil {
+		return nil, err
+	}
+	im := &Import{Sources: sources, Servers: []*Found{}, Added: []string{}, Variables: []string{}, Environment: []string{}}
+	for _, s := range sources {
+		if s.Error != "" {
+			continue
+		}
+		for _, e := range s.file.Entries {
+			im.Servers = append(im.Servers, &Found{
+				Name: e.Name, Host: s.Host, Source: s.Path, Project: cmp.Or(e.Project, s.file.Project), Notes: e.Notes, source: s, entry: e,
+			})
+		}
+	}
+	// Servers that are used everywhere get the plain names.
+	slices.SortStableFunc(im.Servers, func(a, b *Found) int { return cmp.Compare(min(len(a.Project), 1), min(len(b.Project), 1)) })
+
+	m := merger{Home: h}
+	for _, e := range h.entries(h.own) {
+		m.slots = append(m.slots, &slot{name: e.Name, entry: e.Node, path: e.Path})
+	}
+	if !slices.ContainsFunc(sources, func(s *Source) bool { return s.Path == h.hermes.Path }) {
+		for _, e := range h.entries(h.hermes) {
+			if !h.Has(e.Name) && !h.pointsBack(e.Node) {
+				m.slots = append(m.slots, &slot{name: e.Name, entry: e.Node})
+			}
+		}
+	}
+	for _, f := range im.Servers {
+		if err := m.take(f); err != nil {
+			return nil, err
+		}
+	}
+	if slices.ContainsFunc(im.Servers, func(f *Found) bool { return f.Outcome != Skipped }) {
+		changed, err := h.RecordEnvironment(os.Environ())
+		if err != nil {
+			return nil, err
+		}
+		im.Environment = append(im.Environment, changed...)
+	}
+	return im, m.write(im)
+}
+
+// write puts the new entries in mcp.toml, and notes what Load makes of them.
+func (m *merger) write(im *Import) error {
+	added := slices.DeleteFunc(slices.Clone(m.slots), func(s *slot) bool { return s.first == nil })
+	for _, s := range added {
+		entry, variables, err := m.Put(s.name, tidy(s.entry))
+		if err != nil {
+			return err
+		}
+		s.entry, im.Added, im.Variables = entry, append(im.Added, s.name), append(im.Variables, variables...)
+	}
+	cfg, err := m.Load()
+	if err != nil {
+		return err
+	}
+	for _, s := range added {
+		for _, w := range cfg.Warnings {
+			if w.File != m.own.Path || w.Server != s.name {
+				continue
+			}
+			if w.UnknownKey == "" {
+				s.first.notef("%s", w.Text)
+				continue
+			}
+			s.first.notef("%s is not carried over: there is no such key here", w.UnknownKey)
+			path := strings.Split(w.UnknownKey, ".")
+			s.entry = s.entry.With(nil, path...)
+			if err := m.own.Set(nil, append([]string{serversKey, s.name}, path...)...); err != nil {
+				return err
+			}
+		}
+		if names := m.fromShell(s.entry); len(names) > 0 {
+			s.first.notef("%s comes from this shell; put it in %s, or a gateway that an editor starts may lack it", strings.Join(names, ", "), m.env.Path)
+		}
+		im.Tables = append(im.Tables, Table(s.name, s.entry))
+	}
+	for _, f := range im.Servers {
+		f.judge(cfg)
+	}
+	return nil
+}
+
+// tidy drops the keys that say nothing.
+func tidy(entry *document.Node) *document.Node {
+	for _, m := range entry.Members {
+		v := m.Value
+		if document.Equal(v, &document.Node{}) || m.Key == "args" && len(v.Strings()) == 0 && len(v.Items) == 0 ||
+			m.Key == "enabled" && v.Text == "true" || m.Key == "disabled" && v.Text == "false" {
+			entry = entry.With(nil, m.Key)
+		}
+	}
+	// TOML has no null. To us it is an empty variable, and a bare ~ in YAML is home.
+	for _, key := range []string{"env", "headers"} {
+		for _, m := range entry.At(key).Members {
+			if m.Value.Kind == document.Null {
+				entry = entry.With(document.Text(""), key, m.Key)
+			}
+		}
+	}
+	if args := entry.At("args"); args.Kind == document.List {
+		list := &document.Node{Kind: document.List, Items: slices.Clone(args.Items)}
+		for i, item := range list.Items {
+			if item.Kind == document.Null {
+				list.Items[i] = document.Text(item.Text)
+			}
+		}
+		entry = entry.With(list, "args")
+	}
+	return entry
+}
+
+// judge decides whether the host could use the gateway's entry in place of its own.
+func (f *Found) judge(cfg *config.Config) {
+	i := slices.IndexFunc(cfg.Servers, func(s config.Server) bool { return s.Name == f.As })
+	switch {
+	case f.As == "" || f.unfit != "":
+	case i < 0:
+		f.unfit = "the config does not load it"
+	case cfg.Servers[i].Disabled || isOff(f.entry.Node):
+		f.unfit = "it is turned off"
+	case cfg.Servers[i].Err != nil:
+		s := &cfg.Servers[i]
+		f.unfit = "it cannot start yet"
+		f.notef("%s: %s", f.unfit, redact.New(s.Secrets).String(s.Err.Error()))
+	case f.entry.Incomplete:
+		f.unfit = "not all of it is carried over"
+	}
+}

@@ -1,0 +1,175 @@
+// Package osv refuses to launch packages that the OSV database lists as malware.
+//
+// The check is open on failure: a server must not be down because OSV is.
+package osv
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
+)
+
+const (
+	defaultEndpoint = "https://api.osv.dev/v1/query"
+	defaultTTL      = time.Hour
+	// checkWait bounds a whole check, whatever its packages and pages.
+	checkWait = 10 * time.Second
+	// fairWait is the least silence that shows the service to be unreachable.
+	fairWait = 2 * time.Second
+	// outage is how long an unreachable service is left alone.
+	outage = 5 * time.Minute
+	// maxCited advisories are named in an error.
+	maxCited = 3
+)
+
+// Options configures a Checker. The zero value asks the public service.
+type Options struct {
+	// Endpoint is the URL of the query method.
+	Endpoint string
+	// CacheFile shares verdicts between processes. Empty keeps them in memory.
+	CacheFile string
+	// TTL is how long a verdict holds. Zero means 1h, and a negative value that
+	// every check asks.
+	TTL    time.Duration
+	Client *http.Client
+	Log    zerolog.Logger
+}
+
+// FromEnv returns o with the settings of OSV_ENDPOINT and OSV_CHECK_CACHE_TTL,
+// which is in seconds.
+func FromEnv(o Options) Options {
+	o.Endpoint = cmp.Or(strings.TrimSpace(os.Getenv("OSV_ENDPOINT")), o.Endpoint)
+	text := strings.TrimSpace(os.Getenv("OSV_CHECK_CACHE_TTL"))
+	if text == "" {
+		return o
+	}
+	if _, err := strconv.ParseFloat(text, 64); err == nil {
+		text += "s"
+	}
+	switch ttl, err := time.ParseDuration(text); {
+	case err != nil:
+		o.Log.Warn().Msg("OSV_CHECK_CACHE_TTL is not a number of seconds, and is ignored")
+	case ttl == 0:
+		o.TTL = -1
+	default:
+		o.TTL = ttl
+	}
+	return o
+}
+
+// A Checker asks OSV about packages. It is safe for concurrent use, and runs no
+// goroutine of its own.
+type Checker struct {
+	opts  Options
+	cache *cache
+
+	mu     sync.Mutex
+	asking map[string]chan struct{} // by key; closed when the query ends
+}
+
+// New returns a Checker. It does no I/O.
+func New(opts Options) *Checker {
+	opts.Endpoint = cmp.Or(opts.Endpoint, defaultEndpoint)
+	opts.TTL = cmp.Or(opts.TTL, defaultTTL)
+	opts.Client = cmp.Or(opts.Client, http.DefaultClient)
+	return &Checker{opts: opts, cache: newCache(opts), asking: map[string]chan struct{}{}}
+}
+
+// Check returns a permanent error if pkg, or a package installed with it, is known
+// malware, and ctx's error if ctx ends first. When OSV gives no answer within 10s,
+// or half the time to ctx's deadline, it returns nil.
+func (c *Checker) Check(ctx context.Context, pkg launcher.Package) error {
+	wait := checkWait
+	if deadline, ok := ctx.Deadline(); ok {
+		wait = min(wait, time.Until(deadline)/2) // the server needs time to start
+	}
+	bounded, cancel := context.WithTimeout(ctx, wait)
+	defer cancel()
+	for _, p := range append([]launcher.Package{pkg}, pkg.With...) {
+		if advisories := c.advisories(bounded, p); len(advisories) > 0 {
+			return blocked(p, advisories)
+		}
+	}
+	return ctx.Err()
+}
+
+func blocked(pkg launcher.Package, advisories []string) error {
+	next := "Remove this server. If you are sure that it is safe, set malware_check to false on it."
+	if pkg.Version == "" {
+		next = "Remove this server, or pin a version that the advisories do not cover."
+	}
+	return &failure.Error{
+		Class: failure.Permanent,
+		Next:  next,
+		Err: fmt.Errorf("blocked: OSV lists the %s package %s as malware (%s)",
+			pkg.Ecosystem, pkg, printable.Line(strings.Join(advisories, ", "))),
+	}
+}
+
+// advisories returns a package's malware advisories. With no answer from OSV the
+// last verdict stands, however old: an outage does not clear known malware.
+func (c *Checker) advisories(ctx context.Context, pkg launcher.Package) []string {
+	key := string(pkg.Ecosystem) + "|" + pkg.Name + "|" + pkg.Version
+	release, ok := c.takeTurn(ctx, key)
+	if ok {
+		defer release()
+	}
+	known, ask := c.cache.lookup(key, time.Now())
+	if !ask {
+		return known
+	}
+
+	began := time.Now()
+	found, err := query(ctx, c.opts.Client, c.opts.Endpoint, pkg)
+	if err == nil || len(found) > 0 {
+		c.cache.record(key, found, time.Now())
+		return found
+	}
+	_, rejected := errors.AsType[rejection](err)
+	if !rejected && (ctx.Err() == nil || time.Since(began) >= fairWait) {
+		c.cache.recordOutage(time.Now())
+	}
+	if !errors.Is(ctx.Err(), context.Canceled) {
+		c.opts.Log.Warn().Err(err).Stringer("package", pkg).Msg("the malware check got no answer from OSV")
+	}
+	return known
+}
+
+// takeTurn waits until nobody else is asking about key, or ctx ends.
+func (c *Checker) takeTurn(ctx context.Context, key string) (release func(), ok bool) {
+	for {
+		c.mu.Lock()
+		done, busy := c.asking[key]
+		if !busy {
+			done = make(chan struct{})
+			c.asking[key] = done
+		}
+		c.mu.Unlock()
+		if !busy {
+			return func() {
+				c.mu.Lock()
+				delete(c.asking, key)
+				c.mu.Unlock()
+				close(done)
+			}, true
+		}
+		select {
+		case <-done:
+		case <-ctx.Done():
+			return nil, false
+		}
+	}
+}

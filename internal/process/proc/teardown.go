@@ -1,0 +1,100 @@
+package proc
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
+)
+
+const (
+	// killWait is how long a killed process may take to go. One that is stuck in
+	// the kernel, on a dead network mount say, must not hold up the host.
+	killWait = 5 * time.Second
+	// Only the leader's exit can be waited for. The others are polled.
+	firstPoll, longestPoll = time.Millisecond, 100 * time.Millisecond
+)
+
+// survivors is what is left of a child.
+type survivors struct {
+	// group reports whether its process group, or its job, has a live member.
+	group bool
+	// strays carry its marker outside the group.
+	strays []int
+}
+
+func (s survivors) none() bool { return !s.group && len(s.strays) == 0 }
+
+func (c *Child) teardown() error {
+	c.closing.Store(true)
+	c.stdin.Close()
+	wait.Closed(c.exited, c.opts.StdinGrace)
+	err := c.endSurvivors()
+
+	c.stdout.file.Close()
+	c.stderr.close()
+	if c.hasExited() {
+		c.process.release()
+	} else {
+		go func() {
+			<-c.exited
+			c.process.release()
+		}()
+	}
+	return err
+}
+
+func (c *Child) endSurvivors() error {
+	stayed := !c.hasExited()
+	left := c.survivors()
+	if left.none() {
+		return nil
+	}
+	if stayed {
+		c.opts.Warn("the process did not exit when its stdin closed, and is being terminated",
+			"Exit when stdin reaches its end: stop the timers, listeners and threads that keep the process alive.")
+	} else {
+		c.opts.Warn("the process left others behind, which are being terminated",
+			"Stop the processes that the server starts, and wait for them, before it exits.")
+	}
+	c.process.terminate(left)
+	if left = c.awaitNone(c.opts.TermGrace, func(survivors) {}); left.none() {
+		return nil
+	}
+
+	c.opts.Warn("the process, or one that it started, ignored SIGTERM and is being killed",
+		"Exit promptly on SIGTERM, and pass it on to child processes.")
+	c.process.kill(left)
+	// A stray may fork between being found and being killed, so keep killing.
+	if left = c.awaitNone(killWait, c.process.kill); left.none() {
+		return nil
+	}
+	return fmt.Errorf("process %d, or one that it started, is still there %v after being killed", c.PID(), killWait)
+}
+
+func (c *Child) survivors() survivors {
+	// Look at the leader first: once it has exited, it starts nothing new.
+	running := !c.hasExited()
+	left := c.process.survivors()
+	left.group = left.group || running
+	return left
+}
+
+// awaitNone waits up to limit for the survivors to go, and returns the rest. It
+// calls seen each time that it finds some.
+func (c *Child) awaitNone(limit time.Duration, seen func(survivors)) survivors {
+	deadline := time.Now().Add(limit)
+	wait.Closed(c.exited, limit)
+	for pause := firstPoll; ; pause = min(2*pause, longestPoll) {
+		left := c.survivors()
+		if left.none() {
+			return left
+		}
+		seen(left)
+		remaining := time.Until(deadline)
+		if remaining <= 0 {
+			return left
+		}
+		time.Sleep(min(pause, remaining))
+	}
+}

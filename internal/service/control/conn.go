@@ -1,0 +1,185 @@
+package control
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/util/rawio"
+)
+
+// patience is how long either end waits for the other's next line.
+const patience = 15 * time.Second
+
+// ErrNone says that no gateway listens, or that it has just gone.
+var ErrNone = errors.New("no gateway is running")
+
+// A Conn is one connection, from either end.
+type Conn struct {
+	// Info is the gateway's greeting.
+	Info   Info
+	socket *net.UnixConn
+	stream *rawio.Stream
+	reader *bufio.Reader
+}
+
+func newConn(socket *net.UnixConn) *Conn {
+	stream := rawio.New(socket)
+	return &Conn{socket: socket, stream: stream, reader: bufio.NewReader(stream)}
+}
+
+func (c *Conn) Read(p []byte) (int, error)  { return c.reader.Read(p) }
+func (c *Conn) Write(p []byte) (int, error) { return c.stream.Write(p) }
+
+// Close closes the connection.
+func (c *Conn) Close() error { return c.socket.Close() }
+
+// CloseWrite tells the other end that nothing more will be sent.
+func (c *Conn) CloseWrite() error { return c.socket.CloseWrite() }
+
+func (c *Conn) send(message any) error { return json.NewEncoder(c.socket).Encode(message) }
+
+func (c *Conn) receive(ctx context.Context, message any) error {
+	_ = c.socket.SetReadDeadline(time.Now().Add(patience))
+	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
+	line, err := c.reader.ReadBytes('\n')
+	_ = c.socket.SetReadDeadline(time.Time{})
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return fmt.Errorf("no answer came within %v", patience)
+	case err != nil:
+		return ErrNone
+	}
+	return json.Unmarshal(line, message)
+}
+
+// Ask makes the connection's one request. A refusal is a *messages.Error.
+func (c *Conn) Ask(ctx context.Context, req Request) (Reply, error) {
+	var reply Reply
+	if c.Info.Protocol != Protocol && req.Op != Stop {
+		return reply, &VersionError{c.Info}
+	}
+	if c.send(req) != nil {
+		return reply, ErrNone
+	}
+	if err := c.receive(ctx, &reply); err != nil {
+		return reply, fmt.Errorf("the gateway with pid %d: %w", c.Info.PID, err)
+	}
+	if reply.Error != nil {
+		return reply, reply.Error
+	}
+	return reply, nil
+}
+
+// Wait returns when the gateway closes the connection.
+func (c *Conn) Wait(ctx context.Context) error {
+	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
+	_, _ = io.Copy(io.Discard, c) // a reset is an end too
+	return ctx.Err()
+}
+
+// Dial connects to the background gateway, or fails with [ErrNone].
+func (p Place) Dial(ctx context.Context) (*Conn, error) {
+	if err := makePrivate(p.dir); errors.Is(err, fs.ErrNotExist) {
+		return nil, ErrNone
+	} else if err != nil {
+		return nil, err
+	}
+	return dial(ctx, p.File(socketSuffix))
+}
+
+func dial(ctx context.Context, path string) (*Conn, error) {
+	socket, err := withShortPath(path, func(short string) (*net.UnixConn, error) {
+		socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: short})
+		if err != nil && !errors.Is(err, fs.ErrPermission) {
+			return nil, ErrNone
+		}
+		return socket, err
+	})
+	if err != nil {
+		return nil, err
+	}
+	c := newConn(socket)
+	if err := c.receive(ctx, &c.Info); err != nil {
+		_ = c.Close()
+		return nil, fmt.Errorf("the gateway at %s: %w", path, err)
+	}
+	return c, nil
+}
+
+// DialAll connects to every gateway under the place's Root, whatever its config:
+// the background ones first, and then the oldest. It removes the sockets of those
+// that have died. The error is about those that are there and do not answer.
+func (p Place) DialAll(ctx context.Context) ([]*Conn, error) {
+	entries, err := os.ReadDir(p.dir)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err = errors.Join(err, makePrivate(p.dir)); err != nil {
+		return nil, err
+	}
+	var conns []*Conn
+	var errs []error
+	for _, entry := range entries {
+		path := filepath.Join(p.dir, entry.Name())
+		if !strings.HasSuffix(path, socketSuffix) {
+			continue
+		}
+		switch c, err := dial(ctx, path); {
+		case err == nil:
+			conns = append(conns, c)
+		case errors.Is(err, ErrNone):
+			removeIfStale(path)
+		default:
+			errs = append(errs, err)
+		}
+	}
+	slices.SortFunc(conns, func(a, b *Conn) int {
+		switch {
+		case (a.Info.Kind == Background) == (b.Info.Kind == Background):
+			return a.Info.Started.Compare(b.Info.Started)
+		case a.Info.Kind == Background:
+			return -1
+		default:
+			return 1
+		}
+	})
+	return conns, errors.Join(errs...)
+}
+
+// removeIfStale goes by the lock that a gateway holds for as long as it lives,
+// since a socket also refuses connections just before it listens.
+func removeIfStale(socket string) {
+	lock := lockOf(socket)
+	if locked, _ := lock.TryLock(); locked {
+		_ = os.Remove(socket)
+		release(lock)
+	}
+}
+
+func lockOf(socket string) *flock.Flock {
+	return flock.New(strings.TrimSuffix(socket, socketSuffix) + lockSuffix)
+}
+
+// release keeps the file of a background gateway, whose successor may be waiting
+// for it. Any other has a name that is used once.
+func release(lock *flock.Flock) {
+	_ = lock.Close()
+	if strings.Contains(filepath.Base(lock.Path()), "-") {
+		_ = os.Remove(lock.Path())
+	}
+}

@@ -1,0 +1,76 @@
+// Package gctune paces the garbage collector, and gives memory back to the operating
+// system after a burst.
+//
+// The runtime collects as the heap grows, so a process that falls idle after one
+// large result holds on to it for minutes. Collections are the whole process's
+// business, so only a command uses this package, never the library.
+package gctune
+
+import (
+	"runtime"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+// worthwhile is the growth of the heap that pays for the collections of a trim.
+const worthwhile = 32 << 20
+
+// A Ballast spaces out the collections of a small heap for as long as it is held.
+// A higher GOGC would too, but would also multiply a large heap.
+type Ballast []byte
+
+// NewBallast takes address space only, since nothing touches it.
+func NewBallast() Ballast { return make(Ballast, 4<<20) }
+
+// Soon gives back the garbage of a start-up, once the requests that waited for it
+// have had the cores. It is too little for [WhenQuiet].
+func Soon() { time.AfterFunc(250*time.Millisecond, debug.FreeOSMemory) }
+
+// WhenQuiet trims a heap that has grown, whenever there has been no collection for
+// that long, for the rest of the process's life. An idle process is never woken.
+func WhenQuiet(quiet time.Duration) {
+	collected := make(chan struct{}, 1)
+	signalCollections(collected)
+	floor, wait, timer := held(), quiet, time.NewTimer(quiet)
+	go func() {
+		for {
+			select {
+			case <-collected:
+				timer.Reset(wait)
+			case <-timer.C:
+				if now := held(); now <= floor+worthwhile {
+					floor, wait = min(floor, now), quiet
+					continue
+				}
+				runtime.GC() // pools are emptied only by the second collection
+				debug.FreeOSMemory()
+				// What is left may be a burst still in use, or else the heap's new size.
+				if now := held(); now > floor+worthwhile && 8*wait < time.Minute {
+					wait *= 8
+					timer.Reset(wait)
+				} else {
+					floor, wait = now, quiet
+				}
+			}
+		}
+	}()
+}
+
+// signalCollections leaves a piece of garbage whose cleanup leaves the next.
+func signalCollections(collected chan struct{}) {
+	runtime.AddCleanup(new(*int), func(collected chan struct{}) {
+		select {
+		case collected <- struct{}{}:
+		default:
+		}
+		signalCollections(collected)
+	}, collected)
+}
+
+// held returns the bytes that the runtime has from the system.
+func held() uint64 {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64() - samples[1].Value.Uint64()
+}

@@ -1,0 +1,53 @@
+// Package advice words what errors and warnings tell a person to do.
+package advice
+
+import (
+	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
+)
+
+// Noise is the advice that goes with output that is not protocol, and with no other
+// warning. It is how that fault is told from the rest in a server's status.
+const Noise = "Write nothing but JSON-RPC messages to stdout or to an event stream. Send banners and logs to stderr."
+
+// Check says what to look at when a server fails and nothing tells why.
+func Check(local bool) string {
+	if local {
+		return "Check its command, args and env."
+	}
+	return "Check its url, and that the server is running there."
+}
+
+// Command returns, in backticks, the line that applies verb to a profile's server.
+// It can be pasted into a shell whatever the server is called.
+func Command(verb, profile, server string) string {
+	switch {
+	case !strings.HasPrefix(server, "-"):
+		return line(verb, profile, shellWord(server))
+	case verb == "test": // It would take the name for a program, so it tests them all.
+		return line(verb, profile)
+	default:
+		return line(verb, profile, "--", shellWord(server))
+	}
+}
+
+// Verb is Command for a verb that takes no server.
+func Verb(verb, profile string) string { return line(verb, profile) }
+
+func line(verb, profile string, args ...string) string {
+	words := []string{"hermes-mcp", verb}
+	if profile != "" && profile != config.DefaultProfile {
+		words = append(words, "--profile", shellWord(profile))
+	}
+	return "`" + strings.Join(append(words, args...), " ") + "`"
+}
+
+func shellWord(s string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./@:"
+	if s != "" && strings.Trim(s, plain) == "" {
+		return s
+	}
+	return "'" + strings.ReplaceAll(printable.Line(s), "'", `'\''`) + "'"
+}

@@ -1,0 +1,152 @@
+package lifecycle
+
+import (
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// An EventKind is something that can happen to a server.
+type EventKind uint8
+
+// The kinds of event. Those about a connection, a request or a probe are only
+// given for the current connection.
+const (
+	// Start begins the server's life.
+	Start EventKind = iota
+	// Connected reports a finished handshake and first list.
+	Connected
+	// Failed reports that an attempt to connect, or a connection, has ended.
+	Failed
+	// Demand reports that a request is waiting.
+	Demand
+	// Sent reports that a request was handed to the connection.
+	Sent
+	// Finished reports how a Sent request ended.
+	Finished
+	// Heard reports a late reply, which proves life and nothing more.
+	Heard
+	// Probed reports the end of a Probe.
+	Probed
+	// Held and Released bracket the time in which a subscription needs the server.
+	Held
+	Released
+	// Restart is a person's or a host's request for a fresh connection.
+	Restart
+	// Stop ends the server's life.
+	Stop
+	// Tick reports that the Deadline may have come.
+	Tick
+	// Relieved reports that another instance supplies the lists, and that no request
+	// is waiting. A server that no caller has used goes idle.
+	Relieved
+)
+
+// An Outcome is how a request ended.
+type Outcome uint8
+
+// The outcomes of a request.
+const (
+	// Answered is a result.
+	Answered Outcome = iota
+	// ToolError is an error result or a JSON-RPC error: the server works.
+	ToolError
+	// Refused is an HTTP refusal or an unusable reply: the server is alive.
+	Refused
+	// Broken is an exchange that failed on a live connection. A probe tells whether
+	// the fault was the request's or the server's.
+	Broken
+	// Unanswered is a timeout.
+	Unanswered
+	// Stalled is a timeout before the server took any of the request.
+	Stalled
+	// Lost means that the connection has ended; a Failed event follows.
+	Lost
+	// Withdrawn says nothing about the server: the request was not written, or
+	// goes again.
+	Withdrawn
+	// Abandoned means that the caller left while the server had the request.
+	Abandoned
+)
+
+// An Event is the input of [Machine.Step]. Only the fields of its kind are read.
+type Event struct {
+	Kind EventKind
+
+	// Listed, on Start, says that the cache has the server's tools.
+	Listed bool
+
+	// Class, TimedOut and RetryAfter describe Failed, and a Probed that is not OK.
+	Class      failure.Class
+	TimedOut   bool
+	RetryAfter time.Duration
+
+	// Work says what was Sent or Finished, and Outcome how it finished.
+	Work    Work
+	Outcome Outcome
+	// Expiry is when an Abandoned request would have timed out.
+	Expiry time.Time
+
+	// Probe is the number from the effect that Probed answers.
+	Probe int
+	OK    bool
+}
+
+// Work is what a request is for.
+type Work uint8
+
+// The kinds of work.
+const (
+	// ToolCall is the only work that the breaker counts and refuses.
+	ToolCall Work = iota
+	// Read is a caller's request for a prompt, a resource or a completion.
+	Read
+	// Chore is our own request. It does not count as use, and proves only what a
+	// keepalive would have.
+	Chore
+)
+
+// An EffectKind is something that the server's actor must do.
+type EffectKind uint8
+
+// The kinds of effect.
+const (
+	// Connect starts a new connection.
+	Connect EffectKind = iota
+	// Disconnect ends the connection, and with it the requests in flight.
+	Disconnect
+	// Retire ends the connection once the requests in flight have their answers.
+	Retire
+	// Probe checks that the server still answers.
+	Probe
+	// Announce publishes a transition.
+	Announce
+)
+
+// An Effect is an output of [Machine.Step].
+type Effect struct {
+	Kind EffectKind
+	// Probe numbers a Probe, and Timeout bounds it.
+	Probe   int
+	Timeout time.Duration
+	// Event and Condition are what to Announce.
+	Event     messages.EventKind
+	Condition Condition
+}
+
+// A Condition is what can be seen of a Machine from outside.
+type Condition struct {
+	State   messages.State
+	Since   time.Time
+	Proven  bool
+	Suspect bool
+	Breaker messages.Breaker
+	Parked  messages.ParkReason
+	// RetryAt is when a server in backoff, or parked, next tries by itself.
+	RetryAt time.Time
+	// Starting is true until the first attempt to connect has ended.
+	Starting bool
+	// Restarts counts the attempts to connect that followed a failure or a request.
+	Restarts int
+}

@@ -1,0 +1,182 @@
+package mcpheader
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+)
+
+const (
+	annotation     = "x-mcp-header"
+	maxSafeInteger = 1<<53 - 1
+)
+
+// A Binding mirrors one argument into a header.
+type Binding struct {
+	// Header is the whole name, in canonical form.
+	Header string
+	// Path leads from the arguments object to the value.
+	Path []string
+}
+
+// Bindings returns what a valid input schema asks to have mirrored, or why an
+// annotation in it breaks the rules. A schema without any costs one search.
+func Bindings(schema json.RawMessage) ([]Binding, error) {
+	if !bytes.Contains(schema, []byte(annotation)) && !bytes.Contains(schema, []byte(`\u00`)) {
+		return nil, nil
+	}
+	var w walker
+	w.walk(schema, nil, true)
+	if w.err != nil {
+		return nil, w.err
+	}
+	return w.found, nil
+}
+
+type walker struct {
+	found []Binding
+	err   error
+}
+
+// walk visits a schema, or a list of them. It is direct while only "properties"
+// led to it.
+func (w *walker) walk(schema json.RawMessage, path []string, direct bool) {
+	for element := range jsonrpc.Elements(schema) {
+		w.walk(element, path, false)
+	}
+	for key, value := range jsonrpc.Members(schema) {
+		switch key {
+		case annotation:
+			if err := w.bind(schema, value, path, direct); err != nil && w.err == nil {
+				w.err = err
+			}
+		case "properties":
+			for name, property := range jsonrpc.Members(value) {
+				w.walk(property, append(path, name), direct)
+			}
+		case "$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties":
+			for _, sub := range jsonrpc.Members(value) {
+				w.walk(sub, path, false)
+			}
+		case "additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "contentSchema",
+			"else", "if", "items", "not", "oneOf", "prefixItems", "propertyNames", "then",
+			"unevaluatedItems", "unevaluatedProperties":
+			w.walk(value, path, false)
+		}
+	}
+}
+
+func (w *walker) bind(schema, value json.RawMessage, path []string, direct bool) error {
+	name, _ := jsonrpc.String(value)
+	kind := jsonrpc.GetString(schema, "type")
+	header := http.CanonicalHeaderKey(ParamPrefix + name)
+	var fault string
+	switch {
+	case name == "" || strings.ContainsFunc(name, notToken):
+		fault = "is not an HTTP token"
+	case !direct || len(path) == 0:
+		fault = `is not on a property reached through "properties" alone`
+	case kind != "string" && kind != "integer" && kind != "boolean":
+		fault = "is not on a string, an integer or a boolean"
+	case slices.ContainsFunc(w.found, func(b Binding) bool { return b.Header == header }):
+		fault = "is used twice"
+	default:
+		w.found = append(w.found, Binding{Header: header, Path: slices.Clone(path)})
+		return nil
+	}
+	return fmt.Errorf("%s %.64q %s", annotation, name, fault)
+}
+
+func notToken(r rune) bool {
+	return r <= ' ' || r > '~' || strings.ContainsRune(`"(),/:;<=>?@[\]{}`, r)
+}
+
+// text returns an argument as a header's value, not yet encoded. It reports false for
+// one that has no header: absent, null, or not a string, boolean or safe integer.
+func text(argument json.RawMessage) (string, bool) {
+	if s, ok := jsonrpc.String(argument); ok {
+		return s, true
+	}
+	s := string(argument)
+	if s == "true" || s == "false" {
+		return s, true
+	}
+	return integer(s)
+}
+
+func (b Binding) argument(arguments json.RawMessage) json.RawMessage {
+	for _, key := range b.Path {
+		arguments = jsonrpc.Get(arguments, key)
+	}
+	return arguments
+}
+
+// integer returns the decimal form of a JSON number that is a safe integer.
+func integer(number string) (string, bool) {
+	n, err := strconv.ParseFloat(number, 64)
+	if err != nil || !json.Valid([]byte(number)) || n != math.Trunc(n) || math.Abs(n) > maxSafeInteger {
+		return "", false
+	}
+	return strconv.FormatInt(int64(n), 10), true
+}
+
+// Mirror sets the headers that a client sends with these arguments.
+func Mirror(h http.Header, bindings []Binding, arguments json.RawMessage) {
+	for _, b := range bindings {
+		if value, ok := text(b.argument(arguments)); ok {
+			h.Set(b.Header, Encode(value))
+		}
+	}
+}
+
+// Check reports the first header that a server finds at odds with the arguments.
+func Check(h http.Header, bindings []Binding, arguments json.RawMessage) error {
+	for _, b := range bindings {
+		if err := check(h, b.Header, b.argument(arguments)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func check(h http.Header, header string, argument json.RawMessage) error {
+	want, mirrored := text(argument)
+	switch stated := h.Values(header); {
+	case !mirrored && len(stated) > 0:
+		return fmt.Errorf("header %s has no argument to match", header)
+	case !mirrored, len(stated) == 1 && sameInteger(stated[0], string(argument)):
+		return nil
+	default:
+		return Match(h, header, want)
+	}
+}
+
+// sameInteger compares numbers by their value: 42.0 is 42.
+func sameInteger(a, b string) bool {
+	x, ok := integer(a)
+	y, _ := integer(b)
+	return ok && x == y
+}
+
+// Match reports an error unless h has the header once, and it decodes to want.
+func Match(h http.Header, header, want string) error {
+	values := h.Values(header)
+	if len(values) == 0 {
+		return fmt.Errorf("header %s is missing", header)
+	}
+	got, err := Decode(values[0])
+	if err != nil {
+		return fmt.Errorf("header %s: %w", header, err)
+	}
+	if got != want || len(values) > 1 {
+		return fmt.Errorf("header %s does not match the body", header)
+	}
+	return nil
+}
