@@ -5,6 +5,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
 )
 
 // A Relister paces the lists that a server's change notifications ask for. The
@@ -26,7 +27,7 @@ func (r *Relister) Done(now time.Time, changed bool, policy *config.Policy) {
 	if !changed {
 		r.unchanged++
 	}
-	r.next = now.Add(doubled(policy.RelistInterval, policy.RelistMax, r.unchanged))
+	r.next = now.Add(backoff.Delay(policy.RelistInterval, policy.RelistMax, r.unchanged))
 }
 
 // ListPatience returns how long a list of tools may take, given how long the last

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -63,7 +64,7 @@ func (m *Machine) spendRetry(retryAfter time.Duration) {
 		m.park(messages.ParkedTransient, retryAfter)
 		return
 	}
-	delay := doubled(m.rules.BackoffInitial, m.rules.BackoffMax, m.retries.failures)
+	delay := backoff.Delay(m.rules.BackoffInitial, m.rules.BackoffMax, m.retries.failures)
 	jitter := min(max(m.rules.BackoffJitter, 0), 1) * (2*m.random() - 1)
 	m.backOff(max(delay+time.Duration(jitter*float64(delay)), retryAfter))
 }
@@ -99,7 +100,7 @@ func (m *Machine) backOff(delay time.Duration) {
 func (m *Machine) park(reason messages.ParkReason, atLeast time.Duration) {
 	r := &m.retries
 	r.parkings++
-	cooldown := max(doubled(m.rules.CooldownInitial, m.rules.CooldownMax, r.parkings), atLeast)
+	cooldown := max(backoff.Delay(m.rules.CooldownInitial, m.rules.CooldownMax, r.parkings), atLeast)
 	// With no rest at all, the call that woke the server would wake it for ever.
 	r.coolUntil = m.now.Add(max(cooldown, m.rules.RestartInterval))
 

@@ -24,16 +24,6 @@ func After(t time.Time, d time.Duration) time.Time {
 	return t.Add(d)
 }
 
-// doubled returns the nth term, from 1, of a series that doubles up to limit.
-func doubled(first, limit time.Duration, n int) time.Duration {
-	d := max(first, 0)
-	limit = max(limit, d)
-	for ; n > 1 && d > 0 && d < limit; n-- {
-		d = 2 * min(d, limit/2+1)
-	}
-	return min(d, limit)
-}
-
 func latest(a, b time.Time) time.Time {
 	if a.After(b) {
 		return a
