@@ -9,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"golang.org/x/time/rate"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
@@ -53,7 +52,6 @@ type Conn struct {
 	maxBytes     int
 	chatter      *rate.Limiter
 	link         link
-	session      *mcp.ClientSession
 
 	ctx    context.Context // ends with the Conn
 	cancel context.CancelFunc
@@ -181,9 +179,6 @@ func (c *Conn) Close() error {
 		done := make(chan error, 1)
 		go func() {
 			err := c.link.close()
-			if c.session != nil {
-				_ = c.session.Close() // it only reports closing the bridge, which cannot fail
-			}
 			c.mu.Lock()
 			c.phase = sealed
 			c.mu.Unlock()

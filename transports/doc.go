@@ -4,8 +4,7 @@
 // says by [Unsent] which requests are safe to repeat, and leaves the rest to its
 // owner. Package actors is such an owner, and is what most hosts want.
 //
-// A go-sdk session rides on each Conn for the handshake, pings and legacy
-// subscriptions. Calls and lists go beside it as raw JSON, so their bytes survive.
+// Every message travels as raw JSON, so its bytes survive.
 //
 // What a sloppy server sends is understood where it can be. Otherwise it costs
 // the one request that it belongs to, and is reported once to [Handler.Warn].

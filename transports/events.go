@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
@@ -25,6 +26,11 @@ const (
 )
 
 var errSwallowed = errors.New("the request for a stream was never answered")
+
+// streamBackoff spaces the attempts to reopen a stream that should stay open.
+func streamBackoff() backoff.Backoff {
+	return backoff.Backoff{First: time.Second, Limit: time.Minute, ResetAfter: 10 * time.Second}
+}
 
 // readEvents dispatches a stream's messages, and returns why it ended.
 func (l *httpLink) readEvents(body io.Reader, d *decoder, at *sse.Position) error {
@@ -64,12 +70,13 @@ func (l *httpLink) follow(ctx context.Context, carrier *call, at *sse.Position, 
 		header.Set(mcpheader.LastEventID, at.LastID)
 	}
 	resp, err := l.fetch(ctx, http.MethodGet, header)
-	answered(err == nil && opensStream(resp))
+	opened = err == nil && opensStream(resp)
+	answered(opened)
 	if err != nil {
 		return false, err
 	}
 	defer resp.Body.Close()
-	if !opensStream(resp) {
+	if !opened {
 		return false, l.readStatus(resp, cancel).failure()
 	}
 	return true, l.readEvents(resp.Body, &decoder{conn: l.conn, carrier: carrier}, at)
@@ -86,12 +93,13 @@ func opensStream(resp *http.Response) bool {
 // resume asks for the rest of a POST's stream that ended before the reply. It
 // returns what ends the call, should that still be pending.
 func (l *httpLink) resume(cl *call, at sse.Position, cause error) error {
-	pause, fruitless, heard := resumeWait, 0, time.Now()
+	retry := backoff.Backoff{First: resumeWait, Limit: time.Second}
+	fruitless, heard := 0, time.Now()
 	for at.LastID != "" && !l.conn.modern && fruitless < resumeTries && !cl.done.Load() &&
-		wait.Sleep(cl.ctx, max(pause, at.Retry, failure.Of(cause).RetryAfter)) {
+		wait.Sleep(cl.ctx, max(retry.Next(0), at.Retry, failure.Of(cause).RetryAfter)) {
 		before := at.LastID
 		opened, err := l.follow(cl.ctx, cl, &at, func(bool) {})
-		cause, pause = err, min(2*pause, time.Second)
+		cause = err
 		// A server that names a retry time is asking to be polled.
 		if fruitless++; opened && (at.LastID != before || at.Retry > 0) {
 			fruitless, heard = 0, time.Now()
@@ -130,7 +138,7 @@ func (l *httpLink) standBy(patience time.Duration) {
 		WroteRequest: func(httptrace.WroteRequestInfo) { time.AfterFunc(patience, l.opened) },
 	})
 	var at sse.Position
-	var reopen backoff
+	reopen := streamBackoff()
 	for first := true; l.conn.Err() == nil; first = false {
 		began := time.Now()
 		opened, err := l.stand(ctx, &at, !first && at.LastID == "")
@@ -148,7 +156,7 @@ func (l *httpLink) standBy(patience time.Duration) {
 		if opened {
 			lasted = time.Since(began)
 		}
-		if !wait.Sleep(l.conn.ctx, max(reopen.next(lasted), at.Retry, failure.Of(err).RetryAfter)) {
+		if !wait.Sleep(l.conn.ctx, max(reopen.Next(lasted), at.Retry, failure.Of(err).RetryAfter)) {
 			return
 		}
 	}

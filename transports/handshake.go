@@ -9,9 +9,6 @@ import (
 	"sync"
 	"time"
 
-	sdkrpc "github.com/modelcontextprotocol/go-sdk/jsonrpc"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -34,10 +31,10 @@ var clientVersion = sync.OnceValue(func() string {
 	return "(devel)"
 })
 
-// handshake returns c connected, or else closes it.
-func (c *Conn) handshake(ctx context.Context) (*Conn, error) {
+// connect returns c connected, or else closes it.
+func (c *Conn) connect(ctx context.Context) (*Conn, error) {
 	began := time.Now()
-	err := c.openSession(ctx)
+	_, err := c.handshake(ctx, c.handshakeParams())
 	if err == nil {
 		c.listenForChanges(ctx, time.Since(began))
 		c.mu.Lock()
@@ -53,22 +50,41 @@ func (c *Conn) handshake(ctx context.Context) (*Conn, error) {
 	return c, nil
 }
 
-func (c *Conn) openSession(ctx context.Context) error {
-	version := revision.LatestLegacy
+// handshakeParams returns the params of our own initialize. server/discover has none
+// but the _meta of every modern request.
+func (c *Conn) handshakeParams() json.RawMessage {
 	if c.modern {
-		version = revision.Latest
+		return nil
 	}
-	client := mcp.NewClient(&mcp.Implementation{Name: clientName, Version: clientVersion()}, &mcp.ClientOptions{
-		Capabilities:   &mcp.ClientCapabilities{},
-		MultiRoundTrip: &mcp.MultiRoundTripOptions{Disabled: true},
-	})
-	b := &bridge{conn: c, replies: make(chan sdkrpc.Message), closed: make(chan struct{})}
-	session, err := client.Connect(ctx, b, &mcp.ClientSessionOptions{ProtocolVersion: version})
-	if err != nil && b.failed != nil {
-		return b.failed
+	b := appendClientInfo(appendKey([]byte("{"), "clientInfo"))
+	b = appendMember(b, "protocolVersion", jsonrpc.Quote(revision.LatestLegacy))
+	return closeObject(appendMember(b, "capabilities", c.capabilities))
+}
+
+// handshake sends initialize, or server/discover to a modern server, with params. It
+// sets the Info from the result, and returns that as the server wrote it.
+func (c *Conn) handshake(ctx context.Context, params json.RawMessage) (json.RawMessage, error) {
+	method := methodInitialize
+	if c.modern {
+		method = methodDiscover
 	}
-	c.session = session
-	return err
+	result, err := c.roundTrip(ctx, method, params)
+	if c.modern && offersLatest(err) {
+		result, err = c.roundTrip(ctx, method, params)
+	}
+	if err == nil {
+		err = c.setInfo(result)
+	}
+	switch {
+	case err != nil && ctx.Err() != nil:
+		return nil, err // it names the method already
+	case err != nil:
+		return nil, fmt.Errorf("%s: %w", method, err)
+	case c.modern:
+		return result, nil
+	default:
+		return result, c.link.announce(ctx, c.notification(methodInitialized, nil))
+	}
 }
 
 // offersLatest reports whether err refuses our revision and yet lists it as
@@ -88,8 +104,8 @@ func offersLatest(err error) bool {
 	return false
 }
 
-// learn takes the Info from the result of a handshake.
-func (c *Conn) learn(result json.RawMessage) (err error) {
+// setInfo takes the Info from the result of a handshake.
+func (c *Conn) setInfo(result json.RawMessage) (err error) {
 	info := c.Info()
 	serverInfo := jsonrpc.Get(jsonrpc.Get(result, "_meta"), revision.MetaServerInfo)
 	if !c.modern || serverInfo == nil {

@@ -137,3 +137,43 @@ func TestOnlyGivenCapabilitiesAreAdvertised(t *testing.T) {
 		})
 	}
 }
+
+func TestTheConnsOwnRequests(t *testing.T) {
+	const (
+		client = `{"name":"hermes-mcp","version":"(devel)"}`
+		meta   = `{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":` +
+			client + `,"io.modelcontextprotocol/clientCapabilities":{}}}`
+	)
+	serve := func(p *peer, method, params, result string) {
+		m := p.expect(method)
+		if string(m.Params) != params {
+			p.Errorf("%s had the params %s, want %s", method, m.Params, params)
+		}
+		if m.ID != nil {
+			p.say(m.reply(result))
+		}
+	}
+	bubble(t, "legacy", func(t *testing.T) {
+		c, err := dial(t, transports.Options{}, func(p *peer) {
+			serve(p, "initialize", `{"clientInfo":`+client+`,"protocolVersion":"2025-11-25","capabilities":{}}`, legacyHello)
+			serve(p, "notifications/initialized", "", "")
+			serve(p, "ping", "", "{}")
+			serve(p, "resources/subscribe", `{"uri":"a:<b>"}`, "{}")
+			serve(p, "resources/unsubscribe", `{"uri":"a:<b>"}`, "{}")
+		})
+		must(t, err)
+		must(t, c.Probe(t.Context()))
+		must(t, c.Subscribe(t.Context(), "a:<b>"))
+		must(t, c.Unsubscribe(t.Context(), "a:<b>"))
+		must(t, c.Close())
+		wantFailure(t, c.Subscribe(t.Context(), "a:<b>"), failure.Transient, true, "closed")
+	})
+	bubble(t, "modern", func(t *testing.T) {
+		c, err := dial(t, transports.Options{Server: &stateless}, func(p *peer) {
+			serve(p, "server/discover", meta, modernHello)
+			serve(p, "server/discover", meta, modernHello)
+		})
+		must(t, err)
+		must(t, c.Probe(t.Context()))
+	})
+}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
@@ -59,7 +60,7 @@ func HTTP(ctx context.Context, url string, client *http.Client, opts Options) (*
 				return nil, err
 			}
 		}
-		return l.conn.handshake(ctx)
+		return l.conn.connect(ctx)
 	})
 	if err != nil {
 		return nil, connectFailure(diagnose(ctx, client, target, opts, err))
@@ -222,7 +223,7 @@ func (l *httpLink) courier() {
 // insist delivers a frame, and tries again for a while if the server is busy or away.
 // A call waits for its answers, and one that arrives twice does no harm.
 func (l *httpLink) insist(frame []byte) error {
-	var again backoff
+	retry := backoff.Backoff{First: time.Second, Limit: tellWait}
 	for until := time.Now().Add(tellWait); ; {
 		err := l.deliver(l.parting, frame)
 		if err == nil {
@@ -230,7 +231,7 @@ func (l *httpLink) insist(frame []byte) error {
 		}
 		f := failure.Of(err)
 		status, refused := errors.AsType[*statusError](err)
-		pause := max(again.next(0), f.RetryAfter)
+		pause := max(retry.Next(0), f.RetryAfter)
 		if f.Class != failure.Transient || refused && !status.passing() || pause > time.Until(until) || !wait.Sleep(l.conn.ctx, pause) {
 			return err
 		}

@@ -67,25 +67,24 @@ func (c *Conn) Probe(ctx context.Context) error {
 	}
 }
 
-func (c *Conn) probe(ctx context.Context, byList bool) (err error) {
+func (c *Conn) probe(ctx context.Context, byList bool) error {
+	method := methodPing
 	switch {
 	case byList:
-		kind := Tools
-		for _, k := range []ListKind{Resources, Prompts, Tools} {
-			if c.can(k.capability()) {
-				kind = k
+		method = Tools.method()
+		for _, kind := range []ListKind{Resources, Prompts, Tools} {
+			if c.can(kind.capability()) {
+				method = kind.method()
 			}
 		}
-		_, err = c.roundTrip(ctx, kind.method(), nil)
 	case c.modern:
-		_, err = c.session.Discover(ctx, nil)
-	default:
-		err = c.session.Ping(ctx, nil)
+		method = methodDiscover
 	}
+	_, err := c.roundTrip(ctx, method, nil)
 	if err != nil && ctx.Err() != nil {
 		return noAnswer(ctx, "a probe")
 	}
-	return c.sessionError(err)
+	return err
 }
 
 // answered reports whether err, the outcome of a request, came from a reply. A 429

@@ -22,6 +22,8 @@ const (
 	methodDiscover     = "server/discover"
 	methodPing         = "ping"
 	methodSetLevel     = "logging/setLevel"
+	methodSubscribe    = "resources/subscribe"
+	methodUnsubscribe  = "resources/unsubscribe"
 	methodListen       = "subscriptions/listen"
 	methodAcknowledged = "notifications/subscriptions/acknowledged"
 	methodCancelled    = "notifications/cancelled"
@@ -91,13 +93,18 @@ func (c *Conn) appendProtocolMeta(b []byte, capabilities json.RawMessage, level 
 		capabilities = c.capabilities
 	}
 	b = append(appendKey(b, revision.MetaProtocolVersion), `"`+revision.Latest+`",`...)
-	b = append(appendKey(b, revision.MetaClientInfo), `{"name":"`+clientName+`","version":`...)
-	b = append(jsonrpc.AppendQuote(b, clientVersion()), "},"...)
+	b = appendClientInfo(appendKey(b, revision.MetaClientInfo))
 	b = appendMember(b, revision.MetaClientCapabilities, capabilities)
 	if notification.Severity(level) >= 0 {
 		b = append(jsonrpc.AppendQuote(appendKey(b, revision.MetaLogLevel), level), ',')
 	}
 	return b
+}
+
+// appendClientInfo appends our name and version as an object, and a comma.
+func appendClientInfo(b []byte) []byte {
+	b = append(b, `{"name":"`+clientName+`","version":`...)
+	return append(jsonrpc.AppendQuote(b, clientVersion()), "},"...)
 }
 
 // appendOthers appends the members of object but the reserved ones, in any case:

@@ -48,7 +48,7 @@ func Stdio(ctx context.Context, open func(context.Context) (io.ReadWriteCloser, 
 		l.try, _ = stream.(tryWriter)
 		c.link = l
 		c.spawn(l.read)
-		return c.handshake(ctx)
+		return c.connect(ctx)
 	})
 	if err != nil {
 		return nil, connectFailure(err)

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/modelcontextprotocol/go-sdk/mcp"
-
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -24,7 +22,8 @@ const ackWait = time.Second
 // so does the end of the Conn.
 func (c *Conn) Subscribe(ctx context.Context, uri string) error {
 	if !c.modern {
-		return c.sessionError(c.session.Subscribe(ctx, &mcp.SubscribeParams{URI: uri}))
+		_, err := c.roundTrip(ctx, methodSubscribe, uriParams(uri))
+		return err
 	}
 	if err := c.Err(); err != nil {
 		return classed(err, true)
@@ -33,9 +32,7 @@ func (c *Conn) Subscribe(ctx context.Context, uri string) error {
 	l, known := c.listens[uri]
 	if !known {
 		l = c.newListen(fmt.Appendf(nil, `{"resourceSubscriptions":[%s]}`, jsonrpc.Quote(uri)))
-		l.missed = func() {
-			c.handler.Notify(nil, "notifications/resources/updated", jsonrpc.Set(nil, "uri", jsonrpc.Quote(uri)))
-		}
+		l.missed = func() { c.handler.Notify(nil, "notifications/resources/updated", uriParams(uri)) }
 		if c.listens == nil {
 			c.listens = make(map[string]*listen)
 		}
@@ -55,11 +52,14 @@ func (c *Conn) Subscribe(ctx context.Context, uri string) error {
 // Unsubscribe ends a subscription.
 func (c *Conn) Unsubscribe(ctx context.Context, uri string) error {
 	if !c.modern {
-		return c.sessionError(c.session.Unsubscribe(ctx, &mcp.UnsubscribeParams{URI: uri}))
+		_, err := c.roundTrip(ctx, methodUnsubscribe, uriParams(uri))
+		return err
 	}
 	c.unlisten(uri, nil)
 	return nil
 }
+
+func uriParams(uri string) json.RawMessage { return jsonrpc.Set(nil, "uri", jsonrpc.Quote(uri)) }
 
 // unlisten ends the listen for uri, if it is only or only is nil.
 func (c *Conn) unlisten(uri string, only *listen) {
@@ -111,8 +111,7 @@ func (c *Conn) missedChanges() {
 	}
 }
 
-// A listen keeps one subscriptions/listen request open. The SDK's would neither
-// report the acknowledgement nor reopen.
+// A listen keeps one subscriptions/listen request open.
 type listen struct {
 	conn   *Conn
 	filter json.RawMessage
@@ -142,7 +141,7 @@ func (l *listen) await(ctx context.Context) error {
 }
 
 func (l *listen) run() {
-	var reopen backoff
+	reopen := streamBackoff()
 	for first := true; ; first = false {
 		began, acknowledged := time.Now(), false
 		err := l.once(first, func(granted json.RawMessage) {
@@ -157,7 +156,7 @@ func (l *listen) run() {
 			l.err = err
 			close(l.tried)
 		}
-		if code, _ := rpcCode(err); code == jsonrpc.CodeMethodNotFound || !wait.Sleep(l.ctx, reopen.next(time.Since(began))) {
+		if code, _ := rpcCode(err); code == jsonrpc.CodeMethodNotFound || !wait.Sleep(l.ctx, reopen.Next(time.Since(began))) {
 			return
 		}
 	}
