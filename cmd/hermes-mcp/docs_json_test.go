@@ -8,17 +8,23 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/demo"
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/doctor"
-	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// jsonFields names a struct's fields as the manual does.
-func jsonFields(value any) string {
+// jsonFields names the fields of a struct, or of a slice's elements, as the manual
+// does. For any other value it returns nothing.
+func jsonFields(value any) []string {
+	t := reflect.TypeOf(value)
+	if t != nil && t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	if t == nil || t.Kind() != reflect.Struct {
+		return nil
+	}
 	var names []string
-	for _, field := range reflect.VisibleFields(reflect.TypeOf(value)) {
+	for _, field := range reflect.VisibleFields(t) {
 		name, options, _ := strings.Cut(field.Tag.Get("json"), ",")
 		if strings.HasPrefix(options, "omit") {
 			name += "?"
@@ -27,19 +33,13 @@ func jsonFields(value any) string {
 			names = append(names, name)
 		}
 	}
-	return strings.Join(names, ", ")
+	return []string{strings.Join(names, ", ")}
 }
 
 // The fields are promises, so none may come or go without its row.
 func TestDocsHaveEveryJSONField(t *testing.T) {
-	printed := map[string][]any{
-		"list": {listed{}}, "tools": {messages.Tool{}}, "resources": {resource{}}, "prompts": {messages.Prompt{}},
-		"test": {finding{}}, "doctor": {checkup{}, doctor.Finding{}}, "approve": {reviewed{}},
-		"status": {gatewayStatus{}}, "restart": {outcome{}}, "reload": {outcome{}}, "stop": {outcome{}},
-		"import": {imported{}, setup.Source{}, setup.Found{}}, "import --undo": {setup.Change{}},
-		"add": {addition{}}, "remove": {removal{}}, "configure": {selection{}},
-		"chaos run": {chaos.Report{}, chaos.Check{}}, "demo": {demo.Line{}}, "version": {release{}},
-	}
+	// These are spelled out after the verb's own type.
+	nested := map[string][]any{"doctor": {doctor.Finding{}}, "import": {setup.Source{}, setup.Found{}}, "chaos run": {chaos.Check{}}}
 	_, table, _ := strings.Cut(repositoryFile(t, "docs/command.md"), "| Verb | `--json` prints |")
 	table, _, _ = strings.Cut(table, "\n\n")
 	var documented []string
@@ -47,8 +47,8 @@ func TestDocsHaveEveryJSONField(t *testing.T) {
 		verbs, text, _ := strings.Cut(row, " | ")
 		for _, verb := range submatches("`([^`]+)`", verbs) {
 			var want []string
-			for _, value := range printed[verb] {
-				want = append(want, jsonFields(value))
+			for _, value := range append([]any{printedJSON[verb]}, nested[verb]...) {
+				want = append(want, jsonFields(value)...)
 			}
 			if got := submatches(`\{([^}]+)\}`, text); !slices.Equal(got, want) {
 				t.Errorf("%s prints %q, not %q", verb, want, got)

@@ -71,6 +71,7 @@ func wantStatus(ts *testscript.TestScript, want string, err error) {
 
 func scriptExits(ts *testscript.TestScript, args []string) {
 	wantStatus(ts, args[0], ts.Exec("hermes-mcp", args[1:]...))
+	checkPrintedJSON(ts, args[1:])
 }
 
 func scriptProcess(ts *testscript.TestScript, args []string) *exec.Cmd {

@@ -1,4 +1,6 @@
-// Package testenv finds the programs that some tests need and Go cannot supply.
+// Package testenv finds the programs that some tests need and Go cannot supply,
+// and checks the lists of what has been released.
+//
 // A test whose program is missing is skipped with the reason, or fails when
 // HERMES_MCP_REQUIRE_TOOLS is set, as it is in CI.
 //
