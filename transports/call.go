@@ -118,7 +118,7 @@ func (c *Conn) start(cl *call, req *Request) {
 	if err := c.Err(); err != nil {
 		c.mu.Unlock()
 		c.link.abort(cl)
-		cl.ex.Reply(nil, classed(err, true))
+		c.reply(cl, nil, classed(err, true))
 		return
 	}
 	c.pending[cl.id] = cl
@@ -181,6 +181,11 @@ func (c *Conn) settle(cl *call, result json.RawMessage, err error) {
 	}
 	defer c.finish(cl)
 	c.link.release(cl)
+	c.reply(cl, result, err)
+}
+
+func (c *Conn) reply(cl *call, result json.RawMessage, err error) {
+	defer c.recoverPanic()
 	cl.ex.Reply(result, err)
 }
 

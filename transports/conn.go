@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
@@ -22,6 +24,8 @@ var errClosed = errors.New("the connection was closed")
 
 // A link moves the frames of one Conn. A frame is one message and a line break.
 type link interface {
+	// open starts reading what the server sends. The context bounds only this call.
+	open(ctx context.Context) error
 	// prepare readies a call before anyone else can see it.
 	prepare(cl *call, req *Request)
 	// send starts a call on its way, unless it was withdrawn. It never blocks.
@@ -55,10 +59,11 @@ type Conn struct {
 
 	ctx    context.Context // ends with the Conn
 	cancel context.CancelFunc
-	tasks  sync.WaitGroup
+	tasks  task.Group
 
 	info        atomic.Pointer[Info]
 	err         atomic.Pointer[error]
+	firstPanic  atomic.Pointer[task.PanicError]
 	lastID      atomic.Int64
 	toldAt      atomic.Int64 // lastID when the last notification was sent
 	answeredID  atomic.Int64 // of the last proper reply
@@ -73,8 +78,8 @@ type Conn struct {
 	idle      chan struct{} // closed when busy reaches zero; nil if nobody waits
 	level     logLevel
 	questions questionSet
-	listens   map[string]*listen // by resource URI
-	warned    [faultKinds]bool
+	listens   map[string]*listen    // by resource URI
+	warned    [faultKinds]time.Time // when each kind was last reported
 }
 
 type phase uint8
@@ -83,7 +88,6 @@ const (
 	connecting phase = iota
 	connected
 	ended
-	sealed // no goroutine may start
 )
 
 func newConn(opts Options, d dialect) *Conn {
@@ -98,6 +102,7 @@ func newConn(opts Options, d dialect) *Conn {
 		pending:      make(map[ID]*call),
 	}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.tasks.Panicked = c.panicked
 	c.lastID.Store(idBase)
 	c.info.Store(&Info{Modern: c.modern, Transport: config.Stdio, Memory: Memory{connected: true, dialect: d}})
 	return c
@@ -152,6 +157,17 @@ func (c *Conn) Err() error {
 
 func (c *Conn) refuseNew(err error) { c.err.CompareAndSwap(nil, &err) }
 
+// markConnected moves the Conn out of connecting, unless it has failed meanwhile.
+func (c *Conn) markConnected() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	err := c.Err()
+	if err == nil {
+		c.phase = connected
+	}
+	return err
+}
+
 // Drain blocks until no request is pending, or ctx ends.
 func (c *Conn) Drain(ctx context.Context) {
 	c.mu.Lock()
@@ -171,41 +187,63 @@ func (c *Conn) Drain(ctx context.Context) {
 }
 
 // Close fails what is pending, closes the stream or the HTTP session, and waits a
-// bounded time for its goroutines. It must not be called from a [Handler] or an
-// [Exchange]. Further calls return what the first did.
+// bounded time for its goroutines. It returns the Conn's first panic, if there was
+// one. It must not be called from a [Handler] or an [Exchange]. Further calls return
+// what the first did.
 func (c *Conn) Close() error {
 	c.closeOnce.Do(func() {
-		c.end(errClosed, false)
-		done := make(chan error, 1)
-		go func() {
-			err := c.link.close()
-			c.mu.Lock()
-			c.phase = sealed
-			c.mu.Unlock()
-			c.tasks.Wait()
-			done <- err
-		}()
-		select {
-		case c.closeErr = <-done:
-		case <-time.After(closeWait + max(0, c.server.Policy.StdinGrace) + max(0, c.server.Policy.TermGrace)):
+		if c.end(errClosed) != ended {
+			c.failPending(errClosed)
+		}
+		ctx, cancel := context.WithTimeout(context.Background(),
+			closeWait+max(0, c.server.Policy.StdinGrace)+max(0, c.server.Policy.TermGrace))
+		defer cancel()
+		var err error
+		c.tasks.Go(func() { err = c.link.close() })
+		switch finished := c.tasks.Wait(ctx); {
+		case c.firstPanic.Load() != nil:
+			c.closeErr = c.firstPanic.Load()
+		case finished:
+			c.closeErr = err
+		default:
 			c.closeErr = errors.New("the stream did not close in time")
 		}
 	})
 	return c.closeErr
 }
 
-// lost ends a Conn whose stream failed.
-func (c *Conn) lost(cause error) { c.end(cause, true) }
-
-func (c *Conn) end(cause error, report bool) {
-	c.mu.Lock()
-	was := c.phase
-	c.phase = max(was, ended)
-	c.refuseNew(cause)
-	c.mu.Unlock()
-	if was >= ended {
+// fail ends a Conn whose stream broke or that panicked. It never blocks, since its
+// caller may hold a lock or be inside a Reply.
+func (c *Conn) fail(cause error) {
+	c.tasks.Add() // so that Close cannot return between end and Go
+	defer c.tasks.Done()
+	was := c.end(cause)
+	if was == ended {
 		return
 	}
+	c.tasks.Go(func() {
+		c.failPending(cause)
+		if was == connected {
+			c.Drain(context.Background()) // other goroutines may still be inside a Reply
+			c.handler.Closed(cause)
+		}
+	})
+}
+
+// end makes the Conn refuse new requests, and returns the phase that it was in.
+// Whoever finds that it had not ended calls failPending.
+func (c *Conn) end(cause error) (was phase) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	was, c.phase = c.phase, ended
+	if was != ended && isPanic(cause) {
+		c.err.Store(&cause) // also in place of an expired session, which is no failure
+	}
+	c.refuseNew(cause)
+	return was
+}
+
+func (c *Conn) failPending(cause error) {
 	c.cancel()
 	c.link.stop()
 	for _, cl := range c.calls() {
@@ -215,17 +253,17 @@ func (c *Conn) end(cause error, report bool) {
 		}
 		c.settle(cl, nil, err)
 	}
-	if report && was == connected {
-		c.Drain(context.Background()) // other goroutines may still be inside a Reply
-		c.handler.Closed(cause)
-	}
 }
 
-// spawn runs f on a goroutine that Close waits for, unless Close is past that.
-func (c *Conn) spawn(f func()) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.phase != sealed {
-		c.tasks.Go(f)
+func (c *Conn) panicked(p *task.PanicError) {
+	c.firstPanic.CompareAndSwap(nil, p)
+	c.fail(p)
+}
+
+// recoverPanic is deferred around a host's code that can run outside c.tasks: on a
+// timer, or on the goroutine of a caller.
+func (c *Conn) recoverPanic() {
+	if r := recover(); r != nil {
+		c.panicked(&task.PanicError{Value: r, Stack: debug.Stack()})
 	}
 }

@@ -224,3 +224,16 @@ func TestAnUnknownResultTypeIsInvalidFromAModernServer(t *testing.T) {
 		e.wantResult(t, task)
 	})
 }
+
+func TestAFaultThatRecursIsReportedEveryTenMinutes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, p, rec := connect(t, small, legacyHello)
+		for minute := range 25 {
+			p.say("noise")
+			equal(t, len(rec.settled().warnings), 1+minute/10)
+			time.Sleep(time.Minute)
+		}
+		time.Sleep(time.Hour)
+		equal(t, len(rec.settled().warnings), 3)
+	})
+}

@@ -7,7 +7,11 @@
 // Every message travels as raw JSON, so its bytes survive.
 //
 // What a sloppy server sends is understood where it can be. Otherwise it costs
-// the one request that it belongs to, and is reported once to [Handler.Warn].
+// the one request that it belongs to, and is reported to [Handler.Warn].
+//
+// A panic in the stream, the HTTP client, a [Handler] or an [Exchange] ends only its
+// Conn. Pending requests and [Handler.Closed] get it as their error, or [Stdio] and
+// [HTTP] return it.
 package transports
 
 import (
@@ -62,8 +66,9 @@ type Handler interface {
 	Notify(carrier Exchange, method string, params json.RawMessage)
 	// Ask takes a request for elicitation, sampling or roots.
 	Ask(carrier Exchange, q *Question)
-	// Warn reports a fault that was put up with, once for each kind, and says how
-	// the server's author can mend it.
+	// Warn reports a fault that was put up with, and says how the server's author
+	// can mend it. A kind of fault that recurs is reported every ten minutes, so a
+	// warning that is not repeated may be taken as mended.
 	Warn(text, advice string)
 	// Closed is called once, after every pending Reply, when a connected Conn
 	// ends by itself. An expired HTTP session is not an end: see [Conn.Err].

@@ -11,6 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -58,6 +59,11 @@ func noAnswer(ctx context.Context, method string) error {
 
 func methodNotFound() error {
 	return &messages.RPCError{Code: jsonrpc.CodeMethodNotFound, Message: "method not found"}
+}
+
+func isPanic(err error) bool {
+	_, ok := errors.AsType[*task.PanicError](err)
+	return ok
 }
 
 // rpcCode returns the code of the server's own error, if err is one.

@@ -133,7 +133,6 @@ func (e *statusError) passing() bool {
 // standBy keeps the optional GET stream open. Nothing that happens to it concerns
 // the Conn: if the session is gone, the next request finds out.
 func (l *httpLink) standBy(patience time.Duration) {
-	defer close(l.deaf)
 	ctx := httptrace.WithClientTrace(l.conn.ctx, &httptrace.ClientTrace{
 		WroteRequest: func(httptrace.WroteRequestInfo) { time.AfterFunc(patience, l.opened) },
 	})
@@ -168,6 +167,7 @@ func (l *httpLink) stand(ctx context.Context, at *sse.Position, gap bool) (opene
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	giveUp := time.AfterFunc(swallowedAfter, func() { cancel(errSwallowed) })
+	defer giveUp.Stop()
 	opened, err = l.follow(ctx, nil, at, func(opened bool) {
 		giveUp.Stop()
 		l.opened()

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/sse"
 )
 
@@ -15,16 +16,19 @@ import (
 // SSE has to name its endpoint.
 const endpointWait = 5 * time.Second
 
-// openEventSource opens the stream of the legacy SSE transport, and waits for the
+// open opens the stream of the legacy SSE transport, and waits for the
 // endpoint. The Conn then lasts as long as the stream does.
-func (l *httpLink) openEventSource(ctx context.Context, suspected bool) error {
-	if suspected {
+func (l *httpLink) open(ctx context.Context) error {
+	if l.conn.Info().Transport != config.SSE {
+		return nil
+	}
+	if l.guessed {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeoutCause(ctx, endpointWait, dialectError{context.DeadlineExceeded})
 		defer cancel()
 	}
 	opened := make(chan error, 1)
-	l.conn.spawn(func() {
+	l.conn.tasks.Go(func() {
 		ctx, cancel := context.WithCancel(l.conn.ctx)
 		defer cancel()
 		resp, err := l.fetch(ctx, http.MethodGet, l.header(sse.ContentType))
@@ -41,12 +45,14 @@ func (l *httpLink) openEventSource(ctx context.Context, suspected bool) error {
 		l.endpoint, err = l.readEndpoint(events, resp)
 		if opened <- err; err == nil {
 			err = (&decoder{conn: l.conn}).events(events)
-			l.conn.lost(fmt.Errorf("the event stream of %s ended: %w", l.shown, err))
+			l.conn.fail(fmt.Errorf("the event stream of %s ended: %w", l.shown, err))
 		}
 	})
 	select {
 	case err := <-opened:
 		return err
+	case <-l.conn.ctx.Done():
+		return l.conn.Err()
 	case <-ctx.Done():
 		return fmt.Errorf("%s named no SSE endpoint: %w", l.shown, context.Cause(ctx))
 	}

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -33,21 +34,25 @@ var clientVersion = sync.OnceValue(func() string {
 
 // connect returns c connected, or else closes it.
 func (c *Conn) connect(ctx context.Context) (*Conn, error) {
-	began := time.Now()
-	_, err := c.handshake(ctx, c.handshakeParams())
-	if err == nil {
-		c.listenForChanges(ctx, time.Since(began))
-		c.mu.Lock()
-		if err = c.Err(); err == nil {
-			c.phase = connected
+	err := task.Try(func() error {
+		if err := c.link.open(ctx); err != nil {
+			return err
 		}
-		c.mu.Unlock()
+		began := time.Now()
+		if _, err := c.handshake(ctx, c.handshakeParams()); err != nil {
+			return err
+		}
+		c.listenForChanges(ctx, time.Since(began))
+		return c.markConnected()
+	})
+	if err == nil {
+		return c, nil
 	}
-	if err != nil {
-		_ = c.Close() // err says more
-		return nil, err
+	// A panic is what made the handshake fail, or else matters more than what did.
+	if closeErr := c.Close(); isPanic(closeErr) {
+		return nil, closeErr
 	}
-	return c, nil
+	return nil, err
 }
 
 // handshakeParams returns the params of our own initialize. server/discover has none

@@ -12,6 +12,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
@@ -53,17 +54,13 @@ func HTTP(ctx context.Context, url string, client *http.Client, opts Options) (*
 			errors.New("strict redirects rule out the SSE transport, whose server chooses where messages go"))
 	}
 	c, err := negotiate(ctx, opts, true, func(d dialect) (*Conn, error) {
-		l := newHTTPLink(newConn(opts, d), client, target)
-		if d == eventSource {
-			if err := l.openEventSource(ctx, opts.Server.Transport != config.SSE && !opts.Memory.connected); err != nil {
-				_ = l.conn.Close() // err says more
-				return nil, err
-			}
-		}
-		return l.conn.connect(ctx)
+		c := newConn(opts, d)
+		l := newHTTPLink(c, client, target)
+		l.guessed = opts.Server.Transport != config.SSE && !opts.Memory.connected
+		return c.connect(ctx)
 	})
 	if err != nil {
-		return nil, connectFailure(diagnose(ctx, client, target, opts, err))
+		return nil, connectFailure(task.Try(func() error { return diagnose(ctx, client, target, opts, err) }))
 	}
 	return c, nil
 }
@@ -89,6 +86,7 @@ type httpLink struct {
 	url      *url.URL
 	shown    string
 	endpoint *url.URL // where legacy SSE takes POSTs, or nil
+	guessed  bool     // neither the entry nor an earlier connection says that the server speaks legacy SSE
 	session  atomic.Pointer[string]
 	deaf     chan struct{} // closed once it is known that there is no GET stream
 	// opening lasts while the first GET is unanswered and worth waiting for. It is
@@ -99,7 +97,7 @@ type httpLink struct {
 	// What has no reply may outlive the Conn, so that a last cancellation arrives.
 	parting  context.Context
 	part     context.CancelFunc
-	couriers sync.WaitGroup
+	couriers task.Group
 
 	mu      sync.Mutex
 	queue   [][]byte
@@ -111,6 +109,7 @@ type httpLink struct {
 func newHTTPLink(c *Conn, client *http.Client, target *url.URL) *httpLink {
 	l := &httpLink{conn: c, client: client, url: target, shown: show(target), deaf: make(chan struct{})}
 	l.parting, l.part = context.WithCancel(context.Background())
+	l.couriers.Panicked = c.panicked
 	c.link = l
 	info := c.Info()
 	if info.Transport = config.HTTP; info.Memory.dialect == eventSource {
@@ -161,7 +160,7 @@ func (l *httpLink) prepare(cl *call, req *Request) {
 }
 
 func (l *httpLink) send(cl *call) {
-	l.conn.spawn(func() {
+	l.conn.tasks.Go(func() {
 		// A question that the tool asks on the GET stream is lost until that is open.
 		if cl.method == string(messages.CallTool) && l.opening != nil {
 			<-l.opening.Done()
@@ -283,7 +282,7 @@ func (l *httpLink) stop() {
 // not an error.
 func (l *httpLink) close() error {
 	late := time.AfterFunc(partingWait, l.part)
-	l.couriers.Wait()
+	l.couriers.Wait(context.Background())
 	late.Stop()
 	l.part()
 	if l.session.Load() == nil {

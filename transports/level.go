@@ -37,7 +37,7 @@ func (c *Conn) lowerLevel(level string) {
 	c.level.changing = c.level.changing || begin
 	c.mu.Unlock()
 	if begin {
-		c.spawn(c.changeLevel)
+		c.tasks.Go(c.changeLevel)
 	}
 }
 

@@ -77,6 +77,9 @@ func negotiate(ctx context.Context, opts Options, remote bool, try func(dialect)
 // refused reports whether err says that the server does not speak d. Silence, a
 // demand for credentials and a server error say nothing about that.
 func refused(err error, d dialect, remote bool) bool {
+	if isPanic(err) {
+		return false
+	}
 	_, rejected := rpcCode(err)
 	if _, ok := errors.AsType[dialectError](err); ok || rejected {
 		return true

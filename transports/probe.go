@@ -1,6 +1,7 @@
 package transports
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -21,70 +22,72 @@ func (c *Conn) Probe(ctx context.Context) error {
 	if deadline, ok := ctx.Deadline(); ok {
 		patience = time.Until(deadline) / 2
 	}
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-
-	type verdict struct {
-		byList bool
-		err    error
-	}
-	verdicts := make(chan verdict, 2)
-	launch := func(byList bool) {
-		go func() { verdicts <- verdict{byList, c.probe(ctx, byList)} }()
-	}
-	first := c.probeByList.Load()
-	launch(first)
-	second := time.NewTimer(patience)
-	defer second.Stop()
-	var failed error
-	for running := 1; ; {
-		select {
-		case <-second.C:
-			launch(!first)
-			running++
-		case v := <-verdicts:
-			running--
-			if answered(v.err) {
-				c.probeByList.Store(v.byList)
-				cancel()
-				for range running {
-					<-verdicts
-				}
-				return nil
-			}
-			if failed == nil {
-				failed = v.err
-			}
-			// Some HTTP servers refuse a method that they lack with a bare status.
-			if status, ok := errors.AsType[*statusError](v.err); ok && status.refusal() && c.Err() == nil && second.Stop() {
-				launch(!first)
-				running++
-			}
-			if running == 0 {
-				return failed
-			}
-		}
-	}
-}
-
-func (c *Conn) probe(ctx context.Context, byList bool) error {
-	method := methodPing
-	switch {
-	case byList:
-		method = Tools.method()
-		for _, kind := range []ListKind{Resources, Prompts, Tools} {
-			if c.can(kind.capability()) {
-				method = kind.method()
-			}
-		}
-	case c.modern:
-		method = methodDiscover
-	}
-	_, err := c.roundTrip(ctx, method, nil)
-	if err != nil && ctx.Err() != nil {
+	if ctx.Err() != nil {
 		return noAnswer(ctx, "a probe")
 	}
-	return err
+	second := time.NewTimer(patience)
+	defer second.Stop()
+
+	pinged, listed := make(waiter, 1), make(waiter, 1)
+	var sent []*call
+	defer func() {
+		for _, cl := range sent {
+			c.abandon(cl)
+		}
+	}()
+	send := func(byList bool) {
+		w := pinged
+		if byList {
+			w = listed
+		}
+		cl := c.newCall(c.probeMethod(byList), nil, w)
+		sent = append(sent, cl)
+		c.start(cl, nil)
+	}
+	listFirst := c.probeByList.Load()
+	send(listFirst)
+	var failed error
+	for failures := 0; failures < len(sent); {
+		var out outcome
+		byList := false
+		select {
+		case <-ctx.Done():
+			return cmp.Or(failed, noAnswer(ctx, "a probe"))
+		case <-second.C:
+			send(!listFirst)
+			continue
+		case out = <-pinged:
+		case out = <-listed:
+			byList = true
+		}
+		if answered(out.err) {
+			c.probeByList.Store(byList)
+			return nil
+		}
+		failures, failed = failures+1, cmp.Or(failed, out.err)
+		// Some HTTP servers refuse a method that they lack with a bare status.
+		if status, ok := errors.AsType[*statusError](out.err); ok && status.refusal() && c.Err() == nil && second.Stop() {
+			send(!listFirst)
+		}
+	}
+	return failed
+}
+
+// probeMethod returns the method of a probe: a list that the server has, or a ping.
+func (c *Conn) probeMethod(byList bool) string {
+	switch {
+	case byList:
+		for _, kind := range []ListKind{Tools, Prompts, Resources} {
+			if c.can(kind.capability()) {
+				return kind.method()
+			}
+		}
+		return Tools.method()
+	case c.modern:
+		return methodDiscover
+	default:
+		return methodPing
+	}
 }
 
 // answered reports whether err, the outcome of a request, came from a reply. A 429

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
@@ -39,15 +40,22 @@ const (
 func Stdio(ctx context.Context, open func(context.Context) (io.ReadWriteCloser, error), opts Options) (*Conn, error) {
 	opts = opts.withDefaults()
 	c, err := negotiate(ctx, opts, false, func(d dialect) (*Conn, error) {
-		stream, err := open(ctx)
+		var stream io.ReadWriteCloser
+		err := task.Try(func() (err error) {
+			stream, err = open(ctx)
+			return err
+		})
 		if err != nil {
 			return nil, err
+		}
+		if stream == nil {
+			return nil, permanent("Report this to the maker of the program that dials the server.",
+				errors.New("dialling returned neither a stream nor an error"))
 		}
 		c := newConn(opts, d)
 		l := &streamLink{conn: c, stream: stream, closeStream: sync.OnceValue(stream.Close)}
 		l.try, _ = stream.(tryWriter)
 		c.link = l
-		c.spawn(l.read)
 		return c.connect(ctx)
 	})
 	if err != nil {
@@ -83,6 +91,11 @@ type entry struct {
 	begun bool  // data is what TryWrite left
 }
 
+func (l *streamLink) open(context.Context) error {
+	l.conn.tasks.Go(l.read)
+	return nil
+}
+
 func (l *streamLink) read() {
 	lines := jsonrpc.NewLineReader(l.stream, l.conn.maxBytes)
 	d := decoder{conn: l.conn}
@@ -94,7 +107,7 @@ func (l *streamLink) read() {
 			d.tooLarge(large, lines.Skip)
 		} else {
 			d.release() // the exit explains more than the message that it cut short
-			l.conn.lost(fmt.Errorf("the server's output ended: %w", err))
+			l.conn.fail(fmt.Errorf("the server's output ended: %w", err))
 			return
 		}
 	}
@@ -136,13 +149,12 @@ func (l *streamLink) enqueue(e entry) bool {
 		if e.call != nil && !e.call.begin() {
 			return true
 		}
-		// An error here is met again by the writer.
-		n, _ := l.try.TryWrite(e.data)
-		if n == len(e.data) {
+		rest := l.tryWrite(e.data)
+		if len(rest) == 0 {
 			return true
 		}
-		if n > 0 {
-			e.data, e.begun = e.data[n:], true
+		if len(rest) < len(e.data) {
+			e.data, e.begun = rest, true
 		} else if e.call != nil {
 			e.call.stage.Store(unwritten)
 		}
@@ -151,13 +163,21 @@ func (l *streamLink) enqueue(e entry) bool {
 	l.count(e, +1)
 	if l.wake == nil {
 		l.wake, l.writerDone = make(chan struct{}, 1), make(chan struct{})
-		l.conn.spawn(l.write)
+		l.conn.tasks.Go(l.write)
 	}
 	select {
 	case l.wake <- struct{}{}:
 	default:
 	}
 	return true
+}
+
+// tryWrite returns what is left of data. A panic leaves nothing, since all of it may
+// have been written.
+func (l *streamLink) tryWrite(data []byte) (rest []byte) {
+	defer l.conn.recoverPanic()
+	n, _ := l.try.TryWrite(data) // the writer meets an error again
+	return data[n:]
 }
 
 func (l *streamLink) count(e entry, sign int) {
@@ -181,15 +201,15 @@ func (l *streamLink) abort(cl *call) bool {
 
 func (l *streamLink) write() {
 	err := l.drain()
-	close(l.writerDone)
 	// A child that has exited breaks the pipe first, but the reader learns why.
 	if err != nil && wait.Sleep(l.conn.ctx, exitWait) {
-		l.conn.lost(fmt.Errorf("the server stopped taking input: %w", err))
+		l.conn.fail(fmt.Errorf("the server stopped taking input: %w", err))
 	}
 }
 
 // drain writes the queue until the link is stopped or a write fails.
 func (l *streamLink) drain() error {
+	defer close(l.writerDone)
 	var batch []entry
 	for range l.wake {
 		if l.conn.crowded() {
@@ -254,7 +274,7 @@ func (l *streamLink) stop() {
 	close(wake)
 	if !wait.Closed(done, flushWait) {
 		// Only a write that has returned tells how much of it was taken.
-		l.conn.spawn(func() { _ = l.closeStream() }) // close reports the error
+		l.conn.tasks.Go(func() { _ = l.closeStream() }) // close reports the error
 		wait.Closed(done, exitWait)
 	}
 }

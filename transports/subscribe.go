@@ -40,7 +40,7 @@ func (c *Conn) Subscribe(ctx context.Context, uri string) error {
 	}
 	c.mu.Unlock()
 	if !known {
-		c.spawn(l.run)
+		c.tasks.Go(l.run)
 	}
 	err := l.await(ctx)
 	if err != nil && !known {
@@ -76,7 +76,10 @@ func (c *Conn) listenForChanges(ctx context.Context, handshake time.Duration) {
 	if !c.modern {
 		if l, ok := c.link.(*httpLink); ok && l.endpoint == nil {
 			l.opening, l.opened = context.WithTimeout(c.ctx, maxOpeningWait)
-			c.spawn(func() { l.standBy(openingWait + 3*handshake) })
+			c.tasks.Go(func() {
+				l.standBy(openingWait + 3*handshake)
+				close(l.deaf)
+			})
 		}
 		return
 	}
@@ -89,7 +92,7 @@ func (c *Conn) listenForChanges(ctx context.Context, handshake time.Duration) {
 	}
 	l := c.newListen(filter)
 	l.missed = c.missedChanges
-	c.spawn(l.run)
+	c.tasks.Go(l.run)
 	ctx, cancel := context.WithTimeout(ctx, ackWait)
 	defer cancel()
 	if err := l.await(ctx); err != nil && c.Err() == nil {

@@ -1,6 +1,13 @@
 package transports
 
-import "github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
+import (
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
+)
+
+// warnInterval is the least time between two warnings of one kind.
+const warnInterval = 10 * time.Minute
 
 // A fault is a kind of misbehaviour that is put up with.
 type fault uint8
@@ -49,13 +56,17 @@ func (f fault) advice() string {
 	}[f]
 }
 
-// warn reports the first fault of its kind, with the server's text that shows it.
+// warn reports a fault, with the server's text that shows it, unless its kind was
+// reported within warnInterval.
 func (c *Conn) warn(kind fault, text string, sample []byte) {
+	defer c.recoverPanic()
 	c.mu.Lock()
-	known := c.warned[kind]
-	c.warned[kind] = true
+	due := c.warned[kind].IsZero() || time.Since(c.warned[kind]) >= warnInterval
+	if due {
+		c.warned[kind] = time.Now()
+	}
 	c.mu.Unlock()
-	if known {
+	if !due {
 		return
 	}
 	if len(sample) > 0 {
