@@ -11,10 +11,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
 // serveRootsSlowly asks for its roots a little after the handshake, if at all, and
@@ -25,7 +24,7 @@ func serveRootsSlowly(conn net.Conn, asks bool) {
 	var root atomic.Value
 	root.Store("none")
 	for lines := bufio.NewScanner(conn); lines.Scan(); {
-		m, result := gjson.Parse(lines.Text()), `{}`
+		m, result := jsontest.Parse(lines.Text()), `{}`
 		switch m.Get("method").Str {
 		case "initialize":
 			result = `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"s","version":"1"}}`

@@ -143,7 +143,7 @@ func TestSubscriptionsSurviveARestart(t *testing.T) {
 			news := p.news("notifications/resources/updated")
 			for _, m := range news {
 				equal(t, m.Get("params.uri").Str, uri)
-				tag := m.Get(`params._meta.io\.modelcontextprotocol/subscriptionId`).Raw
+				tag := m.Get("params._meta").Map()["io.modelcontextprotocol/subscriptionId"].Raw
 				equal(t, tag, map[string]string{modern: id}[k.revision])
 			}
 			return len(news)

@@ -11,11 +11,10 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
 const adminToken = "admin-token-0123456789"
@@ -106,7 +105,7 @@ func TestPageKeepsABoundedHistory(t *testing.T) {
 		must(t, r.sys.Apply(t.Context(), &config.Config{Profile: "work", Servers: []config.Server{entry}}))
 		time.Sleep(time.Minute)
 		equal(t, r.admin(http.MethodPost, "/api/restart"+serverA).status, http.StatusNotFound)
-		equal(t, r.admin(http.MethodGet, "/api/server?profile=work&server=a").get("events.@reverse.0.state"), `"ready"`)
+		equal(t, r.admin(http.MethodGet, "/api/server?profile=work&server=a").get("events.-1.state"), `"ready"`)
 		must(t, r.sys.Add(t.Context(), entry))
 		lacks(t, r.admin(http.MethodGet, "/api/server"+serverA).get("events.#"), "100")
 	})
@@ -171,9 +170,17 @@ func TestCallLog(t *testing.T) {
 
 			data, err := os.ReadFile(path)
 			must(t, err)
-			const fields = "[profile,token,clientName,method,server,name,durationMs,outcome]"
-			equal(t, gjson.GetBytes(data, "..0."+fields).Raw, `["default","first","editor","tools/call","a","a__sleep",250,"ok"]`)
-			equal(t, gjson.GetBytes(data, "..1."+fields).Raw, `["default","shell","tools/call","a","a__fail",0,"tool_error"]`)
+			fields := func(line int) string {
+				var values []string
+				for key := range strings.FieldsSeq("profile token clientName method server name durationMs outcome") {
+					if value := jsontest.Get(strings.Split(string(data), "\n")[line], key); value.Exists() {
+						values = append(values, value.Raw)
+					}
+				}
+				return "[" + strings.Join(values, ",") + "]"
+			}
+			equal(t, fields(0), `["default","first","editor","tools/call","a","a__sleep",250,"ok"]`)
+			equal(t, fields(1), `["default","shell","tools/call","a","a__fail",0,"tool_error"]`)
 			equal(t, strings.Contains(string(data), `"arguments":{"ms":250,"text":"[REDACTED]"}`), withArguments)
 			lacks(t, string(data), token)
 		})

@@ -15,9 +15,8 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/hermes-mcp/hermes-mcp/gateway"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
@@ -41,14 +40,14 @@ type peer struct {
 	ended   chan error // takes the outcome of ServeStream
 	session string
 	lastID  int
-	inbox   chan gjson.Result
-	heard   []gjson.Result // notifications and questions
+	inbox   chan jsontest.Value
+	heard   []jsontest.Value // notifications and questions
 }
 
 func (r *rig) join(k kind) *peer { return r.connect(peer{kind: k}) }
 
 func (r *rig) connect(p peer) *peer {
-	p.t, p.rig, p.inbox = r.t, r, make(chan gjson.Result, 1<<14)
+	p.t, p.rig, p.inbox = r.t, r, make(chan jsontest.Value, 1<<14)
 	p.capabilities, p.token = cmp.Or(p.capabilities, allCapabilities), cmp.Or(p.token, token)
 	p.answer = cmp.Or(p.answer, `{"action":"accept","content":{"colour":"teal"}}`)
 	p.ctx, p.hangUp = context.WithCancel(r.t.Context())
@@ -92,7 +91,7 @@ func (p *peer) deliver(message []byte) {
 	if !json.Valid(message) {
 		p.t.Errorf("the gateway sent what is not JSON: %.300s", message)
 	}
-	p.inbox <- gjson.ParseBytes(message)
+	p.inbox <- jsontest.Parse(message)
 }
 
 // build returns a well-behaved HTTP request, changed by pairs of header and value.
@@ -100,7 +99,7 @@ func (p *peer) build(method, body string, headers ...string) *http.Request {
 	req, _ := http.NewRequestWithContext(p.ctx, method, "http://localhost/mcp/"+p.server, strings.NewReader(body))
 	all := []string{"Authorization", "Bearer " + p.token, "Accept", "application/json, text/event-stream",
 		mcpheader.ProtocolVersion, p.revision, mcpheader.SessionID, p.session}
-	if m := gjson.Parse(body); p.revision == modern {
+	if m := jsontest.Parse(body); p.revision == modern {
 		name := cmp.Or(m.Get("params.name").Str, m.Get("params.uri").Str)
 		all = append(all, mcpheader.Method, m.Get("method").Str, mcpheader.Name, mcpheader.Encode(name))
 	}
@@ -119,7 +118,7 @@ type response struct {
 	body   string
 }
 
-func (r response) get(path string) string { return gjson.Get(r.body, path).Raw }
+func (r response) get(path string) string { return jsontest.Get(r.body, path).Raw }
 
 func (p *peer) do(method, body string, headers ...string) response {
 	p.t.Helper()
@@ -186,19 +185,19 @@ func (p *peer) start(method, params string) string {
 	return id
 }
 
-func (p *peer) next() gjson.Result {
+func (p *peer) next() jsontest.Value {
 	p.t.Helper()
 	select {
 	case m := <-p.inbox:
 		return m
 	case <-time.After(24 * time.Hour):
 		p.t.Error("no message came")
-		return gjson.Result{}
+		return jsontest.Value{}
 	}
 }
 
 // response returns the next response, and answers the requests before it.
-func (p *peer) response() gjson.Result {
+func (p *peer) response() jsontest.Value {
 	p.t.Helper()
 	for {
 		m := p.next()
@@ -213,7 +212,7 @@ func (p *peer) response() gjson.Result {
 }
 
 // once makes one request, even if it comes back for input.
-func (p *peer) once(method, params string) gjson.Result {
+func (p *peer) once(method, params string) jsontest.Value {
 	p.t.Helper()
 	id := p.start(method, params)
 	m := p.response()
@@ -222,7 +221,7 @@ func (p *peer) once(method, params string) gjson.Result {
 }
 
 // retry returns params with the answers to an input_required response.
-func (p *peer) retry(params string, to gjson.Result) string {
+func (p *peer) retry(params string, to jsontest.Value) string {
 	responses := []byte("{}")
 	for key, question := range to.Get("result.inputRequests").Map() {
 		p.heard = append(p.heard, question)
@@ -233,7 +232,7 @@ func (p *peer) retry(params string, to gjson.Result) string {
 }
 
 // request returns the final response to a request.
-func (p *peer) request(method, params string) gjson.Result {
+func (p *peer) request(method, params string) jsontest.Value {
 	p.t.Helper()
 	m := p.once(method, params)
 	for m.Get("result.resultType").Str == "input_required" && p.revision == modern {
@@ -272,13 +271,13 @@ func (p *peer) listen(uris ...string) {
 }
 
 // news returns, once all is quiet, what has come with that method since last time.
-func (p *peer) news(method string) []gjson.Result {
+func (p *peer) news(method string) []jsontest.Value {
 	synctest.Wait()
 	for len(p.inbox) > 0 {
 		p.heard = append(p.heard, <-p.inbox)
 	}
-	var found []gjson.Result
-	p.heard = slices.DeleteFunc(p.heard, func(m gjson.Result) bool {
+	var found []jsontest.Value
+	p.heard = slices.DeleteFunc(p.heard, func(m jsontest.Value) bool {
 		if m.Get("method").Str != method {
 			return false
 		}

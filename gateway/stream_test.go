@@ -10,10 +10,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/hermes-mcp/hermes-mcp/gateway"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
 func TestPipedRequestsRunInOrderAndFinishAfterEOF(t *testing.T) {
@@ -29,7 +28,7 @@ func TestPipedRequestsRunInOrderAndFinishAfterEOF(t *testing.T) {
 		equal(t, len(lines), 201)
 		contains(t, lines[0], "protocolVersion")
 		for _, line := range lines[1:] {
-			equal(t, gjson.Get(line, "result.content.0.text").Str, gjson.Get(line, "id").Str)
+			equal(t, jsontest.Get(line, "result.content.0.text").Str, jsontest.Get(line, "id").Str)
 		}
 	})
 }

@@ -3,9 +3,6 @@ package messages
 import (
 	"context"
 	"encoding/json"
-	"strings"
-
-	"github.com/tidwall/gjson"
 )
 
 // A Method is an MCP method that is relayed to a server.
@@ -119,25 +116,4 @@ type Result struct {
 	InputRequired bool
 	// Modern reports that the server speaks revision 2026-07-28 or later.
 	Modern bool
-}
-
-// Text joins, with line breaks, the text of a tool's content, a resource's
-// contents or a prompt's messages. Other kinds of block are left out.
-func (r Result) Text() string {
-	var parts []string
-	for _, blocks := range gjson.GetManyBytes(r.Raw, "content", "contents", "messages.#.content") {
-		for _, block := range blocks.Array() {
-			if embedded := block.Get("resource"); embedded.IsObject() {
-				block = embedded
-			}
-			// Sloppy servers send bare text for a block.
-			if block.IsObject() {
-				block = block.Get("text")
-			}
-			if block.Type == gjson.String {
-				parts = append(parts, block.Str)
-			}
-		}
-	}
-	return strings.Join(parts, "\n")
 }

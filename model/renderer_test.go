@@ -1,6 +1,7 @@
 package model_test
 
 import (
+	"encoding/json"
 	"errors"
 	"os"
 	"path/filepath"
@@ -8,8 +9,8 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/datadriven"
-	"github.com/tidwall/gjson"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/model"
 )
@@ -26,7 +27,7 @@ func TestRender(t *testing.T) {
 			return r.Render(nil, messages.Result{}, errors.New(d.Input))
 		}
 		d.MaybeScanArgs(t, "max", &r.MaxChars)
-		return r.Render(c, messages.Result{Server: "s", Raw: []byte(d.Input), IsError: gjson.Get(d.Input, "isError").Bool()}, nil)
+		return r.Render(c, messages.Result{Server: "s", Raw: []byte(d.Input), IsError: jsontest.Get(d.Input, "isError").Bool()}, nil)
 	})
 }
 
@@ -38,7 +39,7 @@ func TestRenderSavesMedia(t *testing.T) {
 		{"type":"audio","data":"aGk="},
 		{"type":"resource","resource":{"uri":"file:///../a.pdf","mimeType":"application/pdf","blob":"aGk="}},
 		{"type":"image","data":"!"}]}`)}, nil)
-	lines := strings.Split(gjson.Get(out, "result").Str, "\n")
+	lines := strings.Split(jsontest.Get(out, "result").Str, "\n")
 	stem := filepath.Join(r.MediaDir, "mcp_8f434346648f6b96df89")
 	for i, want := range []string{
 		"MEDIA:" + stem + ".jpg", "MEDIA:" + stem + ".png", "MEDIA:" + stem + ".ogg",
@@ -67,7 +68,7 @@ func FuzzRender(f *testing.F) {
 	f.Add(`{"messages":[{"role":"user","content":"x"}]}`, true)
 	f.Fuzz(func(t *testing.T, raw string, isError bool) {
 		out := model.Renderer{MaxChars: 50}.Render(nil, messages.Result{Raw: []byte(raw), IsError: isError}, nil)
-		if !gjson.Valid(out) || gjson.Get(out, "result").Exists() == gjson.Get(out, "error").Exists() {
+		if !json.Valid([]byte(out)) || jsontest.Get(out, "result").Exists() == jsontest.Get(out, "error").Exists() {
 			t.Errorf("got %s", out)
 		}
 	})

@@ -8,8 +8,8 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/datadriven"
-	"github.com/tidwall/gjson"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/model"
 )
@@ -52,8 +52,8 @@ func TestSchemaIsBounded(t *testing.T) {
 		"deep":     strings.Repeat(`{"properties":{"p0":`, 400) + "{}" + strings.Repeat("}}", 400),
 	} {
 		view := string(model.Schema([]byte(schema), model.InlineRefs()))
-		if len(view) > 1<<20 || !gjson.Get(view, "properties.p0").IsObject() || strings.Contains(view, "$ref") ||
-			gjson.Get(view, strings.Repeat("properties.p0.", 33)+"type").Exists() {
+		if len(view) > 1<<20 || !jsontest.Get(view, "properties.p0").IsObject() || strings.Contains(view, "$ref") ||
+			jsontest.Get(view, strings.Repeat("properties.p0.", 33)+"type").Exists() {
 			t.Errorf("%s: got %d bytes: %.200s", name, len(view), view)
 		}
 	}

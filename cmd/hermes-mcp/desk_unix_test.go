@@ -14,9 +14,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
 // A desk is one user's home, with the editors that they run.
@@ -54,9 +53,9 @@ func (d *desk) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (d *desk) status() gjson.Result {
+func (d *desk) status() jsontest.Value {
 	out, _ := d.command("status", "--json").Output()
-	return gjson.ParseBytes(out)
+	return jsontest.Parse(out)
 }
 
 func (d *desk) events(event faults.Event) int {
@@ -111,7 +110,7 @@ func (e *editor) send(method, params string) {
 }
 
 // until returns the first message that has the text.
-func (e *editor) until(text string) gjson.Result {
+func (e *editor) until(text string) jsontest.Value {
 	e.t.Helper()
 	for {
 		line, err := e.stdout.ReadString('\n')
@@ -119,14 +118,14 @@ func (e *editor) until(text string) gjson.Result {
 			e.t.Fatalf("waiting for %s: got %q, %v", text, line, err)
 		}
 		if strings.Contains(line, text) {
-			return gjson.Parse(line)
+			return jsontest.Parse(line)
 		}
 	}
 }
 
-func (e *editor) reply() gjson.Result { return e.until(`"id":1,`) }
+func (e *editor) reply() jsontest.Value { return e.until(`"id":1,`) }
 
-func (e *editor) ask(method, params string) gjson.Result {
+func (e *editor) ask(method, params string) jsontest.Value {
 	e.send(method, params)
 	return e.reply()
 }

@@ -20,9 +20,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
 // A served is one run of hermes-mcp serve, as a process.
@@ -113,7 +112,7 @@ func (s *served) listen(token string, args ...string) {
 	s.t.Helper()
 	s.start(token, append(args, "--http", "0")...)
 	s.await("the URL", func() bool { return strings.Contains(s.stderr(), "mcpServers") })
-	s.url = gjson.Get(regexp.MustCompile(`\{"mcpServers.*`).FindString(s.stderr()), "mcpServers.hermes.url").Str
+	s.url = jsontest.Get(regexp.MustCompile(`\{"mcpServers.*`).FindString(s.stderr()), "mcpServers.hermes.url").Str
 }
 
 // post returns the status and the body of the answer to a request.

@@ -18,12 +18,12 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
-	"github.com/tidwall/gjson"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
 // stopGateways ends every gateway of a home.
@@ -119,7 +119,7 @@ func TestStopLastsUntilTheClientAsksForSomething(t *testing.T) {
 	d.must(d.command("stop").Run())
 	d.expect(e.reply().Raw, "done")
 	d.equal("a ping", e.ask("ping", "{}").Get("result").Raw, "{}")
-	d.equal("gateways", d.status().Raw, "[]\n")
+	d.equal("gateways", d.status().Raw, "[]")
 	d.equal("the counter of a new server", e.call("counter", "{}"), "1")
 }
 
@@ -221,7 +221,7 @@ func TestAnAppliedEntryRunsAsItsEditorWouldRunIt(t *testing.T) {
 	d.write(".cursor/mcp.json", fmt.Sprintf(`{"mcpServers":{"b":{"command":"fake","args":[%q]}}}`, filepath.Join(d.home, "script.json")))
 	d.must(d.command("import", "--apply", file).Run())
 
-	entry := gjson.Get(d.read(".cursor/mcp.json"), "mcpServers.b")
+	entry := jsontest.Get(d.read(".cursor/mcp.json"), "mcpServers.b")
 	d.equal("its verb", entry.Get("args.0").Str, "connect")
 	for _, count := range []string{"1", "2"} {
 		cmd := d.command()

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/tidwall/gjson"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
@@ -115,7 +115,7 @@ func (r *record) checkTraffic(f *finding, elapsed time.Duration) {
 	}
 	lists := 0
 	for _, e := range r.ledger.Of(faults.Received, "tools/list") {
-		if !gjson.Get(e.Detail, "cursor").Exists() {
+		if jsonrpc.Get([]byte(e.Detail), "cursor") == nil {
 			lists++
 		}
 	}

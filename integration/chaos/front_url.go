@@ -14,7 +14,6 @@ import (
 	"sync"
 
 	"github.com/rs/zerolog"
-	"github.com/tidwall/gjson"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
@@ -22,6 +21,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
 // frontURL points the entry at a proxy on loopback. A login is bound to the real
@@ -98,7 +98,7 @@ func (u *upstream) RoundTrip(r *http.Request) (*http.Response, error) {
 	if resp.StatusCode/100 == 4 {
 		u.mu.Lock()
 		defer u.mu.Unlock()
-		u.refused[gjson.GetBytes(body, "params._meta."+faults.TagKey).Str]++
+		u.refused[jsonrpc.GetString(jsonrpc.Lookup(body, "params", "_meta"), faults.TagKey)]++
 	}
 	return resp, nil
 }

@@ -23,10 +23,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
 var built struct {
@@ -201,13 +200,13 @@ func (f *fleet) call(ctx context.Context, g *gateway, tool, arguments, tag strin
 	}
 	defer resp.Body.Close()
 	reply, err := io.ReadAll(resp.Body)
-	text := gjson.GetBytes(reply, "result.content.0.text")
+	text := jsontest.Get(reply, "result.content.0.text")
 	switch {
 	case err != nil:
 		return "", err
 	case resp.StatusCode == http.StatusServiceUnavailable:
 		return "", errTurnedAway
-	case !text.Exists() || gjson.GetBytes(reply, "result.isError").Bool():
+	case !text.Exists() || jsontest.Get(reply, "result.isError").Bool():
 		return "", errors.New(string(reply))
 	}
 	return text.Str, nil

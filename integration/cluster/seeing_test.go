@@ -10,9 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/hermes-mcp/hermes-mcp/cluster"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
 func TestNodesAndOwnersAreShown(t *testing.T) {
@@ -33,7 +32,7 @@ func TestNodesAndOwnersAreShown(t *testing.T) {
 	}
 	page := func() string {
 		var lines strings.Builder
-		tree := gjson.Parse(f.admin(a, "/api/tree"))
+		tree := jsontest.Parse(f.admin(a, "/api/tree"))
 		for _, n := range tree.Get("nodes").Array() {
 			fmt.Fprintln(&lines, n.Get("name"), n.Get("state"), n.Get("servers"), n.Get("self").Bool())
 		}

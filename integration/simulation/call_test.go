@@ -8,8 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -147,7 +146,7 @@ func (c *call) progress(p messages.Progress) {
 // answer takes a question. Calls of one client may get each other's, and a call
 // that has timed out no longer owns any.
 func (c *call) answer(ctx context.Context, q messages.Question) (json.RawMessage, error) {
-	w, token := c.world, gjson.GetBytes(q.Params, "message").Str
+	w, token := c.world, jsontest.Get(q.Params, "message").Str
 	w.mu.Lock()
 	owner := w.calls[token]
 	stale := owner.answered && time.Since(owner.began) >= owner.backend.timeout

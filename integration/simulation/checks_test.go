@@ -7,10 +7,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -23,7 +22,7 @@ func (w *world) check() {
 		for _, e := range ledger[b.audited:] {
 			if e.Event == faults.Effect {
 				w.calls[e.Detail].effects++
-			} else if c := w.calls[gjson.Get(e.Detail, "text").Str]; c != nil && e.Event == faults.Called {
+			} else if c := w.calls[jsontest.Get(e.Detail, "text").Str]; c != nil && e.Event == faults.Called {
 				c.arrivals++
 			}
 		}

@@ -4,7 +4,7 @@ import (
 	"encoding/json"
 	"testing"
 
-	"github.com/tidwall/gjson"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
 // A line may gain fields, but keeps these, with their types.
@@ -19,8 +19,8 @@ func TestASavedLineKeepsItsFields(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for key, want := range gjson.Parse(saved).Map() {
-		if got := gjson.GetBytes(now, key); got.Raw != want.Raw {
+	for key, want := range jsontest.Parse(saved).Map() {
+		if got := jsontest.Get(now, key); got.Raw != want.Raw {
 			t.Errorf("%s is %s, and was %s", key, got.Raw, want.Raw)
 		}
 	}

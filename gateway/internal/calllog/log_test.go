@@ -7,10 +7,10 @@ import (
 	"testing"
 	"testing/synctest"
 
-	"github.com/tidwall/gjson"
 	"go.uber.org/goleak"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -34,7 +34,7 @@ func TestArguments(t *testing.T) {
 	} {
 		call := Call{Config: cfg, Arguments: []byte(arguments)}
 		line := written(Options{Arguments: true, Secrets: []string{"given-here"}}, call)
-		if got := gjson.Get(line, "arguments").Raw; got != want || strings.Count(line, "\n") != 1 {
+		if got := jsontest.Get(line, "arguments").Raw; got != want || strings.Count(line, "\n") != 1 {
 			t.Errorf("%s is logged as %s", arguments, line)
 		}
 		if line := written(Options{}, call); strings.Contains(line, "argument") {
@@ -46,7 +46,7 @@ func TestArguments(t *testing.T) {
 func TestALineIsBounded(t *testing.T) {
 	long := strings.Repeat("x", 1<<20)
 	line := written(Options{Arguments: true}, Call{Name: "\n\x1b" + long, ClientName: long, Arguments: []byte(`"` + long + `"`)})
-	if len(line) > 1024 || strings.Count(line, "\n") != 1 || gjson.Get(line, "argumentBytes").Int() != 1<<20+2 {
+	if len(line) > 1024 || strings.Count(line, "\n") != 1 || jsontest.Get(line, "argumentBytes").Int() != 1<<20+2 {
 		t.Errorf("the line is %.2000s", line)
 	}
 }
@@ -74,7 +74,7 @@ func TestADiskThatStallsAndFailsCostsOnlyRecords(t *testing.T) {
 		verdicts <- errors.New("the disk is full")
 		close(verdicts)
 		l.Close()
-		lines, noted := strings.Count(out.String(), "\n"), gjson.Get(out.String(), "lostBefore").Int()
+		lines, noted := strings.Count(out.String(), "\n"), jsontest.Get(out.String(), "lostBefore").Int()
 		if lines != backlog || l.Lost() != 11 || noted != 11 || strings.Count(out.String(), "lostBefore") != 1 {
 			t.Errorf("%d lines, %d lost, %d noted", lines, l.Lost(), noted)
 		}

@@ -171,6 +171,14 @@ func Get(object []byte, key string) json.RawMessage {
 	return found
 }
 
+// Lookup follows keys down through valid objects. It returns nil if one is missing.
+func Lookup(object []byte, path ...string) json.RawMessage {
+	for _, key := range path {
+		object = Get(object, key)
+	}
+	return object
+}
+
 // Set returns a copy of a valid object in which key has value, once: where it
 // first stood, or else at the end. A nil value deletes the key. Other members
 // keep their bytes. What is not an object counts as an empty one.

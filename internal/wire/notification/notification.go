@@ -4,16 +4,24 @@ package notification
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
+	"strings"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // Progress reads the params of a progress notification.
 func Progress(params json.RawMessage) messages.Progress {
-	fields := gjson.GetManyBytes(params, "progress", "total", "message")
-	return messages.Progress{Progress: fields[0].Float(), Total: fields[1].Float(), Message: fields[2].Str, Raw: params}
+	return messages.Progress{
+		Progress: number(params, "progress"), Total: number(params, "total"), Message: jsonrpc.GetString(params, "message"), Raw: params,
+	}
+}
+
+// number also takes one that a server has put in quotes. Anything else is zero.
+func number(params json.RawMessage, key string) float64 {
+	n, _ := strconv.ParseFloat(strings.Trim(string(jsonrpc.Get(params, key)), `"`), 64)
+	return n
 }
 
 // Severity ranks a log level from 0, the least severe. Anything else is -1.

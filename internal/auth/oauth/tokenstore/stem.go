@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/tidwall/gjson"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
 const maxStem = 128
@@ -42,9 +42,9 @@ func holder(base string) string {
 	if err != nil {
 		return ""
 	}
-	if name := gjson.GetBytes(tokens, "hermes_mcp.name").Str; name != "" {
+	if name := jsonrpc.GetString(jsonrpc.Get(tokens, "hermes_mcp"), "name"); name != "" {
 		return name
 	}
 	binding, _ := os.ReadFile(base + string(bindingFile)) // A login of Hermes's has none.
-	return gjson.GetBytes(binding, "name").Str
+	return jsonrpc.GetString(binding, "name")
 }
