@@ -8,9 +8,10 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
 // An ID names one request of one Conn. It is never zero.
@@ -41,8 +42,8 @@ func parseID(raw json.RawMessage) ID {
 // The stages of a call.
 const (
 	unwritten int32 = iota
-	withdrawn
-	written // in part at least, so the server may get it
+	withdrawn       // it will never be written
+	written         // in part at least, so the server may get it
 )
 
 // A call is one request, from when it is made until it has ended.
@@ -50,15 +51,15 @@ type call struct {
 	id     ID
 	method string
 	ex     Exchange
-	frame  []byte // owned by the link once it is sent
+	frame  []byte // owned by the transport once it is sent
 	// relayed marks a call made by Send, whose Exchange the Handler knows.
 	relayed bool
-	// standing marks a call that nobody waits for, so Drain does not either.
-	standing bool
+	// longLived marks a listen, which stays open and which Drain does not wait for.
+	longLived bool
 
 	stage     atomic.Int32
 	cancelled atomic.Bool
-	doubt     atomic.Pointer[error] // what ends it, unless its reply comes soon
+	likelyErr atomic.Pointer[error] // what ends it, unless its reply comes within replyGrace
 	done      atomic.Bool
 
 	// Over HTTP only.
@@ -67,178 +68,100 @@ type call struct {
 	stop   context.CancelFunc
 }
 
-// begin claims the call for writing, unless it was withdrawn.
-func (cl *call) begin() bool { return cl.stage.CompareAndSwap(unwritten, written) }
+// claim marks the call as written, unless it was withdrawn.
+func (cl *call) claim() bool { return cl.stage.CompareAndSwap(unwritten, written) }
 
 // withdraw reports whether the server will never see the call, and makes sure of it.
 func (cl *call) withdraw() bool {
 	return cl.stage.CompareAndSwap(unwritten, withdrawn) || cl.stage.Load() == withdrawn
 }
 
-// carrier returns what the Handler knows the call by. The call may be nil.
-func (cl *call) carrier() Exchange {
+// exchange returns what the Handler knows the call by, or nil. The call may be nil.
+func (cl *call) exchange() Exchange {
 	if cl == nil || !cl.relayed {
 		return nil
 	}
 	return cl.ex
 }
 
-// Send makes a request, and never blocks. It does not keep the request's bytes.
-func (c *Conn) Send(req *Request, ex Exchange) ID {
-	cl := &call{id: ID(c.lastID.Add(1)), method: req.method(), ex: ex, relayed: true}
-	cl.frame = c.encode(cl.id, req)
-	if !c.modern && req.LogLevel != "" {
-		c.lowerLevel(req.LogLevel)
-	}
-	c.start(cl, req)
-	return cl.id
+// pendingCalls gives out the ids of a Conn, and holds the calls that have not ended.
+type pendingCalls struct {
+	count atomic.Int64 // of the ids given out
+	// These tell whether a reply without an id may answer a notification: the id of the
+	// last proper reply, and the last id given out when a notification was last sent.
+	lastReplied, lastBeforeNotification atomic.Int64
+	// unfinished counts the calls whose Reply has not returned, long-lived ones aside.
+	unfinished task.Group
+
+	mu        sync.Mutex
+	byID      map[ID]*call
+	longLived int // of those in byID
 }
 
-// newCall makes a request of the Conn's own.
-func (c *Conn) newCall(method string, params json.RawMessage, ex Exchange) *call {
-	cl := &call{id: ID(c.lastID.Add(1)), method: method, ex: ex}
-	if c.modern {
-		meta := c.appendProtocolMeta([]byte("{"), nil, "")
-		params = jsonrpc.Set(params, "_meta", closeObject(meta))
-	}
-	cl.frame = frame(jsonrpc.AppendRequest(nil, cl.id.append(nil), method, params))
-	return cl
-}
+func (p *pendingCalls) newID() ID  { return idBase + ID(p.count.Add(1)) }
+func (p *pendingCalls) lastID() ID { return idBase + ID(p.count.Load()) }
 
-// notification returns the frame of a notification that is about to be sent.
-func (c *Conn) notification(method string, params json.RawMessage) []byte {
-	c.toldAt.Store(c.lastID.Load())
-	return frame(jsonrpc.AppendNotification(nil, method, params))
-}
+// issued reports whether id was ever ours, though its call may have ended.
+func (p *pendingCalls) issued(id ID) bool { return id > idBase && id <= p.lastID() }
 
-// start registers a call and sends it. Only a relayed call has a req.
-func (c *Conn) start(cl *call, req *Request) {
-	c.link.prepare(cl, req)
-	c.mu.Lock()
-	if err := c.Err(); err != nil {
-		c.mu.Unlock()
-		c.link.abort(cl)
-		c.reply(cl, nil, classed(err, true))
-		return
-	}
-	c.pending[cl.id] = cl
-	if !cl.standing {
-		c.busy++
-	}
-	held := cl.relayed && c.level.hold(cl)
-	c.mu.Unlock()
-	if !held {
-		c.link.send(cl)
+func (p *pendingCalls) add(cl *call) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.byID[cl.id] = cl
+	if cl.longLived {
+		p.longLived++
+	} else {
+		p.unfinished.Add()
 	}
 }
 
-// Cancel gives up on a request, and never blocks. If none of it was written, it
-// is withdrawn: Cancel returns false, and there is no Reply. Otherwise the server
-// is told and a late Reply is still delivered. Over Streamable HTTP, where the
-// response is closed, that is an error.
-func (c *Conn) Cancel(id ID, reason string) (sent bool) {
-	cl := c.lookup(id)
-	if cl == nil {
-		return true
-	}
-	if cl.withdraw() {
-		return !c.forget(cl)
-	}
-	if cl.cancelled.Swap(true) {
-		return true
-	}
-	if understood := c.link.abort(cl); !understood && !isHandshake(cl.method) {
-		params := id.append([]byte(`{"requestId":`))
-		if reason != "" {
-			params = jsonrpc.AppendQuote(append(params, `,"reason":`...), reason)
-		}
-		c.link.tell(c.notification(methodCancelled, append(params, '}')))
-	}
-	return true
-}
-
-// Forget drops a cancelled request for good. A reply to it is ignored.
-func (c *Conn) Forget(id ID) {
-	if cl := c.lookup(id); cl != nil {
-		cl.withdraw()
-		c.forget(cl)
-	}
-}
-
-func (c *Conn) forget(cl *call) bool {
-	if !c.take(cl) {
-		return false
-	}
-	c.link.abort(cl)
-	c.finish(cl)
-	return true
-}
-
-// settle ends a call with its outcome, unless it has ended.
-func (c *Conn) settle(cl *call, result json.RawMessage, err error) {
-	if !c.take(cl) {
-		return
-	}
-	defer c.finish(cl)
-	c.link.release(cl)
-	c.reply(cl, result, err)
-}
-
-func (c *Conn) reply(cl *call, result json.RawMessage, err error) {
-	defer c.recoverPanic()
-	cl.ex.Reply(result, err)
-}
-
-// take wins the right to end a call. The winner calls finish.
-func (c *Conn) take(cl *call) bool {
+// remove reports true to the one caller that may end the call, which then calls finish.
+func (p *pendingCalls) remove(cl *call) bool {
 	if cl.done.Swap(true) {
 		return false
 	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.pending, cl.id)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	delete(p.byID, cl.id)
+	if cl.longLived {
+		p.longLived--
+	}
 	return true
 }
 
-func (c *Conn) finish(cl *call) {
-	if cl.standing {
-		return
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.busy--; c.busy == 0 && c.idle != nil {
-		close(c.idle)
-		c.idle = nil
+func (p *pendingCalls) finish(cl *call) {
+	if !cl.longLived {
+		p.unfinished.Done()
 	}
 }
 
-// crowded reports whether so many requests are under way that more are likely to follow.
-func (c *Conn) crowded() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.busy > 3
+// many reports whether so many calls are under way that more are likely to follow.
+func (p *pendingCalls) many() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return len(p.byID)-p.longLived > 3
 }
 
-func (c *Conn) lookup(id ID) *call {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.pending[id]
+func (p *pendingCalls) get(id ID) *call {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.byID[id]
 }
 
-// calls returns what is pending, oldest first.
-func (c *Conn) calls() []*call {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.SortedFunc(maps.Values(c.pending), func(a, b *call) int { return cmp.Compare(a.id, b.id) })
+// all returns the calls, oldest first.
+func (p *pendingCalls) all() []*call {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.SortedFunc(maps.Values(p.byID), func(a, b *call) int { return cmp.Compare(a.id, b.id) })
 }
 
-// sole returns the only call that the server can be answering, or nil.
-func (c *Conn) sole() *call {
-	c.mu.Lock()
-	defer c.mu.Unlock()
+// onlyWritten returns the only call that the server can be answering, or nil.
+func (p *pendingCalls) onlyWritten() *call {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	var only *call
-	for _, cl := range c.pending {
-		if cl.standing || cl.stage.Load() != written {
+	for _, cl := range p.byID {
+		if cl.longLived || cl.stage.Load() != written {
 			continue
 		}
 		if only != nil {
@@ -259,25 +182,3 @@ type waiter chan outcome
 
 func (waiter) Progress(json.RawMessage)                  {}
 func (w waiter) Reply(result json.RawMessage, err error) { w <- outcome{result, err} }
-
-// roundTrip makes a request of the Conn's own and waits for the reply.
-func (c *Conn) roundTrip(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
-	if ctx.Err() != nil {
-		return nil, noAnswer(ctx, method)
-	}
-	w := make(waiter, 1)
-	cl := c.newCall(method, params, w)
-	c.start(cl, nil)
-	select {
-	case out := <-w:
-		return out.result, out.err
-	case <-ctx.Done():
-		c.abandon(cl)
-		return nil, noAnswer(ctx, method)
-	}
-}
-
-func (c *Conn) abandon(cl *call) {
-	c.Cancel(cl.id, "no longer needed")
-	c.Forget(cl.id)
-}

@@ -2,10 +2,8 @@ package transports
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"math"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +13,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // closeWait bounds Close, on top of the time that a child is given to exit.
@@ -22,64 +21,64 @@ const closeWait = 10 * time.Second
 
 var errClosed = errors.New("the connection was closed")
 
-// A link moves the frames of one Conn. A frame is one message and a line break.
-type link interface {
+// A transport moves the frames of one Conn. A frame is one message and a line break.
+type transport interface {
 	// open starts reading what the server sends. The context bounds only this call.
 	open(ctx context.Context) error
-	// prepare readies a call before anyone else can see it.
+	// sendInitialized sends the frame that ends a legacy handshake, which took so long.
+	// No later frame overtakes it.
+	sendInitialized(ctx context.Context, frame []byte, took time.Duration) error
+	// prepare readies a call before another goroutine can see it.
 	prepare(cl *call, req *Request)
 	// send starts a call on its way, unless it was withdrawn. It never blocks.
 	send(cl *call)
-	// tell sends a frame that has no reply, or drops it if too many are waiting.
-	// It never blocks.
-	tell(frame []byte)
-	// announce is tell for a frame that later ones must not overtake.
-	announce(ctx context.Context, frame []byte) error
+	// sendOneWay sends a notification or an answer, or drops it if too many are
+	// waiting. It never blocks.
+	sendOneWay(frame []byte)
+	// classify returns the error of a call that the server answered with rpc, under
+	// the call's id or not. That is rpc itself, unless it is about the transport.
+	classify(cl *call, rpc *messages.RPCError, hasID bool) error
 	// abort stops work on a call, and reports whether that cancels it at the server.
 	abort(cl *call) bool
 	// release frees what a call holds, now that it has ended.
 	release(cl *call)
 	// stop ends sending. After it, the stage of every call is final.
 	stop()
-	// close frees the link.
+	// close frees the stream or the HTTP session.
 	close() error
 }
 
 // A Conn is one connection. It is safe for concurrent use, and must be closed even
 // if it has ended by itself.
 type Conn struct {
-	server       *config.Server
-	secrets      func() []string
-	handler      Handler
-	capabilities json.RawMessage
-	modern       bool
-	maxBytes     int
-	chatter      *rate.Limiter
-	link         link
+	server    *config.Server
+	handler   Handler
+	modern    bool
+	maxBytes  int
+	quote     func(serverText []byte) string
+	flood     *rate.Limiter
+	transport transport
+
+	encoder       encoder
+	pending       pendingCalls
+	level         logLevel
+	questions     openQuestions
+	subscriptions subscriptions
+	prober        prober
+	warnings      warnings
 
 	ctx    context.Context // ends with the Conn
 	cancel context.CancelFunc
-	tasks  task.Group
+	tasks  task.Group // a panic that it recovers ends the Conn
 
-	info        atomic.Pointer[Info]
-	err         atomic.Pointer[error]
-	firstPanic  atomic.Pointer[task.PanicError]
-	lastID      atomic.Int64
-	toldAt      atomic.Int64 // lastID when the last notification was sent
-	answeredID  atomic.Int64 // of the last proper reply
-	probeByList atomic.Bool
-	closeOnce   sync.Once
-	closeErr    error
+	info       atomic.Pointer[Info]
+	err        atomic.Pointer[error]
+	firstPanic atomic.Pointer[task.PanicError]
+	closeOnce  sync.Once
+	closeErr   error
 
-	mu        sync.Mutex
-	phase     phase
-	pending   map[ID]*call
-	busy      int           // calls whose Reply has not returned, standing ones aside
-	idle      chan struct{} // closed when busy reaches zero; nil if nobody waits
-	level     logLevel
-	questions questionSet
-	listens   map[string]*listen    // by resource URI
-	warned    [faultKinds]time.Time // when each kind was last reported
+	mu    sync.Mutex
+	phase phase
 }
 
 type phase uint8
@@ -90,35 +89,28 @@ const (
 	ended
 )
 
-func newConn(opts Options, d dialect) *Conn {
+// newConn returns a Conn that lacks only its transport.
+func newConn(opts Options, m mode, kind config.Transport) *Conn {
 	c := &Conn{
-		server:       opts.Server,
-		secrets:      opts.Secrets,
-		handler:      opts.Handler,
-		capabilities: objectOrEmpty(opts.Capabilities),
-		modern:       d == stateless,
-		maxBytes:     limit(opts.Server.Policy.MaxMessageBytes),
-		chatter:      rate.NewLimiter(chatterRate, chatterBurst),
-		pending:      make(map[ID]*call),
+		server:   opts.Server,
+		handler:  opts.Handler,
+		modern:   m == modeDiscover,
+		maxBytes: limit(opts.Server.Policy.MaxMessageBytes),
+		quote:    func(text []byte) string { return quote(text, opts) },
+		encoder:  encoder{modern: m == modeDiscover, capabilities: objectOrEmpty(opts.Capabilities)},
+		pending:  pendingCalls{byID: map[ID]*call{}},
+		flood:    rate.NewLimiter(floodRate, floodBurst),
 	}
+	c.level.conn, c.questions.conn, c.prober.conn = c, c, c
+	c.subscriptions.conn, c.subscriptions.byURI = c, map[string]*listen{}
+	c.warnings.conn, c.warnings.reportedAt = c, map[fault]time.Time{}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.tasks.Panicked = c.panicked
-	c.lastID.Store(idBase)
-	c.info.Store(&Info{Modern: c.modern, Transport: config.Stdio, Memory: Memory{connected: true, dialect: d}})
+	c.info.Store(&Info{Modern: c.modern, Transport: kind, Memory: Memory{connected: true, mode: m}})
 	return c
 }
 
-func (o Options) withDefaults() Options {
-	if o.Server == nil {
-		o.Server = &config.Server{}
-	}
-	if o.Handler == nil {
-		o.Handler = noHandler{}
-	}
-	return o
-}
-
-// limit turns "none" into a number that is safe to compare with and add to.
+// limit turns zero, which means no limit, into a number that is safe to compare with and add to.
 func limit(n int) int {
 	if n <= 0 {
 		return math.MaxInt / 2
@@ -126,18 +118,39 @@ func limit(n int) int {
 	return n
 }
 
-func objectOrEmpty(raw json.RawMessage) json.RawMessage {
-	if jsonrpc.IsObject(raw) {
-		return raw
+// connect returns c connected, or else closes it.
+func (c *Conn) connect(ctx context.Context) (*Conn, error) {
+	err := task.Try(func() error {
+		if err := c.transport.open(ctx); err != nil {
+			return err
+		}
+		if _, err := handshake(ctx, c, c.encoder.handshakeParams()); err != nil {
+			return err
+		}
+		c.subscriptions.listenForListChanges(ctx)
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		err := c.Err()
+		if err == nil {
+			c.phase = connected
+		}
+		return err
+	})
+	if err == nil {
+		return c, nil
 	}
-	return json.RawMessage("{}")
+	// A panic on another goroutine is why the handshake failed, or else matters more.
+	if closeErr := c.Close(); isPanic(closeErr) {
+		return nil, closeErr
+	}
+	return nil, err
 }
 
 // Info returns what the handshake found.
 func (c *Conn) Info() Info { return *c.info.Load() }
 
-// can reports whether the server advertises the capability at path.
-func (c *Conn) can(path ...string) bool {
+// advertises reports whether the server has the capability at path.
+func (c *Conn) advertises(path ...string) bool {
 	raw := c.info.Load().Capabilities
 	for _, key := range path {
 		raw = jsonrpc.Get(raw, key)
@@ -157,35 +170,6 @@ func (c *Conn) Err() error {
 
 func (c *Conn) refuseNew(err error) { c.err.CompareAndSwap(nil, &err) }
 
-// markConnected moves the Conn out of connecting, unless it has failed meanwhile.
-func (c *Conn) markConnected() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	err := c.Err()
-	if err == nil {
-		c.phase = connected
-	}
-	return err
-}
-
-// Drain blocks until no request is pending, or ctx ends.
-func (c *Conn) Drain(ctx context.Context) {
-	c.mu.Lock()
-	if c.busy == 0 {
-		c.mu.Unlock()
-		return
-	}
-	if c.idle == nil {
-		c.idle = make(chan struct{})
-	}
-	idle := c.idle
-	c.mu.Unlock()
-	select {
-	case <-idle:
-	case <-ctx.Done():
-	}
-}
-
 // Close fails what is pending, closes the stream or the HTTP session, and waits a
 // bounded time for its goroutines. It returns the Conn's first panic, if there was
 // one. It must not be called from a [Handler] or an [Exchange]. Further calls return
@@ -199,7 +183,7 @@ func (c *Conn) Close() error {
 			closeWait+max(0, c.server.Policy.StdinGrace)+max(0, c.server.Policy.TermGrace))
 		defer cancel()
 		var err error
-		c.tasks.Go(func() { err = c.link.close() })
+		c.tasks.Go(func() { err = c.transport.close() })
 		switch finished := c.tasks.Wait(ctx); {
 		case c.firstPanic.Load() != nil:
 			c.closeErr = c.firstPanic.Load()
@@ -245,25 +229,17 @@ func (c *Conn) end(cause error) (was phase) {
 
 func (c *Conn) failPending(cause error) {
 	c.cancel()
-	c.link.stop()
-	for _, cl := range c.calls() {
-		var err error = classed(cause, cl.withdraw())
-		if refusal := cl.doubt.Load(); refusal != nil && isHandshake(cl.method) {
+	c.transport.stop()
+	for _, cl := range c.pending.all() {
+		var err error = requestFailure(cause, cl.withdraw())
+		if refusal := cl.likelyErr.Load(); refusal != nil && isHandshake(cl.method) {
 			err = *refusal // a server that refuses a handshake may exit at once
 		}
-		c.settle(cl, nil, err)
+		c.complete(cl, nil, err)
 	}
 }
 
 func (c *Conn) panicked(p *task.PanicError) {
 	c.firstPanic.CompareAndSwap(nil, p)
 	c.fail(p)
-}
-
-// recoverPanic is deferred around a host's code that can run outside c.tasks: on a
-// timer, or on the goroutine of a caller.
-func (c *Conn) recoverPanic() {
-	if r := recover(); r != nil {
-		c.panicked(&task.PanicError{Value: r, Stack: debug.Stack()})
-	}
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/sse"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -27,13 +28,14 @@ var (
 	trailingID = lazy.Regexp(`"id"\s*:\s*("?[0-9.]+"?)\s*(,\s*"jsonrpc"\s*:\s*"2\.0"\s*)?\}[\s\]]*$`)
 )
 
-// A decoder finds the messages in one stream, and dispatches them.
+// A decoder finds the messages in one stream, and dispatches them. Text that is not
+// JSON-RPC, such as a log line, is noise.
 type decoder struct {
 	conn    *Conn
-	carrier *call // whose HTTP response the stream is, or nil
+	related *call // the call whose HTTP response the stream is, or nil
 
-	// noisy is true while other text came before a message on its first line.
-	noisy bool
+	// afterNoise is true while other text came before a message on its first line.
+	afterNoise bool
 
 	// A message that began on an earlier line.
 	partial []byte
@@ -41,49 +43,69 @@ type decoder struct {
 	stalled *time.Timer // fails the message's call if no more of it comes
 }
 
+// events takes an event stream, and returns why it ended.
+func (d *decoder) events(events *sse.Reader) error {
+	for {
+		event, err := events.Next()
+		large, tooLarge := errors.AsType[*jsonrpc.TooLargeError](err)
+		switch {
+		case tooLarge:
+			d.tooLarge(large, events.Skip)
+		case err != nil:
+			// Some servers leave out the blank line after their last event.
+			if jsonrpc.Validate(event.Data, 0) == nil {
+				d.whole(event.Data)
+			}
+			return err
+		case event.Name == "" || jsonrpc.Get(event.Data, "jsonrpc") != nil:
+			d.whole(event.Data)
+		}
+	}
+}
+
 // whole takes text that no later text continues: an HTTP body or an event.
 func (d *decoder) whole(text []byte) {
 	d.line(text)
-	d.abandon(errCutShort)
+	d.failPartial(errCutShort)
 }
 
-// line takes one line, and keeps it.
+// line takes one line, and may keep its bytes.
 func (d *decoder) line(text []byte) {
 	text, valid := validUTF8(text)
 	if !valid {
-		d.conn.warn(faultEncoding, "replaced invalid UTF-8 in the server's output", nil)
+		d.conn.warnings.report(faultEncoding, "replaced invalid UTF-8 in the server's output", nil)
 	}
 	if d.partial != nil {
 		if d.continues(text) {
-			d.extend(text)
+			d.extendPartial(text)
 			return
 		}
-		d.abandon(errCutShort)
+		d.failPartial(errCutShort)
 	}
-	d.noisy = false
+	d.afterNoise = false
 	if m, err := d.parse(text); err == nil && isMessage(&m) {
-		d.conn.dispatch(&m, d.carrier)
+		d.dispatch(&m)
 		return
 	}
-	d.salvage(text)
+	d.extract(text)
 }
 
 func (d *decoder) parse(text []byte) (jsonrpc.Message, error) {
 	maxDepth := d.conn.server.Policy.MaxDepth
 	m, err := jsonrpc.Parse(text, maxDepth)
 	if errors.Is(err, jsonrpc.ErrTooDeep) {
-		return jsonrpc.Parse(d.conn.withoutDeepItems(text, d.conn.lookup(parseID(m.ID))), maxDepth)
+		return jsonrpc.Parse(withoutDeepItems(d.conn, text, d.conn.pending.get(parseID(m.ID))), maxDepth)
 	}
 	return m, err
 }
 
-// salvage takes the messages out of text that is not just one. It never looks
+// extract takes the messages out of text that is not just one. It never looks
 // inside an object, where a tool's data could pass for another call's reply.
-func (d *decoder) salvage(text []byte) {
+func (d *decoder) extract(text []byte) {
 	for {
 		start := objectStart(text)
 		if len(bytes.Trim(text[:start], filler)) > 0 {
-			d.noisy = true
+			d.afterNoise = true
 			d.noise(text[:start])
 		}
 		if start == len(text) {
@@ -91,7 +113,7 @@ func (d *decoder) salvage(text []byte) {
 		}
 		object, rest := jsonrpc.Cut(text[start:])
 		if object == nil {
-			d.begin(text[start:])
+			d.startPartial(text[start:])
 			return
 		}
 		switch m, err := d.parse(object); {
@@ -100,10 +122,10 @@ func (d *decoder) salvage(text []byte) {
 			if !bytes.HasPrefix(bytes.TrimLeft(rest, filler), []byte(`{"jsonrpc"`)) && replyShape().Match(object) {
 				return // where it really ends is not known
 			}
-		case !isMessage(&m), d.noisy && m.Method != "" && !isServerMethod(m.Method): // our own request, logged
+		case !isMessage(&m), d.afterNoise && m.Method != "" && !isServerMethod(m.Method): // our own request, logged
 			d.noise(object)
 		default:
-			d.conn.dispatch(&m, d.carrier)
+			d.dispatch(&m)
 		}
 		text = rest
 	}
@@ -125,25 +147,26 @@ func objectStart(text []byte) int {
 }
 
 func (d *decoder) noise(text []byte) {
-	d.conn.warn(faultNoise, "ignored output that is not JSON-RPC", text)
-	d.conn.pace()
+	d.conn.warnings.report(faultNoise, "ignored output that is not JSON-RPC", text)
+	d.throttle()
 }
 
-// begin keeps an object that its line leaves open.
-func (d *decoder) begin(text []byte) {
+// startPartial keeps an object that its line leaves open.
+func (d *decoder) startPartial(text []byte) {
 	d.nesting = jsonrpc.Nesting{}
-	if d.nesting.Pass(text); d.nesting.InString {
+	d.nesting.Pass(text)
+	if d.nesting.InString {
 		d.malformed(text, text, errCutShort)
 		return
 	}
 	d.partial = text
 	// Indented JSON has a lone brace here. More than that is likelier to be cut off.
 	if cl := d.owner(text, nil); cl != nil {
-		d.stalled = time.AfterFunc(doubtWait, func() { d.conn.settle(cl, nil, badReply(errCutShort)) })
+		d.stalled = time.AfterFunc(replyGrace, func() { d.conn.complete(cl, nil, badReply(errCutShort)) })
 	}
 }
 
-// continues reports whether a line can belong to the open message.
+// continues reports whether a line can belong to the partial message.
 func (d *decoder) continues(text []byte) bool {
 	next := bytes.TrimLeft(text, whitespace)
 	if len(next) == 0 {
@@ -161,33 +184,33 @@ func (d *decoder) continues(text []byte) bool {
 	return strings.IndexByte(":[,", last) >= 0 && strings.IndexByte("{[-0123456789tfn", next[0]) >= 0
 }
 
-func (d *decoder) extend(text []byte) {
+func (d *decoder) extendPartial(text []byte) {
 	if len(bytes.TrimLeft(text, whitespace)) == 0 {
 		return
 	}
 	if d.stalled != nil {
-		d.stalled.Reset(doubtWait)
+		d.stalled.Reset(replyGrace)
 	}
 	d.nesting.Pass(text)
 	d.partial = append(append(d.partial, '\n'), text...)
 	switch {
 	case d.nesting.InString:
-		d.abandon(errCutShort)
+		d.failPartial(errCutShort)
 	case len(d.partial) > d.conn.maxBytes:
-		d.abandon(&jsonrpc.TooLargeError{Limit: d.conn.maxBytes})
+		d.failPartial(&jsonrpc.TooLargeError{Limit: d.conn.maxBytes})
 	case d.nesting.Depth <= 0:
-		d.salvage(d.release())
+		d.extract(d.takePartial())
 	}
 }
 
-// abandon gives up on the open message, if there is one.
-func (d *decoder) abandon(cause error) {
-	if text := d.release(); text != nil {
+// failPartial gives up on the partial message, if there is one.
+func (d *decoder) failPartial(cause error) {
+	if text := d.takePartial(); text != nil {
 		d.malformed(text, nil, cause)
 	}
 }
 
-func (d *decoder) release() []byte {
+func (d *decoder) takePartial() []byte {
 	if d.stalled != nil {
 		d.stalled.Stop()
 	}
@@ -201,13 +224,13 @@ func (d *decoder) release() []byte {
 func (d *decoder) malformed(head, tail []byte, cause error) {
 	cl := d.owner(head, tail)
 	switch {
-	case cl != nil && d.noisy: // perhaps only a log of the reply's start
-		d.conn.doubt(cl, badReply(fmt.Errorf("%w: %s", cause, d.conn.quote(head))))
+	case cl != nil && d.afterNoise: // perhaps only a log of the reply's start
+		d.failSoon(cl, badReply(fmt.Errorf("%w: %s", cause, d.conn.quote(head))))
 	case cl != nil:
-		d.conn.settle(cl, nil, badReply(fmt.Errorf("%w: %s", cause, d.conn.quote(head))))
+		d.conn.complete(cl, nil, badReply(fmt.Errorf("%w: %s", cause, d.conn.quote(head))))
 	case replyShape().Match(head):
-		d.conn.warn(faultMalformed, fmt.Sprintf("ignored a message (%v)", cause), head)
-		d.refuse(head, cause)
+		d.conn.warnings.report(faultMalformed, fmt.Sprintf("ignored a message (%v)", cause), head)
+		d.refuseQuestion(head, cause)
 	default:
 		d.noise(head)
 	}
@@ -216,12 +239,12 @@ func (d *decoder) malformed(head, tail []byte, cause error) {
 // tooLarge handles a message over the limit. Its end, which skip waits for, is
 // read only if its start does not tell whose it is.
 func (d *decoder) tooLarge(err *jsonrpc.TooLargeError, skip func() []byte) {
-	d.conn.warn(faultOversize, fmt.Sprintf("dropped a message over the limit of %d bytes", err.Limit), nil)
-	head := append(d.release(), err.Head...)
-	d.noisy = false
+	d.conn.warnings.report(faultOversize, fmt.Sprintf("dropped a message over the limit of %d bytes", err.Limit), nil)
+	head := append(d.takePartial(), err.Head...)
+	d.afterNoise = false
 	head = head[objectStart(head):]
 	if len(head) == 0 {
-		d.conn.doubt(d.presumed(), badReply(err))
+		d.failSoon(d.likelyOwner(), badReply(err))
 		return
 	}
 	cl := d.owner(head, nil)
@@ -229,10 +252,10 @@ func (d *decoder) tooLarge(err *jsonrpc.TooLargeError, skip func() []byte) {
 		cl = d.owner(head, skip())
 	}
 	if cl == nil {
-		d.refuse(head, err)
+		d.refuseQuestion(head, err)
 		return
 	}
-	d.conn.settle(cl, nil, badReply(err))
+	d.conn.complete(cl, nil, badReply(err))
 }
 
 // owner returns the call that a broken message answers, if that can be told.
@@ -240,32 +263,32 @@ func (d *decoder) owner(head, tail []byte) *call {
 	m, _ := d.parse(head)
 	hasOutcome := bytes.Contains(head, []byte(`"result"`)) || bytes.Contains(head, []byte(`"error"`))
 	hasVersion := bytes.Contains(head, []byte(`"jsonrpc"`)) || bytes.Contains(tail, []byte(`"jsonrpc"`))
-	if m.Method != "" || d.noisy && !hasOutcome || !hasVersion && (!hasOutcome || !replyShape().Match(head)) {
+	if m.Method != "" || d.afterNoise && !hasOutcome || !hasVersion && (!hasOutcome || !replyShape().Match(head)) {
 		return nil
 	}
 	if !jsonrpc.IsNull(m.ID) {
-		return d.conn.lookup(parseID(m.ID))
+		return d.conn.pending.get(parseID(m.ID))
 	}
-	if match := trailingID().FindSubmatch(tail[max(0, len(tail)-128):]); match != nil && d.conn.issued(parseID(match[1])) {
-		return d.conn.lookup(parseID(match[1]))
+	if match := trailingID().FindSubmatch(tail[max(0, len(tail)-128):]); match != nil && d.conn.pending.issued(parseID(match[1])) {
+		return d.conn.pending.get(parseID(match[1]))
 	}
 	if hasOutcome {
-		return d.presumed()
+		return d.likelyOwner()
 	}
 	return nil
 }
 
-// presumed returns the call that a reply without an id belongs to, or nil.
-func (d *decoder) presumed() *call {
-	if d.carrier != nil {
-		return d.carrier
+// likelyOwner returns the call that a reply without an id belongs to, or nil.
+func (d *decoder) likelyOwner() *call {
+	if d.related != nil {
+		return d.related
 	}
-	return d.conn.sole()
+	return d.conn.pending.onlyWritten()
 }
 
-// refuse answers a question that could not be read, so that the server does not wait.
-func (d *decoder) refuse(head []byte, cause error) {
+// refuseQuestion answers a question that could not be read, so that the server does not wait.
+func (d *decoder) refuseQuestion(head []byte, cause error) {
 	if m, _ := d.parse(head); isQuestion(m.Method) && !jsonrpc.IsNull(m.ID) {
-		d.conn.answer(m.ID, nil, &messages.RPCError{Code: jsonrpc.CodeInvalidRequest, Message: cause.Error()})
+		d.conn.questions.answer(m.ID, nil, &messages.RPCError{Code: jsonrpc.CodeInvalidRequest, Message: cause.Error()})
 	}
 }

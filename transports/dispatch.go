@@ -4,18 +4,26 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
-	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// doubtWait is how long a call still gets for a proper reply, after something
-// that may have been its broken one.
-const doubtWait = time.Second
+const (
+	// replyGrace is how long a call still gets for a proper reply, after something
+	// that may have been its broken one.
+	replyGrace = time.Second
+	// A server may send floodBurst notifications and lines of noise at once, and then
+	// floodRate a second. Reading faster would let one flood take two cores, the
+	// server's and ours, from the calls of all the others.
+	floodBurst, floodRate = 2000, 10_000
+	// shortestPause keeps the pauses in reading a flood few.
+	shortestPause = 20 * time.Millisecond
+)
 
 // isMessage tells JSON-RPC, even without its version, from a log line in JSON.
 func isMessage(m *jsonrpc.Message) bool {
@@ -33,56 +41,60 @@ func isServerMethod(method string) bool {
 	return method == methodPing || isQuestion(method) || strings.HasPrefix(method, "notifications/")
 }
 
-// dispatch acts on one valid message. The carrier may be nil.
-func (c *Conn) dispatch(m *jsonrpc.Message, carrier *call) {
+// dispatch acts on one valid message.
+func (d *decoder) dispatch(m *jsonrpc.Message) {
 	switch {
 	case m.Method == "" || m.Result != nil || m.Error != nil: // some replies repeat the method
-		c.replied(m, carrier)
+		d.replied(m)
 	case jsonrpc.IsNull(m.ID):
-		c.notified(m, carrier)
-		c.pace()
+		d.notified(m)
+		d.throttle()
 	default:
-		c.asked(m, carrier)
+		d.conn.questions.receive(m, d.related)
 	}
 }
 
-func (c *Conn) replied(m *jsonrpc.Message, carrier *call) {
+// throttle counts something that answers no call, and holds up a reader that is past
+// the rate. Nothing is lost: the server waits for room to write.
+func (d *decoder) throttle() {
+	if ahead := d.conn.flood.Reserve().Delay(); ahead >= shortestPause {
+		wait.Sleep(d.conn.ctx, ahead)
+	}
+}
+
+func (d *decoder) replied(m *jsonrpc.Message) {
 	id := parseID(m.ID)
-	cl := c.lookup(id)
+	cl := d.conn.pending.get(id)
 	switch {
 	case cl != nil && cl.stage.Load() == written:
-		c.answeredID.Store(int64(id))
-		result, err := c.outcomeOf(m, cl)
-		c.settle(cl, result, err)
-	case m.Error != nil && carrier != nil && !c.issued(id):
-		c.settle(carrier, nil, c.rejection(rpcError(m.Error), carrier, false))
+		d.conn.pending.lastReplied.Store(int64(id))
+		result, err := d.outcomeOf(m, cl)
+		d.conn.complete(cl, result, err)
+	case m.Error != nil && d.related != nil && !d.conn.pending.issued(id):
+		d.conn.complete(d.related, nil, d.conn.transport.classify(d.related, rpcError(m.Error), false))
 	case jsonrpc.IsNull(m.ID) && (m.Error != nil || m.Result != nil):
-		c.anonymous(m)
-	case !c.issued(id):
-		c.warn(faultStray, "ignored a reply to a request that was never made, with id", m.ID)
+		d.repliedWithoutID(m)
+	case !d.conn.pending.issued(id): // otherwise it is late or repeated, which is harmless
+		d.conn.warnings.report(faultUnknownID, "ignored a reply to a request that was never made, with id", m.ID)
 	}
 }
 
-// issued reports whether id was ever ours. A reply to one that has ended is late
-// or repeated, which is no news.
-func (c *Conn) issued(id ID) bool { return id > idBase && id <= ID(c.lastID.Load()) }
-
-func (c *Conn) outcomeOf(m *jsonrpc.Message, cl *call) (json.RawMessage, error) {
+func (d *decoder) outcomeOf(m *jsonrpc.Message, cl *call) (json.RawMessage, error) {
 	hasResult := !jsonrpc.IsNull(m.Result)
 	if hasResult && m.Error != nil {
-		c.warn(faultAmbiguous, "a reply has both a result and an error", m.Error)
+		d.conn.warnings.report(faultAmbiguous, "a reply has both a result and an error", m.Error)
 	}
 	switch {
 	case m.Error != nil && (!hasResult || !isBlank(m.Error)):
-		return nil, c.rejection(rpcError(m.Error), cl, true)
-	case c.modern && !knownType(m.Result):
-		return nil, badReply(fmt.Errorf("its resultType is unknown: %s", c.quote(jsonrpc.Get(m.Result, "resultType"))))
+		return nil, d.conn.transport.classify(cl, rpcError(m.Error), true)
+	case d.conn.modern && !knownType(m.Result):
+		return nil, badReply(fmt.Errorf("its resultType is unknown: %s", d.conn.quote(jsonrpc.Get(m.Result, "resultType"))))
 	case jsonrpc.IsObject(m.Result):
 		return m.Result, nil
 	case m.Result == nil:
 		return nil, badReply(errors.New("it has neither a result nor an error"))
 	default:
-		return nil, badReply(fmt.Errorf("its result is not an object: %s", c.quote(m.Result)))
+		return nil, badReply(fmt.Errorf("its result is not an object: %s", d.conn.quote(m.Result)))
 	}
 }
 
@@ -95,82 +107,58 @@ func knownType(result json.RawMessage) bool {
 
 // isBlank reports whether a member is just some language's zero value.
 func isBlank(raw json.RawMessage) bool {
-	switch string(raw) {
-	case "false", "0", `""`, "{}", "[]", `{"code":0,"message":""}`:
-		return true
-	default:
-		return false
-	}
+	return slices.Contains([]string{"false", "0", `""`, "{}", "[]", `{"code":0,"message":""}`}, string(raw))
 }
 
-// rejection returns the server's error, unless it is one by which HTTP servers
-// speak of the transport. It is addressed if it came with the call's id.
-func (c *Conn) rejection(rpc *messages.RPCError, cl *call, addressed bool) error {
-	l, ok := c.link.(*httpLink)
-	switch {
-	case ok && c.modern && rpc.Code == jsonrpc.CodeHeaderMismatch && cl.relayed:
-		// Our copy of the tool's schema is probably stale.
-		c.handler.Notify(nil, Tools.changed(), nil)
-		return &failure.Error{Unsent: true, Err: fmt.Errorf("the server refused our headers: %s", c.quote([]byte(rpc.Message)))}
-	case !ok || !l.inSession(cl):
-		return rpc
-	}
-	confirmed := mentionsSession().MatchString(rpc.Message) && l.refusesAll(cl, rpc.Message)
-	if confirmed || rejectsSession(rpc, addressed) {
-		return l.expire(fmt.Errorf("%s answered: %s", l.shown, c.quote([]byte(rpc.Message))), confirmed)
-	}
-	return rpc
-}
-
-// anonymous handles a reply without an id. It may be meant for the one pending
-// call, but some servers answer notifications in this way.
-func (c *Conn) anonymous(m *jsonrpc.Message) {
-	cl, outcome := c.sole(), m.Result
-	afterNotification := c.answeredID.Load() <= c.toldAt.Load()
+// repliedWithoutID handles a reply that may be meant for the only pending call, or
+// for none: some servers answer notifications in this way.
+func (d *decoder) repliedWithoutID(m *jsonrpc.Message) {
+	cl, outcome := d.conn.pending.onlyWritten(), m.Result
+	afterNotification := d.conn.pending.lastReplied.Load() <= d.conn.pending.lastBeforeNotification.Load()
 	if m.Error != nil {
 		rpc := rpcError(m.Error)
 		if cl != nil && isHandshake(cl.method) {
-			c.doubt(cl, rpc)
+			d.failSoon(cl, rpc)
 			return
 		}
 		outcome, afterNotification = m.Error, afterNotification && rpc.Code != jsonrpc.CodeParseError
 	}
-	c.warn(faultAnonymous, "the server sent a reply without an id", outcome)
-	if cl != nil && !afterNotification && cl.doubt.Load() == nil {
-		c.doubt(cl, badReply(fmt.Errorf("it has no id: %s", c.quote(outcome))))
+	d.conn.warnings.report(faultNoID, "the server sent a reply without an id", outcome)
+	if cl != nil && !afterNotification && cl.likelyErr.Load() == nil {
+		d.failSoon(cl, badReply(fmt.Errorf("it has no id: %s", d.conn.quote(outcome))))
 	}
 }
 
-// doubt fails a call, which may be nil, unless its reply comes soon.
-func (c *Conn) doubt(cl *call, err error) {
-	if cl != nil && cl.doubt.CompareAndSwap(nil, &err) {
-		time.AfterFunc(doubtWait, func() { c.settle(cl, nil, err) })
+// failSoon fails a call, which may be nil, unless its reply comes soon.
+func (d *decoder) failSoon(cl *call, err error) {
+	if cl != nil && cl.likelyErr.CompareAndSwap(nil, &err) {
+		time.AfterFunc(replyGrace, func() { d.conn.complete(cl, nil, err) })
 	}
 }
 
-func (c *Conn) notified(m *jsonrpc.Message, carrier *call) {
+func (d *decoder) notified(m *jsonrpc.Message) {
 	switch m.Method {
 	case methodProgress:
-		if cl := c.lookup(parseID(jsonrpc.Get(m.Params, revision.MetaProgressToken))); cl != nil {
+		if cl := d.conn.pending.get(parseID(jsonrpc.Get(m.Params, revision.MetaProgressToken))); cl != nil {
 			cl.ex.Progress(m.Params)
 		}
 	case methodCancelled:
 		id := jsonrpc.Get(m.Params, "requestId")
-		if cl := c.lookup(parseID(id)); cl != nil && cl.method == methodListen {
-			c.settle(cl, nil, nil)
+		if cl := d.conn.pending.get(parseID(id)); cl != nil && cl.method == methodListen {
+			d.conn.complete(cl, nil, nil)
 			return
 		}
-		c.withdrawQuestion(id)
+		d.conn.questions.withdraw(id)
 	case methodAcknowledged:
-		cl := c.lookup(parseID(jsonrpc.Get(jsonrpc.Get(m.Params, "_meta"), revision.MetaSubscriptionID)))
+		cl := d.conn.pending.get(parseID(jsonrpc.Get(jsonrpc.Get(m.Params, "_meta"), revision.MetaSubscriptionID)))
 		if cl == nil {
-			cl = carrier
+			cl = d.related
 		}
 		if cl != nil && cl.method == methodListen {
 			cl.ex.Progress(m.Params)
 		}
 	default:
-		c.handler.Notify(carrier.carrier(), m.Method, withoutSubscription(m.Params))
+		d.conn.handler.Notify(d.related.exchange(), m.Method, withoutSubscription(m.Params))
 	}
 }
 
@@ -180,7 +168,8 @@ func withoutSubscription(params json.RawMessage) json.RawMessage {
 	if jsonrpc.Get(meta, revision.MetaSubscriptionID) == nil {
 		return params
 	}
-	if meta = jsonrpc.Set(meta, revision.MetaSubscriptionID, nil); string(meta) == "{}" {
+	meta = jsonrpc.Set(meta, revision.MetaSubscriptionID, nil)
+	if string(meta) == "{}" {
 		meta = nil
 	}
 	return jsonrpc.Set(params, "_meta", meta)

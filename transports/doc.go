@@ -37,11 +37,21 @@ type Options struct {
 	Handler Handler
 }
 
+func (o Options) withDefaults() Options {
+	if o.Server == nil {
+		o.Server = &config.Server{}
+	}
+	if o.Handler == nil {
+		o.Handler = noHandler{}
+	}
+	return o
+}
+
 // Memory is what worked last time, so that the next connection tries that first.
 // The zero value knows nothing.
 type Memory struct {
 	connected bool
-	dialect   dialect
+	mode      mode
 }
 
 // Info is what the handshake found.
@@ -60,12 +70,12 @@ type Info struct {
 // are called in wire order for each stream, and at the same time for different
 // HTTP streams. They must not block, and may call [Conn.Send] and [Conn.Cancel].
 //
-// The carrier is the request whose HTTP response held the message, or nil.
+// The related request is the one whose HTTP response held the message, or nil.
 type Handler interface {
 	// Notify takes every notification but progress and cancellation.
-	Notify(carrier Exchange, method string, params json.RawMessage)
+	Notify(related Exchange, method string, params json.RawMessage)
 	// Ask takes a request for elicitation, sampling or roots.
-	Ask(carrier Exchange, q *Question)
+	Ask(related Exchange, q *Question)
 	// Warn reports a fault that was put up with, and says how the server's author
 	// can mend it. A kind of fault that recurs is reported every ten minutes, so a
 	// warning that is not repeated may be taken as mended.

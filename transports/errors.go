@@ -17,22 +17,23 @@ import (
 )
 
 const (
-	excerptSize = 8 << 10 // of a server's text is looked at
-	quoteSize   = 300     // of it is shown
+	excerptSize = 8 << 10 // bytes of a server's text are searched for secrets
+	quoteSize   = 300     // bytes of it are shown in an error
 )
 
 // Unsent reports whether err, the outcome of a request, proves that the server did
 // not act on it. Only then is it safe to send again a request that has effects.
 func Unsent(err error) bool { return failure.Of(err).Unsent }
 
-// classed returns the failure of one request that err brought about.
-func classed(err error, unsent bool) *failure.Error {
+// requestFailure returns the failure of one request that err brought about.
+func requestFailure(err error, unsent bool) *failure.Error {
 	of := failure.Of(err)
 	of.Unsent = unsent
 	return &of
 }
 
-// connectFailure drops the classes that speak of one request on a live connection.
+// connectFailure makes err the failure of an attempt to connect. BadReply and Expired
+// describe one request on a live connection, so they become Transient.
 func connectFailure(err error) error {
 	of := failure.Of(err)
 	if of.Class == failure.BadReply || of.Class == failure.Expired {
@@ -80,11 +81,11 @@ func rpcError(raw json.RawMessage) *messages.RPCError {
 	if e.Code == 0 {
 		e.Code = jsonrpc.CodeInternalError
 	}
-	var ok bool
-	if e.Message, ok = jsonrpc.String(jsonrpc.Get(raw, "message")); ok {
-		return e
-	}
-	if e.Message, ok = jsonrpc.String(raw); !ok {
+	if message, ok := jsonrpc.String(jsonrpc.Get(raw, "message")); ok {
+		e.Message = message
+	} else if message, ok := jsonrpc.String(raw); ok {
+		e.Message = message
+	} else {
 		e.Message = string(raw)
 	}
 	return e
@@ -92,11 +93,11 @@ func rpcError(raw json.RawMessage) *messages.RPCError {
 
 // quote makes a server's text fit for an error. It redacts before it shortens,
 // since half a secret would not be recognised later.
-func (c *Conn) quote(text []byte) string {
+func quote(text []byte, opts Options) string {
 	text = bytes.TrimSpace(text[:min(len(text), excerptSize)])
-	r := redact.New(c.server.Secrets)
-	if c.secrets != nil {
-		r = r.With(c.secrets()...)
+	r := redact.New(opts.Server.Secrets)
+	if opts.Secrets != nil {
+		r = r.With(opts.Secrets()...)
 	}
 	s := r.String(string(text))
 	if len(s) > quoteSize {

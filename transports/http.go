@@ -3,20 +3,16 @@ package transports
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
-	"sync"
-	"sync/atomic"
+	"strings"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
-	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
-	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/sse"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -25,13 +21,8 @@ const (
 	// linger is how long a response may stay open after its reply. Reading it to
 	// the end lets the connection be used again.
 	linger = time.Second
-	// A call waits for the GET stream until openingWait after the GET is written,
-	// and longer where the handshake was slow. Some servers answer it only later.
-	openingWait, maxOpeningWait = 250 * time.Millisecond, 3 * time.Second
-
-	maxCouriers = 8                // POSTs of frames without a reply run at once
-	tellWait    = 10 * time.Second // for one of them
-	partingWait = 2 * time.Second  // for the last of them, and again for the DELETE
+	// shutdownWait is given to the last notifications and answers, and again to the DELETE.
+	shutdownWait = 2 * time.Second
 )
 
 // HTTP connects to a URL by Streamable HTTP or legacy SSE, whichever the entry
@@ -53,11 +44,8 @@ func HTTP(ctx context.Context, url string, client *http.Client, opts Options) (*
 		return nil, permanent("Turn off strict_redirect_headers, or use Streamable HTTP.",
 			errors.New("strict redirects rule out the SSE transport, whose server chooses where messages go"))
 	}
-	c, err := negotiate(ctx, opts, true, func(d dialect) (*Conn, error) {
-		c := newConn(opts, d)
-		l := newHTTPLink(c, client, target)
-		l.guessed = opts.Server.Transport != config.SSE && !opts.Memory.connected
-		return c.connect(ctx)
+	c, err := negotiate(ctx, opts, true, func(m mode) (*Conn, error) {
+		return newHTTPTransport(opts, m, client, target).conn.connect(ctx)
 	})
 	if err != nil {
 		return nil, connectFailure(task.Try(func() error { return diagnose(ctx, client, target, opts, err) }))
@@ -74,81 +62,52 @@ func parseURL(text string) (*url.URL, error) {
 	return u, nil
 }
 
-// show returns a URL without the parts that hold credentials.
-func show(u *url.URL) string {
-	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+// An httpTransport is the transport over Streamable HTTP or legacy SSE. Every frame is a POST.
+type httpTransport struct {
+	conn    *Conn
+	session *httpSession
+	sender  *oneWaySender
+	stream  *getStream // nil unless the server is a legacy one on Streamable HTTP
+	// guessedSSE says that neither the entry nor an earlier connection vouches for legacy SSE.
+	guessedSSE bool
 }
 
-// An httpLink is the link over Streamable HTTP or legacy SSE. Every frame is a POST.
-type httpLink struct {
-	conn     *Conn
-	client   *http.Client
-	url      *url.URL
-	shown    string
-	endpoint *url.URL // where legacy SSE takes POSTs, or nil
-	guessed  bool     // neither the entry nor an earlier connection says that the server speaks legacy SSE
-	session  atomic.Pointer[string]
-	deaf     chan struct{} // closed once it is known that there is no GET stream
-	// opening lasts while the first GET is unanswered and worth waiting for. It is
-	// nil without a GET stream.
-	opening context.Context
-	opened  context.CancelFunc
-
-	// What has no reply may outlive the Conn, so that a last cancellation arrives.
-	parting  context.Context
-	part     context.CancelFunc
-	couriers task.Group
-
-	mu      sync.Mutex
-	queue   [][]byte
-	backlog int
-	running int // couriers
-	stopped bool
-}
-
-func newHTTPLink(c *Conn, client *http.Client, target *url.URL) *httpLink {
-	l := &httpLink{conn: c, client: client, url: target, shown: show(target), deaf: make(chan struct{})}
-	l.parting, l.part = context.WithCancel(context.Background())
-	l.couriers.Panicked = c.panicked
-	c.link = l
-	info := c.Info()
-	if info.Transport = config.HTTP; info.Memory.dialect == eventSource {
-		info.Transport = config.SSE
+func newHTTPTransport(opts Options, m mode, client *http.Client, target *url.URL) *httpTransport {
+	kind := config.HTTP
+	if m == modeSSE {
+		kind = config.SSE
 	}
-	c.info.Store(&info)
-	return l
-}
-
-// header returns the headers of any request.
-func (l *httpLink) header(accept string) http.Header {
-	h := http.Header{"Accept": {accept}}
-	if l.conn.modern {
-		h.Set(mcpheader.ProtocolVersion, revision.Latest)
-	} else if rev := l.conn.info.Load().Revision; rev != "" {
-		h.Set(mcpheader.ProtocolVersion, rev)
+	c := newConn(opts, m, kind)
+	s := &httpSession{conn: c, client: client, url: target, shownURL: showURL(target)}
+	t := &httpTransport{conn: c, session: s, sender: newOneWaySender(s)}
+	if m == modeInitialize {
+		t.stream = newGETStream(s)
 	}
-	if id := l.session.Load(); id != nil {
-		h.Set(mcpheader.SessionID, *id)
+	t.guessedSSE = opts.Server.Transport != config.SSE && !opts.Memory.connected
+	c.transport = t
+	return t
+}
+
+// sendInitialized puts up with a server that dislikes the frame, since many work
+// anyway. Then it opens the GET stream.
+func (t *httpTransport) sendInitialized(ctx context.Context, frame []byte, took time.Duration) error {
+	began := time.Now()
+	err := t.sender.post(ctx, frame)
+	status, ok := errors.AsType[*statusError](err)
+	if ok && (status.unsupported() || status.code == http.StatusInternalServerError) || errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
+		t.conn.warnings.report(faultUndelivered, "the server did not take "+methodInitialized, []byte(err.Error()))
+		err = nil
 	}
-	return h
+	if err == nil && t.stream != nil {
+		t.stream.start(took + time.Since(began))
+	}
+	return err
 }
 
-func (l *httpLink) postHeader() http.Header {
-	h := l.header("application/json, " + sse.ContentType)
-	h.Set("Content-Type", "application/json")
-	return h
-}
-
-// inSession reports whether a request, nil for one without a reply, depends on
-// state that the server can forget.
-func (l *httpLink) inSession(cl *call) bool {
-	return (l.session.Load() != nil || l.endpoint != nil) && (cl == nil || cl.method != methodInitialize)
-}
-
-func (l *httpLink) prepare(cl *call, req *Request) {
-	cl.ctx, cl.stop = context.WithCancel(l.conn.ctx)
-	cl.header = l.postHeader()
-	if !l.conn.modern {
+func (t *httpTransport) prepare(cl *call, req *Request) {
+	cl.ctx, cl.stop = context.WithCancel(t.conn.ctx)
+	cl.header = t.session.postHeader()
+	if !t.conn.modern {
 		return
 	}
 	cl.header.Set(mcpheader.Method, cl.method)
@@ -159,154 +118,130 @@ func (l *httpLink) prepare(cl *call, req *Request) {
 	}
 }
 
-func (l *httpLink) send(cl *call) {
-	l.conn.tasks.Go(func() {
+func (t *httpTransport) send(cl *call) {
+	t.conn.tasks.Go(func() {
 		// A question that the tool asks on the GET stream is lost until that is open.
-		if cl.method == string(messages.CallTool) && l.opening != nil {
-			<-l.opening.Done()
+		if cl.method == string(messages.CallTool) && t.stream != nil {
+			<-t.stream.opening.Done()
 		}
-		if cl.begin() {
-			l.carry(cl)
+		if cl.claim() {
+			httpCall{cl, t.conn, t.session, t.stream}.run()
 		}
 	})
 }
 
-func (l *httpLink) abort(cl *call) bool {
+func (t *httpTransport) abort(cl *call) bool {
 	// With legacy SSE the reply has another way to come, and may still do so.
-	if l.endpoint == nil || cl.done.Load() || cl.stage.Load() != written {
+	if t.session.sseEndpoint == nil || cl.done.Load() || cl.stage.Load() != written {
 		cl.stop()
 	}
-	return l.conn.modern
+	return t.conn.modern
 }
 
-func (*httpLink) release(cl *call) {
+func (*httpTransport) release(cl *call) {
 	if cl.ctx.Err() == nil {
 		time.AfterFunc(linger, cl.stop)
 	}
 }
 
-func (l *httpLink) tell(frame []byte) {
-	l.mu.Lock()
-	full := l.backlog > maxBacklog
-	if !full && !l.stopped {
-		l.queue, l.backlog = append(l.queue, frame), l.backlog+len(frame)+frameCost
-		if l.running < maxCouriers {
-			l.running++
-			l.couriers.Go(l.courier)
-		}
-	}
-	l.mu.Unlock()
-	if full {
-		l.conn.warn(faultBacklog, "dropped answers, because the server is not taking them", nil)
-	}
+func (t *httpTransport) classify(cl *call, rpc *messages.RPCError, hasID bool) error {
+	return httpCall{cl, t.conn, t.session, t.stream}.classifyError(rpc, hasID)
 }
 
-// courier posts queued frames until there are none.
-func (l *httpLink) courier() {
-	for {
-		l.mu.Lock()
-		if len(l.queue) == 0 || l.parting.Err() != nil {
-			l.running--
-			l.mu.Unlock()
-			return
-		}
-		frame := l.queue[0]
-		l.queue[0], l.queue, l.backlog = nil, l.queue[1:], l.backlog-len(frame)-frameCost
-		l.mu.Unlock()
-		if err := l.insist(frame); err != nil && l.conn.Err() == nil {
-			l.conn.warn(faultUndelivered, "the server did not take an answer or a cancellation", []byte(err.Error()))
-		}
-	}
-}
-
-// insist delivers a frame, and tries again for a while if the server is busy or away.
-// A call waits for its answers, and one that arrives twice does no harm.
-func (l *httpLink) insist(frame []byte) error {
-	retry := backoff.Backoff{First: time.Second, Limit: tellWait}
-	for until := time.Now().Add(tellWait); ; {
-		err := l.deliver(l.parting, frame)
-		if err == nil {
-			return nil
-		}
-		f := failure.Of(err)
-		status, refused := errors.AsType[*statusError](err)
-		pause := max(retry.Next(0), f.RetryAfter)
-		if f.Class != failure.Transient || refused && !status.passing() || pause > time.Until(until) || !wait.Sleep(l.conn.ctx, pause) {
-			return err
-		}
-	}
-}
-
-// announce puts up with a server that dislikes the frame, since many work anyway.
-func (l *httpLink) announce(ctx context.Context, frame []byte) error {
-	err := l.deliver(ctx, frame)
-	status, ok := errors.AsType[*statusError](err)
-	if ok && (status.refusal() || status.code == http.StatusInternalServerError) || errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
-		l.conn.warn(faultUndelivered, "the server did not take "+methodInitialized, []byte(err.Error()))
-		return nil
-	}
-	return err
-}
-
-// deliver posts a frame that has no reply.
-func (l *httpLink) deliver(ctx context.Context, frame []byte) error {
-	ctx, cancel := context.WithTimeout(ctx, tellWait)
-	defer cancel()
-	header := l.postHeader()
-	if l.conn.modern {
-		if method, ok := jsonrpc.String(jsonrpc.Get(frame, "method")); ok {
-			header.Set(mcpheader.Method, method)
-		}
-	}
-	resp, err := l.post(ctx, header, frame)
-	if err != nil {
-		return err
-	}
-	defer resp.Body.Close()
-	if !succeeded(resp) {
-		return l.readStatus(resp, cancel).failure()
-	}
-	if resp.ContentLength > 0 {
-		excerpt(resp, cancel) // frees the connection for the next request
-	}
-	return nil
-}
-
-func (l *httpLink) stop() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.stopped = true
-}
+func (t *httpTransport) sendOneWay(frame []byte) { t.sender.enqueue(frame) }
+func (*httpTransport) stop()                     {} // the end of the Conn's context has done it
 
 // close ends the session. The server forgets it in time anyway, so a failure is
 // not an error.
-func (l *httpLink) close() error {
-	late := time.AfterFunc(partingWait, l.part)
-	l.couriers.Wait(context.Background())
-	late.Stop()
-	l.part()
-	if l.session.Load() == nil {
+func (t *httpTransport) close() error {
+	t.sender.close()
+	if t.session.id.Load() == nil {
 		return nil
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), partingWait)
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownWait)
 	defer cancel()
-	if resp, err := l.fetch(ctx, http.MethodDelete, l.header("application/json, "+sse.ContentType)); err == nil {
+	if resp, err := t.session.fetch(ctx, http.MethodDelete, t.session.header("application/json, "+sse.ContentType)); err == nil {
 		resp.Body.Close()
 	}
 	return nil
 }
 
-// fetch makes a request without a body.
-func (l *httpLink) fetch(ctx context.Context, method string, header http.Header) (*http.Response, error) {
-	resp, err := l.client.Do(newRequest(ctx, method, l.url, header))
-	if err != nil {
-		return nil, networkFailure(method, l.shown, err, false)
+// endpointWait is how long a server that is only suspected of speaking legacy
+// SSE has to name its endpoint.
+const endpointWait = 5 * time.Second
+
+// open opens the stream of the legacy SSE transport, and waits for the
+// endpoint. The Conn then lasts as long as the stream does.
+func (t *httpTransport) open(ctx context.Context) error {
+	if t.conn.Info().Transport != config.SSE {
+		return nil
 	}
-	return resp, nil
+	if t.guessedSSE {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, endpointWait, wrongModeError{context.DeadlineExceeded})
+		defer cancel()
+	}
+	opened := make(chan error, 1)
+	t.conn.tasks.Go(func() {
+		ctx, cancel := context.WithCancel(t.conn.ctx)
+		defer cancel()
+		resp, err := t.session.fetch(ctx, http.MethodGet, t.session.header(sse.ContentType))
+		if err != nil {
+			opened <- err
+			return
+		}
+		defer resp.Body.Close()
+		if !opensStream(resp) {
+			opened <- notSSE(t.session.readStatus(resp, cancel))
+			return
+		}
+		events := sse.NewReader(resp.Body, t.conn.maxBytes)
+		t.session.sseEndpoint, err = t.readEndpoint(events, resp)
+		opened <- err
+		if err == nil {
+			err = (&decoder{conn: t.conn}).events(events)
+			t.conn.fail(fmt.Errorf("the event stream of %s ended: %w", t.session.shownURL, err))
+		}
+	})
+	select {
+	case err := <-opened:
+		return err
+	case <-t.conn.ctx.Done():
+		return t.conn.Err()
+	case <-ctx.Done():
+		return fmt.Errorf("%s named no SSE endpoint: %w", t.session.shownURL, context.Cause(ctx))
+	}
 }
 
-func newRequest(ctx context.Context, method string, target *url.URL, header http.Header) *http.Request {
-	own := *target
-	req := http.Request{Method: method, URL: &own, Header: header, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
-	return req.WithContext(ctx)
+func notSSE(status *statusError) error {
+	if status.code == http.StatusUnauthorized {
+		return status.failure()
+	}
+	return wrongModeError{status.failure()}
+}
+
+func (t *httpTransport) readEndpoint(events *sse.Reader, resp *http.Response) (*url.URL, error) {
+	for {
+		event, err := events.Next()
+		if err != nil {
+			return nil, wrongModeError{fmt.Errorf("the stream of %s ended without an SSE endpoint: %w", t.session.shownURL, err)}
+		}
+		if event.Name != "endpoint" {
+			continue
+		}
+		base, origin := t.session.url, httpclient.OriginOf(t.session.url)
+		if resp.Request != nil && httpclient.OriginOf(resp.Request.URL) == origin {
+			base = resp.Request.URL // after a redirect
+		}
+		endpoint, err := base.Parse(strings.TrimSpace(string(event.Data)))
+		if err != nil {
+			return nil, permanent("Report this to the server's maker.", fmt.Errorf("%s named an SSE endpoint that is not a URL", t.session.shownURL))
+		}
+		if httpclient.OriginOf(endpoint) != origin {
+			return nil, permanent("If you trust that origin, put it in the entry's url.",
+				fmt.Errorf("%s named an SSE endpoint on another origin: %s", t.session.shownURL, t.conn.quote([]byte(showURL(endpoint)))))
+		}
+		endpoint.User = t.session.url.User
+		return endpoint, nil
+	}
 }

@@ -139,7 +139,7 @@ func TestASessionThatRefusesAPingTooIsLost(t *testing.T) {
 	}
 }
 
-func TestAFailedAnnouncementIsPutUpWith(t *testing.T) {
+func TestAFailedInitializedNotificationIsPutUpWith(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _, _ := connectSite(t, small, routes{"notifications/initialized": always(500, "", ""), "tools/call": always(200, "", good)})
 		send(c).wantResult(t, result)
@@ -253,7 +253,7 @@ func TestQuestionBelongsToItsStream(t *testing.T) {
 		})
 		e := send(c)
 		h := rec.settled()
-		equalAll(t, h.carriers, transports.Exchange(e))
+		equalAll(t, h.related, transports.Exchange(e))
 		h.questions[0].Answer([]byte(result), nil)
 		e.wantResult(t, result)
 	})
@@ -264,7 +264,8 @@ func TestResumption(t *testing.T) {
 		return routes{
 			"tools/call": func(v visit) { v.events("id: $ID\nretry: 500\ndata:\n\n") },
 			"GET": func(v visit) {
-				if v.ID = []byte(v.r.Header.Get("Last-Event-ID")); len(v.ID) == 0 {
+				v.ID = []byte(v.r.Header.Get("Last-Event-ID"))
+				if len(v.ID) == 0 {
 					v.json(405, "")
 					return
 				}

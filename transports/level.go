@@ -2,6 +2,7 @@ package transports
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
@@ -14,55 +15,61 @@ const levelWait = time.Second
 // logLevel is the log level of a legacy connection. Servers handle requests
 // concurrently, so calls are held while it changes, or their first logs are lost.
 type logLevel struct {
+	conn *Conn
+
+	mu       sync.Mutex
 	wanted   string
 	changing bool
 	held     []*call
 }
 
+// hold keeps a call back if the level is changing, and reports whether it did.
 func (l *logLevel) hold(cl *call) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	if l.changing {
 		l.held = append(l.held, cl)
 	}
 	return l.changing
 }
 
-func (c *Conn) lowerLevel(level string) {
-	c.mu.Lock()
+// lower starts a change to level, if that lets more through than the present one.
+func (l *logLevel) lower(level string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	severity := notification.Severity(level)
-	lower := severity >= 0 && (c.level.wanted == "" || severity < notification.Severity(c.level.wanted))
-	if lower {
-		c.level.wanted = level
+	if severity < 0 || l.wanted != "" && severity >= notification.Severity(l.wanted) {
+		return
 	}
-	begin := lower && !c.level.changing && c.can("logging")
-	c.level.changing = c.level.changing || begin
-	c.mu.Unlock()
-	if begin {
-		c.tasks.Go(c.changeLevel)
+	l.wanted = level
+	if !l.changing && l.conn.advertises("logging") {
+		l.changing = true
+		l.conn.tasks.Go(l.change)
 	}
 }
 
-// changeLevel sets the wanted level, and then sends the held calls in order.
-func (c *Conn) changeLevel() {
+// change sets the wanted level, and then sends the held calls in order.
+func (l *logLevel) change() {
 	for set := ""; ; {
-		c.mu.Lock()
-		wanted, held := c.level.wanted, c.level.held
+		l.mu.Lock()
+		wanted, held := l.wanted, l.held
 		if wanted == set {
-			c.level.held, c.level.changing = nil, len(held) > 0
+			l.held, l.changing = nil, len(held) > 0
 		}
-		c.mu.Unlock()
+		l.mu.Unlock()
 
 		switch {
 		case wanted != set:
-			ctx, cancel := context.WithTimeout(c.ctx, levelWait)
+			ctx, cancel := context.WithTimeout(l.conn.ctx, levelWait)
 			// A server that refuses only costs the caller its logs.
-			_, _ = c.roundTrip(ctx, methodSetLevel, jsonrpc.Set(nil, "level", jsonrpc.Quote(wanted)))
+			_, _ = l.conn.roundTrip(ctx, methodSetLevel, jsonrpc.Set(nil, "level", jsonrpc.Quote(wanted)))
 			cancel()
 			set = wanted
 		case len(held) == 0:
 			return
 		default:
 			for _, cl := range held {
-				c.link.send(cl)
+				l.conn.transport.send(cl)
 			}
 		}
 	}

@@ -62,16 +62,22 @@ type List struct {
 	Private bool
 }
 
-// List reads a whole list. It is empty if the server lacks the capability or the
-// method. At a limit, or a cursor that repeats or is refused, it warns and keeps
-// what it has. It leaves out items that are nested too deeply, and over modern
-// HTTP tools whose x-mcp-header annotations are invalid. With an error it returns
-// the pages before it.
-func (c *Conn) List(ctx context.Context, kind ListKind) (List, error) {
-	if !c.can(kind.capability()) {
-		return List{}, nil
-	}
-	p := pager{conn: c, kind: kind, cursors: make(map[string]bool)}
+// A pager gathers the pages of one list.
+type pager struct {
+	conn *Conn
+	kind ListKind
+	list List
+
+	cursor       json.RawMessage // of the next page
+	cursors      map[string]bool
+	earlier      map[string]bool // the items of the pages before
+	pages, bytes int
+	hasTTL       bool
+}
+
+// read asks for every page. See [Conn.List].
+func (p *pager) read(ctx context.Context) (List, error) {
+	c, kind := p.conn, p.kind
 	for more := true; more; {
 		var params json.RawMessage
 		if p.cursor != nil {
@@ -86,7 +92,7 @@ func (c *Conn) List(ctx context.Context, kind ListKind) (List, error) {
 			page, err = c.roundTrip(ctx, kind.method(), params)
 		}
 		if code, _ := rpcCode(err); code == jsonrpc.CodeInvalidParams && p.cursor != nil {
-			c.warn(faultCursor, kind.method()+" was cut off at a cursor that the server refused", p.cursor)
+			c.warnings.report(faultCursor, kind.method()+" was cut off at a cursor that the server refused", p.cursor)
 			break
 		}
 		if err == nil {
@@ -97,46 +103,6 @@ func (c *Conn) List(ctx context.Context, kind ListKind) (List, error) {
 		}
 	}
 	return p.list, nil
-}
-
-// withoutDeepItems takes the items that are nested too deeply out of the reply to
-// a list, so that the others can be read. It leaves any other message as it is.
-func (c *Conn) withoutDeepItems(message []byte, answers *call) []byte {
-	const above = 3 // levels hold an item: the message, its result and the array
-	for _, kind := range []ListKind{Tools, Prompts, Resources, Templates} {
-		if answers == nil || answers.method != kind.method() {
-			continue
-		}
-		result := jsonrpc.Get(message, "result")
-		items := jsonrpc.Get(result, kind.key())
-		if !jsonrpc.IsArray(items) {
-			break
-		}
-		var kept [][]byte
-		for item := range jsonrpc.Elements(items) {
-			if errors.Is(jsonrpc.Validate(item, c.server.Policy.MaxDepth-above), jsonrpc.ErrTooDeep) {
-				c.warn(faultDeep, "left out items of "+kind.method()+" that are nested past max_depth, the first being", jsonrpc.Get(item, "name"))
-			} else {
-				kept = append(kept, item)
-			}
-		}
-		items = jsonrpc.Array(kept...)
-		return jsonrpc.Set(message, "result", jsonrpc.Set(result, kind.key(), items))
-	}
-	return message
-}
-
-// A pager gathers the pages of one list.
-type pager struct {
-	conn *Conn
-	kind ListKind
-	list List
-
-	cursor       json.RawMessage // of the next page
-	cursors      map[string]bool
-	earlier      map[string]bool // the items of the pages before
-	pages, bytes int
-	hasTTL       bool
 }
 
 // add takes one page, and reports whether to ask for another.
@@ -182,13 +148,13 @@ func (p *pager) keep(items json.RawMessage) bool {
 		}
 		if mirrored {
 			if _, err := mcpheader.Bindings(jsonrpc.Get(item, "inputSchema")); err != nil {
-				c.warn(faultHeaders, "left out tools with invalid header annotations, the first being",
+				c.warnings.report(faultHeaders, "left out tools with invalid header annotations, the first being",
 					fmt.Appendf(nil, "%s: %v", jsonrpc.Get(item, "name"), err))
 				continue
 			}
 		}
 		if most := limit(c.server.Policy.MaxTools); len(p.list.Items) == most {
-			c.warn(faultLongList, fmt.Sprintf("%s was cut off at the limit of %d items", p.kind.method(), most), nil)
+			c.warnings.report(faultLongList, fmt.Sprintf("%s was cut off at the limit of %d items", p.kind.method(), most), nil)
 			return false
 		}
 		p.list.Items = append(p.list.Items, item)
@@ -201,10 +167,10 @@ func (p *pager) advance(added []json.RawMessage) bool {
 	c := p.conn
 	switch {
 	case p.cursors[string(p.cursor)]:
-		c.warn(faultCursor, p.kind.method()+" was cut off at a repeated cursor", p.cursor)
+		c.warnings.report(faultCursor, p.kind.method()+" was cut off at a repeated cursor", p.cursor)
 		return false
 	case p.pages >= limit(c.server.Policy.MaxPages), p.bytes > max(maxListBytes, c.maxBytes):
-		c.warn(faultLongList, fmt.Sprintf("%s was cut off at the limit, after %d pages", p.kind.method(), p.pages), nil)
+		c.warnings.report(faultLongList, fmt.Sprintf("%s was cut off at the limit, after %d pages", p.kind.method(), p.pages), nil)
 		return false
 	}
 	p.cursors[string(p.cursor)] = true
@@ -226,4 +192,31 @@ func (p *pager) limitTTL(raw json.RawMessage) {
 	if !p.hasTTL || ttl < p.list.TTL {
 		p.list.TTL, p.hasTTL = ttl, true
 	}
+}
+
+// withoutDeepItems takes the items that are nested too deeply out of the reply to
+// a list, so that the others can be read. It leaves any other message as it is.
+func withoutDeepItems(c *Conn, message []byte, answers *call) []byte {
+	const above = 3 // the levels that hold an item: the message, its result and the array
+	for _, kind := range []ListKind{Tools, Prompts, Resources, Templates} {
+		if answers == nil || answers.method != kind.method() {
+			continue
+		}
+		result := jsonrpc.Get(message, "result")
+		items := jsonrpc.Get(result, kind.key())
+		if !jsonrpc.IsArray(items) {
+			break
+		}
+		var kept [][]byte
+		for item := range jsonrpc.Elements(items) {
+			if errors.Is(jsonrpc.Validate(item, c.server.Policy.MaxDepth-above), jsonrpc.ErrTooDeep) {
+				c.warnings.report(faultDeep, "left out items of "+kind.method()+" that are nested past max_depth, the first being", jsonrpc.Get(item, "name"))
+			} else {
+				kept = append(kept, item)
+			}
+		}
+		items = jsonrpc.Array(kept...)
+		return jsonrpc.Set(message, "result", jsonrpc.Set(result, kind.key(), items))
+	}
+	return message
 }

@@ -5,91 +5,94 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/sse"
 )
 
-// A dialect is one way to open a conversation.
-type dialect uint8
+// A mode is one way to connect: a handshake, and what it is sent over.
+type mode uint8
 
 const (
-	stateful    dialect = iota // initialize
-	stateless                  // server/discover
-	eventSource                // initialize, over legacy SSE
+	modeInitialize mode = iota // initialize, over stdio or Streamable HTTP
+	modeDiscover               // server/discover
+	modeSSE                    // initialize, over legacy SSE
 )
 
-// A dialectError is an answer after which another dialect is worth trying.
-type dialectError struct{ error }
+// A wrongModeError is an answer after which another mode is worth trying.
+type wrongModeError struct{ error }
 
-func (e dialectError) Unwrap() error { return e.error }
+func (e wrongModeError) Unwrap() error { return e.error }
 
-// plan returns the dialects to try, in order.
-func plan(s *config.Server, memory Memory, remote bool) []dialect {
+// modesToTry returns the modes to try, in order.
+func modesToTry(s *config.Server, memory Memory, remote bool) []mode {
 	if remote && s.Transport == config.SSE {
-		return []dialect{eventSource}
+		return []mode{modeSSE}
 	}
-	order := []dialect{stateful, eventSource, stateless}
+	order := []mode{modeInitialize, modeSSE, modeDiscover}
 	switch s.Protocol {
 	case config.Legacy:
-		order = []dialect{stateful, eventSource}
+		order = []mode{modeInitialize, modeSSE}
 	case config.Stateless:
-		order = []dialect{stateless, stateful, eventSource}
+		order = []mode{modeDiscover, modeInitialize, modeSSE}
 	default:
 	}
 	// A server that has spoken Streamable HTTP does not go back to SSE.
-	if !remote || s.NoSSE || memory.connected && memory.dialect != eventSource {
-		order = slices.DeleteFunc(order, func(d dialect) bool { return d == eventSource })
+	if !remote || s.NoSSE || memory.connected && memory.mode != modeSSE {
+		order = slices.DeleteFunc(order, func(m mode) bool { return m == modeSSE })
 	}
-	if i := slices.Index(order, memory.dialect); memory.connected && i > 0 {
-		order = slices.Insert(slices.Delete(order, i, i+1), 0, memory.dialect)
+	if i := slices.Index(order, memory.mode); memory.connected && i > 0 {
+		order = slices.Insert(slices.Delete(order, i, i+1), 0, memory.mode)
 	}
 	return order
 }
 
-// negotiate tries each dialect on a fresh connection, for as long as the server
+// negotiate tries each mode on a fresh connection, for as long as the server
 // refuses them.
-func negotiate(ctx context.Context, opts Options, remote bool, try func(dialect) (*Conn, error)) (*Conn, error) {
+func negotiate(ctx context.Context, opts Options, remote bool, try func(mode) (*Conn, error)) (*Conn, error) {
 	var first, last error
-	for _, d := range plan(opts.Server, opts.Memory, remote) {
-		if d == eventSource && last != nil && !suggestsSSE(last) {
+	for _, m := range modesToTry(opts.Server, opts.Memory, remote) {
+		if m == modeSSE && last != nil && !suggestsSSE(last) {
 			continue
 		}
-		c, err := try(d)
+		c, err := try(m)
 		if err == nil {
 			return c, nil
 		}
 		if first == nil {
 			first = err
-		} else if !refused(err, d, remote) {
+		} else if !refused(err, m, remote) {
 			// The first answer usually says more, but the last one decides what to do.
 			first = fmt.Errorf("%s; then %w", first.Error(), err)
 		}
-		if last = err; ctx.Err() != nil || !refused(err, d, remote) {
+		last = err
+		if ctx.Err() != nil || !refused(err, m, remote) {
 			break
 		}
 	}
 	return nil, first
 }
 
-// refused reports whether err says that the server does not speak d. Silence, a
+// refused reports whether err says that the server does not support m. Silence, a
 // demand for credentials and a server error say nothing about that.
-func refused(err error, d dialect, remote bool) bool {
-	if isPanic(err) {
-		return false
-	}
+func refused(err error, m mode, remote bool) bool {
 	_, rejected := rpcCode(err)
-	if _, ok := errors.AsType[dialectError](err); ok || rejected {
+	if _, ok := errors.AsType[wrongModeError](err); ok || rejected {
 		return true
 	}
 	of := failure.Of(err)
 	if status, ok := errors.AsType[*statusError](err); ok {
-		return of.Class != failure.Expired && status.refusal()
+		return of.Class != failure.Expired && status.unsupported()
 	}
 	// Old servers answer server/discover with nonsense, or by exiting.
-	return d == stateless && (of.Class == failure.BadReply || !remote && of.Class == failure.Transient)
+	return m == modeDiscover && !isPanic(err) && (of.Class == failure.BadReply || !remote && of.Class == failure.Transient)
 }
 
 // suggestsSSE reports whether a POST was refused as a legacy SSE server would.
@@ -98,12 +101,46 @@ func suggestsSSE(err error) bool {
 	return ok && (status.rpc == nil || status.rpc.Code > jsonrpc.CodeHeaderMismatch || status.rpc.Code < jsonrpc.CodeUnsupportedVersion)
 }
 
-func (e *statusError) refusal() bool {
-	switch e.code {
-	case http.StatusBadRequest, http.StatusNotFound, http.StatusMethodNotAllowed,
-		http.StatusNotAcceptable, http.StatusLengthRequired:
-		return true
-	default:
-		return false
+const preflightWait = 5 * time.Second
+
+// diagnose makes the failure of a first handshake permanent if the URL is a web
+// page. The check comes after the handshake, so a real server never pays for it.
+func diagnose(ctx context.Context, client *http.Client, target *url.URL, opts Options, err error) error {
+	s := opts.Server
+	if opts.Memory.connected || s.SkipPreflight || s.OAuth != nil || s.Transport == config.SSE || !unlikeMCP(err) {
+		return err
 	}
+	kind := pageType(ctx, client, target)
+	if kind == "" || kind == sse.ContentType || strings.HasSuffix(kind, "json") {
+		return err
+	}
+	return permanent("Point the url at the MCP endpoint, which often ends in /mcp, or set skip_preflight.",
+		fmt.Errorf("%s is not an MCP endpoint: it serves %.64s (%w)", showURL(target), printable.Line(kind), err))
+}
+
+// unlikeMCP reports whether a handshake was answered, and not in a way that
+// an MCP server in trouble would.
+func unlikeMCP(err error) bool {
+	status, ok := errors.AsType[*statusError](err)
+	return failure.Of(err).Class == failure.BadReply || ok && status.rpc == nil && !status.temporary()
+}
+
+// pageType returns the media type that a browser would get, or "" if it would fail.
+func pageType(ctx context.Context, client *http.Client, target *url.URL) string {
+	ctx, cancel := context.WithTimeout(ctx, preflightWait)
+	defer cancel()
+	for _, method := range []string{http.MethodHead, http.MethodGet} {
+		resp, err := client.Do(newRequest(ctx, method, target, http.Header{}))
+		if err != nil {
+			break
+		}
+		resp.Body.Close()
+		if succeeded(resp) {
+			return mediaType(resp)
+		}
+		if resp.StatusCode != http.StatusMethodNotAllowed && resp.StatusCode != http.StatusNotImplemented {
+			break
+		}
+	}
+	return ""
 }

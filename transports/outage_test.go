@@ -17,6 +17,17 @@ func TestARateLimitProvesLife(t *testing.T) {
 	})
 }
 
+func TestAProbeAsksForAListAtOnceIfPingIsUnsupported(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, s, _ := connectSite(t, small, routes{"ping": always(405, "", ""), "tools/list": always(200, "", good)})
+		start := time.Now()
+		must(t, c.Probe(t.Context()))
+		must(t, c.Probe(t.Context()))
+		equal(t, time.Since(start), 0)
+		equalAll(t, []int{s.count("ping"), s.count("tools/list")}, 1, 2)
+	})
+}
+
 func TestAnUpgradedServerNeedsANewHandshake(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		for _, code := range []int{-32022, -32020} {

@@ -134,7 +134,7 @@ type recorder struct {
 type heard struct {
 	notes, warnings []string
 	questions       []*transports.Question
-	carriers        []transports.Exchange // of the questions
+	related         []transports.Exchange // of the questions
 	closed          []error
 }
 
@@ -148,8 +148,8 @@ func (r *recorder) Notify(_ transports.Exchange, method string, params json.RawM
 	r.do(func() { r.notes = append(r.notes, method+string(params)) })
 }
 
-func (r *recorder) Ask(carrier transports.Exchange, q *transports.Question) {
-	r.do(func() { r.questions, r.carriers = append(r.questions, q), append(r.carriers, carrier) })
+func (r *recorder) Ask(related transports.Exchange, q *transports.Question) {
+	r.do(func() { r.questions, r.related = append(r.questions, q), append(r.related, related) })
 }
 func (r *recorder) Warn(text, _ string) { r.do(func() { r.warnings = append(r.warnings, text) }) }
 func (r *recorder) Closed(err error)    { r.do(func() { r.closed = append(r.closed, err) }) }

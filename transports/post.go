@@ -3,152 +3,134 @@ package transports
 import (
 	"bufio"
 	"bytes"
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
-	"net/http/httptrace"
 	"slices"
 	"strings"
-	"sync/atomic"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/sse"
 )
 
-// A postTrace watches one POST, to tell whether the server can have seen it.
-type postTrace struct {
-	traced  atomic.Bool // the client's transport reports what it does
-	wrote   atomic.Bool
-	heard   atomic.Bool // a response has begun
-	exposed atomic.Bool // it is out, unanswered, and of a kind that net/http replays
+const (
+	resumeWait  = 100 * time.Millisecond // doubles up to a second, however little the server asks
+	resumeTries = 4                      // attempts in a row may bring no new event
+)
+
+// An httpCall is a call on its way over HTTP.
+type httpCall struct {
+	*call
+	conn    *Conn
+	session *httpSession
+	stream  *getStream // or nil
 }
 
-func (t *postTrace) attach(ctx context.Context) context.Context {
-	return httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		GetConn: func(string) {
-			t.traced.Store(true)
-			// Otherwise net/http starts again only if none of it left the buffer.
-			if !t.exposed.Load() && !t.heard.Load() {
-				t.wrote.Store(false)
-			}
-		},
-		WroteHeaderField: func(key string, _ []string) {
-			t.wrote.Store(true)
-			// HTTP/2 replays after some resets, and HTTP/1 whatever has one of these headers.
-			if key == ":method" || key == "Idempotency-Key" || key == "X-Idempotency-Key" {
-				t.exposed.Store(true)
-			}
-		},
-		GotFirstResponseByte: func() {
-			t.heard.Store(true)
-			t.exposed.Store(false)
-		},
-	})
-}
-
-func (t *postTrace) unsent(err error) bool {
-	// net/http does not export this error. It had closed the connection before the write.
-	if strings.HasSuffix(err.Error(), "http: server closed idle connection") {
-		return !t.heard.Load()
-	}
-	op, ok := errors.AsType[*net.OpError](err)
-	return !t.wrote.Load() && (t.traced.Load() || ok && op.Op == "dial")
-}
-
-func (l *httpLink) post(ctx context.Context, header http.Header, frame []byte) (*http.Response, error) {
-	target, body := cmp.Or(l.endpoint, l.url), bytes.TrimSuffix(frame, []byte("\n"))
-	var trace postTrace
-	req := newRequest(trace.attach(ctx), http.MethodPost, target, header)
-	req.Body, req.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
-	// A redirect or a 401 may have the body again, but a replay may not.
-	req.GetBody = func() (io.ReadCloser, error) {
-		if trace.exposed.Load() {
-			return nil, errors.New("the connection was lost after the request was sent")
-		}
-		return io.NopCloser(bytes.NewReader(body)), nil
-	}
-	resp, err := l.client.Do(req)
-	if err != nil {
-		return nil, networkFailure(http.MethodPost, show(target), err, trace.unsent(err))
-	}
-	return resp, nil
-}
-
-// carry posts a call, and reads what comes back until the call has ended.
-func (l *httpLink) carry(cl *call) {
-	err := l.exchange(cl)
-	if err == nil && !cl.done.Load() {
+// run posts the call, and reads what comes back until the call has ended.
+func (h httpCall) run() {
+	err := h.post()
+	if err == nil && !h.done.Load() {
 		return // the reply is coming on the event stream
 	}
 	switch unsent := failure.Of(err).Unsent; {
-	case l.conn.ctx.Err() != nil:
-		err = classed(l.conn.Err(), unsent)
-	case cl.cancelled.Load():
-		err = classed(errors.New("the request was cancelled"), unsent)
+	case h.conn.ctx.Err() != nil:
+		err = requestFailure(h.conn.Err(), unsent)
+	case h.cancelled.Load():
+		err = requestFailure(errors.New("the request was cancelled"), unsent)
 	}
-	cl.stop()
-	l.conn.settle(cl, nil, err)
+	h.stop()
+	h.conn.complete(h.call, nil, err)
 }
 
-// exchange returns what ends the call, should it still be pending.
-func (l *httpLink) exchange(cl *call) error {
-	frame := cl.frame
-	cl.frame = nil
-	resp, err := l.post(cl.ctx, cl.header, frame)
+// post returns what ends the call, should it still be pending.
+func (h httpCall) post() error {
+	frame := h.frame
+	h.frame = nil
+	resp, err := h.session.post(h.ctx, h.header, frame)
 	if err != nil {
 		return err
 	}
 	defer resp.Body.Close()
 	if !succeeded(resp) {
-		return l.callFailure(cl, l.readStatus(resp, cl.stop))
+		return h.classifyStatus(h.session.readStatus(resp, h.stop))
 	}
-	if id := resp.Header.Get(mcpheader.SessionID); id != "" && cl.method == methodInitialize && l.endpoint == nil {
-		l.session.Store(&id)
+	if id := resp.Header.Get(mcpheader.SessionID); id != "" && h.method == methodInitialize && h.session.sseEndpoint == nil {
+		h.session.id.Store(&id)
 	}
 
 	body := bufio.NewReaderSize(resp.Body, 64)
-	d := &decoder{conn: l.conn, carrier: cl}
+	d := &decoder{conn: h.conn, related: h.call}
 	if isEventStream(resp, body) {
-		var at sse.Position
-		err := l.readEvents(body, d, &at)
-		if cl.done.Load() || l.endpoint != nil {
+		events := sse.NewReader(body, h.conn.maxBytes)
+		err := d.events(events)
+		if h.done.Load() || h.session.sseEndpoint != nil {
 			return nil
 		}
-		return l.resume(cl, at, err)
+		return h.resume(events.Position, err)
 	}
-	text, err := readBody(body, resp.ContentLength, l.conn.maxBytes)
+	text, err := readBody(body, resp.ContentLength, h.conn.maxBytes)
 	_, large := errors.AsType[*jsonrpc.TooLargeError](err)
 	switch {
 	case large:
 		return badReply(err)
-	case l.endpoint != nil:
+	case h.session.sseEndpoint != nil:
 		if jsonrpc.Get(text, "jsonrpc") != nil { // mostly it is a word such as "Accepted"
 			d.whole(text)
 		}
 		return nil
 	case err != nil:
-		return networkFailure(http.MethodPost, l.shown, err, false)
+		return networkFailure(http.MethodPost, h.session.shownURL, err, false)
 	case resp.StatusCode != http.StatusAccepted || jsonrpc.IsObject(text):
 		d.whole(text)
 	}
-	if cl.done.Load() {
+	if h.done.Load() {
 		_, _ = body.Discard(excerptSize) // for no longer than the response may linger
 		return nil
 	}
-	if resp.StatusCode == http.StatusAccepted && !l.conn.modern && cl.method != methodInitialize {
+	if resp.StatusCode == http.StatusAccepted && h.stream != nil && h.method != methodInitialize {
 		// Against the rules, but some servers then answer on the GET stream.
 		select {
-		case <-l.deaf:
-		case <-cl.ctx.Done():
+		case <-h.stream.absent:
+		case <-h.ctx.Done():
 		}
 	}
-	return badReply(fmt.Errorf("it is not in the answer to %w", l.newStatus(resp, text)))
+	return badReply(fmt.Errorf("it is not in the answer to %w", h.session.newStatus(resp, text)))
+}
+
+// resume asks for the rest of a POST's stream that ended before the reply. It
+// returns what ends the call, should that still be pending.
+func (h httpCall) resume(at sse.Position, cause error) error {
+	retry := backoff.Backoff{First: resumeWait, Limit: time.Second}
+	failures, lastEvent := 0, time.Now()
+	for at.LastID != "" && !h.conn.modern && failures < resumeTries && !h.done.Load() &&
+		wait.Sleep(h.ctx, reopenDelay(retry.Next(0), at, cause)) {
+		before := at.LastID
+		opened, err := h.session.getEvents(h.ctx, h.call, &at, func(bool) {})
+		cause, failures = err, failures+1
+		// A server that names a retry time is asking to be polled.
+		if opened && (at.LastID != before || at.Retry > 0) {
+			failures, lastEvent = 0, time.Now()
+		}
+		if status, ok := errors.AsType[*statusError](err); ok {
+			if h.session.inSession(h.call) && lostSession(status) {
+				return h.session.expire(status, false)
+			}
+			if !status.temporary() {
+				break
+			}
+			// A proxy or a busy server has answered, so the result may still come.
+			if status.code != http.StatusUnauthorized && time.Since(lastEvent) < h.conn.server.Policy.ReconnectWait {
+				failures = 0
+			}
+		}
+	}
+	return requestFailure(fmt.Errorf("the response of %s ended before the reply: %w", h.session.shownURL, cause), false)
 }
 
 // isEventStream decides by how the body starts, since Content-Type is often wrong.
@@ -192,13 +174,15 @@ func readBody(r io.Reader, length int64, maxBytes int) ([]byte, error) {
 			text = slices.Grow(text, min(max(len(text), bytes.MinRead), maxBytes+1-len(text)))
 		}
 		n, err := r.Read(text[len(text):cap(text)])
-		switch text = text[:len(text)+n]; {
+		text = text[:len(text)+n]
+		switch {
 		case len(text) > maxBytes:
 			return nil, &jsonrpc.TooLargeError{Limit: maxBytes}
 		case errors.Is(err, io.EOF), int64(len(text)) == length:
 			return text, nil
 		case closure.Reached(text):
-			if isReply(text[latest:]) {
+			// A notification may come before the reply.
+			if jsonrpc.Get(text[latest:], "result") != nil || jsonrpc.Get(text[latest:], "error") != nil {
 				return text, nil
 			}
 			latest = len(text)
@@ -207,14 +191,4 @@ func readBody(r io.Reader, length int64, maxBytes int) ([]byte, error) {
 			return text, err
 		}
 	}
-}
-
-// isReply tells a reply from a notification that may come before it.
-func isReply(object []byte) bool {
-	for key := range jsonrpc.Members(object) {
-		if key == "result" || key == "error" {
-			return true
-		}
-	}
-	return false
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
@@ -13,77 +14,76 @@ import (
 // pingWait is how long a probe without a deadline waits before it tries a list.
 const pingWait = 15 * time.Second
 
-// Probe returns nil once the server has sent any reply, an error included. It
-// pings, or sends server/discover to a modern server. Some servers ignore that, so
-// half-way to the deadline it also asks for a list, and from then on starts with
-// whichever was answered.
-func (c *Conn) Probe(ctx context.Context) error {
-	patience := pingWait
+// A prober finds out whether a server is alive. See [Conn.Probe].
+type prober struct {
+	conn      *Conn
+	listFirst atomic.Bool // the last probe was answered to its list, not to its ping
+}
+
+func (p *prober) probe(ctx context.Context) error {
+	c := p.conn
+	delay := pingWait
 	if deadline, ok := ctx.Deadline(); ok {
-		patience = time.Until(deadline) / 2
+		delay = time.Until(deadline) / 2
 	}
 	if ctx.Err() != nil {
 		return noAnswer(ctx, "a probe")
 	}
-	second := time.NewTimer(patience)
+	second := time.NewTimer(delay)
 	defer second.Stop()
 
 	pinged, listed := make(waiter, 1), make(waiter, 1)
-	var sent []*call
-	defer func() {
-		for _, cl := range sent {
-			c.abandon(cl)
-		}
-	}()
-	send := func(byList bool) {
+	running := 0
+	send := func(byList bool) *call {
 		w := pinged
 		if byList {
 			w = listed
 		}
-		cl := c.newCall(c.probeMethod(byList), nil, w)
-		sent = append(sent, cl)
+		cl := c.newCall(p.method(byList), nil, w)
+		running++
 		c.start(cl, nil)
+		return cl
 	}
-	listFirst := c.probeByList.Load()
-	send(listFirst)
+	listFirst := p.listFirst.Load()
+	defer c.abandon(send(listFirst))
 	var failed error
-	for failures := 0; failures < len(sent); {
+	for running > 0 {
 		var out outcome
 		byList := false
 		select {
 		case <-ctx.Done():
 			return cmp.Or(failed, noAnswer(ctx, "a probe"))
 		case <-second.C:
-			send(!listFirst)
+			defer c.abandon(send(!listFirst))
 			continue
 		case out = <-pinged:
 		case out = <-listed:
 			byList = true
 		}
 		if answered(out.err) {
-			c.probeByList.Store(byList)
+			p.listFirst.Store(byList)
 			return nil
 		}
-		failures, failed = failures+1, cmp.Or(failed, out.err)
+		running, failed = running-1, cmp.Or(failed, out.err)
 		// Some HTTP servers refuse a method that they lack with a bare status.
-		if status, ok := errors.AsType[*statusError](out.err); ok && status.refusal() && c.Err() == nil && second.Stop() {
-			send(!listFirst)
+		if status, ok := errors.AsType[*statusError](out.err); ok && status.unsupported() && c.Err() == nil && second.Stop() {
+			defer c.abandon(send(!listFirst))
 		}
 	}
 	return failed
 }
 
-// probeMethod returns the method of a probe: a list that the server has, or a ping.
-func (c *Conn) probeMethod(byList bool) string {
+// method returns what to ask for: a list that the server has, or a ping.
+func (p *prober) method(byList bool) string {
 	switch {
 	case byList:
 		for _, kind := range []ListKind{Tools, Prompts, Resources} {
-			if c.can(kind.capability()) {
+			if p.conn.advertises(kind.capability()) {
 				return kind.method()
 			}
 		}
 		return Tools.method()
-	case c.modern:
+	case p.conn.modern:
 		return methodDiscover
 	default:
 		return methodPing

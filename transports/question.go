@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"sync"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -24,7 +25,7 @@ type Question struct {
 	Method string
 	Params json.RawMessage
 
-	conn   *Conn
+	set    *openQuestions
 	id     json.RawMessage
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -37,75 +38,79 @@ func (q *Question) Context() context.Context { return q.ctx }
 // *messages.RPCError goes as it is; the text of any other error is kept from the
 // server. Only the first answer to an open question counts.
 func (q *Question) Answer(result json.RawMessage, err error) {
-	if q.conn.closeQuestion(func(open *Question) bool { return open == q }) {
-		q.conn.answer(q.id, result, err)
+	if q.set.remove(func(open *Question) bool { return open == q }) {
+		q.set.answer(q.id, result, err)
 	}
 }
 
-type questionSet struct {
+// openQuestions holds the questions of one Conn that wait for an answer.
+type openQuestions struct {
+	conn *Conn
+
+	mu    sync.Mutex
 	open  []*Question
 	bytes int
 }
 
-func (c *Conn) asked(m *jsonrpc.Message, carrier *call) {
+// receive answers a server's request, or else passes it to the Handler.
+func (s *openQuestions) receive(m *jsonrpc.Message, related *call) {
 	switch {
 	case jsonrpc.IsObject(m.ID) || jsonrpc.IsArray(m.ID):
-		c.warn(faultMalformed, "ignored a request whose id is neither a string nor a number", m.ID)
+		s.conn.warnings.report(faultMalformed, "ignored a request whose id is neither a string nor a number", m.ID)
 	case m.Method == methodPing:
-		c.answer(m.ID, nil, nil)
+		s.answer(m.ID, nil, nil)
 	case !isQuestion(m.Method):
-		c.answer(m.ID, nil, methodNotFound())
+		s.answer(m.ID, nil, methodNotFound())
 	default:
-		q := &Question{Method: m.Method, Params: m.Params, conn: c, id: m.ID}
-		if c.openQuestion(q) {
-			c.handler.Ask(carrier.carrier(), q)
+		q := &Question{Method: m.Method, Params: m.Params, set: s, id: m.ID}
+		if s.add(q) {
+			s.conn.handler.Ask(related.exchange(), q)
 			return
 		}
-		c.warn(faultQuestions, "refused questions, because too many are open", nil)
-		c.answer(m.ID, nil, &messages.RPCError{Code: jsonrpc.CodeInternalError, Message: "too many open requests"})
+		s.conn.warnings.report(faultQuestions, "refused questions, because too many are open", nil)
+		s.answer(m.ID, nil, &messages.RPCError{Code: jsonrpc.CodeInternalError, Message: "too many open requests"})
 	}
 }
 
-func (c *Conn) openQuestion(q *Question) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	set := &c.questions
-	if len(set.open) >= maxQuestions || set.bytes > max(c.maxBytes, maxBacklog) {
+func (s *openQuestions) add(q *Question) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.open) >= maxQuestions || s.bytes > max(s.conn.maxBytes, maxOneWayBytes) {
 		return false
 	}
-	q.ctx, q.cancel = context.WithCancel(c.ctx)
-	set.open, set.bytes = append(set.open, q), set.bytes+len(q.id)+len(q.Params)
+	q.ctx, q.cancel = context.WithCancel(s.conn.ctx)
+	s.open, s.bytes = append(s.open, q), s.bytes+len(q.id)+len(q.Params)
 	return true
 }
 
-// closeQuestion ends the first open question that matches, if there is one.
-func (c *Conn) closeQuestion(match func(*Question) bool) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	set := &c.questions
-	i := slices.IndexFunc(set.open, match)
+// remove ends the first open question that matches, and reports whether one did.
+func (s *openQuestions) remove(match func(*Question) bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	i := slices.IndexFunc(s.open, match)
 	if i < 0 {
 		return false
 	}
-	q := set.open[i]
-	set.open, set.bytes = slices.Delete(set.open, i, i+1), set.bytes-len(q.id)-len(q.Params)
+	q := s.open[i]
+	s.open, s.bytes = slices.Delete(s.open, i, i+1), s.bytes-len(q.id)-len(q.Params)
 	q.cancel()
 	return true
 }
 
-func (c *Conn) withdrawQuestion(id json.RawMessage) {
+// withdraw ends a question that the server has cancelled.
+func (s *openQuestions) withdraw(id json.RawMessage) {
 	id = bytes.Trim(id, `"`)
-	c.closeQuestion(func(q *Question) bool { return bytes.Equal(bytes.Trim(q.id, `"`), id) })
+	s.remove(func(q *Question) bool { return bytes.Equal(bytes.Trim(q.id, `"`), id) })
 }
 
-func (c *Conn) answer(id, result json.RawMessage, err error) {
+func (s *openQuestions) answer(id, result json.RawMessage, err error) {
 	if err == nil && (len(result) == 0 || jsonrpc.Validate(result, 0) == nil) {
-		c.link.tell(frame(jsonrpc.AppendResult(nil, id, result)))
+		s.conn.transport.sendOneWay(frame(jsonrpc.AppendResult(nil, id, result)))
 		return
 	}
 	rpc, ok := errors.AsType[*messages.RPCError](err)
 	if !ok || len(rpc.Data) > 0 && jsonrpc.Validate(rpc.Data, 0) != nil {
 		rpc = &messages.RPCError{Code: jsonrpc.CodeInternalError, Message: "the client could not answer"}
 	}
-	c.link.tell(frame(jsonrpc.AppendError(nil, id, rpc.Code, rpc.Message, rpc.Data)))
+	s.conn.transport.sendOneWay(frame(jsonrpc.AppendError(nil, id, rpc.Code, rpc.Message, rpc.Data)))
 }

@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"runtime/debug"
 	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
@@ -57,11 +59,53 @@ type Request struct {
 
 func (r *Request) method() string { return string(cmp.Or(r.Method, messages.CallTool)) }
 
-// encode builds the frame of a request, in one allocation.
-func (c *Conn) encode(id ID, req *Request) []byte {
+const (
+	clientName = "hermes-mcp"
+	modulePath = "github.com/hermes-mcp/hermes-mcp"
+)
+
+// clientVersion is the version of this module in the running program.
+var clientVersion = sync.OnceValue(func() string {
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range append(build.Deps, &build.Main) {
+			if module.Path == modulePath && module.Version != "" {
+				return module.Version
+			}
+		}
+	}
+	return "(devel)"
+})
+
+// An encoder builds the requests of one Conn.
+type encoder struct {
+	modern       bool
+	capabilities json.RawMessage
+}
+
+// handshakeParams returns the params of our own initialize. server/discover has none
+// but the _meta of every modern request.
+func (e *encoder) handshakeParams() json.RawMessage {
+	if e.modern {
+		return nil
+	}
+	b := appendClientInfo(appendKey([]byte("{"), "clientInfo"))
+	b = appendMember(b, "protocolVersion", jsonrpc.Quote(revision.LatestLegacy))
+	return closeObject(appendMember(b, "capabilities", e.capabilities))
+}
+
+// own returns the frame of a request that the Conn makes for itself.
+func (e *encoder) own(id ID, method string, params json.RawMessage) []byte {
+	if e.modern {
+		params = jsonrpc.Set(params, "_meta", closeObject(e.appendProtocolMeta([]byte("{"), nil, "")))
+	}
+	return frame(jsonrpc.AppendRequest(nil, id.append(nil), method, params))
+}
+
+// relayed returns the frame of a caller's request, in one allocation.
+func (e *encoder) relayed(id ID, req *Request) []byte {
 	size := 160 + len(req.Name) + len(req.Arguments) + len(req.Meta) + len(req.Extra)
-	if c.modern {
-		size += 288 + len(c.capabilities) + len(req.Capabilities)
+	if e.modern {
+		size += 288 + len(e.capabilities) + len(req.Capabilities)
 	}
 	method := req.method()
 	b := id.append(append(make([]byte, 0, size), `{"jsonrpc":"2.0","id":`...))
@@ -73,24 +117,24 @@ func (c *Conn) encode(id ID, req *Request) []byte {
 	if len(req.Arguments) > 0 {
 		b = appendMember(b, "arguments", req.Arguments)
 	} else if method == string(messages.CallTool) {
-		b = append(b, `"arguments":{},`...) // optional, but many servers insist
+		b = append(b, `"arguments":{},`...) // optional, but many servers require it
 	}
 	b = appendOthers(b, req.Extra, "name", "uri", "arguments", "_meta")
 
 	b = appendOthers(append(b, `"_meta":{`...), req.Meta,
 		revision.MetaProgressToken, revision.MetaProtocolVersion, revision.MetaClientInfo,
 		revision.MetaClientCapabilities, revision.MetaLogLevel, revision.MetaSubscriptionID)
-	if c.modern {
-		b = c.appendProtocolMeta(b, req.Capabilities, req.LogLevel)
+	if e.modern {
+		b = e.appendProtocolMeta(b, req.Capabilities, req.LogLevel)
 	}
 	b = id.append(appendKey(b, revision.MetaProgressToken))
 	return frame(append(b, "}}}"...))
 }
 
 // appendProtocolMeta appends the members that stand in for a handshake.
-func (c *Conn) appendProtocolMeta(b []byte, capabilities json.RawMessage, level string) []byte {
+func (e *encoder) appendProtocolMeta(b []byte, capabilities json.RawMessage, level string) []byte {
 	if !jsonrpc.IsObject(capabilities) {
-		capabilities = c.capabilities
+		capabilities = e.capabilities
 	}
 	b = append(appendKey(b, revision.MetaProtocolVersion), `"`+revision.Latest+`",`...)
 	b = appendClientInfo(appendKey(b, revision.MetaClientInfo))

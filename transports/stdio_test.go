@@ -172,7 +172,7 @@ func TestTryWriteAndBrokenPipe(t *testing.T) {
 	})
 }
 
-func TestACrowdGoesThroughTheWriterInOrder(t *testing.T) {
+func TestManyCallsGoThroughTheWriterInOrder(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ours, p := pipe(t)
 		stream := &choosyStream{Conn: ours}
@@ -367,7 +367,7 @@ func TestListenIsReopened(t *testing.T) {
 	})
 }
 
-func TestAReopenedListenThatIsSwallowedIsMadeAgain(t *testing.T) {
+func TestAReopenedListenThatIsNeverAnsweredIsMadeAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, p, rec := connect(t, stateless, modernHello)
 		p.say(subscribed(t, c, p).expand(good))

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
@@ -17,100 +18,76 @@ import (
 // none is missed between the first list and the listen.
 const ackWait = time.Second
 
-// Subscribe asks for a resource's updates, which go to [Handler.Notify]. It returns
-// once the server has agreed. One Unsubscribe undoes any number of these calls, and
-// so does the end of the Conn.
-func (c *Conn) Subscribe(ctx context.Context, uri string) error {
-	if !c.modern {
-		_, err := c.roundTrip(ctx, methodSubscribe, uriParams(uri))
-		return err
+// subscriptions holds the listens of a modern Conn: one for the changes of its lists,
+// and one for each resource.
+type subscriptions struct {
+	conn *Conn
+
+	mu    sync.Mutex
+	byURI map[string]*listen
+}
+
+// add listens for a resource's updates, and waits until the server has agreed.
+func (s *subscriptions) add(ctx context.Context, uri string) error {
+	if err := s.conn.Err(); err != nil {
+		return requestFailure(err, true)
 	}
-	if err := c.Err(); err != nil {
-		return classed(err, true)
-	}
-	c.mu.Lock()
-	l, known := c.listens[uri]
+	s.mu.Lock()
+	l, known := s.byURI[uri]
 	if !known {
-		l = c.newListen(fmt.Appendf(nil, `{"resourceSubscriptions":[%s]}`, jsonrpc.Quote(uri)))
-		l.missed = func() { c.handler.Notify(nil, "notifications/resources/updated", uriParams(uri)) }
-		if c.listens == nil {
-			c.listens = make(map[string]*listen)
-		}
-		c.listens[uri] = l
+		l = startListen(s.conn, fmt.Appendf(nil, `{"resourceSubscriptions":[%s]}`, jsonrpc.Quote(uri)), func() {
+			s.conn.handler.Notify(nil, "notifications/resources/updated", uriParams(uri))
+		})
+		s.byURI[uri] = l
 	}
-	c.mu.Unlock()
-	if !known {
-		c.tasks.Go(l.run)
-	}
+	s.mu.Unlock()
 	err := l.await(ctx)
 	if err != nil && !known {
-		c.unlisten(uri, l)
+		s.remove(uri, l)
 	}
 	return err
 }
 
-// Unsubscribe ends a subscription.
-func (c *Conn) Unsubscribe(ctx context.Context, uri string) error {
-	if !c.modern {
-		_, err := c.roundTrip(ctx, methodUnsubscribe, uriParams(uri))
-		return err
+// remove ends the listen for uri. If only is not nil, it leaves any other listen alone.
+func (s *subscriptions) remove(uri string, only *listen) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if l := s.byURI[uri]; l != nil && (only == nil || l == only) {
+		l.stop()
+		delete(s.byURI, uri)
 	}
-	c.unlisten(uri, nil)
-	return nil
 }
 
 func uriParams(uri string) json.RawMessage { return jsonrpc.Set(nil, "uri", jsonrpc.Quote(uri)) }
 
-// unlisten ends the listen for uri, if it is only or only is nil.
-func (c *Conn) unlisten(uri string, only *listen) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if l := c.listens[uri]; l != nil && (only == nil || l == only) {
-		l.stop()
-		delete(c.listens, uri)
-	}
-}
-
-// listenForChanges opens whatever carries the server's unasked notifications.
-func (c *Conn) listenForChanges(ctx context.Context, handshake time.Duration) {
-	if !c.modern {
-		if l, ok := c.link.(*httpLink); ok && l.endpoint == nil {
-			l.opening, l.opened = context.WithTimeout(c.ctx, maxOpeningWait)
-			c.tasks.Go(func() {
-				l.standBy(openingWait + 3*handshake)
-				close(l.deaf)
-			})
-		}
-		return
-	}
+// listenForListChanges asks a modern server for what a legacy one sends unasked.
+func (s *subscriptions) listenForListChanges(ctx context.Context) {
+	c := s.conn
 	var filter json.RawMessage
-	for _, kind := range c.changing() {
+	for _, kind := range s.changingLists() {
 		filter = jsonrpc.Set(filter, kind.capability()+"ListChanged", json.RawMessage("true"))
 	}
-	if filter == nil {
+	if !c.modern || filter == nil {
 		return
 	}
-	l := c.newListen(filter)
-	l.missed = c.missedChanges
-	c.tasks.Go(l.run)
 	ctx, cancel := context.WithTimeout(ctx, ackWait)
 	defer cancel()
-	if err := l.await(ctx); err != nil && c.Err() == nil {
-		c.warn(faultListen, "changes to the server's lists may go unnoticed", []byte(err.Error()))
+	if err := startListen(c, filter, s.reportListsChanged).await(ctx); err != nil && c.Err() == nil {
+		c.warnings.report(faultListen, "changes to the server's lists may go unnoticed", []byte(err.Error()))
 	}
 }
 
-// changing returns the lists whose changes the server announces.
-func (c *Conn) changing() []ListKind {
+// changingLists returns the lists whose changes the server announces.
+func (s *subscriptions) changingLists() []ListKind {
 	return slices.DeleteFunc([]ListKind{Tools, Prompts, Resources}, func(kind ListKind) bool {
-		return !c.can(kind.capability(), "listChanged")
+		return !s.conn.advertises(kind.capability(), "listChanged")
 	})
 }
 
-// missedChanges reports the lists that may have changed while nothing listened.
-func (c *Conn) missedChanges() {
-	for _, kind := range c.changing() {
-		c.handler.Notify(nil, kind.changed(), nil)
+// reportListsChanged follows a time in which the server's notifications were lost.
+func (s *subscriptions) reportListsChanged() {
+	for _, kind := range s.changingLists() {
+		s.conn.handler.Notify(nil, kind.changed(), nil)
 	}
 }
 
@@ -126,18 +103,20 @@ type listen struct {
 	err   error         // that outcome
 }
 
-func (c *Conn) newListen(filter json.RawMessage) *listen {
-	l := &listen{conn: c, filter: filter, tried: make(chan struct{})}
+func startListen(c *Conn, filter json.RawMessage, missed func()) *listen {
+	l := &listen{conn: c, filter: filter, missed: missed, tried: make(chan struct{})}
 	l.ctx, l.stop = context.WithCancel(c.ctx)
+	c.tasks.Go(l.run)
 	return l
 }
 
+// await returns the outcome of the first attempt.
 func (l *listen) await(ctx context.Context) error {
 	select {
 	case <-l.tried:
 		return l.err
 	case <-l.conn.ctx.Done():
-		return classed(l.conn.Err(), false)
+		return requestFailure(l.conn.Err(), false)
 	case <-ctx.Done():
 		return noAnswer(ctx, methodListen)
 	}
@@ -148,7 +127,8 @@ func (l *listen) run() {
 	for first := true; ; first = false {
 		began, acknowledged := time.Now(), false
 		err := l.once(first, func(granted json.RawMessage) {
-			if acknowledged = true; first {
+			acknowledged = true
+			if first {
 				l.err = l.declined(granted)
 				close(l.tried)
 			} else {
@@ -185,20 +165,20 @@ func (l *listen) declined(granted json.RawMessage) error {
 func (l *listen) once(first bool, acknowledged func(granted json.RawMessage)) error {
 	ex := listener{make(waiter, 1), make(chan json.RawMessage, 1)}
 	cl := l.conn.newCall(methodListen, jsonrpc.Set(nil, "notifications", l.filter), ex)
-	cl.standing = true
+	cl.longLived = true
 	l.conn.start(cl, nil)
-	var swallowed <-chan time.Time
+	var timeout <-chan time.Time
 	if !first {
-		swallowed = time.After(swallowedAfter)
+		timeout = time.After(streamAnswerWait)
 	}
 	for acks := ex.acks; ; {
 		select {
 		case granted := <-acks:
 			acknowledged(granted)
-			acks, swallowed = nil, nil
-		case <-swallowed:
+			acks, timeout = nil, nil
+		case <-timeout:
 			l.conn.abandon(cl)
-			return errSwallowed
+			return errStreamUnanswered
 		case out := <-ex.waiter:
 			if len(acks) > 0 {
 				acknowledged(<-acks)

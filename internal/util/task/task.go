@@ -42,13 +42,17 @@ func (g *Group) Go(f func()) {
 	g.Add()
 	go func() {
 		defer g.Done()
-		defer func() {
-			if r := recover(); r != nil {
-				g.Panicked(&PanicError{Value: r, Stack: debug.Stack()})
-			}
-		}()
+		defer g.Recover()
 		f()
 	}()
+}
+
+// Recover passes a panic to Panicked. It is deferred on a goroutine that the group did
+// not start, such as a timer's.
+func (g *Group) Recover() {
+	if r := recover(); r != nil {
+		g.Panicked(&PanicError{Value: r, Stack: debug.Stack()})
+	}
 }
 
 // Add counts work that the group did not start, until Done is called.
