@@ -3,9 +3,10 @@ package model
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonpointer"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/schema"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -13,18 +14,18 @@ import (
 // changed only where the tool's schema declares it, so free-form data is safe.
 // Anything but a JSON object is returned as it is, for the call to refuse.
 func Arguments(tool messages.Tool, args json.RawMessage) json.RawMessage {
-	schema, given := jsonrpc.ValidObject(tool.InputSchema), jsonrpc.ValidObject(args)
-	keys := newKeyMap(schema)
+	root, given := jsonrpc.ValidObject(tool.InputSchema), jsonrpc.ValidObject(args)
+	keys := newKeyMap(root)
 	if given == nil || len(keys.toOriginal) == 0 {
 		return args
 	}
-	r := restorer{&jsonpointer.Node{Raw: schema}, keys}
-	return r.value(given, []json.RawMessage{schema}, 4*maxSchemaDepth)
+	r := restorer{&schema.Node{Raw: root}, keys}
+	return r.value(given, []json.RawMessage{root}, 4*maxSchemaDepth)
 }
 
 // A restorer walks arguments, together with every schema that may describe them.
 type restorer struct {
-	doc  *jsonpointer.Node
+	doc  *schema.Node
 	keys keyMap
 }
 
@@ -32,15 +33,15 @@ func (r restorer) value(value json.RawMessage, schemas []json.RawMessage, depth 
 	if depth == 0 || !jsonrpc.IsObject(value) && !jsonrpc.IsArray(value) {
 		return value
 	}
-	expanded := expand(r.doc, schemas, "allOf", "anyOf", "oneOf")
+	expanded := slices.Collect(r.doc.Expand(schemas, "allOf", "anyOf", "oneOf"))
 	var conditional []json.RawMessage
-	for _, schema := range expanded {
-		conditional = append(conditional, schema.get("then"), schema.get("else"))
-		for _, dependent := range jsonrpc.Members(schema.get("dependentSchemas")) {
+	for _, s := range expanded {
+		conditional = append(conditional, s.Get("then"), s.Get("else"))
+		for _, dependent := range jsonrpc.Members(s.Get("dependentSchemas")) {
 			conditional = append(conditional, dependent)
 		}
 	}
-	expanded = append(expanded, expand(r.doc, conditional, "allOf", "anyOf", "oneOf")...)
+	expanded = slices.AppendSeq(expanded, r.doc.Expand(conditional, "allOf", "anyOf", "oneOf"))
 	switch {
 	case len(expanded) == 0:
 		return value
@@ -50,46 +51,50 @@ func (r restorer) value(value json.RawMessage, schemas []json.RawMessage, depth 
 	return r.object(value, expanded, depth-1)
 }
 
-func (r restorer) array(value json.RawMessage, schemas []object, depth int) json.RawMessage {
+func (r restorer) array(value json.RawMessage, schemas []jsonrpc.Object, depth int) json.RawMessage {
 	var items schemaSet
-	for _, schema := range schemas {
+	for _, s := range schemas {
 		for _, key := range []string{"items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"} {
-			items.add(schema.get(key))
-			for item := range jsonrpc.Elements(schema.get(key)) {
+			items.add(s.Get(key))
+			for item := range jsonrpc.Elements(s.Get(key)) {
 				items.add(item)
 			}
 		}
 	}
-	return mapElements(value, func(element json.RawMessage) json.RawMessage { return r.value(element, items.list, depth) })
+	var elements []json.RawMessage
+	for element := range jsonrpc.Elements(value) {
+		elements = append(elements, r.value(element, items.list, depth))
+	}
+	return jsonrpc.Array(elements...)
 }
 
-func (r restorer) object(value json.RawMessage, schemas []object, depth int) json.RawMessage {
+func (r restorer) object(value json.RawMessage, schemas []jsonrpc.Object, depth int) json.RawMessage {
 	declared := map[string]*schemaSet{}
 	var others schemaSet
-	for _, schema := range schemas {
-		for name, property := range jsonrpc.Members(schema.get("properties")) {
+	for _, s := range schemas {
+		for name, property := range jsonrpc.Members(s.Get("properties")) {
 			if declared[name] == nil {
 				declared[name] = new(schemaSet)
 			}
 			declared[name].add(property)
 		}
-		for _, property := range jsonrpc.Members(schema.get("patternProperties")) {
+		for _, property := range jsonrpc.Members(s.Get("patternProperties")) {
 			others.add(property)
 		}
-		others.add(schema.get("additionalProperties"))
-		others.add(schema.get("unevaluatedProperties"))
+		others.add(s.Get("additionalProperties"))
+		others.add(s.Get("unevaluatedProperties"))
 	}
 
-	members := parseObject(value)
-	given := members.keys()
+	members := jsonrpc.ParseObject(value)
+	given := members.Keys()
 	for i := range members {
 		m := &members[i]
-		if original, ok := r.keys.toOriginal[m.key]; ok && declared[original] != nil && !given[original] {
-			m.key = original
+		if original, ok := r.keys.toOriginal[m.Key]; ok && declared[original] != nil && !given[original] {
+			m.Key = original
 		}
-		m.value = r.value(m.value, cmp.Or(declared[m.key], &others).list, depth)
+		m.Value = r.value(m.Value, cmp.Or(declared[m.Key], &others).list, depth)
 	}
-	return members.encode()
+	return members.Encode()
 }
 
 // A schemaSet holds each schema once. Otherwise a recursive union would double
@@ -99,13 +104,13 @@ type schemaSet struct {
 	seen map[string]bool
 }
 
-func (s *schemaSet) add(schema json.RawMessage) {
-	if !jsonrpc.IsObject(schema) || s.seen[string(schema)] {
+func (s *schemaSet) add(raw json.RawMessage) {
+	if !jsonrpc.IsObject(raw) || s.seen[string(raw)] {
 		return
 	}
 	if s.seen == nil {
 		s.seen = map[string]bool{}
 	}
-	s.seen[string(schema)] = true
-	s.list = append(s.list, schema)
+	s.seen[string(raw)] = true
+	s.list = append(s.list, raw)
 }

@@ -20,9 +20,14 @@ type keyMap struct {
 	toShown, toOriginal map[string]string
 }
 
-func newKeyMap(schema json.RawMessage) keyMap {
+func newKeyMap(root json.RawMessage) keyMap {
 	declared := map[string]bool{}
-	collectKeys(schema, 4*maxSchemaDepth, declared)
+	// A reference can point anywhere, so any "properties" counts. Too many do no harm.
+	jsonrpc.VisitMembers(root, 4*maxSchemaDepth, func(key string, value json.RawMessage) {
+		if key == "properties" {
+			maps.Copy(declared, jsonrpc.ParseObject(value).Keys())
+		}
+	})
 	k := keyMap{map[string]string{}, map[string]string{}}
 	for _, key := range slices.Sorted(maps.Keys(declared)) {
 		base := acceptableKey(key)
@@ -38,25 +43,6 @@ func newKeyMap(schema json.RawMessage) keyMap {
 		k.toShown[key], k.toOriginal[shown] = shown, key
 	}
 	return k
-}
-
-// collectKeys adds the keys of each object that stands under "properties". That
-// may be too many, which does no harm.
-func collectKeys(value json.RawMessage, depth int, keys map[string]bool) {
-	if depth == 0 {
-		return
-	}
-	for element := range jsonrpc.Elements(value) {
-		collectKeys(element, depth-1, keys)
-	}
-	for key, child := range jsonrpc.Members(value) {
-		if key == "properties" {
-			for name := range jsonrpc.Members(child) {
-				keys[name] = true
-			}
-		}
-		collectKeys(child, depth-1, keys)
-	}
 }
 
 func acceptableKey(key string) string {

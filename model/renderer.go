@@ -46,8 +46,8 @@ func (r Renderer) Render(c *messages.Catalog, result messages.Result, err error)
 	if result.InputRequired {
 		return r.failure("The server needs more input before it can answer.")
 	}
-	fields := parseObject(raw)
-	structured := fields.get("structuredContent")
+	fields := jsonrpc.ParseObject(raw)
+	structured := fields.Get("structuredContent")
 	if jsonrpc.IsNull(structured) {
 		structured = nil
 	}
@@ -63,25 +63,25 @@ func (r Renderer) Render(c *messages.Catalog, result messages.Result, err error)
 	}
 	defer content.Media.Trim()
 	text := resultText(&content, fields)
-	out := object{{"result", r.quote(text)}}
+	out := jsonrpc.Object{{Key: "result", Value: r.quote(text)}}
 	switch shown := render.VisibleJSON(structured); {
 	case shown == nil:
 	case strings.TrimSpace(text) == "" && r.fits(shown):
-		out.set("result", shown)
+		out.Set("result", shown)
 	case strings.TrimSpace(text) == "":
-		out.set("result", r.quote(string(shown)))
-	case r.fits(shown) && !repeats(fields.get("content"), structured):
-		out.set("structuredContent", shown)
+		out.Set("result", r.quote(string(shown)))
+	case r.fits(shown) && !repeats(fields.Get("content"), structured):
+		out.Set("structuredContent", shown)
 	}
-	if meta := foreignMeta(fields.get("_meta")); meta != nil && r.fits(meta) {
-		out.set("_meta", meta)
+	if meta := foreignMeta(fields.Get("_meta")); meta != nil && r.fits(meta) {
+		out.Set("_meta", meta)
 	}
-	return string(out.encode())
+	return string(out.Encode())
 }
 
 func (r Renderer) failure(text string) string {
 	text = redact.New(nil).String(render.Visible(text))
-	return string(object{{"error", r.quote(text)}}.encode())
+	return string(jsonrpc.Set(nil, "error", r.quote(text)))
 }
 
 func (r Renderer) maxChars() int { return cmp.Or(max(r.MaxChars, 0), render.MaxChars) }
@@ -93,15 +93,15 @@ func (r Renderer) quote(text string) json.RawMessage {
 }
 
 // resultText renders a tool's content, a resource's contents or a prompt's messages.
-func resultText(content *render.Content, result object) string {
+func resultText(content *render.Content, result jsonrpc.Object) string {
 	switch {
-	case result.has("content"):
-		return content.Blocks(result.get("content"))
-	case result.has("contents"):
-		return content.Resources(result.get("contents"))
+	case result.Has("content"):
+		return content.Blocks(result.Get("content"))
+	case result.Has("contents"):
+		return content.Resources(result.Get("contents"))
 	}
 	var lines []string
-	for message := range jsonrpc.Elements(result.get("messages")) {
+	for message := range jsonrpc.Elements(result.Get("messages")) {
 		role := render.Visible(jsonrpc.GetString(message, "role"))
 		lines = append(lines, role+": "+content.Blocks(jsonrpc.Get(message, "content")))
 	}
@@ -149,11 +149,11 @@ func decode(data []byte) (value any) {
 
 // foreignMeta returns _meta without the protocol's own keys, or nil if none is left.
 func foreignMeta(raw json.RawMessage) json.RawMessage {
-	meta := slices.DeleteFunc(parseObject(raw), func(m member) bool { return isReserved(m.key) })
+	meta := slices.DeleteFunc(jsonrpc.ParseObject(raw), func(m jsonrpc.Member) bool { return isReserved(m.Key) })
 	if len(meta) == 0 {
 		return nil
 	}
-	return render.VisibleJSON(meta.encode())
+	return render.VisibleJSON(meta.Encode())
 }
 
 // isReserved follows both rules that the protocol has had: its label is any but the

@@ -5,12 +5,11 @@ import (
 	"slices"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog/render"
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonpointer"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/schema"
 )
 
 const (
-	emptySchema    = `{"type":"object","properties":{}}`
 	maxSchemaDepth = 32
 	maxSchemaBytes = 1 << 20
 	// maxInlinedBytes bounds what references copy, which can grow exponentially.
@@ -42,29 +41,29 @@ func Schema(raw json.RawMessage, opts ...Option) json.RawMessage {
 		opt(&o)
 	}
 	raw = jsonrpc.ValidObject(raw)
-	if len(parseObject(raw)) == 0 {
-		return json.RawMessage(emptySchema)
+	if len(jsonrpc.ParseObject(raw)) == 0 {
+		return json.RawMessage(schema.EmptyObject)
 	}
-	doc, keys := &jsonpointer.Node{Raw: raw}, newKeyMap(raw)
+	doc, keys := &schema.Node{Raw: raw}, newKeyMap(raw)
 	for _, depth := range []int{maxSchemaDepth, 4, 1} {
 		n := normaliser{options: o, doc: doc, keys: keys, budget: maxInlinedBytes}
-		if schema := render.VisibleJSON(n.root(depth)); len(schema) <= maxSchemaBytes {
-			return schema
+		if view := render.VisibleJSON(n.root(depth)); len(view) <= maxSchemaBytes {
+			return view
 		}
 	}
-	return json.RawMessage(emptySchema)
+	return json.RawMessage(schema.EmptyObject)
 }
 
 // A normaliser makes one view of one schema.
 type normaliser struct {
 	options
-	doc    *jsonpointer.Node
+	doc    *schema.Node
 	keys   keyMap
 	budget int // the bytes that references may still copy
 }
 
-// A place is where a subschema stands.
-type place struct {
+// A position is where a subschema stands.
+type position struct {
 	depth int // the levels that may still follow
 	// condition is set under "not" and "if", where pruning "required" could turn
 	// the meaning around.
@@ -72,38 +71,38 @@ type place struct {
 	inlining  []string // the references that led here
 }
 
-func (at place) below() place {
+func (at position) below() position {
 	at.depth--
 	return at
 }
 
 func (n *normaliser) root(depth int) json.RawMessage {
-	o := parseObject(n.doc.Raw)
-	o.set("type", jsonrpc.Quote("object"))
-	if len(parseObject(o.get("properties"))) == 0 {
+	o := jsonrpc.ParseObject(n.doc.Raw)
+	o.Set("type", jsonrpc.Quote("object"))
+	if len(jsonrpc.ParseObject(o.Get("properties"))) == 0 {
 		n.liftProperties(&o)
 	}
-	o.remove("allOf", "anyOf", "oneOf", "enum", "not")
-	if n.inlineRefs || n.mustInline(o.text("$ref")) {
-		o.remove("$ref")
+	o.Delete("allOf", "anyOf", "oneOf", "enum", "not")
+	if n.inlineRefs || n.mustInline(o.GetString("$ref")) {
+		o.Delete("$ref")
 	}
-	return n.normalise(o, place{depth: depth, inlining: []string{"#"}}).encode()
+	return n.normalise(o, position{depth: depth, inlining: []string{"#"}}).Encode()
 }
 
 // liftProperties declares at the root what only its branches or its $ref declare.
 // Providers refuse those at the root, and the tool would be left with no parameters.
-func (n *normaliser) liftProperties(root *object) {
-	var properties object
+func (n *normaliser) liftProperties(root *jsonrpc.Object) {
+	var properties jsonrpc.Object
 	variants := map[string][]json.RawMessage{}
 	seen := map[[2]string]bool{}
-	for _, schema := range expand(n.doc, []json.RawMessage{n.doc.Raw}, "allOf", "anyOf", "oneOf") {
-		for _, p := range parseObject(schema.get("properties")) {
-			if variants[p.key] == nil {
+	for part := range n.doc.Expand([]json.RawMessage{n.doc.Raw}, "allOf", "anyOf", "oneOf") {
+		for _, p := range jsonrpc.ParseObject(part.Get("properties")) {
+			if variants[p.Key] == nil {
 				properties = append(properties, p)
 			}
-			if variant := [2]string{p.key, string(p.value)}; !seen[variant] {
+			if variant := [2]string{p.Key, string(p.Value)}; !seen[variant] {
 				seen[variant] = true
-				variants[p.key] = append(variants[p.key], p.value)
+				variants[p.Key] = append(variants[p.Key], p.Value)
 			}
 		}
 	}
@@ -111,36 +110,36 @@ func (n *normaliser) liftProperties(root *object) {
 		return
 	}
 	for i, p := range properties {
-		if len(variants[p.key]) > 1 {
-			properties[i].value = object{{"anyOf", jsonrpc.Array(variants[p.key]...)}}.encode()
+		if len(variants[p.Key]) > 1 {
+			properties[i].Value = jsonrpc.Set(nil, "anyOf", jsonrpc.Array(variants[p.Key]...))
 		}
 	}
 	var required []json.RawMessage
-	for _, schema := range expand(n.doc, []json.RawMessage{n.doc.Raw}, "allOf") {
-		required = slices.AppendSeq(required, jsonrpc.Elements(schema.get("required")))
+	for part := range n.doc.Expand([]json.RawMessage{n.doc.Raw}, "allOf") {
+		required = slices.AppendSeq(required, jsonrpc.Elements(part.Get("required")))
 	}
-	root.remove("$ref")
-	root.set("properties", properties.encode())
-	root.set("required", jsonrpc.Array(required...))
+	root.Delete("$ref")
+	root.Set("properties", properties.Encode())
+	root.Set("required", jsonrpc.Array(required...))
 }
 
 // subschema returns the view of any value that stands where a schema belongs.
-func (n *normaliser) subschema(raw json.RawMessage, at place) json.RawMessage {
+func (n *normaliser) subschema(raw json.RawMessage, at position) json.RawMessage {
 	if string(raw) == "true" || string(raw) == "false" {
 		return raw
 	}
-	o := parseObject(raw)
-	if name, _ := jsonrpc.String(raw); isTypeName(name) {
-		o.set("type", raw)
+	o := jsonrpc.ParseObject(raw)
+	if schema.IsTypeName(raw) {
+		o.Set("type", raw)
 	}
-	return n.normalise(o, at).encode()
+	return n.normalise(o, at).Encode()
 }
 
-func (n *normaliser) normalise(o object, at place) object {
+func (n *normaliser) normalise(o jsonrpc.Object, at position) jsonrpc.Object {
 	if at.depth <= 0 {
 		return outline(o)
 	}
-	if ref := o.text("$ref"); ref != "" && (n.inlineRefs || n.mustInline(ref)) {
+	if ref := o.GetString("$ref"); ref != "" && (n.inlineRefs || n.mustInline(ref)) {
 		return n.inline(o, ref, at)
 	}
 	if collapsed, ok := collapseNullable(o); ok {
@@ -149,16 +148,16 @@ func (n *normaliser) normalise(o object, at place) object {
 	collapseConstants(&o)
 	manyTypes := splitTypes(&o)
 	n.gatherDefinitions(&o)
-	if ref := o.text("$ref"); ref != "" {
+	if ref := o.GetString("$ref"); ref != "" {
 		pointer, _ := n.viewPointer(ref)
-		o.set("$ref", jsonrpc.Quote(pointer))
-		o.remove("default")
+		o.Set("$ref", jsonrpc.Quote(pointer))
+		o.Delete("default")
 	}
 
-	view := make(object, 0, len(o)+2)
+	view := make(jsonrpc.Object, 0, len(o)+2)
 	for _, m := range o {
-		if value := n.keyword(m.key, m.value, at.below()); value != nil {
-			view = append(view, member{m.key, value})
+		if value := n.keyword(m.Key, m.Value, at.below()); value != nil {
+			view = append(view, jsonrpc.Member{Key: m.Key, Value: value})
 		}
 	}
 	if !manyTypes && !at.condition {
@@ -167,59 +166,40 @@ func (n *normaliser) normalise(o object, at place) object {
 	return view
 }
 
-// keyword returns the view of one keyword's value, or nil if it is unusable. Data,
-// such as a default or an enum, is not touched.
-func (n *normaliser) keyword(key string, value json.RawMessage, at place) json.RawMessage {
+// keyword returns the view of one keyword's value, or nil if it is unusable.
+func (n *normaliser) keyword(key string, value json.RawMessage, at position) json.RawMessage {
 	subschema := func(raw json.RawMessage) json.RawMessage { return n.subschema(raw, at) }
 	switch key {
 	case "properties", "dependentSchemas":
-		return mapMembers(value, n.keys.shown, subschema)
-	case "$defs", "patternProperties":
-		return mapMembers(value, func(name string) string { return name }, subschema)
+		return n.byProperty(value, subschema)
 	case "required":
 		return n.propertyNames(value)
 	case "dependentRequired":
-		return mapMembers(value, n.keys.shown, n.propertyNames)
-	case "allOf", "anyOf", "oneOf", "prefixItems":
-		if list := mapElements(value, subschema); string(list) != "[]" {
-			return list
-		}
-		return nil
-	case "items":
-		if jsonrpc.IsArray(value) {
-			return mapElements(value, subschema)
-		}
-		return subschema(value)
+		return n.byProperty(value, n.propertyNames)
+	case "dependencies": // its values may be lists of names
+		return value
 	case "not", "if":
 		at.condition = true
-		return subschema(value)
-	case "then", "else", "contains", "propertyNames", "contentSchema",
-		"additionalProperties", "additionalItems", "unevaluatedProperties", "unevaluatedItems":
-		return subschema(value)
 	}
-	return value
+	return schema.Rewrite(key, value, subschema)
 }
 
-func mapMembers(raw json.RawMessage, rename func(string) string, f func(json.RawMessage) json.RawMessage) json.RawMessage {
+// byProperty returns the view of a map whose keys are the names of properties.
+func (n *normaliser) byProperty(raw json.RawMessage, view func(json.RawMessage) json.RawMessage) json.RawMessage {
 	if !jsonrpc.IsObject(raw) {
 		return nil
 	}
-	var mapped object
-	for _, m := range parseObject(raw) {
-		if value := f(m.value); value != nil {
-			mapped = append(mapped, member{rename(m.key), value})
-		}
+	members := jsonrpc.ParseObject(raw)
+	for i, m := range members {
+		members[i] = jsonrpc.Member{Key: n.keys.shown(m.Key), Value: view(m.Value)}
 	}
-	return mapped.encode()
+	return members.Encode()
 }
 
 // propertyNames returns a list of names as they are shown, each once.
 func (n *normaliser) propertyNames(list json.RawMessage) json.RawMessage {
-	if !jsonrpc.IsArray(list) {
-		return nil
-	}
 	seen := map[string]bool{}
-	return mapElements(list, func(element json.RawMessage) json.RawMessage {
+	return jsonrpc.MapElements(list, func(element json.RawMessage) json.RawMessage {
 		name, ok := jsonrpc.String(element)
 		if !ok || seen[name] {
 			return nil
@@ -230,17 +210,17 @@ func (n *normaliser) propertyNames(list json.RawMessage) json.RawMessage {
 }
 
 // gatherDefinitions moves the older keyword "definitions" into "$defs".
-func (n *normaliser) gatherDefinitions(o *object) {
-	i := o.index("definitions")
+func (n *normaliser) gatherDefinitions(o *jsonrpc.Object) {
+	i := o.Index("definitions")
 	switch {
 	case n.inlineRefs:
-		o.remove("definitions", "$defs")
-	case i >= 0 && o.has("$defs"):
-		defs := parseObject(o.get("$defs"))
-		defs.fill(parseObject(o.get("definitions")))
-		o.set("$defs", defs.encode())
-		o.remove("definitions")
+		o.Delete("definitions", "$defs")
+	case i >= 0 && o.Has("$defs"):
+		defs := jsonrpc.ParseObject(o.Get("$defs"))
+		defs.Fill(jsonrpc.ParseObject(o.Get("definitions")))
+		o.Set("$defs", defs.Encode())
+		o.Delete("definitions")
 	case i >= 0:
-		(*o)[i].key = "$defs"
+		(*o)[i].Key = "$defs"
 	}
 }

@@ -1,18 +1,14 @@
 package model
 
 import (
-	"bytes"
 	"encoding/json"
 	"slices"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/schema"
 )
 
-func isTypeName(s string) bool {
-	return slices.Contains([]string{"string", "number", "integer", "boolean", "array", "object", "null"}, s)
-}
-
-func setNullable(o *object) { o.set("nullable", json.RawMessage("true")) }
+func setNullable(o *jsonrpc.Object) { o.Set("nullable", json.RawMessage("true")) }
 
 // branches returns the alternatives of a union that are not null, and how many are.
 func branches(union json.RawMessage) (others []json.RawMessage, nulls int) {
@@ -27,13 +23,13 @@ func branches(union json.RawMessage) (others []json.RawMessage, nulls int) {
 }
 
 // collapseNullable turns a union of null and one branch into that branch.
-func collapseNullable(o object) (object, bool) {
+func collapseNullable(o jsonrpc.Object) (jsonrpc.Object, bool) {
 	for _, key := range []string{"anyOf", "oneOf"} {
-		if others, nulls := branches(o.get(key)); nulls > 0 && len(others) == 1 && jsonrpc.IsObject(others[0]) {
-			branch := parseObject(others[0])
+		if others, nulls := branches(o.Get(key)); nulls > 0 && len(others) == 1 && jsonrpc.IsObject(others[0]) {
+			branch := jsonrpc.ParseObject(others[0])
 			setNullable(&branch)
-			o.remove(key)
-			branch.fill(o)
+			o.Delete(key)
+			branch.Fill(o)
 			return branch, true
 		}
 	}
@@ -41,16 +37,16 @@ func collapseNullable(o object) (object, bool) {
 }
 
 // collapseConstants turns a union of constants of one type into an enum.
-func collapseConstants(o *object) {
+func collapseConstants(o *jsonrpc.Object) {
 	for _, key := range []string{"anyOf", "oneOf"} {
-		others, nulls := branches(o.get(key))
+		others, nulls := branches(o.Get(key))
 		kind, values := constants(others)
 		if kind == "" || nulls > 1 {
 			continue
 		}
-		o.remove(key)
-		o.set("type", jsonrpc.Quote(kind))
-		o.set("enum", jsonrpc.Array(values...))
+		o.Delete(key)
+		o.Set("type", jsonrpc.Quote(kind))
+		o.Set("enum", jsonrpc.Array(values...))
 		if nulls == 1 {
 			setNullable(o)
 		}
@@ -61,14 +57,14 @@ func collapseConstants(o *object) {
 // says nothing more, since an enum has no room for a description.
 func constants(branches []json.RawMessage) (kind string, values []json.RawMessage) {
 	for _, raw := range branches {
-		branch := parseObject(raw)
-		value, declared := branch.get("const"), branch.text("type")
-		actual := scalarType(value)
+		branch := jsonrpc.ParseObject(raw)
+		value, declared := branch.Get("const"), branch.GetString("type")
+		actual := schema.TypeOf(value)
 		if declared == "number" && actual == "integer" {
 			actual = declared
 		}
-		branch.remove("const", "type")
-		if len(branch) > 0 || actual == "" || declared != "" && declared != actual || kind != "" && kind != actual {
+		branch.Delete("const", "type")
+		if len(branch) > 0 || !isScalar(actual) || declared != "" && declared != actual || kind != "" && kind != actual {
 			return "", nil
 		}
 		kind, values = actual, append(values, value)
@@ -76,29 +72,17 @@ func constants(branches []json.RawMessage) (kind string, values []json.RawMessag
 	return kind, values
 }
 
-func scalarType(value json.RawMessage) string {
-	switch {
-	case jsonrpc.IsNull(value) || jsonrpc.IsObject(value) || jsonrpc.IsArray(value):
-		return ""
-	case value[0] == '"':
-		return "string"
-	case value[0] == 't' || value[0] == 'f':
-		return "boolean"
-	case bytes.ContainsAny(value, ".eE"):
-		return "number"
-	}
-	return "integer"
-}
+func isScalar(kind string) bool { return kind != "null" && kind != "object" && kind != "array" }
 
 // splitTypes turns a list of types into one type or a union, and reports whether
 // several are allowed.
-func splitTypes(o *object) (many bool) {
-	if !jsonrpc.IsArray(o.get("type")) {
+func splitTypes(o *jsonrpc.Object) (many bool) {
+	if !jsonrpc.IsArray(o.Get("type")) {
 		return false
 	}
 	var names []string
-	for element := range jsonrpc.Elements(o.get("type")) {
-		if name, _ := jsonrpc.String(element); isTypeName(name) && !slices.Contains(names, name) {
+	for element := range jsonrpc.Elements(o.Get("type")) {
+		if name, _ := jsonrpc.String(element); schema.IsTypeName(element) && !slices.Contains(names, name) {
 			names = append(names, name)
 		}
 	}
@@ -107,60 +91,59 @@ func splitTypes(o *object) (many bool) {
 		setNullable(o)
 	}
 	if len(names) == 1 {
-		o.set("type", jsonrpc.Quote(names[0]))
+		o.Set("type", jsonrpc.Quote(names[0]))
 		return false
 	}
-	o.remove("type")
-	if len(names) > 1 && !o.has("anyOf") {
+	o.Delete("type")
+	if len(names) > 1 && !o.Has("anyOf") {
 		var union []json.RawMessage
 		for _, name := range names {
-			branch := object{{"type", jsonrpc.Quote(name)}}
-			if items := o.get("items"); name == "array" && items != nil {
+			branch := jsonrpc.Object{{Key: "type", Value: jsonrpc.Quote(name)}}
+			if items := o.Get("items"); name == "array" && items != nil {
 				// Some providers refuse an array whose items are not beside it.
-				branch.set("items", items)
-				o.remove("items")
+				branch.Set("items", items)
+				o.Delete("items")
 			}
-			union = append(union, branch.encode())
+			union = append(union, branch.Encode())
 		}
-		o.set("anyOf", jsonrpc.Array(union...))
+		o.Set("anyOf", jsonrpc.Array(union...))
 	}
 	return len(names) > 1
 }
 
 // completeObject gives an object schema its type and properties, and requires only
 // what it declares.
-func completeObject(o *object) {
-	if !o.has("type") && o.has("properties") {
-		o.set("type", jsonrpc.Quote("object"))
+func completeObject(o *jsonrpc.Object) {
+	if !o.Has("type") && o.Has("properties") {
+		o.Set("type", jsonrpc.Quote("object"))
 	}
-	if o.text("type") != "object" {
+	if o.GetString("type") != "object" {
 		return
 	}
-	if !o.has("properties") {
-		o.set("properties", json.RawMessage("{}"))
+	if !o.Has("properties") {
+		o.Set("properties", json.RawMessage("{}"))
 	}
-	declared := parseObject(o.get("properties")).keys()
-	o.set("required", mapElements(o.get("required"), func(element json.RawMessage) json.RawMessage {
-		if name, _ := jsonrpc.String(element); !declared[name] {
-			return nil
-		}
-		return element
-	}))
+	declared := jsonrpc.ParseObject(o.Get("properties")).Keys()
+	required := slices.DeleteFunc(slices.Collect(jsonrpc.Elements(o.Get("required"))), func(element json.RawMessage) bool {
+		name, _ := jsonrpc.String(element)
+		return !declared[name]
+	})
+	o.Set("required", jsonrpc.Array(required...))
 }
 
 // outline returns what stands for a schema that is not shown in full.
-func outline(o object) object {
-	var short object
+func outline(o jsonrpc.Object) jsonrpc.Object {
+	var short jsonrpc.Object
 	for _, key := range []string{"type", "description"} {
-		if o.text(key) != "" {
-			short.set(key, o.get(key))
+		if o.GetString(key) != "" {
+			short.Set(key, o.Get(key))
 		}
 	}
-	switch short.text("type") {
+	switch short.GetString("type") {
 	case "object":
-		short.set("properties", json.RawMessage("{}"))
+		short.Set("properties", json.RawMessage("{}"))
 	case "array":
-		short.set("items", json.RawMessage("{}"))
+		short.Set("items", json.RawMessage("{}"))
 	}
 	return short
 }

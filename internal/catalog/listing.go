@@ -82,12 +82,6 @@ func (l *Listing) Can(path string) bool {
 	if l == nil {
 		return false
 	}
-	value := l.Capabilities
-	for key := range strings.SplitSeq(path, ".") {
-		if !jsonrpc.IsObject(value) {
-			return false
-		}
-		value = jsonrpc.Get(value, key)
-	}
+	value := jsonrpc.Lookup(l.Capabilities, strings.Split(path, ".")...)
 	return jsonrpc.IsObject(value) || isTrue(value)
 }

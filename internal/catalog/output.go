@@ -5,76 +5,55 @@ import (
 	"encoding/json"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonpointer"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/schema"
 )
 
 // mendOutputSchema removes a schema rather than guess its meaning, since clients
 // hold results to it.
-func mendOutputSchema(schema json.RawMessage, modern bool) json.RawMessage {
+func mendOutputSchema(root json.RawMessage, modern bool) json.RawMessage {
 	// Only modern results may be of any type.
-	if !jsonrpc.IsObject(schema) || !modern && jsonrpc.GetString(schema, "type") != "object" {
+	if !jsonrpc.IsObject(root) || !modern && jsonrpc.GetString(root, "type") != "object" {
 		return nil
 	}
-	if jsonrpc.GetString(schema, "type") == "object" {
-		schema = editMembers(schema, mendRootKeyword)
+	if jsonrpc.GetString(root, "type") == "object" {
+		root = jsonrpc.MapMembers(root, mendRootKeyword)
 	}
-	c := compiler{root: &jsonpointer.Node{Raw: schema}, hasIDs: bytes.Contains(schema, []byte(`"$id"`))}
-	return keepIf(schema, c.accepts(schema, maxScanDepth))
+	return keepIf(root, compiles(root))
 }
 
-// A compiler finds the usual faults on which the TypeScript SDK throws when it
-// compiles the output schemas of a list. In doubt it accepts.
-type compiler struct {
-	root   *jsonpointer.Node
-	hasIDs bool // an $id changes what references mean
-}
-
-func (c compiler) accepts(schema json.RawMessage, depth int) bool {
-	if depth == 0 {
-		return true
-	}
-	for element := range jsonrpc.Elements(schema) {
-		if !c.accepts(element, depth-1) {
-			return false
-		}
-	}
-	typed, nullable := false, false
-	for key, v := range jsonrpc.Members(schema) {
-		typed, nullable = typed || key == "type", nullable || key == "nullable"
-		if !c.acceptsKeyword(key, v, depth-1) {
-			return false
-		}
-	}
-	return typed || !nullable
-}
-
-func (c compiler) acceptsKeyword(key string, v json.RawMessage, depth int) bool {
-	switch key {
-	case "$ref":
-		ref, _ := jsonrpc.String(v)
-		return c.hasIDs || !strings.HasPrefix(ref, "#/") || ref == "#/" || c.root.Resolve(ref) != nil
-	case "type":
-		for name := range jsonrpc.Elements(v) {
-			if !isTypeName(name) {
-				return false
+// compiles looks for the usual faults on which the TypeScript SDK throws when it
+// compiles the output schemas of a list. In doubt it reports true.
+func compiles(root json.RawMessage) bool {
+	document := &schema.Node{Raw: root}
+	hasIDs := bytes.Contains(root, []byte(`"$id"`)) // an $id changes what references mean
+	// Each schema is searched for its type once, however often it repeats "nullable".
+	searched := map[*byte]bool{}
+	ok := true
+	schema.Walk(root, 2*maxScanDepth, func(k schema.Keyword) (descend bool) {
+		switch v := k.Value; k.Name {
+		case "$ref":
+			ref, _ := jsonrpc.String(v)
+			ok = ok && (hasIDs || !strings.HasPrefix(ref, "#/") || ref == "#/" || document.Resolve(ref) != nil)
+		case "type":
+			ok = ok && (jsonrpc.IsArray(v) || schema.IsTypeName(v))
+			for name := range jsonrpc.Elements(v) {
+				ok = ok && schema.IsTypeName(name)
 			}
+		case "nullable":
+			ok = ok && (searched[&k.Schema[0]] || jsonrpc.Get(k.Schema, "type") != nil)
+			searched[&k.Schema[0]] = true
+		case "required":
+			ok = ok && jsonrpc.IsArray(v)
+		case "enum":
+			ok = ok && jsonrpc.IsArray(v) && !jsonrpc.IsEmpty(v)
+		case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems", "maxItems":
+			ok = ok && (schema.TypeOf(v) == "integer" || schema.TypeOf(v) == "number")
+		case "properties", "patternProperties", "$defs", "definitions",
+			"items", "additionalProperties", "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "contains":
+			return ok
 		}
-		return jsonrpc.IsArray(v) || isTypeName(v)
-	case "required":
-		return jsonrpc.IsArray(v)
-	case "enum":
-		return jsonrpc.IsArray(v) && !isEmpty(v)
-	case "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "minLength", "maxLength", "minItems", "maxItems":
-		return v[0] == '-' || '0' <= v[0] && v[0] <= '9'
-	case "properties", "patternProperties", "$defs", "definitions":
-		for _, schema := range jsonrpc.Members(v) {
-			if !c.accepts(schema, depth) {
-				return false
-			}
-		}
-	case "items", "additionalProperties", "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "contains":
-		return c.accepts(v, depth)
-	}
-	return true
+		return false
+	})
+	return ok
 }

@@ -10,6 +10,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	segmentio "github.com/segmentio/encoding/json"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/schema"
 )
 
 func raws(items ...string) []json.RawMessage {
@@ -33,12 +35,12 @@ func TestParseKeepsBytes(t *testing.T) {
 
 // toolRepairs maps the fields of a tool, after its name, to what they become.
 var toolRepairs = map[string]string{
-	`"x":1`:              `"x":1,"inputSchema":` + emptySchema,
-	`"inputSchema":null`: `"inputSchema":` + emptySchema,
-	`"inputSchema":true`: `"inputSchema":` + emptySchema,
-	`"inputSchema":{ }`:  `"inputSchema":` + emptySchema,
-	`"inputSchema":[1]`:  `"inputSchema":` + emptySchema,
-	`"inputSchema":"{"`:  `"inputSchema":` + emptySchema,
+	`"x":1`:              `"x":1,"inputSchema":` + schema.EmptyObject,
+	`"inputSchema":null`: `"inputSchema":` + schema.EmptyObject,
+	`"inputSchema":true`: `"inputSchema":` + schema.EmptyObject,
+	`"inputSchema":{ }`:  `"inputSchema":` + schema.EmptyObject,
+	`"inputSchema":[1]`:  `"inputSchema":` + schema.EmptyObject,
+	`"inputSchema":"{"`:  `"inputSchema":` + schema.EmptyObject,
 
 	`"inputSchema":" {\"type\":\n\"object\"}"`:                     `"inputSchema":{"type": "object"}`,
 	`"inputSchema":{"properties":{"a":{"const":1e400}}}`:           `"inputSchema":{"properties":{"a":{"const":1e400}},"type":"object"}`,

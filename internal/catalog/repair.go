@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/schema"
 )
 
 // The TypeScript and Go SDKs reject a whole list for one mistyped field, which
@@ -16,20 +17,18 @@ import (
 // Each function takes a valid JSON value and returns it as it is, a repaired
 // copy, or nil to have it removed.
 
-const emptySchema = `{"type":"object","properties":{}}`
-
 func toolMender(modern bool) mender {
 	return func(it item) (json.RawMessage, []string) {
-		return mendItem(it.raw, "inputSchema", json.RawMessage(emptySchema), func(key string, v json.RawMessage) json.RawMessage {
+		return mendItem(it.raw, "inputSchema", json.RawMessage(schema.EmptyObject), func(key string, v json.RawMessage) json.RawMessage {
 			switch key {
 			case "inputSchema":
 				return mendInputSchema(v)
 			case "outputSchema":
 				return mendOutputSchema(v, modern)
 			case "annotations":
-				return editMembers(v, mendToolAnnotation)
+				return jsonrpc.MapMembers(v, mendToolAnnotation)
 			case "execution":
-				return editMembers(v, func(key string, v json.RawMessage) json.RawMessage {
+				return jsonrpc.MapMembers(v, func(key string, v json.RawMessage) json.RawMessage {
 					return keepIf(v, key != "taskSupport" || isOneOf(v, "required", "optional", "forbidden"))
 				})
 			}
@@ -41,7 +40,7 @@ func toolMender(modern bool) mender {
 func mendPrompt(it item) (json.RawMessage, []string) {
 	return mendItem(it.raw, "name", jsonrpc.Quote(it.id), func(key string, v json.RawMessage) json.RawMessage {
 		if key == "arguments" {
-			return editElements(v, mendPromptArgument)
+			return jsonrpc.MapElements(v, mendPromptArgument)
 		}
 		return mendCommon(key, v)
 	})
@@ -56,7 +55,7 @@ func mendResource(it item) (json.RawMessage, []string) {
 			_, err := strconv.ParseInt(string(v), 10, 64)
 			return keepIf(v, err == nil)
 		case "annotations":
-			return editMembers(v, mendResourceAnnotation)
+			return jsonrpc.MapMembers(v, mendResourceAnnotation)
 		}
 		return mendCommon(key, v)
 	})
@@ -72,7 +71,7 @@ func mendItem(raw json.RawMessage, required string, fallback json.RawMessage, me
 		}
 	}
 	present := false
-	raw = editMembers(raw, func(key string, v json.RawMessage) json.RawMessage {
+	raw = jsonrpc.MapMembers(raw, func(key string, v json.RawMessage) json.RawMessage {
 		mended := mend(key, v)
 		if !same(mended, v) {
 			note(key)
@@ -94,7 +93,7 @@ func mendCommon(key string, v json.RawMessage) json.RawMessage {
 	case "_meta":
 		return keepIf(v, jsonrpc.IsObject(v))
 	case "icons":
-		return editElements(v, mendIcon)
+		return jsonrpc.MapElements(v, mendIcon)
 	}
 	return v
 }
@@ -103,7 +102,7 @@ func mendIcon(icon json.RawMessage) json.RawMessage {
 	if !jsonrpc.IsObject(icon) || !isString(jsonrpc.Get(icon, "src")) {
 		return nil
 	}
-	return editMembers(icon, func(key string, v json.RawMessage) json.RawMessage {
+	return jsonrpc.MapMembers(icon, func(key string, v json.RawMessage) json.RawMessage {
 		switch key {
 		case "src", "mimeType":
 			return keepIf(v, isString(v))
@@ -129,7 +128,7 @@ func mendToolAnnotation(key string, v json.RawMessage) json.RawMessage {
 func mendResourceAnnotation(key string, v json.RawMessage) json.RawMessage {
 	switch key {
 	case "audience":
-		return editElements(v, func(role json.RawMessage) json.RawMessage {
+		return jsonrpc.MapElements(v, func(role json.RawMessage) json.RawMessage {
 			return keepIf(role, isOneOf(role, "user", "assistant"))
 		})
 	case "priority":
@@ -147,7 +146,7 @@ func mendPromptArgument(argument json.RawMessage) json.RawMessage {
 	if !jsonrpc.IsObject(argument) || !isString(jsonrpc.Get(argument, "name")) {
 		return nil
 	}
-	return editMembers(argument, func(key string, v json.RawMessage) json.RawMessage {
+	return jsonrpc.MapMembers(argument, func(key string, v json.RawMessage) json.RawMessage {
 		switch key {
 		case "name", "title", "description":
 			return keepIf(v, isString(v))
@@ -158,20 +157,20 @@ func mendPromptArgument(argument json.RawMessage) json.RawMessage {
 	})
 }
 
-func mendInputSchema(schema json.RawMessage) json.RawMessage {
-	if encoded, ok := jsonrpc.String(schema); ok {
-		schema = jsonrpc.ValidObject([]byte(encoded))
+func mendInputSchema(root json.RawMessage) json.RawMessage {
+	if encoded, ok := jsonrpc.String(root); ok {
+		root = jsonrpc.ValidObject([]byte(encoded))
 		// Items are framed by line, and a string may have held line breaks.
-		jsonrpc.Flatten(schema)
+		jsonrpc.Flatten(root)
 	}
-	if !jsonrpc.IsObject(schema) || isEmpty(schema) {
-		return json.RawMessage(emptySchema)
+	if !jsonrpc.IsObject(root) || jsonrpc.IsEmpty(root) {
+		return json.RawMessage(schema.EmptyObject)
 	}
 	// Arguments are always an object, whatever the schema says.
-	if jsonrpc.GetString(schema, "type") != "object" {
-		schema = jsonrpc.Set(schema, "type", json.RawMessage(`"object"`))
+	if jsonrpc.GetString(root, "type") != "object" {
+		root = jsonrpc.Set(root, "type", json.RawMessage(`"object"`))
 	}
-	return editMembers(schema, mendRootKeyword)
+	return jsonrpc.MapMembers(root, mendRootKeyword)
 }
 
 func mendRootKeyword(key string, v json.RawMessage) json.RawMessage {
@@ -181,7 +180,7 @@ func mendRootKeyword(key string, v json.RawMessage) json.RawMessage {
 	case "required":
 		return onlyStrings(v)
 	case "properties":
-		return editMembers(v, func(_ string, property json.RawMessage) json.RawMessage { return mendProperty(property) })
+		return jsonrpc.MapMembers(v, func(_ string, property json.RawMessage) json.RawMessage { return mendProperty(property) })
 	}
 	return v
 }
@@ -194,12 +193,28 @@ func mendProperty(v json.RawMessage) json.RawMessage {
 		return v
 	case string(v) == "false":
 		return json.RawMessage(`{"not":{}}`)
-	case isTypeName(v):
+	case schema.IsTypeName(v):
 		return json.RawMessage(`{"type":` + string(v) + `}`)
 	}
 	return json.RawMessage(`{}`)
 }
 
 func onlyStrings(array json.RawMessage) json.RawMessage {
-	return editElements(array, func(v json.RawMessage) json.RawMessage { return keepIf(v, isString(v)) })
+	return jsonrpc.MapElements(array, func(v json.RawMessage) json.RawMessage { return keepIf(v, isString(v)) })
+}
+
+func keepIf(v json.RawMessage, ok bool) json.RawMessage {
+	if !ok {
+		return nil
+	}
+	return v
+}
+
+func isString(v []byte) bool { return schema.TypeOf(v) == "string" }
+func isBool(v []byte) bool   { return schema.TypeOf(v) == "boolean" }
+func isTrue(v []byte) bool   { return string(v) == "true" }
+
+func isOneOf(v json.RawMessage, choices ...string) bool {
+	s, ok := jsonrpc.String(v)
+	return ok && slices.Contains(choices, s)
 }

@@ -49,28 +49,12 @@ func scanText(s string) string {
 
 // scanDefinition is scanText for every description and title in a definition,
 // those of its parameters included.
-func scanDefinition(definition json.RawMessage) string { return scanValue(definition, maxScanDepth) }
-
-func scanValue(v json.RawMessage, depth int) string {
-	switch {
-	case depth == 0:
-	case jsonrpc.IsObject(v):
-		for key, value := range jsonrpc.Members(v) {
-			found := scanValue(value, depth-1)
-			if isString(value) && (key == "description" || key == "title") {
-				s, _ := jsonrpc.String(value)
-				found = scanText(s)
-			}
-			if found != "" {
-				return found
-			}
+func scanDefinition(definition json.RawMessage) (found string) {
+	jsonrpc.VisitMembers(definition, maxScanDepth, func(key string, value json.RawMessage) {
+		if found == "" && (key == "description" || key == "title") {
+			s, _ := jsonrpc.String(value)
+			found = scanText(s)
 		}
-	case jsonrpc.IsArray(v):
-		for value := range jsonrpc.Elements(v) {
-			if found := scanValue(value, depth-1); found != "" {
-				return found
-			}
-		}
-	}
-	return ""
+	})
+	return found
 }

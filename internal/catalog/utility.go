@@ -6,6 +6,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/schema"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -22,12 +23,12 @@ const (
 )
 
 var utilities = [...]struct{ name, description, schema string }{
-	ListResources: {"list_resources", "List the resources of the MCP server %q.", emptySchema},
+	ListResources: {"list_resources", "List the resources of the MCP server %q.", schema.EmptyObject},
 	ReadResource: {
 		"read_resource", "Read a resource of the MCP server %q by its URI.",
 		`{"type":"object","properties":{"uri":{"type":"string","description":"The URI of the resource."}},"required":["uri"]}`,
 	},
-	ListPrompts: {"list_prompts", "List the prompts of the MCP server %q.", emptySchema},
+	ListPrompts: {"list_prompts", "List the prompts of the MCP server %q.", schema.EmptyObject},
 	GetPrompt: {
 		"get_prompt", "Get a prompt of the MCP server %q by its name.",
 		`{"type":"object","properties":{"name":{"type":"string","description":"The name of the prompt."},` +
@@ -40,11 +41,11 @@ func (u Utility) String() string { return utilities[u].name }
 
 func (u Utility) tool(server, name string) messages.Tool {
 	description := fmt.Sprintf(utilities[u].description, server)
-	schema := json.RawMessage(utilities[u].schema)
+	input := json.RawMessage(utilities[u].schema)
 	return messages.Tool{
-		Name: name, Server: server, Original: u.String(), Description: description, InputSchema: schema, ReadOnly: true,
+		Name: name, Server: server, Original: u.String(), Description: description, InputSchema: input, ReadOnly: true,
 		Raw: fmt.Appendf(nil, `{"name":"%s","description":%s,"inputSchema":%s,"annotations":{"readOnlyHint":true}}`,
-			u, jsonrpc.Quote(description), schema),
+			u, jsonrpc.Quote(description), input),
 	}
 }
 

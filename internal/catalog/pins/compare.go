@@ -46,8 +46,8 @@ func equivalent(a, b json.RawMessage) bool {
 	case a[0] != b[0]:
 		return false
 	case a[0] == '{':
-		return slices.EqualFunc(sortedMembers(a), sortedMembers(b), func(x, y member) bool {
-			return x.key == y.key && equivalent(x.value, y.value)
+		return slices.EqualFunc(sortedMembers(a), sortedMembers(b), func(x, y jsonrpc.Member) bool {
+			return x.Key == y.Key && equivalent(x.Value, y.Value)
 		})
 	case a[0] == '[':
 		return slices.EqualFunc(slices.Collect(jsonrpc.Elements(a)), slices.Collect(jsonrpc.Elements(b)), equivalent)
@@ -57,19 +57,14 @@ func equivalent(a, b json.RawMessage) bool {
 	return x == y
 }
 
-type member struct {
-	key   string
-	value json.RawMessage
-}
-
 // sortedMembers keeps repeated keys, in their order: parsers disagree on which
 // one counts, so none may change unnoticed.
-func sortedMembers(object json.RawMessage) []member {
-	var members []member
+func sortedMembers(object json.RawMessage) []jsonrpc.Member {
+	var members []jsonrpc.Member
 	for key, value := range jsonrpc.Members(object) {
-		members = append(members, member{key, value})
+		members = append(members, jsonrpc.Member{Key: key, Value: value})
 	}
-	slices.SortStableFunc(members, func(a, b member) int { return cmp.Compare(a.key, b.key) })
+	slices.SortStableFunc(members, func(a, b jsonrpc.Member) int { return cmp.Compare(a.Key, b.Key) })
 	return members
 }
 

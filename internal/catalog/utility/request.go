@@ -18,7 +18,7 @@ import (
 // without its Server. An error says what is wrong with the arguments.
 func Request(u catalog.Utility, args json.RawMessage) (messages.Request, error) {
 	args = bytes.TrimSpace(args)
-	if !jsonrpc.IsNull(args) && !isValidObject(args) {
+	if !jsonrpc.IsNull(args) && jsonrpc.ValidObject(args) == nil {
 		return messages.Request{}, fmt.Errorf("the arguments of %s are not a JSON object", u)
 	}
 	switch u {
@@ -52,7 +52,7 @@ func promptArguments(arguments json.RawMessage) (json.RawMessage, error) {
 	if !jsonrpc.IsObject(arguments) {
 		return nil, errors.New(`the "arguments" of get_prompt must be an object`)
 	}
-	var members [][]byte
+	var members jsonrpc.Object
 	for key, value := range jsonrpc.Members(arguments) {
 		if jsonrpc.IsNull(value) {
 			continue
@@ -60,11 +60,7 @@ func promptArguments(arguments json.RawMessage) (json.RawMessage, error) {
 		if value[0] != '"' {
 			value = jsonrpc.Quote(string(value))
 		}
-		members = append(members, fmt.Appendf(nil, "%s:%s", jsonrpc.Quote(key), value))
+		members = append(members, jsonrpc.Member{Key: key, Value: value})
 	}
-	return fmt.Appendf(nil, "{%s}", bytes.Join(members, []byte(","))), nil
-}
-
-func isValidObject(data []byte) bool {
-	return jsonrpc.IsObject(data) && jsonrpc.Validate(data, 0) == nil
+	return members.Encode(), nil
 }

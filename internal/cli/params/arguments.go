@@ -11,6 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/textfile"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/schema"
 )
 
 // Arguments are what a command line gives a tool, before its schema is known.
@@ -37,7 +38,7 @@ func ParseArguments(object []byte, words []string) (Arguments, error) {
 		if err != nil {
 			return args, fmt.Errorf("the arguments are not JSON: %w", err)
 		}
-		if kind := kindOf(args.base); kind != "object" {
+		if kind := schema.TypeOf(args.base); kind != "object" {
 			return args, fmt.Errorf("the arguments must be a JSON object, and are of type %s", kind)
 		}
 	}
@@ -106,7 +107,7 @@ func (p pair) value(t Type, before json.RawMessage) (value json.RawMessage, err 
 }
 
 func elements(value json.RawMessage) []json.RawMessage {
-	if kindOf(value) != "array" {
+	if schema.TypeOf(value) != "array" {
 		return []json.RawMessage{value}
 	}
 	return slices.Collect(jsonrpc.Elements(value))

@@ -6,10 +6,9 @@ package params
 import (
 	"encoding/json"
 	"slices"
-	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonpointer"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/schema"
 )
 
 // References can recur and multiply, so one parameter has only so many schemas
@@ -52,14 +51,14 @@ type Choice struct {
 
 // Of returns the parameters of an object schema, in its order. The schema must
 // be valid JSON, or empty.
-func Of(schema json.RawMessage) []Param {
+func Of(root json.RawMessage) []Param {
 	required := map[string]bool{}
-	for name := range jsonrpc.Elements(jsonrpc.Get(schema, "required")) {
+	for name := range jsonrpc.Elements(jsonrpc.Get(root, "required")) {
 		required[text(name)] = true
 	}
-	r := reader{root: &jsonpointer.Node{Raw: schema}}
+	r := reader{root: &schema.Node{Raw: root}}
 	var list []Param
-	for name, property := range jsonrpc.Members(jsonrpc.Get(schema, "properties")) {
+	for name, property := range jsonrpc.Members(jsonrpc.Get(root, "properties")) {
 		p := Param{
 			Name: name, Required: required[name], Schema: property, Default: jsonrpc.Get(property, "default"),
 			Title: text(jsonrpc.Get(property, "title")), Description: text(jsonrpc.Get(property, "description")),
@@ -85,52 +84,40 @@ func OfPrompt(definition json.RawMessage) []Param {
 }
 
 type reader struct {
-	root *jsonpointer.Node
+	root *schema.Node
 	left int
 }
 
 // read adds what a schema allows to t.
-func (r *reader) read(t *Type, schema json.RawMessage) {
-	if r.left--; r.left < 0 {
-		return
-	}
-	listed := t.readChoices(schema)
-	kinds := jsonrpc.Get(schema, "type")
-	for _, kind := range append(slices.Collect(jsonrpc.Elements(kinds)), kinds) {
-		if name := text(kind); name != "" {
-			t.allow(name)
-			t.open = t.open || !listed && name != "null" && !hasBranches(schema)
+func (r *reader) read(t *Type, raw json.RawMessage) {
+	for s := range r.root.Expand([]json.RawMessage{raw}, "anyOf", "oneOf", "allOf") {
+		r.left--
+		if r.left < 0 {
+			return
+		}
+		listed := t.readChoices(s)
+		for _, kind := range append(slices.Collect(jsonrpc.Elements(s.Get("type"))), s.Get("type")) {
+			if name := text(kind); name != "" {
+				t.allow(name)
+				t.open = t.open || !listed && name != "null" && !s.Has("oneOf") && !s.Has("anyOf")
+			}
+		}
+		if s.Has("items") && t.Items == nil && t.nesting < maxNesting {
+			t.allow("array")
+			t.Items = &Type{nesting: t.nesting + 1}
+			r.read(t.Items, s.Get("items"))
 		}
 	}
-	if items := jsonrpc.Get(schema, "items"); items != nil && t.Items == nil && t.nesting < maxNesting {
-		t.allow("array")
-		t.Items = &Type{nesting: t.nesting + 1}
-		r.read(t.Items, items)
-	}
-	if ref := text(jsonrpc.Get(schema, "$ref")); ref != "" {
-		if target := r.root.Resolve(ref); target != nil {
-			r.read(t, target.Raw)
-		}
-	}
-	for _, keyword := range []string{"anyOf", "oneOf", "allOf"} {
-		for branch := range jsonrpc.Elements(jsonrpc.Get(schema, keyword)) {
-			r.read(t, branch)
-		}
-	}
-}
-
-func hasBranches(schema json.RawMessage) bool {
-	return jsonrpc.Get(schema, "oneOf") != nil || jsonrpc.Get(schema, "anyOf") != nil
 }
 
 // readChoices reports whether the schema lists its values.
-func (t *Type) readChoices(schema json.RawMessage) bool {
+func (t *Type) readChoices(s jsonrpc.Object) bool {
 	before := len(t.Choices)
-	if value := jsonrpc.Get(schema, "const"); value != nil {
-		t.Choices = append(t.Choices, Choice{value, text(jsonrpc.Get(schema, "title"))})
+	if value := s.Get("const"); value != nil {
+		t.Choices = append(t.Choices, Choice{value, s.GetString("title")})
 	}
-	titles := slices.Collect(jsonrpc.Elements(jsonrpc.Get(schema, "enumNames")))
-	for i, value := range slices.Collect(jsonrpc.Elements(jsonrpc.Get(schema, "enum"))) {
+	titles := slices.Collect(jsonrpc.Elements(s.Get("enumNames")))
+	for i, value := range slices.Collect(jsonrpc.Elements(s.Get("enum"))) {
 		choice := Choice{Value: value}
 		if i < len(titles) {
 			choice.Title = text(titles[i])
@@ -138,7 +125,7 @@ func (t *Type) readChoices(schema json.RawMessage) bool {
 		t.Choices = append(t.Choices, choice)
 	}
 	for _, choice := range t.Choices[before:] {
-		t.allow(kindOf(choice.Value))
+		t.allow(schema.TypeOf(choice.Value))
 	}
 	return len(t.Choices) > before
 }
@@ -151,26 +138,6 @@ func (t *Type) allow(kind string) {
 
 // Allows reports whether the type names a kind.
 func (t Type) Allows(kind string) bool { return slices.Contains(t.Kinds, kind) }
-
-// kindOf returns the kind of a valid JSON value that has no space before it.
-func kindOf(value json.RawMessage) string {
-	switch value[0] {
-	case '"':
-		return "string"
-	case '{':
-		return "object"
-	case '[':
-		return "array"
-	case 't', 'f':
-		return "boolean"
-	case 'n':
-		return "null"
-	}
-	if strings.ContainsAny(string(value), ".eE") {
-		return "number"
-	}
-	return "integer"
-}
 
 func text(raw json.RawMessage) string {
 	s, _ := jsonrpc.String(raw)

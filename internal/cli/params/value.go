@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/schema"
 )
 
 var errNotUTF8 = errors.New("it is not UTF-8")
@@ -51,7 +52,7 @@ func (t Type) literal(word string) json.RawMessage {
 	if !json.Valid(value) {
 		return nil
 	}
-	kind := kindOf(value)
+	kind := schema.TypeOf(value)
 	if kind != "string" && kind != "null" && t.Allows(kind) || kind == "integer" && t.Allows("number") {
 		return value
 	}

@@ -138,6 +138,12 @@ func IsArray(raw json.RawMessage) bool {
 	return s.open('[')
 }
 
+// IsEmpty reports whether a valid value is an object or an array that holds nothing.
+func IsEmpty(raw json.RawMessage) bool {
+	s := scanner{data: raw}
+	return (s.open('{') || s.open('[')) && (s.open('}') || s.open(']'))
+}
+
 // ValidObject returns data without outer space, or nil unless it is a valid object.
 func ValidObject(data []byte) json.RawMessage {
 	data = bytes.TrimSpace(data)

@@ -156,6 +156,21 @@ func Elements(array []byte) iter.Seq[json.RawMessage] {
 	}
 }
 
+// VisitMembers calls visit for the members of every object in a valid value, down to
+// depth levels, each before what it contains. It reads a value once for each level above it.
+func VisitMembers(value []byte, depth int, visit func(key string, value json.RawMessage)) {
+	if depth == 0 {
+		return
+	}
+	for element := range Elements(value) {
+		VisitMembers(element, depth-1, visit)
+	}
+	for key, member := range Members(value) {
+		visit(key, member)
+		VisitMembers(member, depth-1, visit)
+	}
+}
+
 // Get returns the last value that a valid object has for key, or nil.
 func Get(object []byte, key string) json.RawMessage {
 	var found []byte

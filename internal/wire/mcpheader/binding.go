@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/schema"
 )
 
 const (
@@ -28,70 +29,49 @@ type Binding struct {
 
 // Bindings returns what a valid input schema asks to have mirrored, or why an
 // annotation in it breaks the rules. A schema without any costs one search.
-func Bindings(schema json.RawMessage) ([]Binding, error) {
-	if !bytes.Contains(schema, []byte(annotation)) && !bytes.Contains(schema, []byte(`\u00`)) {
+func Bindings(root json.RawMessage) (found []Binding, err error) {
+	if !bytes.Contains(root, []byte(annotation)) && !bytes.Contains(root, []byte(`\u00`)) {
 		return nil, nil
 	}
-	var w walker
-	w.walk(schema, nil, true)
-	if w.err != nil {
-		return nil, w.err
-	}
-	return w.found, nil
-}
-
-type walker struct {
-	found []Binding
-	err   error
-}
-
-// walk visits a schema, or a list of them. It is direct while only "properties"
-// led to it.
-func (w *walker) walk(schema json.RawMessage, path []string, direct bool) {
-	for element := range jsonrpc.Elements(schema) {
-		w.walk(element, path, false)
-	}
-	for key, value := range jsonrpc.Members(schema) {
-		switch key {
-		case annotation:
-			if err := w.bind(schema, value, path, direct); err != nil && w.err == nil {
-				w.err = err
-			}
-		case "properties":
-			for name, property := range jsonrpc.Members(value) {
-				w.walk(property, append(path, name), direct)
-			}
-		case "$defs", "definitions", "dependencies", "dependentSchemas", "patternProperties":
-			for _, sub := range jsonrpc.Members(value) {
-				w.walk(sub, path, false)
-			}
-		case "additionalItems", "additionalProperties", "allOf", "anyOf", "contains", "contentSchema",
-			"else", "if", "items", "not", "oneOf", "prefixItems", "propertyNames", "then",
-			"unevaluatedItems", "unevaluatedProperties":
-			w.walk(value, path, false)
+	schema.Walk(root, math.MaxInt, func(k schema.Keyword) (descend bool) {
+		if k.Name == annotation && err == nil {
+			found, err = appendBinding(found, k)
 		}
-	}
+		return err == nil
+	})
+	return found, err
 }
 
-func (w *walker) bind(schema, value json.RawMessage, path []string, direct bool) error {
-	name, _ := jsonrpc.String(value)
-	kind := jsonrpc.GetString(schema, "type")
-	header := http.CanonicalHeaderKey(ParamPrefix + name)
+func appendBinding(found []Binding, k schema.Keyword) ([]Binding, error) {
+	name, _ := jsonrpc.String(k.Value)
+	kind := jsonrpc.GetString(k.Schema, "type")
+	b := Binding{Header: http.CanonicalHeaderKey(ParamPrefix + name), Path: propertyPath(k.Path)}
 	var fault string
 	switch {
 	case name == "" || strings.ContainsFunc(name, notToken):
 		fault = "is not an HTTP token"
-	case !direct || len(path) == 0:
+	case b.Path == nil:
 		fault = `is not on a property reached through "properties" alone`
 	case kind != "string" && kind != "integer" && kind != "boolean":
 		fault = "is not on a string, an integer or a boolean"
-	case slices.ContainsFunc(w.found, func(b Binding) bool { return b.Header == header }):
+	case slices.ContainsFunc(found, func(other Binding) bool { return other.Header == b.Header }):
 		fault = "is used twice"
 	default:
-		w.found = append(w.found, Binding{Header: header, Path: slices.Clone(path)})
-		return nil
+		return append(found, b), nil
 	}
-	return fmt.Errorf("%s %.64q %s", annotation, name, fault)
+	return nil, fmt.Errorf("%s %.64q %s", annotation, name, fault)
+}
+
+// propertyPath turns the path to a subschema into that of its argument. It is nil
+// unless only "properties" leads there.
+func propertyPath(path []string) (names []string) {
+	for step := range slices.Chunk(path, 2) {
+		if step[0] != "properties" {
+			return nil
+		}
+		names = append(names, step[1])
+	}
+	return names
 }
 
 func notToken(r rune) bool {
@@ -111,13 +91,6 @@ func text(argument json.RawMessage) (string, bool) {
 	return integer(s)
 }
 
-func (b Binding) argument(arguments json.RawMessage) json.RawMessage {
-	for _, key := range b.Path {
-		arguments = jsonrpc.Get(arguments, key)
-	}
-	return arguments
-}
-
 // integer returns the decimal form of a JSON number that is a safe integer.
 func integer(number string) (string, bool) {
 	n, err := strconv.ParseFloat(number, 64)
@@ -130,7 +103,7 @@ func integer(number string) (string, bool) {
 // Mirror sets the headers that a client sends with these arguments.
 func Mirror(h http.Header, bindings []Binding, arguments json.RawMessage) {
 	for _, b := range bindings {
-		if value, ok := text(b.argument(arguments)); ok {
+		if value, ok := text(jsonrpc.Lookup(arguments, b.Path...)); ok {
 			h.Set(b.Header, Encode(value))
 		}
 	}
@@ -139,7 +112,7 @@ func Mirror(h http.Header, bindings []Binding, arguments json.RawMessage) {
 // Check reports the first header that a server finds at odds with the arguments.
 func Check(h http.Header, bindings []Binding, arguments json.RawMessage) error {
 	for _, b := range bindings {
-		if err := check(h, b.Header, b.argument(arguments)); err != nil {
+		if err := check(h, b.Header, jsonrpc.Lookup(arguments, b.Path...)); err != nil {
 			return err
 		}
 	}

@@ -1,4 +1,4 @@
-package jsonpointer
+package schema
 
 import (
 	"bytes"
