@@ -14,12 +14,12 @@ import (
 )
 
 func parseTOML(text string) (*Node, error) {
-	scan := tomlScan{text: text, line: 1}
-	if err := scan.run(); err != nil {
+	quoted, keyLines, err := prepareTOML(text)
+	if err != nil {
 		return nil, err
 	}
 	var root map[string]any
-	meta, err := toml.Decode(scan.out.String(), &root)
+	meta, err := toml.Decode(quoted, &root)
 	if err != nil {
 		return nil, tomlError(err)
 	}
@@ -28,8 +28,8 @@ func parseTOML(text string) (*Node, error) {
 		place := top
 		for _, part := range key {
 			place = place.child(part)
-			if place.line == 0 && i < len(scan.keyLines) {
-				place.order, place.line = i, scan.keyLines[i]
+			if place.line == 0 && i < len(keyLines) {
+				place.order, place.line = i, keyLines[i]
 			}
 		}
 	}
@@ -102,103 +102,29 @@ func tomlError(err error) error {
 	return &textfile.Error{Line: fault.Position.Line, Reason: "invalid TOML: " + reason}
 }
 
-// A tomlScan goes before the parser to get what that does not give: a bound on
-// nesting, the line of each key, and the spelling of numbers and dates, which it
-// keeps by putting them in quotes. It leaves finding errors to the parser.
-type tomlScan struct {
-	text string
-	out  strings.Builder
-	// keyLines has the line of each table header and each assignment, in order.
-	keyLines []int
-
-	line int
-	// open holds the brackets of the arrays and inline tables that we are in.
-	open    []byte
-	inValue bool
-	// dots counts those of the key that we are in; each is a level of nesting.
-	dots int
-}
-
-// bareMark, a noncharacter, starts a string that the scan made from a number.
+// bareMark, a noncharacter, starts a string that prepareTOML made from a number.
 const bareMark = "\ufdef"
 
 var tomlNumber = lazy.Regexp(`^(?:\d{4}-\d\d-\d\d(?:[Tt ]\d\d:[\d:.Zz+-]+)?|\d\d:\d\d[\d:.]*` +
 	`|0[xob][\da-fA-F_]+|[+-]?(?:inf|nan|\d[\d_]*(?:\.[\d_]+)?(?:[eE][+-]?[\d_]+)?))$`)
 
-func (s *tomlScan) run() error {
-	for s.text != "" {
-		length, bare := s.step()
-		token := s.text[:length]
-		if bare && tomlNumber().MatchString(token) {
-			token = `"` + bareMark + token + `"`
+// prepareTOML gets what the parser does not give: a bound on nesting, the line of each
+// table header and assignment, and the spelling of numbers and dates, which it keeps by
+// putting them in quotes.
+func prepareTOML(text string) (quoted string, keyLines []int, err error) {
+	var out strings.Builder
+	line := 1
+	for t := range tomlTokens(text) {
+		switch {
+		case t.depth > maxDepth:
+			return "", nil, tooDeep(line)
+		case t.kind == tomlHeader || t.kind == tomlEquals:
+			keyLines = append(keyLines, line)
+		case t.kind == tomlScalar && tomlNumber().MatchString(t.text):
+			t.text = `"` + bareMark + t.text + `"`
 		}
-		s.out.WriteString(token)
-		if len(s.open)+s.dots > maxDepth {
-			return tooDeep(s.line)
-		}
-		s.line += strings.Count(token, "\n")
-		s.text = s.text[length:]
+		out.WriteString(t.text)
+		line += strings.Count(t.text, "\n")
 	}
-	return nil
-}
-
-// step takes in the next token. It returns its length, and whether it is a value
-// without quotes.
-func (s *tomlScan) step() (length int, bare bool) {
-	switch c := s.text[0]; c {
-	case ' ', '\t':
-	case '"', '\'':
-		return TOMLStringLength(s.text), false
-	case '#':
-		return lengthBefore(s.text, "\n"), false
-	case '\n':
-		if len(s.open) == 0 {
-			s.inValue, s.dots = false, 0
-		}
-	case '=':
-		s.keyLines = append(s.keyLines, s.line)
-		s.inValue, s.dots = true, 0
-	case '[', '{':
-		if !s.inValue {
-			s.keyLines = append(s.keyLines, s.line)
-			if strings.HasPrefix(s.text, "[[") {
-				return 2, false
-			}
-			break
-		}
-		s.open = append(s.open, c)
-		s.inValue = c == '['
-	case ']', '}':
-		s.open = s.open[:max(len(s.open)-1, 0)]
-	case ',':
-		s.inValue = len(s.open) > 0 && s.open[len(s.open)-1] == '['
-	default:
-		if s.inValue {
-			return len(strings.TrimRight(s.text[:lengthBefore(s.text, ",[]{}#=\"'\n")], " \t")), true
-		}
-		if c == '.' {
-			s.dots++
-		}
-	}
-	return 1, false
-}
-
-func lengthBefore(text, stops string) int {
-	if i := strings.IndexAny(text, stops); i >= 0 {
-		return i
-	}
-	return len(text)
-}
-
-// TOMLStringLength returns the length of the string, of any of the four kinds,
-// that text starts with.
-func TOMLStringLength(text string) int {
-	quote := text[:1]
-	triple := strings.Repeat(quote, 3)
-	if !strings.HasPrefix(text, triple) {
-		return skipPast(text, 1, quote, quote == `"`)
-	}
-	// The content may end with quotes of its own.
-	rest := text[skipPast(text, len(triple), triple, quote == `"`):]
-	return len(text) - len(strings.TrimLeft(rest, quote))
+	return out.String(), keyLines, nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 )
 
 func hasPrefix(path, prefix []string) bool {
@@ -12,9 +13,9 @@ func hasPrefix(path, prefix []string) bool {
 }
 
 func (e edit) toml() []string {
-	for _, st := range scanTOML(e.text) {
-		if e.value != nil && !st.header && slices.Equal(st.path, e.path) {
-			return []string{e.text[:st.value] + tomlValue(e.value) + e.text[st.end:]}
+	for _, st := range document.Statements(e.text) {
+		if e.value != nil && !st.Header && slices.Equal(st.Path, e.path) {
+			return []string{e.text[:st.Value] + tomlValue(e.value) + e.text[st.End:]}
 		}
 	}
 	text := deleteTOML(e.text, e.path)
@@ -28,16 +29,16 @@ func (e edit) toml() []string {
 // own stay, unless they are inside a table that goes.
 func deleteTOML(text string, path []string) string {
 	for {
-		statements := scanTOML(text)
-		i := slices.IndexFunc(statements, func(st statement) bool { return hasPrefix(st.path, path) })
+		statements := document.Statements(text)
+		i := slices.IndexFunc(statements, func(st document.Statement) bool { return hasPrefix(st.Path, path) })
 		if i < 0 {
 			return text
 		}
 		switch st := statements[i]; {
-		case st.inline:
+		case st.Inline:
 			text = deleteInline(text, st)
-		case st.header:
-			before, after := text[:lineStart(text, st.start)], text[min(lineEnd(text, tableEnd(statements, i))+1, len(text)):]
+		case st.Header:
+			before, after := text[:lineStart(text, st.Start)], text[min(lineEnd(text, tableEnd(statements, i))+1, len(text)):]
 			// The blank line that set the table off goes with it.
 			if strings.HasSuffix(before, "\n\n") && (after == "" || after[0] == '\n') {
 				before = before[:len(before)-1]
@@ -46,42 +47,45 @@ func deleteTOML(text string, path []string) string {
 			}
 			text = before + after
 		default:
-			text = cut(text, st.start, st.end)
+			text = cut(text, st.Start, st.End)
 		}
 	}
 }
 
-func deleteInline(text string, st statement) string {
-	s := tomlScanner{text: text, at: st.end}
-	if s.skipSpace(); s.peek() == ',' {
-		return cut(text[:s.at]+text[s.at+1:], st.start, st.end)
+// throughComma matches up to a comma that only white space and comments precede.
+var throughComma = lazy.Regexp(`^(?:[ \t\n]|#.*\n)*,`)
+
+func deleteInline(text string, st document.Statement) string {
+	if through := throughComma().FindString(text[st.End:]); through != "" {
+		comma := st.End + len(through) - 1
+		return cut(text[:comma]+text[comma+1:], st.Start, st.End)
 	}
-	if before := strings.TrimRight(text[:st.start], " \t"); strings.HasSuffix(before, ",") {
-		return before[:len(before)-1] + text[st.end:]
+	if before := strings.TrimRight(text[:st.Start], " \t"); strings.HasSuffix(before, ",") {
+		return before[:len(before)-1] + text[st.End:]
 	}
-	return cut(text, st.start, st.end)
+	return cut(text, st.Start, st.End)
 }
 
 // tableEnd returns the end of the last statement in the table whose header is at i.
-func tableEnd(statements []statement, i int) int {
-	end := statements[i].end
+func tableEnd(statements []document.Statement, i int) int {
+	end := statements[i].End
 	for _, st := range statements[i+1:] {
-		if st.header {
+		if st.Header {
 			break
 		}
-		end = max(end, st.end)
+		end = max(end, st.End)
 	}
 	return end
 }
 
 // insertTOML returns the places where a new key may go, the most natural first.
 func (e edit) insertTOML(text string) []string {
-	statements := scanTOML(text)
+	statements := document.Statements(text)
 	assignment := func(base int) string { return tomlKey(e.path[base:]) + " = " + tomlValue(e.value) }
 	// An inline table is closed, so whatever belongs in it must go in it.
 	for _, st := range slices.Backward(statements) {
-		if !st.header && text[st.value] == '{' && hasPrefix(e.path, st.path) {
-			return []string{insertInline(text, statements, st, assignment(len(st.path)))}
+		if !st.Header && text[st.Value] == '{' && hasPrefix(e.path, st.Path) {
+			return []string{insertInline(text, statements, st, assignment(len(st.Path)))}
 		}
 	}
 
@@ -89,13 +93,13 @@ func (e edit) insertTOML(text string) []string {
 	var beside string
 	shared := 0
 	for _, st := range statements {
-		base := st.base
-		if st.header {
-			base = len(st.path)
+		base := st.Base
+		if st.Header {
+			base = len(st.Path)
 		}
-		if n := sharedKeys(st.path, e.path); !st.inline && n >= max(shared, base, 1) {
-			at := lineEnd(text, st.end)
-			beside, shared = text[:at]+"\n"+text[lineStart(text, st.start):st.start]+assignment(base)+text[at:], n
+		if n := sharedKeys(st.Path, e.path); !st.Inline && n >= max(shared, base, 1) {
+			at := lineEnd(text, st.End)
+			beside, shared = text[:at]+"\n"+text[lineStart(text, st.Start):st.Start]+assignment(base)+text[at:], n
 		}
 	}
 	parent := e.path[:len(e.path)-1]
@@ -119,25 +123,25 @@ func sharedKeys(a, b []string) int {
 	return n
 }
 
-func insertInline(text string, statements []statement, table statement, assignment string) string {
+func insertInline(text string, statements []document.Statement, table document.Statement, assignment string) string {
 	for _, st := range slices.Backward(statements) {
-		if st.inline && st.base == len(table.path) && hasPrefix(st.path, table.path) {
-			return text[:st.end] + ", " + assignment + text[st.end:]
+		if st.Inline && st.Base == len(table.Path) && hasPrefix(st.Path, table.Path) {
+			return text[:st.End] + ", " + assignment + text[st.End:]
 		}
 	}
-	return text[:table.value+1] + " " + assignment + " " + strings.TrimLeft(text[table.value+1:], " ")
+	return text[:table.Value+1] + " " + assignment + " " + strings.TrimLeft(text[table.Value+1:], " ")
 }
 
 // withTable adds a table after the last of its section, or else at the end.
-func withTable(text string, statements []statement, table *document.Node, path []string) string {
+func withTable(text string, statements []document.Statement, table *document.Node, path []string) string {
 	at := len(text)
 	for i, st := range statements {
-		if st.header && st.path[0] == path[0] {
+		if st.Header && st.Path[0] == path[0] {
 			at = min(lineEnd(text, tableEnd(statements, i))+1, len(text))
 		}
 	}
 	before := text[:at]
-	if !slices.ContainsFunc(statements, func(st statement) bool { return st.start >= at }) {
+	if !slices.ContainsFunc(statements, func(st document.Statement) bool { return st.Start >= at }) {
 		before, at = text, len(text)
 	}
 	if before != "" && !strings.HasSuffix(before, "\n\n") {
