@@ -11,17 +11,6 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
 )
 
-// A key is a row of the table of keys. A dot in its name separates a group from
-// what is in it.
-type key struct {
-	name string
-	read reader
-}
-
-// A reader stores a value in the field that it was made for. A [wanted] error
-// costs only the value, and any other the server.
-type reader func(value) error
-
 // wanted describes what a key takes, when it was given something else and can do
 // with its default.
 type wanted string
@@ -119,7 +108,7 @@ func (d *decoder) read(k key, m document.Member) {
 	if m.Value.Kind == document.Null {
 		return
 	}
-	if err := k.read(value{m.Value, d, k.name, m.Line}); err != nil {
+	if err := k.field.read(value{m.Value, d, k.name, m.Line}); err != nil {
 		d.fail(m.Line, k.name, err)
 	}
 }

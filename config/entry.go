@@ -91,7 +91,7 @@ func (e *entry) readShare(v value) error {
 	e.hasShare = true
 	return strict(choice(&e.Share, "all, project or client", map[string]Share{
 		"all": ShareAll, "project": ShareProject, "client": ShareClient,
-	}))(v)
+	})).read(v)
 }
 
 // readTrust fails closed: a slip of the finger must not grant trust.
@@ -105,14 +105,14 @@ func (e *entry) readTrust(v value) error {
 }
 
 func (e *entry) readVerify(v value) error {
-	var setting string
-	if err := text(&setting)(v); err != nil {
+	var given string
+	if err := text(&given).read(v); err != nil {
 		return err
 	}
-	if on, ok := parseBool(setting); ok {
+	if on, ok := parseBool(given); ok {
 		e.TLS.Insecure = !on
 	} else {
-		e.TLS.CAFile = setting
+		e.TLS.CAFile = given
 	}
 	return nil
 }

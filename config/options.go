@@ -101,7 +101,7 @@ func newOptions(opts []Option) (*options, error) {
 			return nil, fmt.Errorf("%s: %w", limitVariable, aSize)
 		}
 	}
-	o.maxFileBytes = positive(o.maxFileBytes, defaultMaxFileBytes)
+	o.maxFileBytes = cmp.Or(o.maxFileBytes, defaultMaxFileBytes)
 	return o, nil
 }
 

@@ -14,8 +14,7 @@ import (
 // its fields. It reads the entry's ${file:} and env_file. A disabled server is not
 // checked. Resolving twice changes nothing.
 func (c *Config) Resolve(s Server) Server {
-	s = s.clone()
-	s.fillDefaults(c.Policy)
+	s = s.clone().withDefaults(c.Policy)
 	s.finish()
 	if s.Kind() == Stdio && len(c.Environment) > 0 {
 		for name, text := range c.Environment {
@@ -64,9 +63,7 @@ func (c *Config) WithDefaults() *Config {
 	out.Files = slices.Clone(c.Files)
 	out.Warnings = slices.Clone(c.Warnings)
 	out.Environment = maps.Clone(c.Environment)
-	out.Policy = c.Policy.or(defaultPolicy())
-	out.Discovery.fillDefaults()
-	out.Gateway.fillDefaults()
+	fillDefaults(settingKeys(&out, &out.Policy))
 	out.Gateway.Tokens = slices.Clone(c.Gateway.Tokens)
 
 	out.Servers = slices.Clone(c.Servers)

@@ -24,15 +24,15 @@ func (d *decoder) settings(root *document.Node) {
 	d.config.Policy = p.or(d.config.Policy)
 }
 
-func keepalive(field *time.Duration) reader {
-	return func(v value) error {
-		err := durationOrOff(field)(v)
+func keepalive(field *time.Duration) setting[time.Duration] {
+	return newSetting(field, func(v value) error {
+		err := durationOrOff(field).read(v)
 		if *field > 0 && *field < minKeepalive {
 			*field = minKeepalive
 			v.d.warnf(v.line, "%s is raised to its floor of %s", v.key, minKeepalive)
 		}
 		return err
-	}
+	})
 }
 
 func (c *Config) readEnvironment(v value) error {

@@ -22,9 +22,9 @@ const (
 	aFraction wanted = "a number from 0 to 1"
 )
 
-// scalar makes the reader of a key that keeps its default when parse refuses a value.
-func scalar[T any](field *T, want wanted, parse func(string) (T, bool)) reader {
-	return func(v value) error {
+// scalar makes a setting that keeps its default when parse refuses a value.
+func scalar[T comparable](field *T, want wanted, parse func(string) (T, bool)) setting[T] {
+	return newSetting(field, func(v value) error {
 		word, err := v.word()
 		if err != nil {
 			return err
@@ -35,35 +35,45 @@ func scalar[T any](field *T, want wanted, parse func(string) (T, bool)) reader {
 		}
 		*field = parsed
 		return nil
-	}
+	})
 }
 
-func boolean(field *bool) reader { return scalar(field, aBoolean, parseBool) }
+// positive makes a setting that cannot be turned off, so in code Off means the default.
+func positive[T number](field *T, want wanted, parse func(string) (T, bool)) setting[T] {
+	s := scalar(field, want, aboveZero(parse))
+	s.isSet = func(n T) bool { return n > 0 }
+	return s
+}
 
-func negated(field *bool) reader {
+func boolean(field *bool) setting[bool] { return scalar(field, aBoolean, parseBool) }
+
+func negated(field *bool) setting[bool] {
 	return scalar(field, aBoolean, func(s string) (bool, bool) {
 		on, ok := parseBool(s)
 		return !on, ok
 	})
 }
 
-func toggle(field *Switch) reader {
+func toggle(field *Switch) setting[Switch] {
 	return scalar(field, aBoolean, func(s string) (Switch, bool) {
 		on, ok := parseBool(s)
 		return switchOf(on), ok
 	})
 }
 
-func duration(field *time.Duration) reader {
-	return scalar(field, aDuration, aboveZero(parseDuration))
+func duration(field *time.Duration) setting[time.Duration] {
+	return positive(field, aDuration, parseDuration)
 }
 
-func durationOrOff(field *time.Duration) reader { return scalar(field, aWait, orOff(parseDuration)) }
-func count(field *int) reader                   { return scalar(field, aCount, aboveZero(parseCount)) }
-func countOrOff(field *int) reader              { return scalar(field, aNumber, orOff(parseCount)) }
-func size(field *int) reader                    { return scalar(field, aSize, parseSize) }
+func durationOrOff(field *time.Duration) setting[time.Duration] {
+	return scalar(field, aWait, orOff(parseDuration))
+}
 
-func fraction(field *float64) reader {
+func count(field *int) setting[int]      { return positive(field, aCount, parseCount) }
+func countOrOff(field *int) setting[int] { return scalar(field, aNumber, orOff(parseCount)) }
+func size(field *int) setting[int]       { return positive(field, aSize, parseSize) }
+
+func fraction(field *float64) setting[float64] {
 	return scalar(field, aFraction, orOff(func(s string) (float64, bool) {
 		f, ok := parseNumber(s)
 		return f, ok && f >= 0 && f <= 1
@@ -92,7 +102,7 @@ func orOff[T number](parse func(string) (T, bool)) func(string) (T, bool) {
 }
 
 // choice reads one of the words in meanings, whose case, - and _ do not matter.
-func choice[T any](field *T, want wanted, meanings map[string]T) reader {
+func choice[T comparable](field *T, want wanted, meanings map[string]T) setting[T] {
 	return scalar(field, want, func(s string) (T, bool) {
 		meaning, ok := meanings[strings.NewReplacer("-", "", "_", "", " ", "").Replace(s)]
 		return meaning, ok
@@ -100,41 +110,42 @@ func choice[T any](field *T, want wanted, meanings map[string]T) reader {
 }
 
 // strict makes a bad value cost the server, for a key whose default could be unsafe.
-func strict(read reader) reader {
-	return func(v value) error {
+func strict[T comparable](s setting[T]) setting[T] {
+	read := s.reader
+	s.reader = func(v value) error {
 		err := read(v)
 		if want, ok := errors.AsType[wanted](err); ok {
 			return errors.New(want.Error())
 		}
 		return err
 	}
+	return s
 }
 
-// fallback reads a key that gives way to another spelling of it, in either order.
-func fallback[T comparable](field *T, read func(*T) reader) reader {
+// alias reads another spelling of a key. The key itself wins, in either order.
+func alias[T comparable](s setting[T]) reader {
 	return func(v value) error {
-		var unset T
-		if *field != unset {
+		if s.isSet(*s.at) {
 			return nil
 		}
-		return read(field)(v)
+		return s.read(v)
 	}
 }
 
 // exact reads a text in which spaces count, such as a password.
-func exact(field *string) reader {
-	return func(v value) (err error) {
+func exact(field *string) setting[string] {
+	return newSetting(field, func(v value) (err error) {
 		*field, err = v.text()
 		return err
-	}
+	})
 }
 
-func text(field *string) reader {
-	return func(v value) error {
+func text(field *string) setting[string] {
+	return newSetting(field, func(v value) error {
 		s, err := v.text()
 		*field = strings.TrimSpace(s)
 		return err
-	}
+	})
 }
 
 func list(field *[]string) reader {
