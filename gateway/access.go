@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"crypto/sha256"
+	"crypto/subtle"
 	"net"
 	"net/http"
 	"net/netip"
@@ -21,80 +22,81 @@ type principal struct {
 	secret digest
 }
 
-// A keyring knows the tokens of every profile, as profiles come, change and go.
-type keyring struct {
-	sys   *actors.System
-	first string         // the first profile
-	given []config.Token // which these open too
-	keys  atomic.Pointer[keys]
+// access decides whose HTTP requests are served. It knows the tokens of every profile,
+// as profiles come, change and go.
+type access struct {
+	sys          *actors.System
+	opts         *Options
+	firstProfile string // which opts.Tokens and opts.NoAuth open
+	tokens       atomic.Pointer[tokenTable]
 }
 
-// keys are the tokens of some configs. They are looked up by digest, so the time
-// that a lookup takes says nothing about any of them.
-type keys struct {
+// A tokenTable has the tokens of some configs. They are looked up by digest, so the
+// time that a lookup takes says nothing about any of them.
+type tokenTable struct {
 	views   []*actors.View
 	configs []*config.Config
-	holders map[digest]holder
+	entries map[digest]tokenEntry
 }
 
-type holder struct {
+type tokenEntry struct {
 	principal
 	index int // of the profile, in views and configs
-	// contested marks a token of two profiles, which opens neither.
-	contested bool
+	// ambiguous marks a token of two profiles, which opens neither.
+	ambiguous bool
 }
 
-func (k *keyring) find(token string) (principal, bool) {
+func (a *access) find(token string) (principal, bool) {
 	var buf [128]byte
 	secret := sha256.Sum256(append(buf[:0], token...))
-	known := k.keys.Load()
+	known := a.tokens.Load()
 	if known != nil {
-		if h, ok := known.holders[secret]; ok && !h.contested && known.views[h.index].Config() == known.configs[h.index] {
+		if h, ok := known.entries[secret]; ok && !h.ambiguous && known.views[h.index].Config() == known.configs[h.index] {
 			return h.principal, true
 		}
 	}
-	h, ok := k.load().holders[secret]
-	return h.principal, ok && !h.contested
+	h, ok := a.load().entries[secret]
+	return h.principal, ok && !h.ambiguous
 }
 
-func (k *keyring) load() *keys {
-	loaded := &keys{holders: map[digest]holder{}}
-	for _, profile := range k.sys.Profiles() {
-		view := k.sys.Profile(profile)
+func (a *access) load() *tokenTable {
+	loaded := &tokenTable{entries: map[digest]tokenEntry{}}
+	for _, profile := range a.sys.Profiles() {
+		view := a.sys.Profile(profile)
 		cfg := view.Config()
 		if cfg == nil {
 			continue
 		}
 		tokens := cfg.Gateway.Tokens
-		if profile == k.first {
-			tokens = slices.Concat(k.given, tokens)
+		if profile == a.firstProfile {
+			tokens = slices.Concat(a.opts.Tokens, tokens)
 		}
 		for _, t := range tokens {
 			if t.Secret == "" {
 				continue
 			}
 			secret := sha256.Sum256([]byte(t.Secret))
-			other, taken := loaded.holders[secret]
-			loaded.holders[secret] = holder{
+			other, taken := loaded.entries[secret]
+			loaded.entries[secret] = tokenEntry{
 				principal: principal{profile: profile, name: t.Name, secret: secret},
 				index:     len(loaded.views),
-				contested: taken && (other.contested || other.profile != profile),
+				ambiguous: taken && (other.ambiguous || other.profile != profile),
 			}
 		}
 		loaded.views, loaded.configs = append(loaded.views, view), append(loaded.configs, cfg)
 	}
-	k.keys.Store(loaded)
+	a.tokens.Store(loaded)
 	return loaded
 }
 
 // authenticate returns who makes an HTTP request.
-func (g *Gateway) authenticate(r *http.Request) (principal, bool) {
+func (a *access) authenticate(r *http.Request) (principal, bool) {
 	if token := bearerToken(r); token != "" {
-		if p, ok := g.keys.find(token); ok {
+		if p, ok := a.find(token); ok {
 			return p, true
 		}
 	}
-	return principal{profile: g.keys.first}, g.opts.NoAuth
+	return principal{profile: a.firstProfile}, a.opts.NoAuth
 }
 
 func bearerToken(r *http.Request) string {
@@ -105,21 +107,21 @@ func bearerToken(r *http.Request) string {
 	return strings.TrimSpace(token)
 }
 
-// foreign names the header that shows a request to come from some web page, by
+// forbiddenHeader names the header that shows a request to come from some web page, by
 // DNS rebinding or from another origin. It returns "" if none does.
-func (g *Gateway) foreign(r *http.Request) string {
-	if !g.allowed(r, r.Host) {
+func (a *access) forbiddenHeader(r *http.Request) string {
+	if !a.allowed(r, r.Host) {
 		return "Host"
 	}
 	for _, origin := range r.Header["Origin"] {
-		if u, err := url.Parse(origin); err != nil || !g.allowed(r, u.Host) {
+		if u, err := url.Parse(origin); err != nil || !a.allowed(r, u.Host) {
 			return "Origin"
 		}
 	}
 	return ""
 }
 
-func (g *Gateway) allowed(r *http.Request, authority string) bool {
+func (a *access) allowed(r *http.Request, authority string) bool {
 	host := hostname(authority)
 	if host == "127.0.0.1" || strings.EqualFold(host, "localhost") {
 		return true
@@ -130,7 +132,7 @@ func (g *Gateway) allowed(r *http.Request, authority string) bool {
 			return true
 		}
 	}
-	return host != "" && slices.ContainsFunc(g.opts.AllowedHosts, func(name string) bool {
+	return host != "" && slices.ContainsFunc(a.opts.AllowedHosts, func(name string) bool {
 		return strings.EqualFold(hostname(name), host)
 	})
 }
@@ -143,4 +145,16 @@ func hostname(authority string) string {
 		}
 	}
 	return strings.TrimSuffix(strings.Trim(authority, "[]"), ".")
+}
+
+// isAdmin reports whether a request bears the admin token. One that a client also
+// holds is no admin token.
+func (a *access) isAdmin(r *http.Request) bool {
+	token := bearerToken(r)
+	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(a.opts.AdminToken))
+	if subtle.ConstantTimeCompare(got[:], want[:]) == 0 {
+		return false
+	}
+	_, shared := a.find(token)
+	return !shared
 }

@@ -21,29 +21,28 @@ const (
 // A client is the state that requests share: that of an HTTP session, of a
 // stream, or of a single HTTP request that has no session.
 type client struct {
+	g        *Gateway
 	endpoint *endpoint
 	// id is the client's messages.Caller.ID. It shows in status, so it is no secret.
 	id  string
 	dir string
-	// alias, when set, is all that links a request without a session to others.
-	alias string
-	token string // the name of its HTTP token
-	ctx   context.Context
-	stop  context.CancelFunc
-	feed  feed
+	// sessionlessKey, when set, is all that ties a request without a session to others.
+	sessionlessKey string
+	token          string // the name of its HTTP token
+	ctx            context.Context
+	stop           context.CancelFunc
+	notifier       notifier
+	questions      openQuestions
 
 	mu       sync.Mutex
-	terms    terms
+	state    clientState
 	requests map[*request]struct{}
 	watches  map[string]context.CancelFunc // by URI
-	// questions wait for an answer, by the id that they were sent with.
-	questions    map[string]chan jsonrpc.Message
-	lastQuestion int64
 }
 
-// terms are what a client has said of itself.
-type terms struct {
-	// proposed is the revision that initialize asked for.
+// A clientState is what a client has said of itself.
+type clientState struct {
+	// proposed is the protocol revision that initialize asked for.
 	proposed     string
 	initialized  bool
 	capabilities json.RawMessage
@@ -51,28 +50,29 @@ type terms struct {
 	name         string // from initialize
 }
 
-func (g *Gateway) newClient(e *endpoint) *client {
+func newClient(g *Gateway, e *endpoint) *client {
 	c := &client{
+		g:        g,
 		endpoint: e,
 		id:       "client-" + rand.Text()[:16],
-		terms:    terms{capabilities: json.RawMessage("{}")},
+		state:    clientState{capabilities: json.RawMessage("{}")},
 		requests: map[*request]struct{}{},
-		feed:     feed{wake: make(chan struct{}, 1)},
+		notifier: notifier{wake: make(chan struct{}, 1)},
 	}
 	c.ctx, c.stop = context.WithCancel(g.running)
 	return c
 }
 
-// leave ends the client's requests, subscriptions and instances.
-func (c *client) leave() {
+// close ends the client's requests, subscriptions and instances.
+func (c *client) close() {
 	c.stop()
 	c.endpoint.view.Release(c.id)
 }
 
-func (c *client) agreed() terms {
+func (c *client) currentState() clientState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.terms
+	return c.state
 }
 
 // begin makes a request cancellable, unless there are too many.
@@ -83,7 +83,7 @@ func (c *client) begin(r *request) bool {
 		return false
 	}
 	c.requests[r] = struct{}{}
-	r.terms = c.terms
+	r.state = c.state
 	r.ctx, r.cancel = context.WithCancel(c.ctx)
 	return true
 }
@@ -98,9 +98,9 @@ func (c *client) end(r *request) (wanted bool) {
 	return wanted
 }
 
-// withdraw cancels every running request that has the id. A client that reuses
+// cancelRequest cancels every running request that has the id. A client that reuses
 // ids cannot tell their answers apart either.
-func (c *client) withdraw(id json.RawMessage) {
+func (c *client) cancelRequest(id json.RawMessage) {
 	name, isString := jsonrpc.String(id)
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -114,5 +114,31 @@ func (c *client) withdraw(id json.RawMessage) {
 			r.cancel()
 			delete(c.requests, r)
 		}
+	}
+}
+
+// addWatch returns the context of a new subscription, or else the reply to give.
+func (c *client) addWatch(uri string) (context.Context, reply) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.watches[uri] != nil:
+		return nil, success("{}")
+	case len(c.watches) >= maxSubscriptions:
+		return nil, invalidParams("this client already has %d subscriptions", maxSubscriptions)
+	case c.watches == nil:
+		c.watches = map[string]context.CancelFunc{}
+	}
+	ctx, cancel := context.WithCancel(c.ctx)
+	c.watches[uri] = cancel
+	return ctx, reply{}
+}
+
+func (c *client) dropWatch(uri string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if cancel := c.watches[uri]; cancel != nil {
+		cancel()
+		delete(c.watches, uri)
 	}
 }

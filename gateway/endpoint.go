@@ -25,16 +25,25 @@ type endpoint struct {
 	latest atomic.Pointer[listing]
 }
 
-// endpoint returns what serves a profile's server, or all of them, if it exists.
-func (g *Gateway) endpoint(key Scope) (*endpoint, error) {
+// endpoints holds the endpoints that clients share.
+type endpoints struct {
+	sys  *actors.System
+	opts *Options
+
+	mu      sync.RWMutex
+	byScope map[Scope]*endpoint
+}
+
+// get returns what serves a profile's server, or all of them, if it exists.
+func (t *endpoints) get(key Scope) (*endpoint, error) {
 	profile, server := key.Profile, key.Server
-	g.mu.RLock()
-	e, known := g.endpoints[key]
-	g.mu.RUnlock()
+	t.mu.RLock()
+	e, known := t.byScope[key]
+	t.mu.RUnlock()
 	if !known {
 		e = &endpoint{
-			view: g.sys.Profile(profile), profile: profile, server: server, dir: key.Dir,
-			utilities: g.opts.UtilityTools, search: g.opts.Search || key.Search,
+			view: t.sys.Profile(profile), profile: profile, server: server, dir: key.Dir,
+			utilities: t.opts.UtilityTools, search: t.opts.Search || key.Search,
 		}
 	}
 	switch {
@@ -42,15 +51,15 @@ func (g *Gateway) endpoint(key Scope) (*endpoint, error) {
 		return nil, fmt.Errorf("there is no profile %q", profile)
 	case server != "" && len(e.listing().offers) == 0:
 		return nil, fmt.Errorf("no server named %q is enabled", server)
-	case known, key.Dir != "": // one for a directory goes with its client
+	case known, key.Dir != "": // one for a directory is not kept, and ends with its client
 		return e, nil
 	}
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if g.endpoints[key] == nil {
-		g.endpoints[key] = e
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.byScope[key] == nil {
+		t.byScope[key] = e
 	}
-	return g.endpoints[key], nil
+	return t.byScope[key], nil
 }
 
 func (e *endpoint) merged() bool { return e.server == "" }
@@ -70,9 +79,9 @@ func (e *endpoint) listing() *listing {
 	return l
 }
 
-// settled returns the listing once it lacks no server that is still starting, or
+// awaitListing returns the listing once it lacks no server that is still starting, or
 // as it is at the deadline or the end of ctx. It calls waiting before it waits.
-func (e *endpoint) settled(ctx context.Context, deadline time.Time, waiting func()) *listing {
+func (e *endpoint) awaitListing(ctx context.Context, deadline time.Time, waiting func()) *listing {
 	if l := e.listing(); !l.partial || !time.Now().Before(deadline) {
 		return l
 	}
@@ -90,6 +99,3 @@ func (e *endpoint) settled(ctx context.Context, deadline time.Time, waiting func
 		}
 	}
 }
-
-// startupEnd is when lists stop waiting for servers that are starting.
-func (g *Gateway) startupEnd() time.Time { return g.launched.Add(g.limits.StartupWait) }

@@ -29,18 +29,18 @@ func modernReply(method string, r reply) reply {
 			scoped = true
 		}
 	}
-	var lead []string
+	var extraMembers []string
 	if !typed {
-		lead = append(lead, `"resultType":"complete"`)
+		extraMembers = append(extraMembers, `"resultType":"complete"`)
 	}
 	// Any server can change or fail at any time, and tokens see different things.
 	if cacheable && !timed {
-		lead = append(lead, `"ttlMs":0`)
+		extraMembers = append(extraMembers, `"ttlMs":0`)
 	}
 	if cacheable && !scoped {
-		lead = append(lead, `"cacheScope":"private"`)
+		extraMembers = append(extraMembers, `"cacheScope":"private"`)
 	}
-	r.lead = strings.Join(lead, ",")
+	r.extraMembers = strings.Join(extraMembers, ",")
 	return r
 }
 
@@ -69,13 +69,13 @@ func relayedError(err *messages.RPCError) *messages.RPCError {
 	return &messages.RPCError{Code: jsonrpc.CodeInternalError, Message: err.Message, Data: err.Data}
 }
 
-// visitsRequired turns the legacy error that sends a user to some URLs into the
+// urlInputRequired turns the legacy error that sends a user to some URLs into the
 // input_required result that replaced it. It returns nil if it cannot.
-func visitsRequired(err *messages.RPCError, capabilities json.RawMessage) json.RawMessage {
+func urlInputRequired(err *messages.RPCError, capabilities json.RawMessage) json.RawMessage {
 	requests, n := []byte("{"), 0
 	for params := range jsonrpc.Elements(jsonrpc.Get(err.Data, "elicitations")) {
 		q := messages.Question{Method: messages.Elicit, Params: params}
-		if undeclared(capabilities, q) != nil {
+		if checkCapability(capabilities, q) != nil {
 			return nil
 		}
 		n++

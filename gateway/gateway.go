@@ -12,13 +12,15 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
-	"sync"
+	"io"
+	"os"
 	"time"
 
 	"github.com/rs/zerolog"
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
@@ -79,14 +81,12 @@ type Gateway struct {
 	serving, running   context.Context
 	stopServing, abort context.CancelFunc
 
-	keys     keyring
-	sessions sessions
-	parking  parking
-	work     tally
-	monitor  monitor
-
-	mu        sync.RWMutex
-	endpoints map[Scope]*endpoint
+	access    access
+	endpoints endpoints
+	sessions  sessions
+	suspended suspendedCalls
+	monitor   monitor
+	work      task.Group // the requests that have yet to be answered; it logs the panics that it recovers
 }
 
 // New returns a gateway to sys, which must have been started with
@@ -100,16 +100,36 @@ func New(sys *actors.System, opts Options) *Gateway {
 		policy:    cfg.Policy,
 		launched:  time.Now(),
 		info:      fmt.Appendf(nil, `{"name":"hermes-mcp","version":%s}`, jsonrpc.Quote(cmp.Or(opts.Version, "dev"))),
-		keys:      keyring{sys: sys, first: cfg.Profile, given: opts.Tokens},
 		sessions:  sessions{limits: cfg.Gateway, byID: map[string]*session{}},
-		parking:   parking{limits: cfg.Gateway, prefix: rand.Text() + ".", byState: map[string]*parked{}},
-		work:      tally{idle: make(chan struct{})},
-		endpoints: map[Scope]*endpoint{},
+		suspended: suspendedCalls{limits: cfg.Gateway, prefix: rand.Text() + ".", byState: map[string]*resumableCall{}},
 	}
+	g.access = access{sys: sys, opts: &g.opts, firstProfile: cfg.Profile}
+	g.endpoints = endpoints{sys: sys, opts: &g.opts, byScope: map[Scope]*endpoint{}}
+	g.work.Panicked = g.logPanic
 	g.running, g.abort = context.WithCancel(context.Background())
 	g.serving, g.stopServing = context.WithCancel(g.running)
-	g.startMonitor()
+	g.monitor.start(g)
 	return g
+}
+
+// ServeStream serves one client that speaks JSON lines, as on stdio.
+//
+// When r ends, running requests get the config's drain_timeout to finish, and it
+// returns nil. It also returns nil after Shutdown, and an error if the scope does
+// not exist, ctx ends, the stream fails or panics, or the client stops reading. A
+// Read or a Write may then still be blocked, until the caller closes r and w.
+func (g *Gateway) ServeStream(ctx context.Context, r io.Reader, w io.Writer, scope Scope) error {
+	scope.Profile = cmp.Or(scope.Profile, g.access.firstProfile)
+	e, err := g.endpoints.get(scope)
+	if err != nil {
+		return err
+	}
+	c := newClient(g, e)
+	// The shared instance of a server works in our own directory already.
+	if own, _ := os.Getwd(); scope.Dir != own {
+		c.dir = scope.Dir
+	}
+	return serveStream(ctx, c, r, w)
 }
 
 // Shutdown refuses new requests, ends listening streams, and waits for running
@@ -119,8 +139,31 @@ func New(sys *actors.System, opts Options) *Gateway {
 // running.
 func (g *Gateway) Shutdown(ctx context.Context) error {
 	g.stopServing()
-	err := g.work.drain(ctx, g.policy.DrainTimeout, g.abort)
+	err := drain(ctx, &g.work, g.policy.DrainTimeout, g.abort)
 	g.sessions.closeAll()
 	g.monitor.log.Close()
 	return err
+}
+
+// drain waits for work to end, and then calls abort. If it has to give up first, it
+// allows the aborted requests a second to tell their clients.
+func drain(ctx context.Context, work *task.Group, limit time.Duration, abort func()) error {
+	defer abort()
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	if work.Wait(ctx) {
+		return nil
+	}
+	abort()
+	grace, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	work.Wait(grace)
+	return fmt.Errorf("cancelled the requests that were still running: %w", ctx.Err())
+}
+
+// startupEnd is when lists stop waiting for servers that are starting.
+func (g *Gateway) startupEnd() time.Time { return g.launched.Add(g.limits.StartupWait) }
+
+func (g *Gateway) logPanic(p *task.PanicError) {
+	g.opts.Logger.Error().Err(p).Bytes("stack", p.Stack).Msg("recovered from a panic while serving a client")
 }

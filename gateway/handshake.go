@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
@@ -17,8 +18,22 @@ import (
 const capabilities = `{"tools":{"listChanged":true},"prompts":{"listChanged":true},` +
 	`"resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}}`
 
+// admit sets the request's era and client state. It returns a refusal, or nothing.
+func admit(r *request) reply {
+	if !jsonrpc.IsNull(r.params) && !jsonrpc.IsObject(r.params) {
+		return invalidParams("params must be an object")
+	}
+	if refusal := negotiate(r); !refusal.none() {
+		return refusal.withStatus(http.StatusBadRequest)
+	}
+	if r.g.serving.Err() != nil && !r.g.suspended.issued(jsonrpc.GetString(r.params, "requestState")) {
+		return busy("the gateway is shutting down; this request was not sent")
+	}
+	return reply{}
+}
+
 // negotiate finds the request's era. It returns a refusal, or nothing.
-func (r *request) negotiate() reply {
+func negotiate(r *request) reply {
 	header := r.out.header()
 	var stated string
 	if values := header[mcpheader.ProtocolVersion]; len(values) > 0 {
@@ -29,8 +44,8 @@ func (r *request) negotiate() reply {
 	case version != "" && !isLegacy(version), r.method == "server/discover", r.method == "subscriptions/listen":
 	case r.method == "initialize":
 		return reply{}
-	case revision.IsModern(stated) && !r.terms.initialized:
-	case stated == "", revision.IsSupported(stated), stated == r.terms.proposed:
+	case revision.IsModern(stated) && !r.state.initialized:
+	case stated == "", revision.IsSupported(stated), stated == r.state.proposed:
 		return reply{}
 	default:
 		return unsupportedVersion(stated)
@@ -45,16 +60,17 @@ func (r *request) negotiate() reply {
 	case !revision.IsSupported(version):
 		return unsupportedVersion(version)
 	}
-	r.terms = terms{capabilities: r.meta.capabilities}
+	r.state = clientState{capabilities: r.meta.capabilities}
 	if !jsonrpc.IsNull(r.meta.level) {
-		if r.terms.logLevel, _ = jsonrpc.String(r.meta.level); notification.Severity(r.terms.logLevel) < 0 {
+		r.state.logLevel, _ = jsonrpc.String(r.meta.level)
+		if notification.Severity(r.state.logLevel) < 0 {
 			return invalidParams("%.40s is not a log level", r.meta.level)
 		}
 	}
 	if header == nil {
 		return reply{}
 	}
-	if err := r.checkHeaders(); err != nil {
+	if err := checkHeaders(r); err != nil {
 		return failf(jsonrpc.CodeHeaderMismatch, "%v", err)
 	}
 	return reply{}
@@ -66,7 +82,7 @@ func isLegacy(version string) bool {
 
 // checkHeaders compares a modern request with the headers that mirror it, which
 // a proxy in front of us may have trusted.
-func (r *request) checkHeaders() error {
+func checkHeaders(r *request) error {
 	header := r.out.header()
 	if err := mcpheader.Match(header, mcpheader.Method, r.method); err != nil {
 		return err
@@ -95,7 +111,7 @@ func unsupportedVersion(requested string) reply {
 		withData(fmt.Appendf(nil, `{"supported":%s,"requested":%s}`, supportedVersions(), jsonrpc.Quote(requested)))
 }
 
-func (r *request) initialize() reply {
+func serveInitialize(r *request) reply {
 	declared := jsonrpc.Get(r.params, "capabilities")
 	if len(declared) > maxCapabilities {
 		return invalidParams("capabilities are over the limit of %d bytes", maxCapabilities)
@@ -104,35 +120,33 @@ func (r *request) initialize() reply {
 	if isLegacy(proposed) {
 		version = proposed
 	}
-	c := r.client
+	name, c := jsonrpc.GetString(jsonrpc.Get(r.params, "clientInfo"), "name"), r.client
 	c.mu.Lock()
-	c.terms.initialized = true
-	c.terms.proposed = fmt.Sprintf("%.40s", proposed)
-	c.terms.name = fmt.Sprintf("%.1024s", jsonrpc.GetString(jsonrpc.Get(r.params, "clientInfo"), "name"))
+	c.state.initialized, c.state.proposed, c.state.name = true, fmt.Sprintf("%.40s", proposed), fmt.Sprintf("%.1024s", name)
 	if jsonrpc.IsObject(declared) {
-		c.terms.capabilities = bytes.Clone(declared)
+		c.state.capabilities = bytes.Clone(declared)
 	}
 	c.mu.Unlock()
 
 	// Not yielding keeps the answer ahead of those to pipelined requests.
-	l := r.introduction(func() {})
+	l := instructionsListing(r, func() {})
 	if !l.partial {
-		c.feed.start(l)
+		c.notifier.setBaseline(l)
 	}
 	result := fmt.Appendf(nil, `{"protocolVersion":%q,"capabilities":%s,"serverInfo":%s`, version, capabilities, r.g.info)
 	return reply{result: withInstructions(result, l)}
 }
 
-func (r *request) discover() reply {
+func serveDiscover(r *request) reply {
 	result := fmt.Appendf(nil, `{"supportedVersions":%s,"capabilities":%s,"_meta":{%q:%s}`,
 		supportedVersions(), capabilities, revision.MetaServerInfo, r.g.info)
-	return reply{result: withInstructions(result, r.introduction(r.out.yield))}
+	return reply{result: withInstructions(result, instructionsListing(r, r.out.yield))}
 }
 
-// introduction returns the listing whose instructions a client is given. They
+// instructionsListing returns the listing whose instructions a client is given. They
 // are worth a wait for starting servers, but a shorter one than a list is.
-func (r *request) introduction(waiting func()) *listing {
-	return r.client.endpoint.settled(r.ctx, r.g.launched.Add(r.g.limits.StartupWait/4), waiting)
+func instructionsListing(r *request, waiting func()) *listing {
+	return r.client.endpoint.awaitListing(r.ctx, r.g.launched.Add(r.g.limits.StartupWait/4), waiting)
 }
 
 func withInstructions(open []byte, l *listing) json.RawMessage {
@@ -142,13 +156,13 @@ func withInstructions(open []byte, l *listing) json.RawMessage {
 	return append(open, '}')
 }
 
-func (r *request) setLevel() reply {
+func serveSetLevel(r *request) reply {
 	level := jsonrpc.GetString(r.params, "level")
 	if notification.Severity(level) < 0 {
 		return invalidParams("%.40q is not a log level", level)
 	}
 	r.client.mu.Lock()
 	defer r.client.mu.Unlock()
-	r.client.terms.logLevel = level
+	r.client.state.logLevel = level
 	return success("{}")
 }

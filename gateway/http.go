@@ -1,11 +1,9 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -46,6 +44,16 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
+func (g *Gateway) servePage(w http.ResponseWriter, r *http.Request) {
+	if header := g.access.forbiddenHeader(r); header != "" {
+		http.Error(w, "the "+header+" header names a host that is not allowed", http.StatusForbidden)
+		return
+	}
+	// net/http lifts this when the response is over.
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(g.limits.WriteTimeout))
+	g.monitor.page.ServeHTTP(w, r)
+}
+
 func health(w http.ResponseWriter, ok bool) {
 	w.Header().Set("Cache-Control", "no-store")
 	if ok {
@@ -76,19 +84,19 @@ func (g *Gateway) ready() bool {
 }
 
 func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request, server string) {
-	x := &exchange{g: g, w: w, r: r}
-	if header := g.foreign(r); header != "" {
+	x := &httpResponder{g: g, w: w, r: r}
+	if header := g.access.forbiddenHeader(r); header != "" {
 		x.refuse(http.StatusForbidden, "the %s header names a host that is not allowed", header)
 		return
 	}
-	who, ok := g.authenticate(r)
+	who, ok := g.access.authenticate(r)
 	if !ok {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="hermes-mcp"`)
 		x.refuse(http.StatusUnauthorized, "a valid bearer token is needed")
 		return
 	}
 	x.who = who
-	e, err := g.endpoint(Scope{Profile: who.profile, Server: server})
+	e, err := g.endpoints.get(Scope{Profile: who.profile, Server: server})
 	if err != nil {
 		x.refuse(http.StatusNotFound, "%.300v", err)
 		return
@@ -96,9 +104,10 @@ func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request, server string
 	var s *session
 	secret := r.Header.Get(mcpheader.SessionID)
 	if secret != "" {
-		if s = g.sessions.use(secret, who, e); s != nil {
-			defer g.sessions.done(s)
-		}
+		s = g.sessions.use(secret, who, e)
+	}
+	if s != nil {
+		defer g.sessions.done(s)
 	}
 
 	switch {
@@ -120,7 +129,7 @@ func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request, server string
 const noSession = "the session has ended; send initialize for a new one"
 
 // post serves a POST. Its session is nil if it names none that exists.
-func (g *Gateway) post(x *exchange, e *endpoint, s *session) {
+func (g *Gateway) post(x *httpResponder, e *endpoint, s *session) {
 	body, err := x.readBody(g.policy.MaxMessageBytes)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		x.finish(refusal(tooLarge(g.policy.MaxMessageBytes)))
@@ -129,13 +138,13 @@ func (g *Gateway) post(x *exchange, e *endpoint, s *session) {
 		x.refuse(http.StatusBadRequest, "the body was cut short")
 		return
 	}
-	g.work.add(1)
-	defer g.work.add(-1)
+	g.work.Add()
+	defer g.work.Done()
 
-	in := g.parse(body)
+	in := parseInbound(body, g.policy.MaxDepth)
 	if in.message.Method != "initialize" {
 		if s != nil {
-			x.finish(g.serve(s.client, x, in, x.scratch[:0]))
+			x.finish(s.serve(x, in, x.scratch[:0]))
 			return
 		}
 		if x.r.Header.Get(mcpheader.SessionID) != "" && x.r.Header.Get(mcpheader.Method) == "" {
@@ -145,27 +154,27 @@ func (g *Gateway) post(x *exchange, e *endpoint, s *session) {
 	}
 
 	// A client without a session lasts for this request, unless it initializes.
-	c, who := g.newClient(e), x.who
+	c, who := newClient(g, e), x.who
 	c.token = who.name
-	c.alias = fmt.Sprintf("%q %x %q", who.profile, who.secret, x.r.Header.Get(clientHeader))
-	outlive := context.AfterFunc(x.r.Context(), c.stop)
-	a := g.serve(c, x, in, x.scratch[:0])
-	if !outlive() || !c.agreed().initialized {
+	c.sessionlessKey = fmt.Sprintf("%q %x %q", who.profile, who.secret, x.r.Header.Get(clientHeader))
+	detach := context.AfterFunc(x.r.Context(), c.stop)
+	a := c.serve(x, in, x.scratch[:0])
+	if !detach() || !c.currentState().initialized {
 		defer c.stop()
-	} else if s = g.sessions.open(c, who); s != nil {
-		x.w.Header().Set(mcpheader.SessionID, s.secret)
+	} else if opened := g.sessions.open(c, who); opened != nil {
+		x.w.Header().Set(mcpheader.SessionID, opened.secret)
 		g.opts.Logger.Debug().Str("client", c.id).Str("profile", who.profile).Str("token", printable.Line(who.name)).Msg("session opened")
 	} else {
 		c.stop()
 		full := g.sessions.full()
-		a = answer{frame: full.frame(nil, in.message.ID), status: full.status}
+		a = response{frame: full.frame(nil, in.message.ID), status: full.status}
 	}
 	x.finish(a)
 }
 
-// get streams what a session hears outside its requests.
-func (g *Gateway) get(x *exchange, s *session) {
-	if acceptanceOf(x.r.Header).events == refused {
+// get streams the notifications of a session that belong to no request.
+func (g *Gateway) get(x *httpResponder, s *session) {
+	if parseAccept(x.r.Header).events == notAccepted {
 		x.refuse(http.StatusNotAcceptable, "a GET must accept text/event-stream")
 		return
 	}
@@ -176,40 +185,10 @@ func (g *Gateway) get(x *exchange, s *session) {
 
 	defer x.close()
 	if l := s.endpoint.listing(); !l.partial {
-		s.feed.start(l)
+		s.notifier.setBaseline(l)
 	}
 	x.keepAlive()
-	g.follow(ctx, s.endpoint, &s.feed, topics(), func(n announcement) bool {
+	s.notifier.run(ctx, s.client, topics(), func(n notice) bool {
 		return x.send(frameOf(jsonrpc.AppendNotification(nil, n.method, n.params)))
 	})
-}
-
-// readBody reads a body of at most limit bytes. Memory is spent on what arrives,
-// not on what was announced.
-func (x *exchange) readBody(limit int) ([]byte, error) {
-	size := x.r.ContentLength
-	if limit > 0 && size > int64(limit) {
-		return nil, &http.MaxBytesError{Limit: int64(limit)}
-	}
-	if 0 <= size && size <= smallMessage {
-		body := make([]byte, size)
-		_, err := io.ReadFull(x.r.Body, body)
-		return body, err
-	}
-	source := x.r.Body
-	if limit > 0 {
-		source = http.MaxBytesReader(x.w, source, int64(limit))
-	}
-	control := http.NewResponseController(x.w)
-	body := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), chunk)+bytes.MinRead))
-	for {
-		_ = control.SetReadDeadline(time.Now().Add(x.g.limits.WriteTimeout)) // a host's middleware may hide it
-		switch _, err := io.CopyN(body, source, chunk); {
-		case errors.Is(err, io.EOF):
-			_ = control.SetReadDeadline(time.Time{})
-			return body.Bytes(), nil
-		case err != nil:
-			return nil, err
-		}
-	}
 }

@@ -8,14 +8,14 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-func TestVisitsRequired(t *testing.T) {
+func TestURLInputRequired(t *testing.T) {
 	const visit = `{"mode":"url","url":"https://example.com/"}`
 	err := &messages.RPCError{Data: []byte(`{"elicitations":[` + visit + `]}`)}
 	for capabilities, want := range map[string]string{
 		`{"elicitation":{}}`:         "",
 		`{"elicitation":{"url":{}}}`: `{"resultType":"input_required","inputRequests":{"1":{"method":"elicitation/create","params":` + visit + `}}}`,
 	} {
-		if got := visitsRequired(err, []byte(capabilities)); string(got) != want {
+		if got := urlInputRequired(err, []byte(capabilities)); string(got) != want {
 			t.Errorf("%s: got %s, want %s", capabilities, got, want)
 		}
 	}

@@ -30,7 +30,7 @@ const (
 // it is first needed, and then shared by every client.
 type listing struct {
 	endpoint *endpoint
-	// catalog is whole, less the servers that are offered only elsewhere.
+	// catalog is whole, less the servers in elsewhere: those of other projects.
 	whole, catalog *messages.Catalog
 	elsewhere      []messages.Offer
 	offers         []messages.Offer // those in the endpoint's scope
@@ -42,7 +42,7 @@ type listing struct {
 	prompts     func() map[string]*messages.Prompt
 	index       func() *search.Index
 	uris        func() *uris.Table
-	personal    func() map[string]bool // the servers with "share: client"
+	perClient   func() map[string]bool // the servers with "share: client"
 }
 
 // A list is the encoded result of a list request.
@@ -54,7 +54,7 @@ type list struct {
 type digest = [sha256.Size]byte
 
 func newListing(e *endpoint, whole *messages.Catalog) *listing {
-	c, elsewhere := within(e.dir, e.view.Config(), whole)
+	c, elsewhere := filterByDir(e.dir, e.view.Config(), whole)
 	l := &listing{endpoint: e, whole: whole, catalog: c, elsewhere: elsewhere}
 	for _, o := range c.Servers {
 		if l.holds(o.Server) {
@@ -78,7 +78,7 @@ func newListing(e *endpoint, whole *messages.Catalog) *listing {
 	l.index = sync.OnceValue(l.indexForSearch)
 	l.prompts = sync.OnceValue(l.indexPrompts)
 	l.uris = sync.OnceValue(func() *uris.Table { return uris.NewTable(c, &e.links) })
-	l.personal = sync.OnceValue(func() map[string]bool { return personalServers(e.view.Config()) })
+	l.perClient = sync.OnceValue(func() map[string]bool { return perClientServers(e.view.Config()) })
 	return l
 }
 
@@ -178,6 +178,19 @@ func (l *listing) indexTools() map[string]*messages.Tool {
 	return index
 }
 
+// indexForSearch indexes the tools that the endpoint would otherwise list.
+func (l *listing) indexForSearch() *search.Index {
+	tools := slices.DeleteFunc(slices.Clone(l.offeredTools()), func(t messages.Tool) bool { return !l.holds(t.Server) })
+	for i := range tools {
+		t := &tools[i]
+		t.Raw = l.renamed(t.Raw, "name", t.Original, t.Name)
+		if !l.endpoint.merged() {
+			t.Name = t.Original
+		}
+	}
+	return search.New(tools)
+}
+
 func (l *listing) indexPrompts() map[string]*messages.Prompt {
 	index := make(map[string]*messages.Prompt, len(l.catalog.Prompts))
 	for i := range l.catalog.Prompts {
@@ -186,17 +199,17 @@ func (l *listing) indexPrompts() map[string]*messages.Prompt {
 	return index
 }
 
-func personalServers(cfg *config.Config) map[string]bool {
+func perClientServers(cfg *config.Config) map[string]bool {
 	if cfg == nil {
 		return nil
 	}
-	personal := map[string]bool{}
+	perClient := map[string]bool{}
 	for i := range cfg.Servers {
 		if s := &cfg.Servers[i]; s.Share == config.ShareClient {
-			personal[s.Name] = true
+			perClient[s.Name] = true
 		}
 	}
-	return personal
+	return perClient
 }
 
 // target returns the offer of the server that a request will reach, or a zero one.

@@ -2,8 +2,6 @@ package gateway
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"crypto/subtle"
 	"net/http"
 	"time"
 
@@ -25,8 +23,8 @@ type monitor struct {
 	page  http.Handler // nil without an admin token
 }
 
-func (g *Gateway) startMonitor() {
-	m, opts := &g.monitor, &g.opts
+func (m *monitor) start(g *Gateway) {
+	opts := &g.opts
 	if opts.CallLog != "" {
 		secrets := []string{opts.AdminToken}
 		for _, t := range opts.Tokens {
@@ -38,7 +36,7 @@ func (g *Gateway) startMonitor() {
 	if opts.AdminToken != "" {
 		version := cmp.Or(opts.Version, "dev")
 		m.page = page.New(g.running, page.Options{
-			System: g.sys, Version: version, Sessions: g.sessions.count, Admin: g.isAdmin,
+			System: g.sys, Version: version, Sessions: g.sessions.count, Admin: g.access.isAdmin,
 			Metrics: metrics.Handler(metrics.Sources{
 				System: g.sys, Calls: &m.calls, Version: version, Sessions: g.sessions.count, LostRecords: m.log.Lost,
 			}),
@@ -46,36 +44,15 @@ func (g *Gateway) startMonitor() {
 	}
 }
 
-// isAdmin reports whether a request bears the admin token. One that a client also
-// holds is no admin token.
-func (g *Gateway) isAdmin(r *http.Request) bool {
-	token := bearerToken(r)
-	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(g.opts.AdminToken))
-	if subtle.ConstantTimeCompare(got[:], want[:]) == 0 {
-		return false
-	}
-	_, shared := g.keys.find(token)
-	return !shared
-}
-
-func (g *Gateway) servePage(w http.ResponseWriter, r *http.Request) {
-	if header := g.foreign(r); header != "" {
-		http.Error(w, "the "+header+" header names a host that is not allowed", http.StatusForbidden)
-		return
-	}
-	// net/http lifts this when the response is over.
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(g.limits.WriteTimeout))
-	g.monitor.page.ServeHTTP(w, r)
-}
-
-func (r *request) account(req *messages.Request, began time.Time, res messages.Result, err error) {
-	m, e, took := &r.g.monitor, r.client.endpoint, time.Since(began)
+// record counts a finished call, and logs it.
+func (m *monitor) record(r *request, req *messages.Request, began time.Time, res messages.Result, err error) {
+	e, took := r.client.endpoint, time.Since(began)
 	server, outcome := metrics.Classify(res, err)
 	m.calls.Record(e.profile, e.view, server, outcome, took)
 	if m.log != nil {
 		m.log.Record(calllog.Call{
 			Began: began, Duration: took, Config: e.view.Config(), Profile: e.profile,
-			Token: r.client.token, Client: r.identity(), ClientName: cmp.Or(r.terms.name, jsonrpc.GetString(r.meta.info, "name")),
+			Token: r.client.token, Client: r.identity(), ClientName: cmp.Or(r.state.name, jsonrpc.GetString(r.meta.info, "name")),
 			Method: r.method, Server: server, Name: req.Name, Arguments: req.Arguments, Outcome: outcome.String(),
 		})
 	}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
 const (
@@ -41,7 +43,7 @@ func newOutbox(w io.Writer, timeout time.Duration) *outbox {
 }
 
 // write sends or queues a frame, and reports false once the stream has failed.
-// It calls writing once the frame's place is settled, if it does the writing.
+// If it does the writing itself, it first calls writing, when no frame can overtake this one.
 func (o *outbox) write(f frame, writing func()) bool {
 	o.mu.Lock()
 	for o.err == nil && o.writing && len(o.backlog)+f.size() > maxBacklog {
@@ -58,23 +60,26 @@ func (o *outbox) write(f frame, writing func()) bool {
 	o.mu.Unlock()
 	writing()
 
-	var err error
-	if f.size() <= maxCopied {
-		o.spare = append(f.appendTo(o.spare[:0]), '\n')
-		err = o.put(o.spare)
-	} else {
-		err = o.put(f.head, f.body, []byte(f.tail+"\n"))
-	}
-	for err == nil && o.swap() {
-		err = o.put(o.spare)
-	}
+	// A panic must fail the outbox too, or it would wait for this writer for ever.
+	err := task.Try(func() (err error) {
+		if f.size() <= maxCopied {
+			o.spare = append(f.appendTo(o.spare[:0]), '\n')
+			err = o.put(o.spare)
+		} else {
+			err = o.put(f.head, f.body, []byte(f.tail+"\n"))
+		}
+		for err == nil && o.swap() {
+			err = o.put(o.spare)
+		}
+		return err
+	})
 	if err != nil {
 		o.fail(err)
 	}
 	return err == nil
 }
 
-// swap moves the backlog into spare. If there is none, it ends the writer's turn.
+// swap moves the backlog into spare. If there is none, the caller stops being the writer.
 func (o *outbox) swap() (more bool) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
@@ -90,7 +95,7 @@ func (o *outbox) swap() (more bool) {
 func (o *outbox) put(parts ...[]byte) error {
 	defer o.stall.Stop()
 	for _, part := range parts {
-		for piece := range slices.Chunk(part, chunk) {
+		for piece := range slices.Chunk(part, chunkSize) {
 			o.stall.Reset(o.timeout)
 			if _, err := o.w.Write(piece); err != nil {
 				return err

@@ -9,9 +9,9 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// within returns a catalog without the servers whose projects leave dir out, and
+// filterByDir returns a catalog without the servers whose projects leave dir out, and
 // the offers of those.
-func within(dir string, cfg *config.Config, c *messages.Catalog) (*messages.Catalog, []messages.Offer) {
+func filterByDir(dir string, cfg *config.Config, c *messages.Catalog) (*messages.Catalog, []messages.Offer) {
 	if cfg == nil {
 		return c, nil
 	}
@@ -41,8 +41,8 @@ func without[T any](items []T, drop func(T) bool) []T {
 	return slices.DeleteFunc(slices.Clone(items), drop)
 }
 
-// outOfReach refuses a request for a server that belongs to other directories.
-func (l *listing) outOfReach(req *messages.Request) error {
+// checkProject refuses a request for a server that belongs to other directories.
+func checkProject(l *listing, req *messages.Request) error {
 	for _, o := range l.elsewhere {
 		if req.Server == o.Server ||
 			req.Server == "" && strings.HasPrefix(req.Name, o.Prefix+"__") && len(l.target(req).Prefix) < len(o.Prefix) {
@@ -55,26 +55,26 @@ func (l *listing) outOfReach(req *messages.Request) error {
 	return nil
 }
 
-// scout has the servers listed that can start only in the client's directory.
-func (g *Gateway) scout(ctx context.Context, c *client, caller messages.Caller) {
+// listProjectServers gets the lists of servers that can start only in the client's directory.
+func listProjectServers(ctx context.Context, c *client, caller messages.Caller) {
 	if c.dir == "" {
 		return
 	}
-	ctx, cancel := context.WithTimeout(ctx, g.limits.StartupWait)
+	ctx, cancel := context.WithTimeout(ctx, c.g.limits.StartupWait)
 	defer cancel()
 	caller.ID, caller.Dir = c.id, c.dir
 	c.endpoint.view.Scout(ctx, c.endpoint.server, caller)
 }
 
-// scoutAfterReloads lets a client hear of such a server that is added while it is
-// here. It returns when the client leaves.
-func (g *Gateway) scoutAfterReloads(c *client, known *config.Config) {
+// listProjectServersOnReload lets a client hear of such a server that is added while it
+// is connected. It returns when the client leaves.
+func listProjectServersOnReload(c *client, known *config.Config) {
 	view := c.endpoint.view
 	for {
 		changed := view.Changed()
 		if cfg := view.Config(); cfg != known {
 			known = cfg
-			g.scout(c.ctx, c, messages.Caller{})
+			listProjectServers(c.ctx, c, messages.Caller{})
 		}
 		select {
 		case <-changed:

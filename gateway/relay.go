@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -16,10 +15,10 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// split turns the params into a request for the tree, with the member nameKey as
+// parseParams turns the params into a request for the System, with the member nameKey as
 // its name. The server sees no other name than the one found here, whatever
 // duplicates or escapes the client wrote. It returns a refusal, or nothing.
-func (r *request) split(req *messages.Request, nameKey string) reply {
+func (r *request) parseParams(req *messages.Request, nameKey string) reply {
 	*req = messages.Request{Method: messages.Method(r.method), Server: r.client.endpoint.server, Meta: r.meta.raw}
 	for key, value := range jsonrpc.Members(r.params) {
 		switch key {
@@ -50,50 +49,24 @@ func (r *request) split(req *messages.Request, nameKey string) reply {
 	return reply{}
 }
 
-// invoke calls a tool or gets a prompt.
-func (r *request) invoke() reply {
-	var req messages.Request
-	if refusal := r.split(&req, "name"); !refusal.none() {
-		return refusal
-	}
-	e := r.client.endpoint
-	if e.search && req.Method == messages.CallTool {
-		if answer := r.searched(&req); !answer.none() {
-			return answer
-		}
-	}
-	res, err := r.relay(&req)
-	if err != nil {
-		return r.failed(err)
-	}
-	if res.Modern && !r.modern && req.Method == messages.CallTool {
-		res.Raw = legacyResult(res.Raw, e.listing().tools()[req.Name])
-	}
-	// Searching for the rarer end of "resource_link" is many times faster.
-	if e.merged() && bytes.Contains(res.Raw, []byte(`_link"`)) {
-		res.Raw = relink(res, e.listing().uris())
-	}
-	return reply{result: res.Raw}
-}
-
 // relay carries out a request for the client.
 func (r *request) relay(req *messages.Request) (messages.Result, error) {
-	if err := r.client.endpoint.listing().outOfReach(req); err != nil {
-		r.account(req, time.Now(), messages.Result{}, err)
+	if err := checkProject(r.client.endpoint.listing(), req); err != nil {
+		r.g.monitor.record(r, req, time.Now(), messages.Result{}, err)
 		return messages.Result{}, err
 	}
 	req.Caller = r.caller(req)
 	if r.modern && req.Method != messages.Complete {
-		return r.relayModern(req)
+		return relayModern(r, req)
 	}
 	return r.do(r.ctx, req)
 }
 
-// do hands a request to the tree, and accounts for it.
+// do hands a request to the System, and records its outcome.
 func (r *request) do(ctx context.Context, req *messages.Request) (messages.Result, error) {
 	began := time.Now()
 	res, err := r.client.endpoint.view.Do(ctx, *req)
-	r.account(req, began, res, err)
+	r.g.monitor.record(r, req, began, res, err)
 	return res, err
 }
 
@@ -101,8 +74,8 @@ func (r *request) caller(req *messages.Request) messages.Caller {
 	c := messages.Caller{
 		ID:           r.callerID(req),
 		Dir:          r.client.dir,
-		Capabilities: r.terms.capabilities,
-		LogLevel:     r.terms.logLevel,
+		Capabilities: r.state.capabilities,
+		LogLevel:     r.state.logLevel,
 		Waiting:      r.out.yield,
 		Ask:          r.ask,
 	}
@@ -113,17 +86,17 @@ func (r *request) caller(req *messages.Request) messages.Caller {
 		c.Log = r.log
 	}
 	if canApprove(c.Capabilities) {
-		c.Approve = r.client.endpoint.approver(c.Ask)
+		c.Approve = approver(r.client.endpoint, c.Ask)
 	}
 	return c
 }
 
-// callerID names the client to the tree. A request without a session stands
+// callerID names the client to the System. A request without a session stands
 // alone, so that it is never asked another's question, unless its server keeps
 // an instance for each client.
 func (r *request) callerID(req *messages.Request) string {
-	if r.client.alias != "" && !r.terms.initialized {
-		if l := r.client.endpoint.listing(); len(l.personal()) > 0 && l.personal()[l.target(req).Server] {
+	if r.client.sessionlessKey != "" && !r.state.initialized {
+		if l := r.client.endpoint.listing(); len(l.perClient()) > 0 && l.perClient()[l.target(req).Server] {
 			return r.identity()
 		}
 	}
@@ -132,10 +105,10 @@ func (r *request) callerID(req *messages.Request) string {
 
 // identity is the same for all requests of one client, as far as we can tell.
 func (r *request) identity() string {
-	if r.client.alias == "" || r.terms.initialized {
+	if r.client.sessionlessKey == "" || r.state.initialized {
 		return r.client.id
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", r.client.alias, jsonrpc.GetString(r.meta.info, "name")))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", r.client.sessionlessKey, jsonrpc.GetString(r.meta.info, "name")))
 	return fmt.Sprintf("client-%x", sum[:12])
 }
 
@@ -148,15 +121,15 @@ func (r *request) progress(p messages.Progress) {
 // wantsLogs is true of a client that set a level. A legacy one that did not is
 // sent what the server volunteers, if it is sure to understand a stream.
 func (r *request) wantsLogs() bool {
-	if r.terms.logLevel != "" || r.modern {
-		return r.terms.logLevel != ""
+	if r.state.logLevel != "" || r.modern {
+		return r.state.logLevel != ""
 	}
 	header := r.out.header()
-	return header == nil || acceptanceOf(header).events == named
+	return header == nil || parseAccept(header).events == acceptedByName
 }
 
 func (r *request) log(params json.RawMessage) {
-	if !r.wantsLogs() || notification.Severity(jsonrpc.GetString(params, "level")) < notification.Severity(r.terms.logLevel) {
+	if !r.wantsLogs() || notification.Severity(jsonrpc.GetString(params, "level")) < notification.Severity(r.state.logLevel) {
 		return
 	}
 	r.notify("notifications/message", params)
@@ -168,7 +141,7 @@ func (r *request) log(params json.RawMessage) {
 func (r *request) failed(err error) reply {
 	if rpc, ok := errors.AsType[*messages.RPCError](err); ok {
 		if r.modern && rpc.Code == jsonrpc.CodeURLElicitationRequired && jsonrpc.Get(r.params, "inputResponses") == nil {
-			if result := visitsRequired(rpc, r.terms.capabilities); result != nil {
+			if result := urlInputRequired(rpc, r.state.capabilities); result != nil {
 				return reply{result: result}
 			}
 		}
@@ -196,7 +169,7 @@ func toolError(err error) reply {
 	return reply{result: fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}],"isError":true}`, jsonrpc.Quote(err.Error()))}
 }
 
-// isKind reports whether err is the tree's error of one of the kinds.
+// isKind reports whether err is the System's error of one of the kinds.
 func isKind(err error, kinds ...messages.ErrorKind) bool {
 	e, ok := errors.AsType[*messages.Error](err)
 	return ok && slices.Contains(kinds, e.Kind)

@@ -14,12 +14,15 @@ import (
 // codeCancelled is the code that LSP and several MCP SDKs give a cancelled request.
 const codeCancelled = -32800
 
+// errPanicked answers a request that panicked. The panic itself goes only to the log.
+var errPanicked = &messages.RPCError{Code: jsonrpc.CodeInternalError, Message: "the gateway panicked; the request may have been carried out"}
+
 // A reply is the answer to one request. The zero value is no answer.
 type reply struct {
 	result json.RawMessage // an object, shared with others
-	// lead holds members to put before the result's own, which saves a copy.
-	lead string
-	err  *messages.RPCError
+	// extraMembers holds members to put before the result's own, which saves a copy.
+	extraMembers string
+	err          *messages.RPCError
 	// status is the HTTP status, when it is not 200.
 	status int
 }
@@ -95,8 +98,8 @@ func (r reply) frame(scratch []byte, id json.RawMessage) frame {
 		body = bytes.Clone(body)
 		jsonrpc.Flatten(body)
 	}
-	if r.lead != "" {
-		head = append(append(head, '{'), r.lead...)
+	if r.extraMembers != "" {
+		head = append(append(head, '{'), r.extraMembers...)
 		body = bytes.TrimLeft(bytes.TrimLeft(body, " \t")[1:], " \t")
 		if body[0] != '}' {
 			head = append(head, ',')

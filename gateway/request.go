@@ -3,8 +3,8 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
-	"strings"
 	"sync"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
@@ -12,24 +12,25 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// A carrier is the transport's side of one message from a client.
-type carrier interface {
+// A responder is how one message from a client is answered: over HTTP or on a stream.
+type responder interface {
 	// send writes a message ahead of the reply, and reports whether it could.
 	send(f frame) bool
 	// yield is called before a request waits, and lets later messages be read.
 	// Until then they keep their order. Further calls do nothing.
 	yield()
-	// gone is closed when the client can no longer listen or answer.
-	gone() <-chan struct{}
+	// disconnected is closed when the client can no longer listen or answer.
+	disconnected() <-chan struct{}
 	// header returns the HTTP request's header, or nil.
 	header() http.Header
 }
 
-// A request is one request from a client, while it runs.
+// A request is one request from a client, while it runs. Each method of the protocol
+// is a function of it: see dispatch.
 type request struct {
 	g      *Gateway
 	client *client
-	out    carrier
+	out    responder
 	ctx    context.Context
 	cancel context.CancelFunc
 
@@ -40,8 +41,8 @@ type request struct {
 	modern bool
 	// wrapped marks a call that came inside one of search.CallTool.
 	wrapped bool
-	// terms are the client's, or on a modern request its own.
-	terms terms
+	// state is the client's, or on a modern request what its _meta says.
+	state clientState
 
 	mu        sync.Mutex
 	questions []string // the ids of those put to a legacy client
@@ -82,100 +83,53 @@ func isID(value json.RawMessage) bool {
 	return len(value) > 0 && (value[0] == '"' || value[0] == '-' || '0' <= value[0] && value[0] <= '9')
 }
 
-// receive handles one message, which parsing left with the error malformed, and
-// returns the id and the reply to send, if any.
-func (g *Gateway) receive(c *client, out carrier, m jsonrpc.Message, malformed error) (json.RawMessage, reply) {
-	id := m.ID
-	if !isID(id) {
-		id = nil
-	}
-	switch {
-	case malformed != nil:
-		return id, unreadable(malformed)
-	case m.Method == "" && (m.Result != nil || m.Error != nil):
-		c.answered(m)
-		return nil, reply{}
-	case m.Method == "":
-		return id, failf(jsonrpc.CodeInvalidRequest, "the message has no method").withStatus(http.StatusBadRequest)
-	case isNotification(m):
-		if m.Method == "notifications/cancelled" {
-			c.withdraw(jsonrpc.Get(m.Params, "requestId"))
-		}
-		return nil, reply{}
-	case id == nil:
-		return nil, failf(jsonrpc.CodeInvalidRequest, "an id must be a string or a number").withStatus(http.StatusBadRequest)
-	}
-
-	r := &request{g: g, client: c, out: out, id: id, method: m.Method, params: m.Params, meta: readMeta(m.Params)}
-	if !c.begin(r) {
-		return id, busy("this client already has %d requests running; this one was not sent", maxRequests)
-	}
-	answer := r.admit()
+// run carries out the request, and returns its reply, or none if it panics.
+func (r *request) run() reply {
+	defer r.g.work.Recover()
+	defer r.cancelQuestion("")
+	answer := admit(r)
 	if answer.none() {
 		answer = r.dispatch()
 	}
-	r.retract("")
-	if !c.end(r) {
-		return id, reply{}
-	}
 	if r.modern {
-		answer = modernReply(r.method, answer)
+		return modernReply(r.method, answer)
 	}
-	return id, answer
-}
-
-// isNotification also takes the null id that some clients give a notification.
-func isNotification(m jsonrpc.Message) bool {
-	return m.ID == nil || jsonrpc.IsNull(m.ID) && strings.HasPrefix(m.Method, "notifications/")
-}
-
-// admit settles the request's era and terms. It returns a refusal, or nothing.
-func (r *request) admit() reply {
-	if !jsonrpc.IsNull(r.params) && !jsonrpc.IsObject(r.params) {
-		return invalidParams("params must be an object")
-	}
-	if refusal := r.negotiate(); !refusal.none() {
-		return refusal.withStatus(http.StatusBadRequest)
-	}
-	if r.g.serving.Err() != nil && !r.g.parking.issued(jsonrpc.GetString(r.params, "requestState")) {
-		return busy("the gateway is shutting down; this request was not sent")
-	}
-	return reply{}
+	return answer
 }
 
 func (r *request) dispatch() reply {
 	switch r.method {
 	case "tools/call", "prompts/get":
-		return r.invoke()
+		return serveCall(r)
 	case "resources/read":
-		return r.read()
+		return serveRead(r)
 	case "completion/complete":
-		return r.complete()
+		return serveComplete(r)
 	case "tools/list":
-		return r.list(toolList)
+		return serveList(r, toolList)
 	case "prompts/list":
-		return r.list(promptList)
+		return serveList(r, promptList)
 	case "resources/list":
-		return r.list(resourceList)
+		return serveList(r, resourceList)
 	case "resources/templates/list":
-		return r.list(templateList)
+		return serveList(r, templateList)
 	case "server/discover":
-		return r.discover()
+		return serveDiscover(r)
 	case "subscriptions/listen":
-		return r.listen()
+		return serveListen(r)
 	}
 	if !r.modern {
 		switch r.method {
 		case "initialize":
-			return r.initialize()
+			return serveInitialize(r)
 		case "ping":
 			return success("{}")
 		case "logging/setLevel":
-			return r.setLevel()
+			return serveSetLevel(r)
 		case "resources/subscribe":
-			return r.subscribe()
+			return serveSubscribe(r)
 		case "resources/unsubscribe":
-			return r.unsubscribe()
+			return serveUnsubscribe(r)
 		}
 	}
 	return failf(jsonrpc.CodeMethodNotFound, "there is no method %.200q", r.method)
@@ -186,19 +140,52 @@ func (r *request) notify(method string, params json.RawMessage) bool {
 	return r.out.send(frameOf(jsonrpc.AppendNotification(nil, method, params)))
 }
 
-// settled returns the listing, once it has the servers that were starting.
-func (r *request) settled() *listing {
-	r.g.scout(r.ctx, r.client, messages.Caller{Capabilities: r.terms.capabilities, Waiting: r.out.yield, Ask: r.ask})
-	return r.client.endpoint.settled(r.ctx, r.g.startupEnd(), r.out.yield)
+// awaitListing returns the listing, once it has the servers that were starting.
+func (r *request) awaitListing() *listing {
+	listProjectServers(r.ctx, r.client, messages.Caller{Capabilities: r.state.capabilities, Waiting: r.out.yield, Ask: r.ask})
+	return r.client.endpoint.awaitListing(r.ctx, r.g.startupEnd(), r.out.yield)
 }
 
-func (r *request) list(kind listKind) reply {
-	if jsonrpc.GetString(r.params, "cursor") != "" {
-		return invalidParams("the cursor is not ours: every list is one page")
+// ask sends a legacy client a request, beside the reply that it is waiting for.
+func (r *request) ask(ctx context.Context, q messages.Question) (json.RawMessage, error) {
+	if err := checkCapability(r.state.capabilities, q); err != nil {
+		return nil, err
 	}
-	l := r.settled()
-	if !r.modern {
-		r.client.feed.saw(l, kind)
+	if r.modern {
+		return nil, cannotAnswer(r.method + " cannot ask for input")
 	}
-	return reply{result: l.list(kind, r.modern).result}
+	id, answer := r.client.questions.expect()
+	defer r.client.questions.forget(id)
+	r.mu.Lock()
+	r.questions = append(r.questions, id)
+	r.mu.Unlock()
+	if !r.out.send(frameOf(jsonrpc.AppendRequest(nil, json.RawMessage(id), q.Method, legacyParams(q)))) {
+		return nil, cannotAnswer("it has gone, or takes no event stream")
+	}
+	select {
+	case m := <-answer:
+		return answerOf(m)
+	case <-r.out.disconnected():
+	case <-ctx.Done():
+		r.cancelQuestion(id)
+		return nil, ctx.Err()
+	}
+	select {
+	case m := <-answer: // sent just before it left
+		return answerOf(m)
+	default:
+		return nil, cannotAnswer("it has gone")
+	}
+}
+
+// cancelQuestion tells the client that a question, or with no id every question, needs
+// no answer any more. The reply waits for it, since over HTTP nothing can follow.
+func (r *request) cancelQuestion(id string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, open := range r.questions {
+		if (id == "" || id == open) && r.client.questions.forget(open) != nil {
+			r.notify("notifications/cancelled", fmt.Appendf(nil, `{"requestId":%s}`, open))
+		}
+	}
 }

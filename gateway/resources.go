@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -12,14 +13,14 @@ import (
 
 // locate returns the server that a client's URI belongs to and its own form of
 // the URI, or else a refusal.
-func (r *request) locate(uri string) (server, own string, refusal reply) {
+func locate(r *request, uri string) (server, own string, refusal reply) {
 	e := r.client.endpoint
 	if !e.merged() {
 		return e.server, uri, reply{}
 	}
 	table := e.listing().uris()
 	if !table.Claimed(uri) {
-		table = r.settled().uris()
+		table = r.awaitListing().uris()
 	}
 	own, servers := table.Route(uri)
 	switch len(servers) {
@@ -40,12 +41,12 @@ func notFound(uri string) reply {
 		withData(fmt.Appendf(nil, `{"uri":%s}`, jsonrpc.Quote(uri)))
 }
 
-func (r *request) read() reply {
+func serveRead(r *request) reply {
 	var req messages.Request
-	refusal := r.split(&req, "uri")
+	refusal := r.parseParams(&req, "uri")
 	uri := req.Name
 	if refusal.none() {
-		req.Server, req.Name, refusal = r.locate(uri)
+		req.Server, req.Name, refusal = locate(r, uri)
 	}
 	if !refusal.none() {
 		return refusal
@@ -73,9 +74,9 @@ func requalify(object json.RawMessage, qualifier string) json.RawMessage {
 	return jsonrpc.Set(object, "uri", jsonrpc.Quote(qualifier+uri))
 }
 
-// relink makes the resource links of a tool's result or a prompt lead back to
+// rewriteLinks makes the resource links of a tool's result or a prompt lead back to
 // the server that sent them.
-func relink(res messages.Result, table *uris.Table) json.RawMessage {
+func rewriteLinks(res messages.Result, table *uris.Table) json.RawMessage {
 	block := func(block json.RawMessage) json.RawMessage {
 		own := jsonrpc.GetString(block, "uri")
 		if own == "" || jsonrpc.GetString(block, "type") != "resource_link" {
@@ -108,9 +109,57 @@ func mapElements(object json.RawMessage, key string, change func(json.RawMessage
 	if !changed {
 		return object
 	}
-	array := []byte("[")
-	for _, element := range elements {
-		array = appendItem(array, element)
+	return jsonrpc.Set(object, key, jsonrpc.Array(elements...))
+}
+
+// watch queues a resource's updates on a notifier until ctx ends. It returns a
+// refusal, or nothing.
+func watch(ctx context.Context, r *request, uri string, n *notifier) reply {
+	server, own, refusal := locate(r, uri)
+	if !refusal.none() {
+		return refusal
 	}
-	return jsonrpc.Set(object, key, append(array, ']'))
+	req := &messages.Request{Server: server}
+	if err := checkProject(r.client.endpoint.listing(), req); err != nil {
+		return r.failed(err)
+	}
+	caller := messages.Caller{ID: r.callerID(req), Dir: r.client.dir, Capabilities: r.state.capabilities}
+	qualifier := strings.TrimSuffix(uri, own)
+	err := r.client.endpoint.view.Watch(ctx, server, own, caller, func(params json.RawMessage) {
+		if qualified := requalify(params, qualifier); qualified != nil {
+			params = qualified
+		}
+		n.queueUpdate(params)
+	})
+	if err != nil {
+		return r.failed(err)
+	}
+	return reply{}
+}
+
+func serveSubscribe(r *request) reply {
+	c, uri := r.client, jsonrpc.GetString(r.params, "uri")
+	if uri == "" {
+		return invalidParams(`%s needs a string "uri"`, r.method)
+	}
+	ctx, refusal := c.addWatch(uri)
+	if ctx == nil {
+		return refusal
+	}
+	r.out.yield()
+	// The subscription outlives the request, but only once it has succeeded.
+	keep := context.AfterFunc(r.ctx, func() { c.dropWatch(uri) })
+	if refusal := watch(ctx, r, uri, &c.notifier); !refusal.none() {
+		if keep() {
+			c.dropWatch(uri)
+		}
+		return refusal
+	}
+	keep()
+	return success("{}")
+}
+
+func serveUnsubscribe(r *request) reply {
+	r.client.dropWatch(jsonrpc.GetString(r.params, "uri"))
+	return success("{}")
 }

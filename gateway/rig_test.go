@@ -63,10 +63,11 @@ func (s setup) start(t *testing.T, backends ...backend) *rig {
 	t.Helper()
 	r := &rig{t: t, servers: map[string]*faults.Server{}}
 	for _, b := range backends {
-		var err error
-		if r.servers[b.Server.Name], err = faults.New(b.Script); err != nil {
+		server, err := faults.New(b.Script)
+		if err != nil {
 			t.Fatal(err)
 		}
+		r.servers[b.Server.Name] = server
 		s.config.Servers = append(s.config.Servers, b.Server)
 	}
 	var err error

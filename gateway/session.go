@@ -30,7 +30,7 @@ type sessions struct {
 
 	mu    sync.Mutex
 	byID  map[string]*session
-	taken int
+	taken int // places, by sessions and listens
 }
 
 // reserve takes a place, if one is free.
@@ -94,7 +94,7 @@ func (t *sessions) done(s *session) {
 	s.lastUsed = now
 }
 
-// listen makes stop the session's listener. The one before it is ended, since a
+// listen records how to stop the session's new GET stream. The one before it is ended, since a
 // client that opens another has lost that one.
 func (t *sessions) listen(s *session, stop context.CancelFunc) {
 	t.mu.Lock()
@@ -119,7 +119,7 @@ func (t *sessions) expire(s *session) {
 	expired := left <= 0 && t.remove(s)
 	t.mu.Unlock()
 	if expired {
-		s.leave()
+		s.close()
 	}
 }
 
@@ -128,7 +128,7 @@ func (t *sessions) close(s *session) {
 	removed := t.remove(s)
 	t.mu.Unlock()
 	if removed {
-		s.leave()
+		s.close()
 	}
 }
 

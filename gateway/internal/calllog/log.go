@@ -140,7 +140,10 @@ func (l *Log) run(w io.Writer) {
 		_, err := w.Write(batch.Bytes())
 		if err == nil {
 			reported = lost
-		} else if l.lost.Add(n); !failing {
+		} else {
+			l.lost.Add(n)
+		}
+		if err != nil && !failing {
 			l.opts.Logger.Warn().Err(err).Msg("the call log cannot be written; calls go on")
 		}
 		failing = err != nil

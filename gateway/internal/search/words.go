@@ -25,7 +25,8 @@ func words(text string) []string {
 		if unicode.IsUpper(r) && unicode.IsLower(last) || isUnspaced(r) || isUnspaced(last) {
 			spaced.WriteByte(' ')
 		}
-		if last = r; unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) {
+		last = r
+		if unicode.IsLetter(r) || unicode.IsDigit(r) || unicode.IsMark(r) {
 			spaced.WriteRune(unicode.ToLower(r))
 		} else {
 			spaced.WriteByte(' ')

@@ -13,66 +13,66 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// lateRetry is how long the outcome of a call that ended while parked is kept.
+// lateRetry is how long the outcome of a call that ended while suspended is kept.
 const lateRetry = time.Minute
 
-// parking holds the calls that wait for a retry. A state is random, and good for
+// suspendedCalls holds the calls that wait for a retry. A requestState is random, and good for
 // one use by the caller and request that it was issued to.
-type parking struct {
+type suspendedCalls struct {
 	limits config.Gateway
 	// prefix tells our states from those of servers, which pass through.
 	prefix string
 
 	mu      sync.Mutex
-	byState map[string]*parked
+	byState map[string]*resumableCall
 }
 
-func (k *parking) issued(state string) bool { return strings.HasPrefix(state, k.prefix) }
+func (s *suspendedCalls) issued(state string) bool { return strings.HasPrefix(state, s.prefix) }
 
-func (k *parking) put(p *parked) (state string, ok bool) {
-	state = k.prefix + rand.Text()
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.limits.MaxSessions > 0 && len(k.byState) >= k.limits.MaxSessions {
+func (s *suspendedCalls) put(call *resumableCall) (state string, ok bool) {
+	state = s.prefix + rand.Text()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.limits.MaxSessions > 0 && len(s.byState) >= s.limits.MaxSessions {
 		return "", false
 	}
-	k.byState[state], p.state = p, state
-	p.expiry = time.AfterFunc(k.limits.SessionTimeout, func() {
-		if k.take(state, p.binding) != nil {
-			p.cancel()
+	s.byState[state], call.state = call, state
+	call.expiry = time.AfterFunc(s.limits.SessionTimeout, func() {
+		if s.take(state, call.binding) != nil {
+			call.cancel()
 		}
 	})
 	return state, true
 }
 
-func (k *parking) take(state string, b binding) *parked {
-	k.mu.Lock()
-	p := k.byState[state]
-	k.mu.Unlock()
+func (s *suspendedCalls) take(state string, b binding) *resumableCall {
+	s.mu.Lock()
+	call := s.byState[state]
+	s.mu.Unlock()
 	// Comparing arguments can be slow, and must hold up nobody else.
-	if p == nil || !p.binding.matches(b) {
+	if call == nil || !call.binding.matches(b) {
 		return nil
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.byState[state] == nil {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byState[state] == nil {
 		return nil
 	}
-	delete(k.byState, state)
-	p.expiry.Stop()
-	return p
+	delete(s.byState, state)
+	call.expiry.Stop()
+	return call
 }
 
-// ended shortens the stay of a call that no longer needs its answer.
-func (k *parking) ended(p *parked) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.byState[p.state] != nil {
-		p.expiry.Reset(min(lateRetry, k.limits.SessionTimeout))
+// ended brings forward the expiry of a call that no longer needs its answer.
+func (s *suspendedCalls) ended(call *resumableCall) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.byState[call.state] != nil {
+		call.expiry.Reset(min(lateRetry, s.limits.SessionTimeout))
 	}
 }
 
-// A binding is what a retry must repeat to take up a parked call.
+// A binding is what a retry must repeat to resume a suspended call.
 type binding struct {
 	endpoint             *endpoint
 	caller, server, name string

@@ -13,9 +13,9 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 )
 
-// A feed is what a client has yet to hear outside its requests. It holds state
+// A notifier sends a client the notifications that belong to no request. It holds state
 // and not a history, so a client that does not listen costs a bounded amount.
-type feed struct {
+type notifier struct {
 	wake chan struct{}
 
 	mu sync.Mutex
@@ -24,45 +24,45 @@ type feed struct {
 	updates []json.RawMessage // the params of resources/updated
 }
 
-// start takes l for what the client knows, where it has not listed for itself.
-func (f *feed) start(l *listing) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+// setBaseline takes the client to know the lists of l, where it has not listed for itself.
+func (n *notifier) setBaseline(l *listing) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	for kind := range listKinds {
-		if f.seen[kind] == (digest{}) {
-			f.seen[kind] = l.digest(kind)
+		if n.seen[kind] == (digest{}) {
+			n.seen[kind] = l.digest(kind)
 		}
 	}
 }
 
-// saw notes that the client was given a list.
-func (f *feed) saw(l *listing, kind listKind) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.seen[kind] = l.digest(kind)
-	f.poke() // l may be out of date already
+// markSeen notes that the client was given a list.
+func (n *notifier) markSeen(l *listing, kind listKind) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.seen[kind] = l.digest(kind)
+	n.signal() // l may be out of date already
 }
 
-// post queues a resource's update, unless the same one is still queued.
-func (f *feed) post(params json.RawMessage) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	queued := slices.ContainsFunc(f.updates, func(other json.RawMessage) bool { return bytes.Equal(other, params) })
-	if !queued && len(f.updates) < maxSubscriptions {
-		f.updates = append(f.updates, params)
-		f.poke()
+// queueUpdate queues a resource's update, unless the same one is still queued.
+func (n *notifier) queueUpdate(params json.RawMessage) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	queued := slices.ContainsFunc(n.updates, func(other json.RawMessage) bool { return bytes.Equal(other, params) })
+	if !queued && len(n.updates) < maxSubscriptions {
+		n.updates = append(n.updates, params)
+		n.signal()
 	}
 }
 
-func (f *feed) poke() {
+func (n *notifier) signal() {
 	select {
-	case f.wake <- struct{}{}:
+	case n.wake <- struct{}{}:
 	default:
 	}
 }
 
-// An announcement is a notification that a feed has ready.
-type announcement struct {
+// A notice is a notification that is ready to be sent.
+type notice struct {
 	method string
 	params json.RawMessage
 }
@@ -82,31 +82,32 @@ func topics() []topic {
 }
 
 // take returns what the client must be told to catch up with l.
-func (f *feed) take(l *listing, wanted []topic) []announcement {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	var announcements []announcement
+func (n *notifier) take(l *listing, wanted []topic) []notice {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var notices []notice
 	for _, t := range wanted {
-		before := f.seen
+		before := n.seen
 		for _, kind := range t.lists {
 			if before[kind] != (digest{}) {
-				f.seen[kind] = l.digest(kind)
+				n.seen[kind] = l.digest(kind)
 			}
 		}
-		if f.seen != before {
-			announcements = append(announcements, announcement{method: t.method})
+		if n.seen != before {
+			notices = append(notices, notice{method: t.method})
 		}
 	}
-	for _, params := range f.updates {
-		announcements = append(announcements, announcement{"notifications/resources/updated", params})
+	for _, params := range n.updates {
+		notices = append(notices, notice{"notifications/resources/updated", params})
 	}
-	f.updates = nil
-	return announcements
+	n.updates = nil
+	return notices
 }
 
-// follow sends a feed's announcements until ctx ends, the gateway stops serving, or
-// send fails. Servers that come up at launch are no news, since lists wait for them.
-func (g *Gateway) follow(ctx context.Context, e *endpoint, f *feed, wanted []topic, send func(announcement) bool) {
+// run sends notifications until ctx ends, the gateway stops serving, or send fails.
+// Servers that come up at launch are not reported, since lists wait for them.
+func (n *notifier) run(ctx context.Context, c *client, wanted []topic, send func(notice) bool) {
+	g, e := c.g, c.endpoint
 	var launch <-chan time.Time
 	if wait := time.Until(g.startupEnd()); wait > 0 {
 		launch = time.After(wait)
@@ -114,17 +115,17 @@ func (g *Gateway) follow(ctx context.Context, e *endpoint, f *feed, wanted []top
 	for {
 		changed := e.view.Changed()
 		l := e.listing()
-		for _, n := range f.take(l, wanted) {
-			if !send(n) {
+		for _, m := range n.take(l, wanted) {
+			if !send(m) {
 				return
 			}
 		}
 		if !l.partial || launch == nil {
-			f.start(l)
+			n.setBaseline(l)
 		}
 		select {
 		case <-changed:
-		case <-f.wake:
+		case <-n.wake:
 		case <-launch:
 			launch = nil
 		case <-ctx.Done():
@@ -135,8 +136,8 @@ func (g *Gateway) follow(ctx context.Context, e *endpoint, f *feed, wanted []top
 	}
 }
 
-// listen serves a modern client's subscription until either side ends it.
-func (r *request) listen() reply {
+// serveListen serves a modern client's subscription until either side ends it.
+func serveListen(r *request) reply {
 	filter := jsonrpc.Get(r.params, "notifications")
 	resources := slices.Collect(jsonrpc.Elements(jsonrpc.Get(filter, "resourceSubscriptions")))
 	if len(resources) > maxSubscriptions {
@@ -149,15 +150,15 @@ func (r *request) listen() reply {
 	r.out.yield()
 	go func() {
 		select {
-		case <-r.out.gone():
+		case <-r.out.disconnected():
 			r.cancel()
 		case <-r.ctx.Done():
 		}
 	}()
 
-	e, f := r.client.endpoint, &feed{wake: make(chan struct{}, 1)}
+	e, n := r.client.endpoint, &notifier{wake: make(chan struct{}, 1)}
 	if l := e.listing(); !l.partial {
-		f.start(l)
+		n.setBaseline(l)
 	}
 	wanted := slices.DeleteFunc(topics(), func(t topic) bool { return string(jsonrpc.Get(filter, t.key)) != "true" })
 	granted := []byte("{")
@@ -166,7 +167,7 @@ func (r *request) listen() reply {
 	}
 	watched := []byte("[")
 	for _, raw := range resources {
-		if uri, ok := jsonrpc.String(raw); ok && r.watch(r.ctx, uri, f).none() {
+		if uri, ok := jsonrpc.String(raw); ok && watch(r.ctx, r, uri, n).none() {
 			watched = appendItem(watched, raw)
 		}
 	}
@@ -180,6 +181,6 @@ func (r *request) listen() reply {
 	if !r.notify("notifications/subscriptions/acknowledged", tag(fmt.Appendf(nil, `{"notifications":%s}}`, granted))) {
 		return failf(jsonrpc.CodeInvalidRequest, "a listen must accept text/event-stream")
 	}
-	r.g.follow(r.ctx, e, f, wanted, func(n announcement) bool { return r.notify(n.method, tag(n.params)) })
+	n.run(r.ctx, r.client, wanted, func(m notice) bool { return r.notify(m.method, tag(m.params)) })
 	return reply{result: tag(nil)}
 }
