@@ -1,20 +1,18 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
-	"io"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
-	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
@@ -60,7 +58,7 @@ does not answer is not added, unless you give --no-probe.`,
 				add.entry, err = f.entry()
 			}
 			if err != nil {
-				return misused(cmd, err)
+				return usageError(cmd, err)
 			}
 			return a.add(cmd.Context(), add)
 		},
@@ -76,15 +74,17 @@ func (a *app) add(ctx context.Context, add *addition) error {
 		return err
 	}
 	if f.auth.value == "header" {
-		if add.token, err = a.readToken(ctx); err != nil {
+		line, err := a.prompter.Secret(ctx, "Bearer token: ")
+		if err != nil {
 			return err
 		}
+		add.token = strings.TrimPrefix(strings.TrimSpace(line), "Bearer ")
 	}
 	// The probe runs on a draft, so that other edits need not wait for it.
 	if err := add.put(draft); err != nil {
-		return &exitError{exitUsage, err}
+		return exit.AsUsage(err)
 	}
-	status, err := a.vet(ctx, draft, add)
+	status, err := a.probeDraft(ctx, draft, add)
 	if err != nil {
 		return err
 	}
@@ -108,13 +108,13 @@ func (a *app) add(ctx context.Context, add *addition) error {
 	if add.NeedsLogin {
 		a.stdout.Printf("It needs a login. Run %s.\n", advice.Command("login", a.profile, add.Name))
 	}
-	return exitWith(status)
+	return exit.With(status)
 }
 
 // put makes the addition in a profile's files.
 func (add *addition) put(h *setup.Home) (err error) {
 	if !add.flags.force && (h.Has(add.Name) || h.HermesHas(add.Name)) {
-		return usagef("server %q exists already; --force replaces it", add.Name)
+		return exit.Usagef("server %q exists already; --force replaces it", add.Name)
 	}
 	entry := add.entry
 	var stashed []string
@@ -124,7 +124,7 @@ func (add *addition) put(h *setup.Home) (err error) {
 			name = h.StashToken(add.Name, add.token)
 			stashed = []string{name}
 		} else if !h.Defines(name) && os.Getenv(name) == "" {
-			return usagef("--auth header needs a token: give it on stdin, or set %s in %s", name, h.EnvPath())
+			return exit.Usagef("--auth header needs a token: give it on stdin, or set %s in %s", name, h.EnvPath())
 		}
 		entry = entry.With(document.Text("Bearer ${"+name+"}"), "headers", "Authorization")
 	}
@@ -136,88 +136,48 @@ func (add *addition) put(h *setup.Home) (err error) {
 	return err
 }
 
-// vet checks and probes the drafted server, and lets a person choose its tools. The
-// status is that of a failure which they chose to save in spite of.
-func (a *app) vet(ctx context.Context, draft *setup.Home, add *addition) (status int, err error) {
+// probeDraft checks and probes the drafted server, and lets a person choose its tools. The
+// status is nonzero if the probe failed and they chose to save the server anyway.
+func (a *app) probeDraft(ctx context.Context, draft *setup.Home, add *addition) (status int, err error) {
 	f := add.flags
 	cfg, err := draft.Load()
 	if err != nil {
-		return 0, &exitError{exitUsage, err}
+		return 0, exit.AsUsage(err)
 	}
-	server, err := findServer(cfg, add.Name)
+	server, err := oneshot.Find(cfg, add.Name)
 	if err != nil {
 		return 0, err
 	}
 	if server.Err != nil {
-		return 0, usagef("server %q is not added: %s", add.Name, redact.New(server.Secrets).String(server.Err.Error()))
+		return 0, exit.Usagef("server %q is not added: %s", add.Name, redact.New(server.Secrets).String(server.Err.Error()))
 	}
 	if f.noProbe || f.dryRun {
-		return exitDone, nil
+		return exit.OK, nil
 	}
-	tools, err := a.ownTools(ctx, cfg, server)
+	tools, err := oneshot.AllTools(ctx, cfg, server, a.sessionOptions())
 	failed, isFailure := errors.AsType[*messages.Error](err)
 	switch {
 	case err == nil:
 		add.Tools = toolNames(tools)
-		if len(tools) > 1 && a.asks(&f.editFlags) && a.prompter.Confirm(ctx, "It has "+count(len(tools), "tool")+". Choose among them?") {
+		if len(tools) > 1 && a.mayPrompt(&f.editFlags) && a.prompter.Confirm(ctx, "It has "+count(len(tools), "tool")+". Choose among them?") {
 			if add.Tools, err = a.checklist(ctx, tools, add.Tools); err == nil && len(add.Tools) < len(tools) {
 				add.entry = add.entry.With(document.Texts(add.Tools...), "tools", "include")
 			}
 		}
-		return exitDone, errors.Join(err, ctx.Err())
+		return exit.OK, errors.Join(err, ctx.Err())
 	case !isFailure:
 		return 0, err
 	case failed.Kind == messages.NeedsLogin && !add.written.Has("headers"):
 		add.NeedsLogin = true
-		return exitDone, nil
+		return exit.OK, nil
 	}
-	failed.Next = insteadOfTesting(failed.Next, server.Kind() == config.Stdio)
 	status = a.report(failed)
-	if !a.asks(&f.editFlags) || !a.prompter.Confirm(ctx, "Save it anyway, turned off?") {
+	if !a.mayPrompt(&f.editFlags) || !a.prompter.Confirm(ctx, "Save it anyway, turned off?") {
 		a.notef("Nothing was added. --no-probe adds it unchecked.")
-		return 0, exitWith(status)
+		return 0, exit.With(status)
 	}
 	add.entry, add.Enabled = add.entry.With(document.Bare("false"), "enabled"), false
 	return status, nil
-}
-
-// readToken returns the first line of stdin, which a terminal does not echo.
-func (a *app) readToken(ctx context.Context) (string, error) {
-	read := func() ([]byte, error) {
-		line, err := bufio.NewReader(a.stdin).ReadBytes('\n')
-		if errors.Is(err, io.EOF) {
-			err = nil
-		}
-		return line, err
-	}
-	if in, ok := a.stdin.(*os.File); ok && term.IsTerminal(int(in.Fd())) {
-		fd := int(in.Fd())
-		state, err := term.GetState(fd)
-		if err != nil {
-			return "", err
-		}
-		// An interrupt leaves the read behind, with the echo off.
-		defer func() {
-			_ = term.Restore(fd, state)
-			a.stderr.Printf("\n")
-		}()
-		a.stderr.Printf("Bearer token: ")
-		read = func() ([]byte, error) { return term.ReadPassword(fd) }
-	}
-	line, err := readAll(ctx, read)
-	return strings.TrimPrefix(strings.TrimSpace(string(line)), "Bearer "), err
-}
-
-// ownTools connects to a server and returns all its tools, whatever its filters say.
-func (a *app) ownTools(ctx context.Context, cfg *config.Config, server *config.Server) (tools []messages.Tool, err error) {
-	server.Tools = config.Tools{NoResources: true, NoPrompts: true}
-	probeErr := a.probe(ctx, cfg, []*config.Server{server}, func(s *session, server *config.Server) {
-		tools, err = s.Catalog().Tools, s.failure(server)
-	})
-	if probeErr != nil {
-		return nil, probeErr
-	}
-	return tools, err
 }
 
 func toolNames(tools []messages.Tool) []string {

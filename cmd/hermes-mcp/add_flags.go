@@ -96,13 +96,16 @@ func (f *addFlags) parse(cmd *cobra.Command, line []string) error {
 func (f *addFlags) entry() (*document.Node, error) {
 	entry := new(document.Node)
 	set := func(text string, path ...string) { entry = entry.With(document.Text(text), path...) }
-	if f.url != "" {
+	switch {
+	case f.url != "":
 		set(f.url, "url")
-	} else if set(f.command, "command"); filepath.Base(f.command) != f.command {
-		set(anchored(f.command), "command")
+	case filepath.Base(f.command) == f.command:
+		set(f.command, "command")
+	default:
+		set(absoluteIfFile(f.command), "command")
 	}
 	if len(f.args) > 0 {
-		entry = entry.With(document.Texts(f.args...).MapText(func(_ []string, arg string) string { return anchored(arg) }), "args")
+		entry = entry.With(document.Texts(f.args...).MapText(func(_ []string, arg string) string { return absoluteIfFile(arg) }), "args")
 	}
 	if f.cwd != "" {
 		dir, err := filepath.Abs(f.cwd)
@@ -113,7 +116,7 @@ func (f *addFlags) entry() (*document.Node, error) {
 	}
 	var passed []string
 	for _, word := range f.env {
-		switch name, value, given, err := variable(word); {
+		switch name, value, given, err := parseEnv(word); {
 		case err != nil:
 			return nil, err
 		case given:
@@ -124,7 +127,7 @@ func (f *addFlags) entry() (*document.Node, error) {
 		}
 	}
 	for _, word := range f.headers {
-		name, value, err := header(word)
+		name, value, err := parseHeader(word)
 		if err != nil {
 			return nil, err
 		}
@@ -142,9 +145,9 @@ func (f *addFlags) entry() (*document.Node, error) {
 	return entry, nil
 }
 
-// anchored makes the path of a file in this directory absolute, so that the server
+// absoluteIfFile makes the path of a file in this directory absolute, so that the server
 // starts from any other. Only a word with a dot or a slash is taken for a path.
-func anchored(word string) string {
+func absoluteIfFile(word string) string {
 	if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && strings.ContainsAny(word, `./\`) {
 		if path, err := filepath.Abs(word); err == nil {
 			return editors.Escape(path)

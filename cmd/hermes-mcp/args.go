@@ -29,7 +29,7 @@ func oneServerOrAll(all *bool) cobra.PositionalArgs {
 }
 
 // serverAnd accepts a server, then the named arguments, and then others if more is
-// set. With no names, the server may be left out. A command after -- takes its place.
+// set. With no names, the server may be left out. A command after -- takes its endpoint.
 func serverAnd(more bool, names ...string) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		want, dash := append([]string{"SERVER"}, names...), cmd.ArgsLenAtDash()

@@ -11,14 +11,15 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/content"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/params"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/model"
 )
 
 type callFlags struct {
-	*targetFlags
 	json        *bool
 	render, yes bool
 }
@@ -36,50 +37,38 @@ array. key:=json is sent as it is. Both are laid over --args.`,
   hermes-mcp call echo message=hello -- npx -y @modelcontextprotocol/server-everything`,
 		Args: serverAnd(true, "TOOL"),
 	}
-	f := &callFlags{targetFlags: a.newTargetFlags(cmd), json: jsonFlag(cmd)}
+	f := &callFlags{json: jsonFlag(cmd)}
 	argsFlag(cmd)
 	cmd.Flags().BoolVar(&f.render, "render", false, "print the outcome as a model would be given it")
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "approve the call on an untrusted server")
 	cmd.MarkFlagsMutuallyExclusive("json", "render")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error { return a.call(cmd, f, args) }
+	a.runRequest(cmd, func(ctx context.Context, s *oneshot.Session, tool string, given params.Arguments) error {
+		return a.call(ctx, f, s, tool, given)
+	})
 	return cmd
 }
 
-func (a *app) call(cmd *cobra.Command, f *callFlags, args []string) error {
-	ctx := cmd.Context()
-	t, args, err := a.target(cmd, f.targetFlags, args)
-	if err != nil {
-		return err
-	}
-	given, err := a.arguments(cmd, args[1:])
-	if err != nil {
-		return err
-	}
-	s, err := a.connect(ctx, t)
-	if err != nil {
-		return err
-	}
-	defer s.end()
-
-	req := messages.Request{Name: args[0], Caller: messages.Caller{Approve: s.approver(f.yes)}}
+func (a *app) call(ctx context.Context, f *callFlags, s *oneshot.Session, tool string, given params.Arguments) (err error) {
+	redactor := s.Redactor(s.Servers[0])
+	req := messages.Request{Name: tool, Caller: messages.Caller{Approve: a.approver(f.yes, redactor)}}
 	// For a tool that is not offered, the supervisor's refusal says why.
 	tools := s.Catalog().Tools
 	if i := slices.IndexFunc(tools, func(t messages.Tool) bool { return t.Original == req.Name }); i >= 0 {
-		if req.Arguments, err = a.typed(given, req.Name, params.Of(tools[i].InputSchema)); err != nil {
+		if req.Arguments, err = a.encodeArguments(given, req.Name, params.Of(tools[i].InputSchema)); err != nil {
 			return err
 		}
-		if t.servers[0].Untrusted && !tools[i].ReadOnly && !f.yes && !a.prompter.Interactive() {
+		if s.Servers[0].Untrusted && !tools[i].ReadOnly && req.Caller.Approve == nil {
 			return &messages.Error{
 				Kind: messages.NeedsApproval, Server: tools[i].Server, Name: req.Name, RetrySafe: true,
 				Cause: "the server is untrusted, and the tool is not read-only", Next: "Add --yes, or call it on a terminal.",
 			}
 		}
 	}
-	result, err := s.request(ctx, req)
+	result, err := s.Request(ctx, req)
 
 	switch {
 	case f.render:
-		a.stdout.Line(s.renderer().Render(s.Catalog(), result, err))
+		a.stdout.Line(renderer(s.Config.Home).Render(s.Catalog(), result, err))
 	case err != nil:
 	case *f.json:
 		err = a.stdout.RawJSON(result.Raw)
@@ -87,7 +76,7 @@ func (a *app) call(cmd *cobra.Command, f *callFlags, args []string) error {
 		err = a.printToolResult(result)
 	}
 	if err == nil && result.IsError {
-		return s.toolFailed(req.Name, result)
+		return a.toolFailed(tool, result, redactor)
 	}
 	return err
 }
@@ -105,26 +94,25 @@ func (a *app) printToolResult(result messages.Result) error {
 }
 
 // toolFailed quotes the start of what the tool said, unless it is on the screen already.
-func (s *session) toolFailed(tool string, result messages.Result) error {
+func (a *app) toolFailed(tool string, result messages.Result, redactor *redact.Redactor) error {
 	const quoted = 200
 	said := ""
-	if text := result.Text(); text != "" && !s.app.stdout.IsTerminal() {
-		said = ": " + terminal.Clip(firstLine(s.redactor(s.servers[0]).String(text)), quoted)
+	if text := result.Text(); text != "" && !a.stdout.IsTerminal() {
+		said = ": " + terminal.Clip(firstLine(redactor.String(text)), quoted)
 	}
 	return fmt.Errorf("server %q: %q: the tool reports an error%s", result.Server, tool, said)
 }
 
 // renderer saves media under the profile, if there is one.
-func (s *session) renderer() model.Renderer {
-	if s.config.Home == "" {
+func renderer(home string) model.Renderer {
+	if home == "" {
 		return model.Renderer{}
 	}
-	return model.Renderer{MediaDir: filepath.Join(s.config.Home, "hermes-mcp", "cache", "media")}
+	return model.Renderer{MediaDir: filepath.Join(home, "hermes-mcp", "cache", "media")}
 }
 
 // approver returns what decides whether an untrusted tool may run, or nil if nothing can.
-func (s *session) approver(yes bool) func(context.Context, messages.Approval) (bool, error) {
-	a := s.app
+func (a *app) approver(yes bool, redactor *redact.Redactor) func(context.Context, messages.Approval) (bool, error) {
 	switch {
 	case yes:
 		return func(context.Context, messages.Approval) (bool, error) { return true, nil }
@@ -133,7 +121,7 @@ func (s *session) approver(yes bool) func(context.Context, messages.Approval) (b
 	}
 	return func(ctx context.Context, ask messages.Approval) (bool, error) {
 		a.notef("Server %q is untrusted, and its tool %q is not read-only.", ask.Tool.Server, ask.Tool.Original)
-		a.stderr.Printf("  arguments: %s\n", printable.Line(string(s.redactor(s.servers[0]).JSON(ask.Arguments))))
+		a.stderr.Printf("  arguments: %s\n", printable.Line(string(redactor.JSON(ask.Arguments))))
 		return a.prompter.Confirm(ctx, "Call it?"), nil
 	}
 }

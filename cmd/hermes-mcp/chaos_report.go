@@ -57,11 +57,11 @@ func (a *app) printChaosReport(r *chaos.Report, whole bool) {
 		out.Printf("  %s %s\n", out.Paint(terminal.Yellow, "note     "), printable.Line(note))
 	}
 
-	verdict := out.Paint(terminal.Green, "passed")
+	result := out.Paint(terminal.Green, "passed")
 	if !r.OK {
-		verdict = out.Paint(terminal.Red, "failed")
+		result = out.Paint(terminal.Red, "failed")
 	}
-	out.Printf("\n%s %s with seed %d: %s and %s in %.1fs\n", out.Paint(terminal.Bold, printable.Line(r.Scenario)), verdict, r.Seed,
+	out.Printf("\n%s %s with seed %d: %s and %s in %.1fs\n", out.Paint(terminal.Bold, printable.Line(r.Scenario)), result, r.Seed,
 		count(r.Servers, "server"), count(r.Faults, "fault"), r.Elapsed.Seconds())
 	if r.Calls > 0 {
 		out.Printf("  %s: %s\n", count(r.Calls, "call"), commonestFirst(r.Outcomes))

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
@@ -58,7 +59,7 @@ Exit status: 0 nothing broke, 1 something did, 2 a bad scenario or config.`,
 		RunE: func(cmd *cobra.Command, paths []string) error {
 			err := a.chaosRun(cmd.Context(), &f, paths)
 			if errors.Is(err, chaos.ErrScenario) {
-				return usagef("%w", err)
+				return exit.AsUsage(err)
 			}
 			return err
 		},
@@ -99,8 +100,7 @@ func (a *app) chaosRun(ctx context.Context, f *chaosRunFlags, paths []string) er
 	if err != nil {
 		return err
 	}
-	log, flush := a.logger(zerolog.Disabled)
-	defer flush()
+	log := a.logger(zerolog.Disabled)
 	opts := chaos.Options{Seed: f.seed, Duration: time.Duration(f.duration), Logger: log}
 	if slices.ContainsFunc(scenarios, (*chaos.Scenario).NeedsConfig) {
 		if opts.Config, err = a.loadConfig(); err != nil {
@@ -110,9 +110,9 @@ func (a *app) chaosRun(ctx context.Context, f *chaosRunFlags, paths []string) er
 	var reports []*chaos.Report
 	// A file that cannot be written is found out now, and an old result does not linger.
 	if err := f.writeJUnit(reports); err != nil {
-		return usagef("%w", err)
+		return exit.AsUsage(err)
 	}
-	status := exitDone
+	status := exit.OK
 	for _, scenario := range scenarios {
 		opts.Progress = a.chaosProgress(scenario.Name())
 		report, err := chaos.Run(ctx, scenario, opts)
@@ -120,8 +120,9 @@ func (a *app) chaosRun(ctx context.Context, f *chaosRunFlags, paths []string) er
 		if err != nil {
 			return err
 		}
-		if reports = append(reports, report); !report.OK {
-			status = exitFailed
+		reports = append(reports, report)
+		if !report.OK {
+			status = exit.Failed
 		}
 		if !*f.asJSON {
 			a.printChaosReport(report, f.timeline)
@@ -135,7 +136,7 @@ func (a *app) chaosRun(ctx context.Context, f *chaosRunFlags, paths []string) er
 	if err := errors.Join(err, f.writeJUnit(reports)); err != nil {
 		return err
 	}
-	return exitWith(status)
+	return exit.With(status)
 }
 
 func (f *chaosRunFlags) writeJUnit(reports []*chaos.Report) error {

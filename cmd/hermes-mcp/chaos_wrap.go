@@ -17,6 +17,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 )
 
 func (a *app) chaosWrapCommand() *cobra.Command {
@@ -56,7 +57,7 @@ The kinds are:
 			for _, text := range texts {
 				f, err := faults.Parse(text)
 				if err != nil {
-					return usagef("%w", err)
+					return exit.AsUsage(err)
 				}
 				plan.Faults = append(plan.Faults, f)
 			}
@@ -71,9 +72,9 @@ The kinds are:
 			server.Stderr = os.Stderr
 			status, err := faults.Wrap(cmd.Context(), plan, server, a.stdin, a.stdout)
 			if err != nil {
-				return usagef("%w", err)
+				return exit.AsUsage(err)
 			}
-			return exitWith(status)
+			return exit.With(status)
 		},
 	}
 	flags := cmd.Flags()
@@ -100,11 +101,11 @@ func faultKinds() string {
 func (a *app) wrapURL(ctx context.Context, plan faults.Plan, address string, port uint16) error {
 	target, err := url.Parse(address)
 	if err != nil {
-		return usagef("--url: %w", errors.Unwrap(err)) // The error quotes the URL, which may hold a secret.
+		return exit.Usagef("--url: %w", errors.Unwrap(err)) // The error quotes the URL, which may hold a secret.
 	}
 	proxy, err := faults.Proxy(ctx, plan, target, nil)
 	if err != nil {
-		return usagef("%w", err)
+		return exit.AsUsage(err)
 	}
 	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
 	if err != nil {

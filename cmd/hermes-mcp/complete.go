@@ -13,7 +13,7 @@ import (
 // starts nothing, and keeps quiet about a config that is broken.
 func (a *app) completeServer(_ *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var names []string
-	if cfg, err := config.Load(a.configOptions()...); err == nil && len(args) == 0 {
+	if cfg, err := config.Load(a.configSource()...); err == nil && len(args) == 0 {
 		for _, s := range cfg.Servers {
 			names = append(names, s.Name)
 		}

@@ -10,8 +10,10 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/form"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -62,15 +64,15 @@ func (a *app) configure(ctx context.Context, f *editFlags, s selection, given bo
 	}
 	cfg, err := h.Load()
 	if err != nil {
-		return &exitError{exitUsage, err}
+		return exit.AsUsage(err)
 	}
-	server, err := findServer(cfg, s.Name)
+	server, err := oneshot.Find(cfg, s.Name)
 	if err != nil {
 		return err
 	}
 	if !given {
 		if !a.prompter.Interactive() {
-			return usagef("the checklist needs a terminal; give --include, --exclude or --all")
+			return exit.Usagef("the checklist needs a terminal; give --include, --exclude or --all")
 		}
 		var changed bool
 		if s.Include, changed, err = a.chooseTools(ctx, cfg, server); err != nil || !changed {
@@ -100,7 +102,7 @@ func (a *app) configure(ctx context.Context, f *editFlags, s selection, given bo
 // so that those which the server adds later are offered too.
 func (a *app) chooseTools(ctx context.Context, cfg *config.Config, server *config.Server) (include []string, changed bool, err error) {
 	filter := server.Tools
-	tools, err := a.ownTools(ctx, cfg, server)
+	tools, err := oneshot.AllTools(ctx, cfg, server, a.sessionOptions())
 	if err != nil {
 		return nil, false, err
 	}
@@ -128,7 +130,7 @@ func (a *app) checklist(ctx context.Context, tools []messages.Tool, chosen []str
 	for i, tool := range tools {
 		items[i] = form.Item{Name: tool.Original, Note: firstLine(tool.Description), Ticked: slices.Contains(chosen, tool.Original)}
 	}
-	chosen, err := a.filler().Checklist(ctx, items)
+	chosen, err := a.forms.Checklist(ctx, items)
 	if errors.Is(err, io.EOF) {
 		err = errors.New("the input ended, so nothing was changed")
 	}

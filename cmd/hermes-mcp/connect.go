@@ -2,12 +2,11 @@ package main
 
 import (
 	"context"
-	"errors"
-	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/daemon"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/stdioproxy"
@@ -27,56 +26,31 @@ It offers every server merged, or SERVER under its own names.`,
 		Args:              optionalServer,
 		ValidArgsFunction: a.completeServer,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			place, err := a.place()
+			endpoint, err := control.Locate(a.configSource()...)
 			if err != nil {
 				return err
 			}
-			if place.SafeMode {
-				return usagef("HERMES_SAFE_MODE is set, so no servers are offered")
+			if endpoint.SafeMode {
+				return exit.Usagef("HERMES_SAFE_MODE is set, so no servers are offered")
 			}
-			req := control.Request{Op: control.Attach, Profile: place.Profile, Dir: workDir(), Search: search}
+			req := control.Request{Op: control.Attach, Profile: endpoint.Profile, Dir: workDir(), Search: search}
 			if len(args) > 0 {
 				req.Server = args[0]
 			}
-			if a.prompter.Interactive() {
-				a.notef("Waiting for an MCP client on stdin. This command belongs in an editor's config.")
+			dial := func(ctx context.Context) (stdioproxy.Link, control.Limits, error) {
+				conn, limits, err := daemon.Attach(ctx, endpoint, req)
+				if err == nil {
+					a.noteVersion(conn.Info)
+				}
+				return conn, limits, err
 			}
-			in, out, restore := polled(a.stdin, a.stdout)
-			defer restore()
-			err = stdioproxy.Run(cmd.Context(), in, out, stdioproxy.Options{
-				Join: func(ctx context.Context) (stdioproxy.Link, control.Limits, error) { return a.attach(ctx, place, req) },
-				Note: func(text string) { a.warnf("%s", text) },
+			return a.serveStdio("This command belongs in an editor's config.", func(in io.Reader, out io.Writer) error {
+				return stdioproxy.Run(cmd.Context(), in, out, stdioproxy.Options{Join: dial, Note: func(text string) { a.warnf("%s", text) }})
 			})
-			if terminal.ReaderLeft(err) {
-				return nil
-			}
-			return err
 		},
 	}
 	cmd.Flags().BoolVar(&search, "search", false, "offer tools that search, describe and call, in place of all the others")
 	return cmd
-}
-
-func (a *app) attach(ctx context.Context, place control.Place, req control.Request) (stdioproxy.Link, control.Limits, error) {
-	const attempts = 3 // a gateway may be leaving just as we come
-	for attempt := 1; ; attempt++ {
-		conn, err := daemon.Join(ctx, place)
-		if err != nil {
-			err = fmt.Errorf("the gateway cannot start: %w", err)
-		} else if reply, refusal := conn.Ask(ctx, req); refusal == nil {
-			a.noteVersion(conn.Info)
-			return conn, reply.Limits, nil
-		} else {
-			err = refusal
-			_ = conn.Close()
-		}
-		if _, broken := errors.AsType[daemon.ConfigError](err); broken {
-			err = &exitError{exitUsage, err}
-		}
-		if attempt == attempts || !errors.Is(err, control.ErrNone) {
-			return nil, control.Limits{}, err
-		}
-	}
 }
 
 // noteVersion points out a gateway that an upgrade has left running.

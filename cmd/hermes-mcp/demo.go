@@ -27,8 +27,7 @@ supervisor does about it. It needs no config, and reads and writes no files.`,
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		log, flush := a.logger(zerolog.Disabled)
-		defer flush()
+		log := a.logger(zerolog.Disabled)
 		out := a.stdout
 		if *asJSON {
 			var lines []demo.Line
@@ -63,13 +62,13 @@ func (a *app) demoPrinter() func(demo.Line) {
 			out.Printf("\n%s\n", out.Paint(terminal.Bold, fmt.Sprintf("%d. %s", scenes, l.Text)))
 			return
 		}
-		mark, style := demoLook(l)
+		mark, style := demoStyle(l)
 		out.Printf("  %s  %-6s  %s  %s\n", out.Paint(terminal.Faint, fmt.Sprintf("%5.2fs", l.At.Seconds())), l.Server,
 			out.Paint(style, fmt.Sprintf("%s %-10s", mark, l.Label)), strings.ReplaceAll(printable.Text(l.Text), "\n", hanging))
 	}
 }
 
-func demoLook(l demo.Line) (mark string, style terminal.Style) {
+func demoStyle(l demo.Line) (mark string, style terminal.Style) {
 	switch state := messages.State(l.Label); {
 	case l.Kind == demo.Call:
 		return "→", terminal.Cyan

@@ -2,15 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
 	"os"
 	"path/filepath"
 
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
-	"github.com/hermes-mcp/hermes-mcp/internal/service/daemon"
 )
 
 // editFlags belong to every verb that changes mcp.toml.
@@ -24,7 +22,7 @@ func (f *editFlags) register(cmd *cobra.Command, yesUsage string) {
 	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")
 }
 
-// did returns the first form of a verb, or in a dry run "Would" and the second.
+// did returns the past tense of a verb, or in a dry run "Would" and its plain form.
 func (f *editFlags) did(past, present string) string {
 	if f.dryRun {
 		return "Would " + present
@@ -32,8 +30,8 @@ func (f *editFlags) did(past, present string) string {
 	return past
 }
 
-// asks reports whether there is a person to put a question to.
-func (a *app) asks(f *editFlags) bool {
+// mayPrompt reports whether the flags and the terminal allow a prompt.
+func (a *app) mayPrompt(f *editFlags) bool {
 	return !f.yes && !f.json && !f.dryRun && a.prompter.Interactive()
 }
 
@@ -41,11 +39,11 @@ func (a *app) asks(f *editFlags) bool {
 func (a *app) openHome() (*setup.Home, error) {
 	h, err := setup.Open(a.profile)
 	if err != nil {
-		return nil, &exitError{exitUsage, err}
+		return nil, exit.AsUsage(err)
 	}
 	for _, file := range a.configFiles {
 		if path, _ := filepath.Abs(file); path != h.Path() {
-			return nil, usagef("this verb edits only %s, so it takes no --config; HERMES_HOME and --profile choose another", h.Path())
+			return nil, exit.Usagef("this verb edits only %s, so it takes no --config; HERMES_HOME and --profile choose another", h.Path())
 		}
 	}
 	if os.Getenv("HERMES_MCP_CONFIG") != "" {
@@ -56,11 +54,7 @@ func (a *app) openHome() (*setup.Home, error) {
 
 // edit makes a change to the profile's files, and saves it unless this is a dry run.
 func (a *app) edit(ctx context.Context, f *editFlags, change, then func(*setup.Home) error) (err error) {
-	defer func() {
-		if _, decided := errors.AsType[*exitError](err); err != nil && !decided {
-			err = &exitError{exitUsage, err}
-		}
-	}()
+	defer func() { err = exit.AsUsage(err) }()
 	if !f.dryRun {
 		return setup.Edit(ctx, a.profile, change, then)
 	}
@@ -72,32 +66,4 @@ func (a *app) edit(ctx context.Context, f *editFlags, change, then func(*setup.H
 		return err
 	}
 	return then(h)
-}
-
-// probe connects afresh to servers of a config as the background gateway would,
-// which leaves their packages and their lists in the caches that it reads.
-func (a *app) probe(ctx context.Context, cfg *config.Config, servers []*config.Server, each func(*session, *config.Server)) error {
-	work, err := daemon.WorkDir(cfg.Home)
-	if err != nil {
-		return err
-	}
-	for _, s := range servers {
-		if s.Kind() == config.Stdio && s.Dir == "" && s.Share != config.ShareProject {
-			s.Dir = work
-		}
-	}
-	t := &target{config: cfg, servers: servers, asGateway: true}
-	t.afresh()
-	s, err := a.start(ctx, t)
-	if err != nil {
-		return err
-	}
-	defer s.end()
-	if err := s.await(ctx, nil, nil); err != nil {
-		return err
-	}
-	for _, server := range servers {
-		each(s, server)
-	}
-	return nil
 }

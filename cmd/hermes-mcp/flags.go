@@ -64,16 +64,17 @@ func (d *duration) Set(text string) error {
 	return nil
 }
 
-// variable reads a word of --env. One that is not given a value passes on our own.
-func variable(word string) (name, value string, given bool, err error) {
-	if name, value, given = strings.Cut(word, "="); name == "" {
+// parseEnv reads a word of --env. A name with no value passes on our own.
+func parseEnv(word string) (name, value string, given bool, err error) {
+	name, value, given = strings.Cut(word, "=")
+	if name == "" {
 		err = errors.New("--env takes NAME=value or NAME")
 	}
 	return name, value, given, err
 }
 
-// header reads a word of --header.
-func header(word string) (name, value string, err error) {
+// parseHeader reads a word of --header.
+func parseHeader(word string) (name, value string, err error) {
 	i := strings.IndexAny(word, ":=")
 	if i < 1 {
 		return "", "", errors.New("--header takes 'Name: value'")

@@ -2,21 +2,18 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/daemon"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
-	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
@@ -25,13 +22,13 @@ type importFlags struct {
 	apply, undo, probe, noProbe bool
 }
 
-// An imported is what `import --json` prints.
-type imported struct {
+// An importResult is what `import --json` prints.
+type importResult struct {
 	*setup.Import
-	Config  string         `json:"config"`
-	DryRun  bool           `json:"dryRun"`
-	Applied []setup.Change `json:"applied,omitzero"`
-	Probes  []finding      `json:"probes,omitzero"`
+	Config  string          `json:"config"`
+	DryRun  bool            `json:"dryRun"`
+	Applied []setup.Change  `json:"applied,omitzero"`
+	Probes  []oneshot.Check `json:"probes,omitzero"`
 
 	envFile string
 }
@@ -56,7 +53,7 @@ It starts a server only to probe it, and changes an editor's file only with --ap
 				return a.importServers(cmd.Context(), &f, files)
 			}
 			if len(files) > 0 {
-				return usagef("--undo restores every file that --apply changed, and takes no FILE")
+				return exit.Usagef("--undo restores every file that --apply changed, and takes no FILE")
 			}
 			return a.undoImport(cmd.Context(), &f.editFlags)
 		},
@@ -75,10 +72,10 @@ It starts a server only to probe it, and changes an editor's file only with --ap
 }
 
 func (a *app) importServers(ctx context.Context, f *importFlags, files []string) error {
-	result := imported{DryRun: f.dryRun}
-	program, err := ownPath()
+	result := importResult{DryRun: f.dryRun}
+	program, err := daemon.Executable()
 	if f.apply && err != nil {
-		return usagef("%w", err)
+		return exit.AsUsage(err)
 	}
 	var cfg *config.Config
 	err = a.edit(ctx, &f.editFlags, func(h *setup.Home) (err error) {
@@ -110,25 +107,22 @@ func (a *app) importServers(ctx context.Context, f *importFlags, files []string)
 	}
 
 	if servers := toProbe(cfg, result.Import, f.probe); len(servers) > 0 && a.wantsProbe(ctx, f, len(servers)) {
-		began := time.Now()
-		err := a.probe(ctx, cfg, servers, func(s *session, server *config.Server) {
-			found := s.examine(server, began)
-			if result.Probes = append(result.Probes, found); found.Error != nil {
-				status = together(status, a.report(found.Error))
-			} else if !f.json {
-				a.stdout.Printf("%s: %s, %s\n", printable.Line(found.Name), a.stdout.Paint(terminal.Green, "ok"), count(len(found.Tools), "tool"))
-			}
-		})
+		s, err := oneshot.Probe(ctx, cfg, servers, a.sessionOptions())
 		if err != nil {
 			return err
 		}
-	}
-	if f.json {
-		if err := a.stdout.JSON(result); err != nil {
-			return err
+		defer s.End()
+		for _, server := range servers {
+			c := s.Check(server)
+			result.Probes = append(result.Probes, c)
+			if c.Error != nil {
+				status = exit.Combine(status, a.report(c.Error))
+			} else if !f.json {
+				a.stdout.Printf("%s: %s, %s\n", printable.Line(c.Name), a.stdout.Paint(terminal.Green, "ok"), count(len(c.Tools), "tool"))
+			}
 		}
 	}
-	return exitWith(status)
+	return a.finish(status, f.json, result)
 }
 
 // toProbe returns the enabled servers that were just added, or all that were found.
@@ -147,45 +141,18 @@ func (a *app) wantsProbe(ctx context.Context, f *importFlags, n int) bool {
 	if f.noProbe || f.dryRun {
 		return false
 	}
-	return f.probe || f.yes || a.asks(&f.editFlags) &&
+	return f.probe || f.yes || a.mayPrompt(&f.editFlags) &&
 		a.prompter.Confirm(ctx, fmt.Sprintf("Start %s once now, to check them and warm their caches?", count(n, "server")))
-}
-
-// builtByGoRun matches where `go run` puts a program: in its work directory, or its cache.
-var builtByGoRun = lazy.Regexp(`/(go-build\d+/b\d+/exe|[0-9a-f]{64}-d)/[^/]+$`)
-
-// ownPath returns a lasting absolute path to this program. It prefers the one on PATH,
-// which outlasts an upgrade when it is a package manager's link.
-func ownPath() (string, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return "", fmt.Errorf("find this program's path: %w", err)
-	}
-	if builtByGoRun().MatchString(filepath.ToSlash(self)) {
-		return "", errors.New("--apply gives the editors this program's path, and `go run` does not keep the program; install it with `go install`, and run that")
-	}
-	if onPath, err := exec.LookPath("hermes-mcp"); err == nil && filepath.IsAbs(onPath) {
-		a, errA := os.Stat(self)
-		b, errB := os.Stat(onPath)
-		if errA == nil && errB == nil && os.SameFile(a, b) {
-			return onPath, nil
-		}
-	}
-	return self, nil
 }
 
 func (a *app) undoImport(ctx context.Context, f *editFlags) error {
 	changes, err := setup.Undo(ctx, a.profile, f.dryRun)
 	if err != nil {
-		return &exitError{exitUsage, err}
+		return exit.AsUsage(err)
 	}
 	status := a.reportChanges(f, changes, f.did("Restored", "restore")+" %s in %s")
-	if f.json {
-		if err := a.stdout.JSON(changes); err != nil {
-			return err
-		}
-	} else if len(changes) == 0 {
+	if len(changes) == 0 && !f.json {
 		a.stdout.Printf("Nothing to undo.\n")
 	}
-	return exitWith(status)
+	return a.finish(status, f.json, changes)
 }

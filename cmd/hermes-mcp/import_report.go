@@ -6,13 +6,14 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
-func (a *app) printImport(f *importFlags, r *imported) {
+func (a *app) printImport(f *importFlags, r *importResult) {
 	out := a.stdout
 	if len(r.Servers) == 0 {
 		out.Printf("No servers were found. Name a file with `hermes-mcp import FILE`, or use `hermes-mcp add`.\n")
@@ -81,10 +82,10 @@ func describeOutcome(s *setup.Found) terminal.Cell {
 // reportChanges prints what was done to editors' files, in a format that takes the
 // servers and the file, and returns the exit status.
 func (a *app) reportChanges(f *editFlags, changes []setup.Change, format string) int {
-	status := exitDone
+	status := exit.OK
 	for _, c := range changes {
 		if c.Error != "" {
-			status = a.report(usagef("%s is left as it is: %s", c.Path, c.Error))
+			status = a.report(exit.Usagef("%s is left as it is: %s", c.Path, c.Error))
 		}
 		if f.json {
 			continue

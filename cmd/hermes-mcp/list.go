@@ -13,8 +13,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 )
 
-// A listed is a server as `list --json` shows it.
-type listed struct {
+// A listedServer is a server as `list --json` shows it.
+type listedServer struct {
 	Name      string           `json:"name"`
 	Transport config.Transport `json:"transport"`
 	Enabled   bool             `json:"enabled"`
@@ -36,10 +36,10 @@ func (a *app) listCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		all := []listed{}
+		all := []listedServer{}
 		rows := [][]terminal.Cell{terminal.Row(terminal.Faint, "NAME", "TRANSPORT", "STATUS", "TOOLS", "SOURCE", "TARGET")}
 		for _, s := range cfg.Servers {
-			l := listed{Name: s.Name, Transport: s.Kind(), Enabled: !s.Disabled, Source: s.Source}
+			l := listedServer{Name: s.Name, Transport: s.Kind(), Enabled: !s.Disabled, Source: s.Source}
 			status := terminal.Cell{Text: "enabled", Style: terminal.Green}
 			switch {
 			case s.Disabled:

@@ -12,7 +12,9 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/browser"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -48,7 +50,7 @@ one that it ends up at, or use --flow device.`,
 func isLocal(s *config.Server) bool { return s.Kind() == config.Stdio }
 
 func noLogin(s *config.Server) error {
-	return usagef("server %q runs on stdio, and has no login. Its credentials go in its env.", s.Name)
+	return exit.Usagef("server %q runs on stdio, and has no login. Its credentials go in its env.", s.Name)
 }
 
 func (a *app) login(ctx context.Context, f *loginFlags, names []string) error {
@@ -56,42 +58,43 @@ func (a *app) login(ctx context.Context, f *loginFlags, names []string) error {
 	if err != nil {
 		return err
 	}
-	if !f.all && isLocal(t.servers[0]) {
-		return noLogin(t.servers[0])
+	if !f.all && isLocal(t.Servers[0]) {
+		return noLogin(t.Servers[0])
 	}
-	t.servers = slices.DeleteFunc(t.servers, isLocal)
-	t.afresh()
-	t.connectWithin(surveyWait)
-	s, err := a.start(ctx, t)
+	t.Servers = slices.DeleteFunc(t.Servers, isLocal)
+	t.DisableLazy()
+	t.DefaultConnectTimeout(oneshot.ListTimeout)
+	s, err := oneshot.Start(ctx, t, a.sessionOptions())
 	if err != nil {
 		return err
 	}
-	defer s.end()
+	defer s.End()
 
-	status, tried := exitDone, 0
-	for _, server := range t.servers {
+	status, tried := exit.OK, 0
+	for _, server := range t.Servers {
 		if f.all && server.OAuth == nil {
 			// Only its answer tells whether it wants a login.
-			if err := s.await(ctx, func(o messages.Offer) bool { return o.Server != server.Name }, nil); err != nil {
+			if err := s.WaitFor(ctx, server); err != nil {
 				return err
 			}
-			if s.status(server.Name).Parked != messages.ParkedForLogin {
+			if s.StatusOf(server).Parked != messages.ParkedForLogin {
 				continue
 			}
 		}
 		tried++
-		err := s.own.Login(ctx, server.Name, a.loginUI(server.Name, f))
+		err := s.System.Login(ctx, server.Name, a.loginUI(server.Name, f))
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
-		if status = together(status, a.report(err)); err == nil {
+		status = exit.Combine(status, a.report(err))
+		if err == nil {
 			a.stdout.Printf("Logged in to %s.\n", printable.Line(server.Name))
 		}
 	}
 	if tried == 0 {
 		a.notef("No server uses OAuth or asks for a login.")
 	}
-	return exitWith(status)
+	return exit.With(status)
 }
 
 func (a *app) loginUI(server string, f *loginFlags) messages.Login {
@@ -123,12 +126,12 @@ func (a *app) loginUI(server string, f *loginFlags) messages.Login {
 	}
 }
 
-// pastedRedirect returns nothing at the end of input, which leaves it to the browser.
+// pastedRedirect returns "" at the end of input, so that the login waits for the browser alone.
 func (a *app) pastedRedirect(ctx context.Context) (string, error) {
 	a.notef("Waiting for the browser. If it cannot reach this machine, paste the address that it ends up at.")
 	for {
 		line, err := a.prompter.Ask(ctx, "Address, or skip: ")
-		switch line = strings.TrimSpace(line); {
+		switch line := strings.TrimSpace(line); {
 		case err != nil:
 			return "", nil
 		case strings.EqualFold(line, "skip"):

@@ -8,6 +8,8 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
@@ -26,7 +28,7 @@ func (a *app) logoutCommand() *cobra.Command {
 			return err
 		}
 		if !all {
-			server, err := findServer(cfg, args[0])
+			server, err := oneshot.Find(cfg, args[0])
 			if err != nil {
 				return err
 			}
@@ -35,22 +37,26 @@ func (a *app) logoutCommand() *cobra.Command {
 			}
 			return a.logout(cfg, *server)
 		}
-		status := exitDone
+		status := exit.OK
 		for _, server := range cfg.Servers {
 			if !isLocal(&server) {
-				status = together(status, a.report(a.logout(cfg, server)))
+				status = exit.Combine(status, a.report(a.logout(cfg, server)))
 			}
 		}
-		return exitWith(status)
+		return exit.With(status)
 	}
 	return cmd
 }
 
-// logout starts no supervisor, which would use the tokens once more. It works on
-// an entry that is disabled too.
-func (a *app) logout(cfg *config.Config, server config.Server) error {
+// deleteLogin starts no supervisor, which would use the tokens once more. It works
+// on an entry that is disabled too.
+func deleteLogin(cfg *config.Config, server config.Server) error {
 	server = cfg.Resolve(server)
-	if err := oauth.New(&server, cfg.Home, zerolog.Nop()).Logout(); err != nil {
+	return oauth.New(&server, cfg.Home, zerolog.Nop()).Logout()
+}
+
+func (a *app) logout(cfg *config.Config, server config.Server) error {
+	if err := deleteLogin(cfg, server); err != nil {
 		return fmt.Errorf("server %q: %w", server.Name, err)
 	}
 	a.stdout.Printf("Logged out of %s.\n", printable.Line(server.Name))

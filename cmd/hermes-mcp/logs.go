@@ -8,7 +8,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/logfile"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
@@ -27,13 +29,13 @@ func (a *app) logsCommand() *cobra.Command {
 	most := cmd.Flags().UintP("lines", "n", 50, "begin with the last `number` of lines")
 	asJSON := cmd.Flags().Bool("json", false, "print each line as a JSON string")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		place, err := a.place()
+		endpoint, err := control.Locate(a.configSource()...)
 		if err != nil {
 			return err
 		}
-		log := &logfile.Reader{Path: place.Log()}
+		log := &logfile.Reader{Path: endpoint.Log()}
 		if len(args) > 0 {
-			if log.Path, err = serverLog(place, args[0]); err != nil {
+			if log.Path, err = serverLog(endpoint, args[0]); err != nil {
 				return err
 			}
 		}
@@ -66,18 +68,18 @@ func (a *app) logsCommand() *cobra.Command {
 
 // serverLog returns the file of a server's stderr. One that exists is shown even
 // when its entry is gone or the config is broken, which is when it is wanted.
-func serverLog(place control.Place, name string) (string, error) {
-	path := filepath.Join(place.Home, "hermes-mcp", "logs", store.Name(name)+".log")
+func serverLog(endpoint control.Endpoint, name string) (string, error) {
+	path := filepath.Join(endpoint.Home, "hermes-mcp", "logs", store.Name(name)+".log")
 	if _, err := os.Stat(path); !errors.Is(err, os.ErrNotExist) {
 		return path, err
 	}
-	cfg, err := config.Load(place.Options()...)
+	cfg, err := config.Load(endpoint.Options()...)
 	if err != nil {
-		return "", &exitError{exitUsage, err}
+		return "", exit.AsUsage(err)
 	}
-	server, err := findServer(cfg, name)
+	server, err := oneshot.Find(cfg, name)
 	if err == nil && server.Kind() != config.Stdio {
-		err = usagef("server %q is remote, so it has no stderr. Run `hermes-mcp status`, or `hermes-mcp logs` for the gateway's log.", name)
+		err = exit.Usagef("server %q is remote, so it has no stderr. Run `hermes-mcp status`, or `hermes-mcp logs` for the gateway's log.", name)
 	}
 	return path, err
 }

@@ -9,11 +9,12 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/gctune"
 )
 
 func main() {
-	chaos.Main() // The sample servers and the fronts of a chaos run are this program, run again.
+	chaos.Main() // The sample servers and the fault proxies of a chaos run are this program, run again.
 	gctune.WhenQuiet(2 * time.Second)
-	os.Exit(newApp(os.Stdin, os.Stdout, os.Stderr).run(interruptible(), os.Args[1:]))
+	os.Exit(newApp(os.Stdin, os.Stdout, os.Stderr).run(exit.SignalContext(), os.Args[1:]))
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -8,6 +9,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/content"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/params"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -19,31 +21,17 @@ func (a *app) promptCommand() *cobra.Command {
 		Example: "  hermes-mcp prompt everything args-prompt city=Lisbon",
 		Args:    serverAnd(true, "PROMPT"),
 	}
-	flags, asJSON := a.newTargetFlags(cmd), jsonFlag(cmd)
+	asJSON := jsonFlag(cmd)
 	argsFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		t, args, err := a.target(cmd, flags, args)
-		if err != nil {
-			return err
-		}
-		given, err := a.arguments(cmd, args[1:])
-		if err != nil {
-			return err
-		}
-		s, err := a.connect(cmd.Context(), t)
-		if err != nil {
-			return err
-		}
-		defer s.end()
-
-		req := messages.Request{Method: messages.GetPrompt, Name: args[0]}
+	a.runRequest(cmd, func(ctx context.Context, s *oneshot.Session, name string, given params.Arguments) (err error) {
+		req := messages.Request{Method: messages.GetPrompt, Name: name}
 		prompts := s.Catalog().Prompts
 		if i := slices.IndexFunc(prompts, func(p messages.Prompt) bool { return p.Original == req.Name }); i >= 0 {
-			if req.Arguments, err = a.typed(given, req.Name, params.OfPrompt(prompts[i].Raw)); err != nil {
+			if req.Arguments, err = a.encodeArguments(given, req.Name, params.OfPrompt(prompts[i].Raw)); err != nil {
 				return err
 			}
 		}
-		result, err := s.request(cmd.Context(), req)
+		result, err := s.Request(ctx, req)
 		switch {
 		case err != nil:
 			return err
@@ -52,7 +40,7 @@ func (a *app) promptCommand() *cobra.Command {
 		}
 		a.printMessages(content.OfPrompt(result.Raw))
 		return nil
-	}
+	})
 	return cmd
 }
 

@@ -1,9 +1,13 @@
 package main
 
 import (
+	"context"
+
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/content"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/params"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -15,18 +19,9 @@ func (a *app) readCommand() *cobra.Command {
 		Example: "  hermes-mcp read assets file:///logo.png > logo.png",
 		Args:    serverAnd(false, "URI"),
 	}
-	flags, asJSON := a.newTargetFlags(cmd), jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		t, args, err := a.target(cmd, flags, args)
-		if err != nil {
-			return err
-		}
-		s, err := a.connect(cmd.Context(), t)
-		if err != nil {
-			return err
-		}
-		defer s.end()
-		result, err := s.request(cmd.Context(), messages.Request{Method: messages.ReadResource, Name: args[0]})
+	asJSON := jsonFlag(cmd)
+	a.runRequest(cmd, func(ctx context.Context, s *oneshot.Session, uri string, _ params.Arguments) error {
+		result, err := s.Request(ctx, messages.Request{Method: messages.ReadResource, Name: uri})
 		switch {
 		case err != nil:
 			return err
@@ -35,14 +30,15 @@ func (a *app) readCommand() *cobra.Command {
 		default:
 			return a.printResource(content.OfResource(result.Raw))
 		}
-	}
+	})
 	return cmd
 }
 
 func (a *app) printResource(blocks []content.Block) error {
 	for _, block := range blocks {
 		if a.stdout.IsTerminal() || len(blocks) > 1 && !block.Binary() {
-			if a.stdout.Line(block.String()); block.Binary() {
+			a.stdout.Line(block.String())
+			if block.Binary() {
 				a.notef("Redirect stdout to get its bytes.")
 			}
 			continue

@@ -16,6 +16,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/demo"
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/doctor"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -56,11 +58,11 @@ func TestReleasedVerbsAndFlags(t *testing.T) {
 // printedJSON has a value of the type that each verb prints with --json. The verbs
 // that print a server's own JSON are left out.
 var printedJSON = map[string]any{
-	"list": []listed{}, "tools": []messages.Tool{}, "resources": []resource{}, "prompts": []messages.Prompt{},
-	"test": []finding{}, "doctor": []checkup{}, "approve": []reviewed{},
-	"status": []gatewayStatus{}, "restart": []outcome{}, "reload": []outcome{}, "stop": []outcome{},
-	"import": imported{}, "import --undo": []setup.Change{}, "add": addition{}, "remove": removal{}, "configure": selection{},
-	"chaos run": []chaos.Report{}, "demo": []demo.Line{}, "version": release{}, "logs": "",
+	"list": []listedServer{}, "tools": []messages.Tool{}, "resources": []resource{}, "prompts": []messages.Prompt{},
+	"test": []oneshot.Check{}, "doctor": []doctor.Report{}, "approve": []reviewedChange{},
+	"status": []gatewayStatus{}, "restart": []gatewayResult{}, "reload": []gatewayResult{}, "stop": []gatewayResult{},
+	"import": importResult{}, "import --undo": []setup.Change{}, "add": addition{}, "remove": removal{}, "configure": selection{},
+	"chaos run": []chaos.Report{}, "demo": []demo.Line{}, "version": versionInfo{}, "logs": "",
 }
 
 func TestReleasedJSONFields(t *testing.T) {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 )
 
@@ -17,28 +18,20 @@ func (a *app) reloadCommand() *cobra.Command {
 restart, after their calls finish. A broken file leaves the old config running.`,
 		Args: noArgs,
 	}
-	chosen, asJSON := pidFlag(cmd), jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		r, err := a.running(cmd.Context(), chosen)
-		if err != nil {
-			return err
-		}
-		defer r.close()
-		if len(r.conns) == 0 {
-			return r.none()
-		}
-		return a.tell(cmd.Context(), r, control.Request{Op: control.Reload}, *asJSON, a.reloaded)
+	flags := newGatewayFlags(cmd)
+	cmd.RunE = func(*cobra.Command, []string) error {
+		return a.sendToGateways(flags, control.Request{Op: control.Reload}, a.describeReload)
 	}
 	return cmd
 }
 
-func (a *app) reloaded(reply control.Reply) (string, error) {
+func (a *app) describeReload(reply control.Reply) (string, error) {
 	done := reply.Reloaded
 	for _, warning := range done.Warnings {
 		a.warnf("%s", warning)
 	}
 	if done.Error != "" {
-		return "", usagef("the old config is still running: %s", done.Error)
+		return "", exit.Usagef("the old config is still running: %s", done.Error)
 	}
 	var parts []string
 	note := func(what string, servers []string) {

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"path/filepath"
 
-	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog/pins"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
@@ -51,7 +51,7 @@ func (a *app) remove(ctx context.Context, f *editFlags, name string) error {
 	if err != nil {
 		return err
 	}
-	if a.asks(f) && !a.prompter.Confirm(ctx, fmt.Sprintf("Remove %s from %s?", printable.Line(name), printable.Line(h.Path()))) {
+	if a.mayPrompt(f) && !a.prompter.Confirm(ctx, fmt.Sprintf("Remove %s from %s?", printable.Line(name), printable.Line(h.Path()))) {
 		a.notef("Nothing was removed.")
 		return ctx.Err()
 	}
@@ -88,18 +88,17 @@ func removable(h *setup.Home, name string) (*config.Config, error) {
 	if err != nil || h.Has(name) {
 		return cfg, err
 	}
-	s, err := findServer(cfg, name)
+	s, err := oneshot.Find(cfg, name)
 	if err != nil {
 		return nil, err
 	}
-	return nil, usagef("server %q is in %s, which belongs to Hermes; remove it there, or with `hermes mcp remove`", name, s.Source)
+	return nil, exit.Usagef("server %q is in %s, which belongs to Hermes; remove it there, or with `hermes mcp remove`", name, s.Source)
 }
 
 // forget deletes the login and the pins that a later server of this name would inherit.
 func (a *app) forget(cfg *config.Config, name string) {
-	if s, err := findServer(cfg, name); err == nil && !isLocal(s) {
-		server := cfg.Resolve(*s)
-		if err := oauth.New(&server, cfg.Home, zerolog.Nop()).Logout(); err != nil {
+	if s, err := oneshot.Find(cfg, name); err == nil && !isLocal(s) {
+		if err := deleteLogin(cfg, *s); err != nil {
 			a.warnf("its login could not be deleted: %v", err)
 		}
 	}

@@ -15,17 +15,9 @@ Its calls in flight fail as outcome unknown, and later ones wait for it.`,
 		Args:              oneServer,
 		ValidArgsFunction: a.completeServer,
 	}
-	chosen, asJSON := pidFlag(cmd), jsonFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		r, err := a.running(cmd.Context(), chosen)
-		if err != nil {
-			return err
-		}
-		defer r.close()
-		if len(r.conns) == 0 {
-			return r.none()
-		}
-		return a.tell(cmd.Context(), r, control.Request{Op: control.Restart, Server: args[0]}, *asJSON,
+	flags := newGatewayFlags(cmd)
+	cmd.RunE = func(_ *cobra.Command, args []string) error {
+		return a.sendToGateways(flags, control.Request{Op: control.Restart, Server: args[0]},
 			func(control.Reply) (string, error) { return "restarting " + args[0], nil })
 	}
 	return cmd

@@ -3,10 +3,10 @@ package main
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
 )
 
@@ -73,7 +73,7 @@ Exit status: 0 done, 1 a server or tool failed, 2 usage or config,
 	root.SetIn(a.stdin)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
-	root.SetFlagErrorFunc(misused)
+	root.SetFlagErrorFunc(usageError)
 
 	flags := root.PersistentFlags()
 	flags.StringArrayVarP(&a.configFiles, "config", "c", nil, "read this `file` in place of the usual ones; repeatable")
@@ -93,12 +93,12 @@ Exit status: 0 done, 1 a server or tool failed, 2 usage or config,
 	root.InitDefaultHelpCmd()
 	help, _, _ := root.Find([]string{"help"})
 	help.Args = knownTopic
-	finish(root)
+	applyConventions(root)
 	return root
 }
 
-// finish gives a command and those below it what they all have in common.
-func finish(cmd *cobra.Command) {
+// applyConventions gives a command and those below it completion of choices, and usage errors.
+func applyConventions(cmd *cobra.Command) {
 	completeChoices(cmd)
 	if cmd.HasSubCommands() && !cmd.Runnable() {
 		cmd.Args, cmd.RunE = knownVerb, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
@@ -107,19 +107,19 @@ func finish(cmd *cobra.Command) {
 		cmd.Args = func(cmd *cobra.Command, args []string) error {
 			// Cobra checks the flags later, where their errors cannot be told from a verb's.
 			if err := errors.Join(check(cmd, args), cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
-				return misused(cmd, err)
+				return usageError(cmd, err)
 			}
 			return nil
 		}
 	}
 	for _, sub := range cmd.Commands() {
-		finish(sub)
+		applyConventions(sub)
 	}
 }
 
-// misused turns a mistake in the command line into a usage error.
-func misused(cmd *cobra.Command, err error) error {
-	return usagef("%w\nUsage: %s\nRun `%s --help` for more.", err, cmd.UseLine(), cmd.CommandPath())
+// usageError turns a mistake in the command line into a usage error.
+func usageError(cmd *cobra.Command, err error) error {
+	return exit.Usagef("%w\nUsage: %s\nRun `%s --help` for more.", err, cmd.UseLine(), cmd.CommandPath())
 }
 
 // knownVerb refuses the arguments of a command that only has verbs below it.
@@ -133,23 +133,14 @@ func knownVerb(cmd *cobra.Command, args []string) error {
 			verbs = append(verbs, verb.Name())
 		}
 	}
-	return fmt.Errorf("unknown command %q.%s", args[0], didYouMean(args[0], verbs))
+	return fmt.Errorf("unknown command %q.%s", args[0], suggest.DidYouMean(args[0], verbs))
 }
 
-// knownTopic refuses help on a verb that there is not, for which cobra shows its parent's.
+// knownTopic refuses help on an unknown verb, for which cobra would show its parent's.
 func knownTopic(help *cobra.Command, args []string) error {
 	cmd, rest, err := help.Root().Find(args)
 	if err != nil || !cmd.HasSubCommands() {
 		return err
 	}
 	return knownVerb(cmd, rest)
-}
-
-// didYouMean returns a sentence to append to another, or nothing.
-func didYouMean(word string, candidates []string) string {
-	near := suggest.Nearest(word, candidates)
-	if len(near) == 0 {
-		return ""
-	}
-	return " Did you mean " + strings.Join(near, " or ") + "?"
 }

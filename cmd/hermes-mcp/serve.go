@@ -1,36 +1,31 @@
 package main
 
 import (
-	"context"
-	"errors"
-	"sync"
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"strings"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
-	"github.com/hermes-mcp/hermes-mcp/actors"
-	"github.com/hermes-mcp/hermes-mcp/cluster"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/stdio"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
-	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
-	"github.com/hermes-mcp/hermes-mcp/internal/service/gctune"
-	"github.com/hermes-mcp/hermes-mcp/internal/service/resident"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/samples"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/serve"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
 type serveFlags struct {
-	demo, utilityTools, search bool
-	callLog                    callLogFlags
-	listenFlags
+	demo    bool
+	gateway gateway.Options
+	listen  serve.ListenOptions
 	cluster clusterFlags
-}
-
-func (f *serveFlags) options() gateway.Options {
-	return gateway.Options{
-		Version: version(), NoAuth: f.noAuth, UtilityTools: f.utilityTools, Search: f.search,
-		CallLog: f.callLog.path, CallLogArguments: f.callLog.arguments,
-	}
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -41,45 +36,73 @@ func (a *app) serveCommand() *cobra.Command {
 		Long: `Serve every configured server as one MCP server, on stdio or on HTTP.
 
 Over HTTP, /mcp has all the servers and /mcp/SERVER one under its own names.
-Clients need the bearer token in $` + tokenVariable + `, or else the one that is
+Clients need the bearer token in $` + serve.TokenVariable + `, or else the one that is
 generated into a private file. The status page at / and /metrics need the admin
-token, from $` + adminTokenVariable + ` or likewise generated.`,
+token, from $` + serve.AdminTokenVariable + ` or likewise generated.`,
 		Example: `  hermes-mcp serve
   hermes-mcp serve --http 8080
   hermes-mcp serve --http 0.0.0.0:8443 --tls-cert cert.pem --tls-key key.pem`,
 		Args: noArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := f.cluster.check(cmd.Flags().Changed("http")); err != nil {
-				return err
-			}
-			if err := f.callLog.check(cmd.Flags().Changed("http")); err != nil {
-				return err
-			}
-			if cmd.Flags().Changed("http") {
-				return a.serveHTTP(cmd.Context(), &f)
-			}
-			for _, name := range []string{"no-auth", "tls-cert", "tls-key", "behind-proxy", "allowed-host"} {
-				if cmd.Flags().Changed(name) {
-					return usagef("--%s needs --http", name)
-				}
-			}
-			return a.serveStdio(cmd.Context(), &f)
-		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return a.serve(cmd, &f) },
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.address, "http", "", "listen on this `address`: PORT for loopback, or HOST:PORT")
-	flags.BoolVar(&f.noAuth, "no-auth", false, "ask for no token; only on loopback")
-	flags.StringVar(&f.certFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
-	flags.StringVar(&f.keyFile, "tls-key", "", "the PEM `file` of the certificate's key")
-	flags.BoolVar(&f.behindProxy, "behind-proxy", false, "serve plain HTTP beyond loopback, since a proxy does the TLS")
-	flags.StringArrayVar(&f.allowedHosts, "allowed-host", nil, "accept this `name` in Host and Origin; repeatable")
-	flags.BoolVar(&f.utilityTools, "utility-tools", false, "also list tools that read resources and prompts")
-	flags.BoolVar(&f.search, "search", false, "list three tools that search, describe and call the others")
-	f.callLog.register(flags)
+	flags.StringVar(&f.listen.Address, "http", "", "listen on this `address`: PORT for loopback, or HOST:PORT")
+	flags.BoolVar(&f.listen.NoAuth, "no-auth", false, "ask for no token; only on loopback")
+	flags.StringVar(&f.listen.CertFile, "tls-cert", "", "serve HTTPS with the certificate in this PEM `file`")
+	flags.StringVar(&f.listen.KeyFile, "tls-key", "", "the PEM `file` of the certificate's key")
+	flags.BoolVar(&f.listen.BehindProxy, "behind-proxy", false, "serve plain HTTP beyond loopback, since a proxy does the TLS")
+	flags.StringArrayVar(&f.listen.AllowedHosts, "allowed-host", nil, "accept this `name` in Host and Origin; repeatable")
+	flags.BoolVar(&f.gateway.UtilityTools, "utility-tools", false, "also list tools that read resources and prompts")
+	flags.BoolVar(&f.gateway.Search, "search", false, "list three tools that search, describe and call the others")
+	flags.StringVar(&f.gateway.CallLog, "call-log", "", "append a line of JSON for each call to this `file`")
+	flags.BoolVar(&f.gateway.CallLogArguments, "call-log-arguments", false, "put arguments in the call log too, less the secrets that are recognised")
 	flags.BoolVar(&f.demo, "demo", false, "serve the sample servers in place of the config")
 	f.cluster.register(flags)
 	cmd.MarkFlagsRequiredTogether("tls-cert", "tls-key")
 	return cmd
+}
+
+// check refuses the flags that would be ignored, and a call log that cannot be written.
+func (f *serveFlags) check(flags *pflag.FlagSet) error {
+	onStdio := !flags.Changed("http")
+	for _, name := range []string{"no-auth", "tls-cert", "tls-key", "behind-proxy", "allowed-host"} {
+		if onStdio && flags.Changed(name) {
+			return exit.Usagef("--%s needs --http", name)
+		}
+	}
+	if f.gateway.CallLog != "" {
+		return serve.CheckCallLog(f.gateway.CallLog, onStdio)
+	}
+	if f.gateway.CallLogArguments {
+		return exit.Usagef("--call-log-arguments needs --call-log")
+	}
+	return nil
+}
+
+func (a *app) serve(cmd *cobra.Command, f *serveFlags) error {
+	overHTTP := cmd.Flags().Changed("http")
+	node, err := f.cluster.options(overHTTP)
+	if err == nil {
+		err = f.check(cmd.Flags())
+	}
+	if err != nil {
+		return err
+	}
+	f.gateway.Version, f.gateway.Logger = version(), a.logger(zerolog.InfoLevel)
+	opts := serve.Options{Source: a.configSource(), Demo: f.demo, Gateway: f.gateway}
+	if opts.Config, err = a.servedConfig(f); err != nil {
+		return err
+	}
+	if !overHTTP {
+		return a.serveStdio("To listen on a port, add --http PORT.", func(in io.Reader, out io.Writer) error {
+			return serve.Stdio(cmd.Context(), opts, in, out, workDir())
+		})
+	}
+	return serve.HTTP(cmd.Context(), opts, serve.HTTPOptions{
+		Listen: f.listen, Cluster: node, Warnf: a.warnf,
+		AllProfiles: a.profile == "" && len(a.configFiles) == 0 && os.Getenv("HERMES_MCP_CONFIG") == "",
+		Announce:    func(url string, client, admin serve.Token) { a.announce(url, client, admin, f.gateway.Logger) },
+	})
 }
 
 // servedConfig returns the config of the first profile to serve.
@@ -94,99 +117,40 @@ func (a *app) servedConfig(f *serveFlags) (*config.Config, error) {
 	return cfg, err
 }
 
-// A service is a running System, and the gateway in front of it.
-type service struct {
-	sys     *actors.System
-	gateway *gateway.Gateway
-	node    *cluster.Node // nil outside a cluster
-	log     zerolog.Logger
-	// resident is set by reside, which must follow the start.
-	resident *resident.Resident
-	ballast  gctune.Ballast
-}
-
-// startService starts the servers of one or more profiles.
-func startService(ctx context.Context, profiles []*config.Config, opts gateway.Options) (*service, error) {
-	return startServiceOn(ctx, nil, profiles, opts)
-}
-
-// startServiceOn does so as a node of a cluster, unless node is nil.
-func startServiceOn(ctx context.Context, node *cluster.Node, profiles []*config.Config, opts gateway.Options) (*service, error) {
-	ballast := gctune.NewBallast()
-	tree := actors.Options{Logger: opts.Logger, Gateway: true}
-	if node != nil {
-		tree = node.Options(tree)
-	}
-	sys, err := actors.Start(ctx, profiles[0], tree)
-	if err != nil {
-		return nil, err
-	}
-	for _, cfg := range profiles[1:] {
-		if err := sys.Apply(ctx, cfg); err != nil {
-			return nil, errors.Join(err, sys.Close())
-		}
-	}
-	if node != nil {
-		node.Join(sys)
-	}
-	go func() {
-		if sys.WaitReady(ctx) == nil {
-			gctune.Soon()
-		}
-	}()
-	return &service{sys: sys, node: node, gateway: gateway.New(sys, opts), log: opts.Logger, ballast: ballast}, nil
-}
-
-// stop lets running calls finish, within their bound, and stops every server.
-// The two halves drain together, so that no call waits for a server to connect.
-func (s *service) stop() {
-	s.resident.Withdraw()
-	defer s.resident.Close()
-	var halves sync.WaitGroup
-	begin := func(shutdown func(context.Context) error) {
-		halves.Go(func() {
-			if err := shutdown(context.Background()); err != nil {
-				s.log.Warn().Err(err).Msg("stopping")
-			}
-		})
-	}
-	begin(s.gateway.Shutdown)
-	if s.node != nil {
-		// Calls that were queued here follow their servers, so they need the System.
-		s.node.Leave()
-		halves.Wait()
-	}
-	begin(s.sys.Shutdown)
-	halves.Wait()
-}
-
-func (a *app) serveStdio(ctx context.Context, f *serveFlags) error {
-	cfg, err := a.servedConfig(f)
-	if err != nil {
-		return err
-	}
-	log, flush := a.logger(zerolog.InfoLevel)
-	defer flush()
-	opts := f.options()
-	opts.Logger = log
-	s, err := startService(ctx, []*config.Config{cfg}, opts)
-	if err != nil {
-		return err
-	}
-	ctx = a.reside(ctx, s, resident.Options{Profiles: []*config.Config{cfg}, Info: control.Info{Kind: control.Stdio, Demo: f.demo}})
+// serveStdio runs an MCP server on stdin and stdout. The hint is for a person who
+// has started it on a terminal.
+func (a *app) serveStdio(hint string, run func(in io.Reader, out io.Writer) error) error {
 	if a.prompter.Interactive() {
-		a.stderr.Printf("Waiting for an MCP client on stdin. To listen on a port, add --http PORT.\n")
+		a.notef("Waiting for an MCP client on stdin. %s", hint)
 	}
-	in, out, restore := polled(a.stdin, a.stdout)
+	in, out, restore := stdio.Polled(a.stdin, a.stdout)
 	defer restore()
-
-	stop := sync.OnceFunc(s.stop)
-	defer stop()
-	defer context.AfterFunc(ctx, stop)()
-	// A signal ends the stream through the gateway, once its calls have their answers.
-	err = s.gateway.ServeStream(context.WithoutCancel(ctx), in, out, gateway.Scope{Dir: workDir()})
-	if terminal.ReaderLeft(err) {
-		return nil
+	if err := run(in, out); !terminal.ReaderLeft(err) {
+		return err
 	}
-	return err
+	return nil
+}
+
+// announce tells the user how to connect. Only a terminal is shown a token.
+func (a *app) announce(url string, client, admin serve.Token, log zerolog.Logger) {
+	page := strings.TrimSuffix(url, "mcp")
+	if a.logs.format.value == "json" {
+		log.Info().Str("url", url).Str("token_file", client.File).Msg("serving")
+		log.Info().Str("page", page).Str("admin_token_file", admin.File).Msg("status page")
+		return
+	}
+	headers, note := "", ""
+	if client.Secret != "" {
+		shown := "${" + serve.TokenVariable + "}"
+		if client.File != "" && a.stderr.IsTerminal() {
+			shown = client.Secret
+		}
+		headers = fmt.Sprintf(`, "headers": {"Authorization": %q}`, "Bearer "+shown)
+	}
+	if client.File != "" {
+		note = "The token is in " + printable.Line(client.File) + "\n"
+	}
+	a.stderr.Printf("Serving MCP at %s\n%sThe entry for your client:\n  {\"mcpServers\": {\"hermes\": {\"type\": \"http\", \"url\": %q%s}}}\n",
+		printable.Line(url), note, url, headers)
+	a.stderr.Printf("Status page at %s (the admin token is in %s)\n", printable.Line(page), printable.Line(cmp.Or(admin.File, "$"+serve.AdminTokenVariable)))
 }

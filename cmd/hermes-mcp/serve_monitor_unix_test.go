@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 )
 
 func TestServeMonitoringAndSearch(t *testing.T) {
@@ -51,7 +53,7 @@ func TestServeMonitoringAndSearch(t *testing.T) {
 		"cannot be stdout":      {"--call-log", "/dev/stdout"},
 	} {
 		s.start(admin, append(args, "--demo")...)
-		if _ = s.cmd.Wait(); s.cmd.ProcessState.ExitCode() != exitUsage {
+		if _ = s.cmd.Wait(); s.cmd.ProcessState.ExitCode() != exit.Usage {
 			t.Errorf("%v gave %v", args, s.cmd.ProcessState)
 		}
 		s.expect(s.stderr(), want)

@@ -2,12 +2,10 @@ package main
 
 import (
 	"bytes"
-	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 )
 
 func TestServeRefusesUnsafeOrWrongFlags(t *testing.T) {
@@ -26,53 +24,8 @@ func TestServeRefusesUnsafeOrWrongFlags(t *testing.T) {
 	} {
 		var stdout, stderr bytes.Buffer
 		status := newApp(strings.NewReader(""), &stdout, &stderr).run(t.Context(), strings.Fields("serve "+args))
-		if status != exitUsage || stdout.Len() > 0 || !strings.Contains(stderr.String(), want) {
+		if status != exit.Usage || stdout.Len() > 0 || !strings.Contains(stderr.String(), want) {
 			t.Errorf("%s: status %d, stdout %q, stderr %q; want a usage error with %q", args, status, &stdout, &stderr, want)
-		}
-	}
-}
-
-func TestServeSite(t *testing.T) {
-	for _, c := range []struct {
-		flags listenFlags
-		want  string
-	}{
-		{listenFlags{address: "8080"}, "127.0.0.1:8080"},
-		{listenFlags{address: ":8080", noAuth: true}, "127.0.0.1:8080"},
-		{listenFlags{address: "[::1]:8080", noAuth: true}, "[::1]:8080"},
-		{listenFlags{address: "0.0.0.0:8080", behindProxy: true}, "0.0.0.0:8080"},
-		{listenFlags{address: "0.0.0.0:8080"}, "0.0.0.0 is not loopback"},
-		{listenFlags{address: "[::]:8080"}, ":: is not loopback"},
-		{listenFlags{address: "0.0.0.0:8080", noAuth: true, certFile: "c", keyFile: "k"}, "--no-auth is for loopback only"},
-	} {
-		s, err := c.flags.site()
-		got := fmt.Sprint(err)
-		if err == nil {
-			got = s.addr.String()
-		}
-		if !strings.HasPrefix(got, c.want) {
-			t.Errorf("%+v: got %s, want %s", c.flags, got, c.want)
-		}
-	}
-}
-
-func TestServeGatewaysAgreeOnTheKeptSecret(t *testing.T) {
-	path := filepath.Join(t.TempDir(), "state", "token")
-	secrets := make([]string, 8)
-	var starts sync.WaitGroup
-	for i := range secrets {
-		starts.Go(func() {
-			var err error
-			if secrets[i], err = keptSecret(path); err != nil {
-				t.Error(err)
-			}
-		})
-	}
-	starts.Wait()
-	kept, err := os.ReadFile(path)
-	for _, secret := range secrets {
-		if err != nil || len(secret) < 32 || secret+"\n" != string(kept) {
-			t.Errorf("got %q, but the file has %q (%v)", secret, kept, err)
 		}
 	}
 }

@@ -21,6 +21,8 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/serve"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
@@ -82,7 +84,7 @@ func (s *served) start(token string, args ...string) {
 	s.must(err)
 	defer log.Close()
 	s.cmd = exec.CommandContext(s.t.Context(), "hermes-mcp", append([]string{"serve"}, args...)...)
-	s.cmd.Env = append(os.Environ(), "HERMES_HOME="+s.home, "HERMES_MCP_CONFIG=", tokenVariable+"="+token, "GORACE=atexit_sleep_ms=0")
+	s.cmd.Env = append(os.Environ(), "HERMES_HOME="+s.home, "HERMES_MCP_CONFIG=", serve.TokenVariable+"="+token, "GORACE=atexit_sleep_ms=0")
 	s.cmd.Stderr = log
 	s.stdin, err = s.cmd.StdinPipe()
 	s.must(err)
@@ -225,7 +227,7 @@ func TestServeProfiles(t *testing.T) {
 	}
 
 	s.start("ada-secret", "--http", "0")
-	if _ = s.cmd.Wait(); s.cmd.ProcessState.ExitCode() != exitUsage || strings.Contains(s.stderr(), "ada-secret") {
+	if _ = s.cmd.Wait(); s.cmd.ProcessState.ExitCode() != exit.Usage || strings.Contains(s.stderr(), "ada-secret") {
 		t.Errorf("a token of two profiles gave %v: %s", s.cmd.ProcessState, s.stderr())
 	}
 }

@@ -32,7 +32,7 @@ func stopGateways(home string) {
 	defer cancel()
 	conns, _ := control.At(config.Location{Root: home}).DialAll(ctx)
 	for _, c := range conns {
-		_, _ = c.Ask(ctx, control.Request{Op: control.Stop})
+		_, _ = c.Do(ctx, control.Request{Op: control.Stop})
 		_ = c.Wait(ctx)
 		_ = c.Close()
 	}
@@ -277,9 +277,9 @@ func TestAnOlderGatewayIsNamed(t *testing.T) {
 	d.must(err)
 	defer os.RemoveAll(home)
 	d.home = home
-	place := control.At(config.Location{Root: home, Profile: config.DefaultProfile})
-	d.must(place.Prepare())
-	old, err := net.Listen("unix", place.File(".sock"))
+	endpoint := control.At(config.Location{Root: home, Profile: config.DefaultProfile})
+	d.must(endpoint.Prepare())
+	old, err := net.Listen("unix", endpoint.File(".sock"))
 	d.must(err)
 	defer old.Close()
 	go func() {

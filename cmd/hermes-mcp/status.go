@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -14,6 +15,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -35,22 +37,21 @@ It finds the background gateway and every serve. --config or --profile narrows
 that to the gateways of one config.`,
 		Args: noArgs,
 	}
-	narrowly, asJSON := pidFlag(cmd), jsonFlag(cmd)
+	flags := newGatewayFlags(cmd)
 	watch := cmd.Flags().BoolP("watch", "w", false, "show it again every second; with --json, a line each time")
-	chosen := func(place control.Place, info *control.Info) bool {
-		return a.profile == "" && len(place.Named) == 0 && !cmd.Flags().Changed("pid") || narrowly(place, info)
-	}
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		endpoint, err := control.Locate(a.configSource()...)
+		if err != nil {
+			return err
+		}
 		for ctx := cmd.Context(); ; {
-			gateways, err := a.gatewayStatuses(ctx, chosen)
+			gateways, err := gatewayStatuses(ctx, flags.find(endpoint, a.profile == "" && len(endpoint.Named) == 0))
 			switch {
 			case *watch && ctx.Err() != nil:
 				return nil
-			case statusOf(err) == exitUsage:
-				return err
-			case *asJSON && *watch:
+			case *flags.json && *watch:
 				err = json.NewEncoder(a.stdout).Encode(gateways)
-			case *asJSON:
+			case *flags.json:
 				err = errors.Join(err, a.stdout.JSON(gateways))
 			default:
 				if *watch && a.stdout.IsTerminal() {
@@ -70,9 +71,7 @@ that to the gateways of one config.`,
 				return a.stdout.Err()
 			}
 			a.report(err)
-			select {
-			case <-time.After(watchInterval):
-			case <-ctx.Done():
+			if !wait.Sleep(ctx, watchInterval) {
 				return nil
 			}
 		}
@@ -80,24 +79,18 @@ that to the gateways of one config.`,
 	return cmd
 }
 
-func (a *app) gatewayStatuses(ctx context.Context, chosen func(control.Place, *control.Info) bool) ([]gatewayStatus, error) {
-	gateways := []gatewayStatus{}
-	r, err := a.running(ctx, chosen)
-	if err != nil {
-		return gateways, err
-	}
-	defer r.close()
-	if len(r.conns) == 0 {
-		return gateways, r.none()
-	}
-	err = r.silent
-	for _, c := range r.conns {
-		reply, failed := c.Ask(ctx, control.Request{Op: control.Status})
-		if err = errors.Join(err, failed); failed == nil {
-			gateways = append(gateways, gatewayStatus{c.Info, reply.Report})
+// gatewayStatuses asks each gateway for its report, and closes them.
+func gatewayStatuses(ctx context.Context, gateways *control.Gateways) ([]gatewayStatus, error) {
+	defer gateways.Close()
+	statuses, err := []gatewayStatus{}, cmp.Or(gateways.Missing(), gateways.Unresponsive)
+	for _, c := range gateways.Conns {
+		reply, failed := c.Do(ctx, control.Request{Op: control.Status})
+		if failed == nil {
+			statuses = append(statuses, gatewayStatus{c.Info, reply.Report})
 		}
+		err = errors.Join(err, failed)
 	}
-	return gateways, err
+	return statuses, err
 }
 
 func (a *app) printGateway(g gatewayStatus, now time.Time) {
@@ -106,7 +99,7 @@ func (a *app) printGateway(g gatewayStatus, now time.Time) {
 	if g.Kind == control.Background {
 		about += ", " + count(g.Clients, "client")
 	}
-	out.Printf("%s: %s\n", out.Paint(terminal.Bold, printable.Line(describe(g.Info))), about)
+	out.Printf("%s: %s\n", out.Paint(terminal.Bold, printable.Line(g.Describe())), about)
 	a.noteVersion(g.Info)
 	if g.ConfigError != "" {
 		a.printDetail(terminal.Red, "config", "the old one is still running: "+g.ConfigError)
@@ -162,7 +155,8 @@ func statusRow(name string, s control.ServerStatus, now time.Time) []terminal.Ce
 	uptime, breaker, queue, latency, memory := "-", "-", strconv.Itoa(s.Queued), "-", "-"
 	switch s.State {
 	case messages.Ready:
-		if uptime = age(now.Sub(s.Since)); s.Suspect {
+		uptime = age(now.Sub(s.Since))
+		if s.Suspect {
 			state.Text += " (suspect)"
 		} else {
 			state.Style = terminal.Green

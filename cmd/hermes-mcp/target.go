@@ -2,36 +2,44 @@ package main
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
-	"os"
-	"slices"
+	"net/url"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
-	"github.com/hermes-mcp/hermes-mcp/messages"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 )
 
-// A target is the servers that a verb is about.
-type target struct {
-	config *config.Config
-	// servers point into config, and are enabled.
-	servers []*config.Server
-	// unlisted says that the server came from the command line.
-	unlisted bool
-	// asGateway tells the servers that we can do all that a gateway can.
-	asGateway bool
-	// timeout is that of --timeout, or zero.
-	timeout time.Duration
+const targetHelp = `SERVER is a name in the config, or a URL. For a server that is in no config,
+leave SERVER out and end the line with: -- COMMAND [ARG...]`
+
+// targetFlags say how to reach a server.
+type targetFlags struct {
+	headers, env []string
+	transport    choice
+	timeout      duration
 }
 
-// target returns what a command line points at, and its remaining arguments. With
-// none it is every enabled server.
-func (a *app) target(cmd *cobra.Command, f *targetFlags, args []string) (t *target, rest []string, err error) {
+// newTargetFlags adds the flags to a command whose first argument is a server.
+func (a *app) newTargetFlags(cmd *cobra.Command) *targetFlags {
+	f := &targetFlags{transport: choice{allowed: []string{"http", "sse", "stdio"}}}
+	flags := cmd.Flags()
+	flags.StringArrayVarP(&f.headers, "header", "H", nil, "send this `'Name: value'` to a URL; repeatable")
+	flags.StringArrayVarP(&f.env, "env", "e", nil, "give a COMMAND this `NAME=value`, or our own value of NAME; repeatable")
+	flags.Var(&f.transport, "transport", "reach a URL by `http` (which falls back) or by sse")
+	flags.Var(&f.timeout, "timeout", "the most `time` for connecting, and again for the request")
+	cmd.Long = cmp.Or(cmd.Long, cmd.Short+".") + "\n\n" + targetHelp
+	cmd.ValidArgsFunction = a.completeServer
+	return f
+}
+
+// target returns the servers that a command line names, and its remaining arguments.
+// A line that names none means every enabled server.
+func (a *app) target(cmd *cobra.Command, f *targetFlags, args []string) (t *oneshot.Target, rest []string, err error) {
 	switch dash := cmd.ArgsLenAtDash(); {
 	case dash >= 0:
 		t, err = f.command(args[dash:])
@@ -40,89 +48,76 @@ func (a *app) target(cmd *cobra.Command, f *targetFlags, args []string) (t *targ
 		t, err = f.remote(args[0])
 		rest = args[1:]
 	case f.headers != nil || f.env != nil || f.transport.value != "":
-		err = usagef("--header, --env and --transport go with a URL or a COMMAND; a configured server has them in its entry")
+		err = exit.Usagef("--header, --env and --transport go with a URL or a COMMAND; a configured server has them in its entry")
 	default:
 		named := min(len(args), 1)
 		if t, err = a.configured(args[:named]); err == nil {
-			err = t.keepOfferedHere(named > 0)
+			err = t.KeepOfferedIn(workDir(), named > 0)
 		}
 		rest = args[named:]
 	}
 	if err != nil {
 		return nil, nil, err
 	}
-	t.limit(f.timeout)
+	t.SetTimeout(time.Duration(f.timeout))
 	return t, rest, nil
 }
 
-// limit applies --timeout, if it was given.
-func (t *target) limit(timeout duration) {
-	if t.timeout = time.Duration(timeout); t.timeout > 0 {
-		for _, s := range t.servers {
-			s.Policy.ConnectTimeout, s.Policy.Timeout, s.Policy.MaxTimeout = t.timeout, t.timeout, t.timeout
+func (f *targetFlags) command(argv []string) (*oneshot.Target, error) {
+	if f.headers != nil || f.transport.value != "" && f.transport.value != string(config.Stdio) {
+		return nil, exit.Usagef("--header and --transport go with a URL, not with a COMMAND")
+	}
+	name := filepath.Base(argv[0])
+	s := config.Server{Name: cmp.Or(strings.TrimSuffix(name, filepath.Ext(name)), "server"), Command: argv[0], Args: argv[1:], Env: map[string]string{}}
+	for _, word := range f.env {
+		switch name, value, given, err := parseEnv(word); {
+		case err != nil:
+			return nil, exit.AsUsage(err)
+		case given:
+			s.Env[name] = value
+		default:
+			s.PassEnv = append(s.PassEnv, name)
 		}
 	}
+	return oneshot.AdHoc(s), nil
+}
+
+func (f *targetFlags) remote(address string) (*oneshot.Target, error) {
+	if f.env != nil || f.transport.value == string(config.Stdio) {
+		return nil, exit.Usagef("--env and --transport stdio go with a COMMAND, not with a URL")
+	}
+	s := config.Server{Name: "server", URL: address, Headers: map[string]string{}}
+	if u, err := url.Parse(address); err == nil && u.Hostname() != "" {
+		s.Name = u.Hostname()
+	}
+	if f.transport.value == string(config.SSE) {
+		s.Transport = config.SSE
+	}
+	for _, word := range f.headers {
+		name, value, err := parseHeader(word)
+		if err != nil {
+			return nil, exit.AsUsage(err)
+		}
+		s.Headers[name] = value
+	}
+	return oneshot.AdHoc(s), nil
 }
 
 // configured returns the named servers, or with no names every enabled one.
-func (a *app) configured(names []string) (*target, error) {
+func (a *app) configured(names []string) (*oneshot.Target, error) {
 	cfg, err := a.loadConfig()
 	if err != nil {
 		return nil, err
 	}
-	return a.among(cfg, names)
+	return a.selectServers(cfg, names)
 }
 
-// among is configured for a config that has been read.
-func (a *app) among(cfg *config.Config, names []string) (*target, error) {
-	t := &target{config: cfg}
-	for _, name := range names {
-		s, err := findServer(cfg, name)
-		if err != nil {
-			return nil, err
-		}
-		if s.Disabled {
-			return nil, usagef("server %q is disabled. Set enabled: true in %s.", name, s.Source)
-		}
-		t.servers = append(t.servers, s)
-	}
-	if len(names) > 0 {
-		return t, nil
-	}
-	for i := range cfg.Servers {
-		if !cfg.Servers[i].Disabled {
-			t.servers = append(t.servers, &cfg.Servers[i])
-		}
-	}
-	if len(t.servers) == 0 {
+func (a *app) selectServers(cfg *config.Config, names []string) (*oneshot.Target, error) {
+	t, err := oneshot.Select(cfg, names)
+	if err == nil && len(t.Servers) == 0 {
 		a.noServers(cfg)
 	}
-	return t, nil
-}
-
-// keepOfferedHere drops the servers that belong to other projects than the working
-// directory's. For one that was named, that is an error.
-func (t *target) keepOfferedHere(named bool) error {
-	dir, _ := os.Getwd() // Without one we are in no project.
-	if named && !t.servers[0].OfferedIn(dir) {
-		s := t.servers[0]
-		return &exitError{exitUnknown, fmt.Errorf("server %q is offered only in %s; run this there, or change its projects in %s",
-			s.Name, strings.Join(s.Projects, ", "), s.Source)}
-	}
-	t.servers = slices.DeleteFunc(t.servers, func(s *config.Server) bool { return !s.OfferedIn(dir) })
-	return nil
-}
-
-// findServer returns the entry of that name, or an error with a suggestion.
-func findServer(cfg *config.Config, name string) (*config.Server, error) {
-	names := make([]string, len(cfg.Servers))
-	for i := range cfg.Servers {
-		if names[i] = cfg.Servers[i].Name; names[i] == name {
-			return &cfg.Servers[i], nil
-		}
-	}
-	next := cmp.Or(didYouMean(name, names), " Run `hermes-mcp list` to see those that are.")
-	return nil, &exitError{exitUnknown, fmt.Errorf("unknown server: %q is not configured.%s", name, next)}
+	return t, err
 }
 
 func (a *app) noServers(cfg *config.Config) {
@@ -136,46 +131,11 @@ func (a *app) noServers(cfg *config.Config) {
 	}
 }
 
-// afresh starts lazy servers too, so that nothing comes from the cache.
-func (t *target) afresh() {
-	for _, s := range t.servers {
-		s.Lazy = false
+// targetStatus returns the exit status for failures among a target's servers. It
+// tells their kind only if there is one server.
+func targetStatus(t *oneshot.Target, status int) int {
+	if len(t.Servers) > 1 {
+		return min(status, exit.Failed)
 	}
-}
-
-// connectWithin sets the connect timeout of the servers that were given none.
-func (t *target) connectWithin(limit time.Duration) {
-	for _, s := range t.servers {
-		s.Policy.ConnectTimeout = cmp.Or(s.Policy.ConnectTimeout, t.config.Policy.ConnectTimeout, limit)
-	}
-}
-
-// advise replaces the advice in an error that speaks of a config entry, when the
-// server has none.
-func (t *target) advise(err error) error {
-	e, ok := errors.AsType[*messages.Error](err)
-	if !ok || !t.unlisted {
-		return err
-	}
-	own := *e
-	switch e.Kind {
-	case messages.NeedsLogin:
-		own.Next = "Give its credentials with --header, or add it to the config and run `hermes-mcp login`."
-	case messages.InvalidConfig:
-		own.Next = "Correct the command line."
-	default:
-		own.Next = insteadOfTesting(e.Next, t.servers[0].Kind() == config.Stdio)
-	}
-	return &own
-}
-
-// testAdvice starts the supervisor's advice of last resort, which is to test a server.
-const testAdvice = "Run `hermes-mcp test"
-
-// insteadOfTesting replaces that advice, for a server that has just been tested.
-func insteadOfTesting(next string, local bool) string {
-	if before, _, found := strings.Cut(next, testAdvice); found {
-		return before + advice.Check(local)
-	}
-	return next
+	return status
 }

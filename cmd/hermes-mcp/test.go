@@ -1,40 +1,17 @@
 package main
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/messages"
 )
-
-const testTimeout = 30 * time.Second
-
-// A finding is what `test` learns of one server.
-type finding struct {
-	Name      string `json:"name"`
-	OK        bool   `json:"ok"`
-	Transport string `json:"transport"`
-	// Latency runs from our start until the server had listed, or had failed.
-	Latency    time.Duration       `json:"latencyNs"`
-	Revision   string              `json:"revision,omitempty"`
-	ServerInfo json.RawMessage     `json:"serverInfo,omitempty"`
-	Tools      []string            `json:"tools"`
-	Resources  int                 `json:"resources"`
-	Prompts    int                 `json:"prompts"`
-	Warnings   []string            `json:"warnings,omitempty"`
-	Advice     map[string]string   `json:"advice,omitempty"`
-	Withheld   []messages.Withheld `json:"withheld,omitempty"`
-	Error      *messages.Error     `json:"error,omitempty"`
-}
 
 func (a *app) testCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -52,98 +29,64 @@ func (a *app) testCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		t.afresh()
-		t.connectWithin(testTimeout)
-		began := time.Now()
-		s, err := a.start(cmd.Context(), t)
+		s, err := oneshot.StartFresh(cmd.Context(), t, a.sessionOptions())
 		if err != nil {
 			return err
 		}
-		defer s.end()
+		defer s.End()
+		run := s.CheckEach
 		if *strict {
-			return a.testStrictly(cmd.Context(), s, began, *asJSON)
+			run = s.CheckStrictly
 		}
-
-		findings := []finding{}
-		var failures []error
-		for _, server := range t.servers {
-			if err := s.await(cmd.Context(), func(o messages.Offer) bool { return o.Server != server.Name }, nil); err != nil {
-				return err
+		checks, status := []oneshot.Check{}, exit.OK
+		err = run(cmd.Context(), func(c oneshot.Check) {
+			checks = append(checks, c)
+			if !*asJSON {
+				a.printCheck(c, *strict)
 			}
-			f := s.examine(server, began)
-			if findings = append(findings, f); !*asJSON {
-				a.printFinding(f)
+			if c.Error != nil {
+				status = exit.Combine(status, a.report(c.Error))
+			} else if !c.OK {
+				status = exit.Failed
 			}
-			if f.Error != nil {
-				a.report(f.Error)
-				failures = append(failures, f.Error)
-			}
+		})
+		if err != nil {
+			return err
 		}
-		if *asJSON {
-			if err := a.stdout.JSON(findings); err != nil {
-				return err
-			}
-		}
-		return t.verdict(failures)
+		return a.finish(targetStatus(t, status), *asJSON, checks)
 	}
 	return cmd
 }
 
-// examine describes a server that has had its attempt to connect.
-func (s *session) examine(server *config.Server, began time.Time) finding {
-	st, r := s.status(server.Name), s.redactor(server)
-	f := finding{Name: server.Name, Transport: st.Transport, Tools: []string{}, Warnings: st.Warnings}
-	if st.Since.After(began) {
-		f.Latency = st.Since.Sub(began)
-	}
-	if e, failed := errors.AsType[*messages.Error](s.failure(server)); failed {
-		e.Next = insteadOfTesting(e.Next, server.Kind() == config.Stdio)
-		f.Error = e
-		return f
-	}
-	offer, catalog := s.offer(server.Name), s.Catalog()
-	f.OK, f.Revision, f.ServerInfo, f.Withheld = true, offer.Revision, r.JSON(offer.Info), st.Withheld
-	for _, tool := range catalog.Tools {
-		if tool.Server == server.Name {
-			f.Tools = append(f.Tools, tool.Original)
-		}
-	}
-	for _, resource := range catalog.Resources {
-		if resource.Server == server.Name {
-			f.Resources++
-		}
-	}
-	for _, prompt := range catalog.Prompts {
-		if prompt.Server == server.Name {
-			f.Prompts++
-		}
-	}
-	return f
-}
-
-func (a *app) printFinding(f finding) {
+func (a *app) printCheck(c oneshot.Check, strict bool) {
 	out := a.stdout
-	name := out.Paint(terminal.Bold, printable.Line(f.Name))
+	name, failed := out.Paint(terminal.Bold, printable.Line(c.Name)), out.Paint(terminal.Red, "failed")
 	detail := func(style terminal.Style, label, text string) {
 		if text != "" {
 			out.Printf("  %s %s\n", out.Paint(style, fmt.Sprintf("%-9s", label)), printable.Line(text))
 		}
 	}
-	if f.OK {
-		out.Printf("%s: %s in %d ms over %s\n", name, out.Paint(terminal.Green, "ok"), f.Latency.Milliseconds(), f.Transport)
-		product := jsonrpc.GetString(f.ServerInfo, "name")
-		version := jsonrpc.GetString(f.ServerInfo, "version")
-		detail(terminal.Faint, "server", strings.TrimSpace(product+" "+version))
-		detail(terminal.Faint, "revision", f.Revision)
-		detail(terminal.Faint, "offers", count(len(f.Tools), "tool")+", "+count(f.Resources, "resource")+", "+count(f.Prompts, "prompt"))
-		detail(terminal.Faint, "tools", strings.Join(f.Tools, ", "))
-	} else {
-		out.Printf("%s: %s after %d ms over %s\n", name, out.Paint(terminal.Red, "failed"), f.Latency.Milliseconds(), f.Transport)
+	switch {
+	case c.OK:
+		out.Printf("%s: %s in %d ms over %s\n", name, out.Paint(terminal.Green, "ok"), c.Latency.Milliseconds(), c.Transport)
+		detail(terminal.Faint, "server", strings.TrimSpace(jsonrpc.GetString(c.ServerInfo, "name")+" "+jsonrpc.GetString(c.ServerInfo, "version")))
+		detail(terminal.Faint, "revision", c.Revision)
+		detail(terminal.Faint, "offers", count(len(c.Tools), "tool")+", "+count(c.Resources, "resource")+", "+count(c.Prompts, "prompt"))
+		detail(terminal.Faint, "tools", strings.Join(c.Tools, ", "))
+		for _, w := range c.Withheld {
+			detail(terminal.Yellow, "withheld", w.Tool+": "+w.Reason)
+		}
+	case c.Error != nil:
+		out.Printf("%s: %s after %d ms over %s\n", name, failed, c.Latency.Milliseconds(), c.Transport)
+	default:
+		out.Printf("%s: %s with %s over %s\n", name, failed, count(len(c.Warnings), "fault"), c.Transport)
 	}
-	for _, w := range f.Withheld {
-		detail(terminal.Yellow, "withheld", w.Tool+": "+w.Reason)
-	}
-	for _, warning := range f.Warnings {
-		detail(terminal.Yellow, "warning", warning)
+	for _, warning := range c.Warnings {
+		if strict {
+			detail(terminal.Red, "fault", warning)
+			detail(terminal.Faint, "mend", c.Advice[warning])
+		} else {
+			detail(terminal.Yellow, "warning", warning)
+		}
 	}
 }

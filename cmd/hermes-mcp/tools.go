@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/params"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/model"
 )
@@ -20,32 +21,30 @@ func (a *app) toolsCommand() *cobra.Command {
   hermes-mcp tools -- npx -y @modelcontextprotocol/server-memory`,
 		Args: serverAnd(false),
 	}
-	flags, asJSON := a.newTargetFlags(cmd), jsonFlag(cmd)
+	asJSON := jsonFlag(cmd)
 	format := choice{allowed: []string{"openai", "anthropic"}}
 	cmd.Flags().Var(&format, "format", "print the tools array for a `provider`: openai or anthropic")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		return a.survey(cmd, flags, args, func(s *session, c *messages.Catalog) error {
-			for _, st := range s.Status() {
-				for _, w := range st.Withheld {
-					a.warnf("server %q: tool %q is withheld: %s", st.Server, w.Tool, w.Reason)
-				}
+	a.runListing(cmd, func(s *oneshot.Session, c *messages.Catalog) error {
+		for _, st := range s.Status() {
+			for _, w := range st.Withheld {
+				a.warnf("server %q: tool %q is withheld: %s", st.Server, w.Tool, w.Reason)
 			}
-			switch {
-			case format.value == "openai":
-				return a.stdout.JSON(model.OpenAI(slices.Concat(c.Tools, c.Utilities)))
-			case format.value == "anthropic":
-				return a.stdout.JSON(model.Anthropic(slices.Concat(c.Tools, c.Utilities)))
-			case *asJSON:
-				return printItems(a.stdout, c.Tools, func(t messages.Tool) json.RawMessage { return t.Raw })
-			}
-			entries := make([]entry, len(c.Tools))
-			for i, t := range c.Tools {
-				entries[i] = entry{t.Server, t.Original, params.Signature(params.Of(t.InputSchema)), t.Description}
-			}
-			a.printEntries(entries)
-			a.noteIfNone(c, len(entries), "tools")
-			return nil
-		})
-	}
+		}
+		switch {
+		case format.value == "openai":
+			return a.stdout.JSON(model.OpenAI(slices.Concat(c.Tools, c.Utilities)))
+		case format.value == "anthropic":
+			return a.stdout.JSON(model.Anthropic(slices.Concat(c.Tools, c.Utilities)))
+		case *asJSON:
+			return printItems(a.stdout, c.Tools, func(t messages.Tool) json.RawMessage { return t.Raw })
+		}
+		entries := make([]entry, len(c.Tools))
+		for i, t := range c.Tools {
+			entries[i] = entry{t.Server, t.Original, params.Signature(params.Of(t.InputSchema)), t.Description}
+		}
+		a.printEntries(entries)
+		a.noteIfNone(c, len(entries), "tools")
+		return nil
+	})
 	return cmd
 }

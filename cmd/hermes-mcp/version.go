@@ -25,8 +25,8 @@ func version() string {
 	return "(devel)"
 }
 
-// A release is what `version --json` prints.
-type release struct {
+// A versionInfo is what `version --json` prints.
+type versionInfo struct {
 	Version   string   `json:"version"`
 	Go        string   `json:"go"`
 	Platform  string   `json:"platform"`
@@ -42,7 +42,7 @@ func (a *app) versionCommand() *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	cmd.RunE = func(*cobra.Command, []string) error {
-		about := release{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, revision.Supported()}
+		about := versionInfo{version(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, revision.Supported()}
 		if *asJSON {
 			return a.stdout.JSON(about)
 		}

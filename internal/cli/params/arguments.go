@@ -113,19 +113,19 @@ func elements(value json.RawMessage) []json.RawMessage {
 	return slices.Collect(jsonrpc.Elements(value))
 }
 
-// Slips returns a sentence for each key that is no parameter and resembles one.
-func (a Arguments) Slips(list []Param) []string {
+// Typos returns a sentence for each key that is no parameter and resembles one.
+func (a Arguments) Typos(list []Param) []string {
 	names := make([]string, len(list))
 	for i, p := range list {
 		names[i] = p.Name
 	}
-	var slips []string
+	var typos []string
 	for _, p := range a.pairs {
-		if near := suggest.Nearest(p.key, names); len(near) > 0 && index(list, p.key) < 0 {
-			slips = append(slips, fmt.Sprintf("there is no parameter %q. Did you mean %s?", p.key, strings.Join(near, " or ")))
+		if hint := suggest.DidYouMean(p.key, names); hint != "" && index(list, p.key) < 0 {
+			typos = append(typos, fmt.Sprintf("there is no parameter %q.%s", p.key, hint))
 		}
 	}
-	return slices.Compact(slips)
+	return slices.Compact(typos)
 }
 
 func index(list []Param, name string) int {

@@ -9,11 +9,12 @@ import (
 	"sync"
 )
 
-// A Prompter asks a person questions, a line at a time. It leaves the terminal's
-// mode alone, so there is nothing to restore however the program ends.
+// A Prompter asks a person questions, a line at a time. Only Secret changes the
+// terminal's mode, so otherwise there is nothing to restore however the program ends.
 type Prompter struct {
 	in       *bufio.Reader
 	out      *Output
+	fd       int
 	terminal bool
 
 	mu sync.Mutex
@@ -31,7 +32,7 @@ type answer struct {
 func NewPrompter(in io.Reader, out *Output) *Prompter {
 	p := &Prompter{in: bufio.NewReader(in), out: out}
 	if f, ok := in.(*os.File); ok {
-		_, p.terminal = descriptor(f)
+		p.fd, p.terminal = descriptor(f)
 	}
 	return p
 }

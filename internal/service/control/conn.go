@@ -20,8 +20,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/rawio"
 )
 
-// patience is how long either end waits for the other's next line.
-const patience = 15 * time.Second
+// lineTimeout is how long either end waits for the other's next line.
+const lineTimeout = 15 * time.Second
 
 // ErrNone says that no gateway listens, or that it has just gone.
 var ErrNone = errors.New("no gateway is running")
@@ -52,7 +52,7 @@ func (c *Conn) CloseWrite() error { return c.socket.CloseWrite() }
 func (c *Conn) send(message any) error { return json.NewEncoder(c.socket).Encode(message) }
 
 func (c *Conn) receive(ctx context.Context, message any) error {
-	_ = c.socket.SetReadDeadline(time.Now().Add(patience))
+	_ = c.socket.SetReadDeadline(time.Now().Add(lineTimeout))
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
 	line, err := c.reader.ReadBytes('\n')
 	_ = c.socket.SetReadDeadline(time.Time{})
@@ -60,15 +60,15 @@ func (c *Conn) receive(ctx context.Context, message any) error {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return fmt.Errorf("no answer came within %v", patience)
+		return fmt.Errorf("no answer came within %v", lineTimeout)
 	case err != nil:
 		return ErrNone
 	}
 	return json.Unmarshal(line, message)
 }
 
-// Ask makes the connection's one request. A refusal is a *messages.Error.
-func (c *Conn) Ask(ctx context.Context, req Request) (Reply, error) {
+// Do makes the connection's one request. A refusal is a *messages.Error.
+func (c *Conn) Do(ctx context.Context, req Request) (Reply, error) {
 	var reply Reply
 	if c.Info.Protocol != Protocol && req.Op != Stop {
 		return reply, &VersionError{c.Info}
@@ -88,18 +88,18 @@ func (c *Conn) Ask(ctx context.Context, req Request) (Reply, error) {
 // Wait returns when the gateway closes the connection.
 func (c *Conn) Wait(ctx context.Context) error {
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
-	_, _ = io.Copy(io.Discard, c) // a reset is an end too
+	_, _ = io.Copy(io.Discard, c) // A reset counts as a close.
 	return ctx.Err()
 }
 
 // Dial connects to the background gateway, or fails with [ErrNone].
-func (p Place) Dial(ctx context.Context) (*Conn, error) {
-	if err := makePrivate(p.dir); errors.Is(err, fs.ErrNotExist) {
+func (e Endpoint) Dial(ctx context.Context) (*Conn, error) {
+	if err := makePrivate(e.dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNone
 	} else if err != nil {
 		return nil, err
 	}
-	return dial(ctx, p.File(socketSuffix))
+	return dial(ctx, e.File(socketSuffix))
 }
 
 func dial(ctx context.Context, path string) (*Conn, error) {
@@ -121,21 +121,21 @@ func dial(ctx context.Context, path string) (*Conn, error) {
 	return c, nil
 }
 
-// DialAll connects to every gateway under the place's Root, whatever its config:
+// DialAll connects to every gateway under the endpoint's Root, whatever its config:
 // the background ones first, and then the oldest. It removes the sockets of those
 // that have died. The error is about those that are there and do not answer.
-func (p Place) DialAll(ctx context.Context) ([]*Conn, error) {
-	entries, err := os.ReadDir(p.dir)
+func (e Endpoint) DialAll(ctx context.Context) ([]*Conn, error) {
+	entries, err := os.ReadDir(e.dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	if err = errors.Join(err, makePrivate(p.dir)); err != nil {
+	if err = errors.Join(err, makePrivate(e.dir)); err != nil {
 		return nil, err
 	}
 	var conns []*Conn
 	var errs []error
 	for _, entry := range entries {
-		path := filepath.Join(p.dir, entry.Name())
+		path := filepath.Join(e.dir, entry.Name())
 		if !strings.HasSuffix(path, socketSuffix) {
 			continue
 		}

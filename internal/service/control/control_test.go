@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func listen(t *testing.T, p Place, kind Kind) *Listener {
+func listen(t *testing.T, p Endpoint, kind Kind) *Listener {
 	t.Helper()
 	l, err := p.Listen(t.Context(), kind)
 	if err != nil {
@@ -37,7 +37,7 @@ func TestLiveGatewaysAreFoundAndDeadOnesCleanedUp(t *testing.T) {
 	conns, err := p.DialAll(t.Context())
 	var kinds string
 	for _, c := range conns {
-		_, failed := c.Ask(t.Context(), Request{Op: Status})
+		_, failed := c.Do(t.Context(), Request{Op: Status})
 		kinds, err = kinds+" "+string(c.Info.Kind), errors.Join(err, failed, c.Close())
 	}
 	if left, _ := os.ReadDir(p.dir); err != nil || kinds != " background http" || len(left) != 4 {

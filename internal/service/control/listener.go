@@ -21,33 +21,33 @@ type Listener struct {
 	path   string
 	lock   *flock.Flock
 
-	open     context.Context
-	closeAll context.CancelFunc
-	serving  sync.WaitGroup
+	ctx     context.Context
+	cancel  context.CancelFunc
+	serving sync.WaitGroup
 }
 
-// Listen makes the socket of a gateway. There is one background gateway a place,
-// so that kind waits, until ctx ends, for its predecessor to be gone.
-func (p Place) Listen(ctx context.Context, kind Kind) (*Listener, error) {
-	if err := p.Prepare(); err != nil {
+// Listen makes the socket of a gateway. An endpoint has only one background gateway,
+// so that kind waits, until ctx ends, for the previous one to exit.
+func (e Endpoint) Listen(ctx context.Context, kind Kind) (*Listener, error) {
+	if err := e.Prepare(); err != nil {
 		return nil, err
 	}
-	// What killed gateways leave must not pile up when nobody asks for status.
-	others, _ := os.ReadDir(p.dir)
+	// Remove the sockets of killed gateways here too, since nobody may ever run status.
+	others, _ := os.ReadDir(e.dir)
 	for _, other := range others {
 		if strings.HasSuffix(other.Name(), socketSuffix) {
-			removeIfStale(filepath.Join(p.dir, other.Name()))
+			removeIfStale(filepath.Join(e.dir, other.Name()))
 		}
 	}
-	path := p.File(socketSuffix)
+	path := e.File(socketSuffix)
 	if kind != Background {
-		path = p.File("-" + strings.ToLower(rand.Text()[:8]) + socketSuffix)
+		path = e.File("-" + strings.ToLower(rand.Text()[:8]) + socketSuffix)
 	}
 	lock := lockOf(path)
 	if _, err := lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {
 		return nil, fmt.Errorf("another gateway holds %s: %w", lock.Path(), err)
 	}
-	_ = os.Remove(path) // if it is still there, listening says so
+	_ = os.Remove(path) // If this fails, so does ListenUnix.
 	socket, err := withShortPath(path, func(short string) (*net.UnixListener, error) {
 		return net.ListenUnix("unix", &net.UnixAddr{Name: short})
 	})
@@ -57,7 +57,7 @@ func (p Place) Listen(ctx context.Context, kind Kind) (*Listener, error) {
 	}
 	socket.SetUnlinkOnClose(false)
 	l := &Listener{socket: socket, path: path, lock: lock}
-	l.open, l.closeAll = context.WithCancel(context.Background())
+	l.ctx, l.cancel = context.WithCancel(context.Background())
 	return l, nil
 }
 
@@ -76,35 +76,35 @@ func (l *Listener) Serve(info func() Info, handle Handler) {
 			if errors.Is(err, net.ErrClosed) {
 				return
 			} else if err != nil {
-				time.Sleep(100 * time.Millisecond) // out of descriptors, which may pass
+				time.Sleep(100 * time.Millisecond) // We may be out of descriptors for a while.
 				continue
 			}
 			l.serving.Go(func() {
 				c := newConn(socket)
 				defer c.Close()
-				defer context.AfterFunc(l.open, func() { _ = c.Close() })()
+				defer context.AfterFunc(l.ctx, func() { _ = c.Close() })()
 				c.Info = info()
 				c.Info.Protocol, c.Info.PID = Protocol, os.Getpid()
 				var req Request
-				if c.send(c.Info) == nil && c.receive(l.open, &req) == nil {
-					handle(l.open, c, req)
+				if c.send(c.Info) == nil && c.receive(l.ctx, &req) == nil {
+					handle(l.ctx, c, req)
 				}
 			})
 		}
 	})
 }
 
-// Withdraw takes no more connections, and leaves those that there are.
-func (l *Listener) Withdraw() {
+// StopAccepting closes the socket, and leaves its connections open.
+func (l *Listener) StopAccepting() {
 	if l.socket.Close() == nil {
 		_ = os.Remove(l.path)
 	}
 }
 
-// Close makes way for a successor, ends every connection and waits for the handlers.
+// Close lets the next gateway start, ends every connection and waits for the handlers.
 func (l *Listener) Close() {
-	l.Withdraw()
+	l.StopAccepting()
 	release(l.lock)
-	l.closeAll()
+	l.cancel()
 	l.serving.Wait()
 }

@@ -21,8 +21,8 @@ import (
 // Protocol is raised by any change that an older peer would misread.
 const Protocol = 1
 
-// Farewell is the last line of an attached stream whose gateway stops on purpose.
-const Farewell = `{"jsonrpc":"2.0","method":"notifications/hermes-mcp/stopped"}` + "\n"
+// StoppedNotification is the last line of an attached stream whose gateway stops on purpose.
+const StoppedNotification = `{"jsonrpc":"2.0","method":"notifications/hermes-mcp/stopped"}` + "\n"
 
 // A Kind says how a gateway was started.
 type Kind string
@@ -50,7 +50,7 @@ type Info struct {
 }
 
 // Serves reports whether the gateway was started for the config at a location.
-func (i *Info) Serves(at config.Location) bool {
+func (i Info) Serves(at config.Location) bool {
 	return slices.Contains(i.Profiles, at.Profile) && slices.Equal(resolved(i.Files), resolved(at.Named))
 }
 

@@ -1,6 +1,6 @@
 // Package daemon starts the one background gateway of a config.
 //
-// [Join] runs this program again as `hermes-mcp daemon --detach`, which calls
+// [Attach] runs this program again as `hermes-mcp daemon --detach`, which calls
 // [Detach], which runs `hermes-mcp daemon` and exits once that answers. So the
 // gateway is no descendant of an editor, which may kill a whole tree of processes.
 package daemon
@@ -17,6 +17,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 )
@@ -24,15 +25,15 @@ import (
 const (
 	// Verb is the hidden verb of the gateway.
 	Verb = "daemon"
-	// DetachFlag makes that verb the go-between.
+	// DetachFlag makes that verb call [Detach].
 	DetachFlag = "detach"
 
-	// StartTimeout leaves time for a predecessor to finish its calls and stop.
+	// StartTimeout leaves time for the previous gateway to finish its calls and stop.
 	StartTimeout = 30 * time.Second
-	// pace is the least time between starts, and grudge how long a failed one
-	// answers for the next.
-	pace, grudge = 500 * time.Millisecond, 3 * time.Second
-	poll         = 5 * time.Millisecond
+	// minStartInterval is the least time between starts. For failureTTL after one
+	// fails, its error is returned in endpoint of another attempt.
+	minStartInterval, failureTTL = 500 * time.Millisecond, 3 * time.Second
+	pollInterval                 = 5 * time.Millisecond
 )
 
 // An attempt is the last start, which all processes share through a file.
@@ -43,46 +44,64 @@ type attempt struct {
 
 const attemptVersion = 1
 
-// A ConfigError says that no gateway was started, since its config cannot be read.
-type ConfigError struct{ error }
+// Attach connects to the background gateway, which it starts if need be, and makes
+// an attach request. The connection then carries MCP.
+func Attach(ctx context.Context, endpoint control.Endpoint, req control.Request) (*control.Conn, control.Limits, error) {
+	const attempts = 3 // The gateway that we reach may be just stopping.
+	for attempt := 1; ; attempt++ {
+		conn, err := dialOrStart(ctx, endpoint)
+		if err != nil {
+			err = fmt.Errorf("the gateway cannot start: %w", err)
+		} else {
+			var reply control.Reply
+			if reply, err = conn.Do(ctx, req); err == nil {
+				return conn, reply.Limits, nil
+			}
+			_ = conn.Close()
+		}
+		if attempt == attempts || !errors.Is(err, control.ErrNone) {
+			return nil, control.Limits{}, err
+		}
+	}
+}
 
-// Join connects to the background gateway, and starts it if there is none. Of any
+// dialOrStart connects to the background gateway, and starts it if there is none. Of any
 // number of processes that do so at once, one starts it.
-func Join(ctx context.Context, place control.Place) (*control.Conn, error) {
-	if c, err := place.Dial(ctx); !errors.Is(err, control.ErrNone) {
+func dialOrStart(ctx context.Context, endpoint control.Endpoint) (*control.Conn, error) {
+	if c, err := endpoint.Dial(ctx); !errors.Is(err, control.ErrNone) {
 		return c, err
 	}
-	environ, err := Environment(place.Location, os.Environ())
+	environ, err := Environment(endpoint.Location, os.Environ())
 	if err != nil {
-		return nil, ConfigError{err}
+		return nil, exit.AsUsage(err)
 	}
-	if err := place.Prepare(); err != nil {
+	if err := endpoint.Prepare(); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*StartTimeout)
 	defer cancel()
-	lock := flock.New(place.File(".start.lock"))
-	if _, err := lock.TryLockContext(ctx, poll); err != nil {
+	lock := flock.New(endpoint.File(".start.lock"))
+	if _, err := lock.TryLockContext(ctx, pollInterval); err != nil {
 		return nil, fmt.Errorf("waiting for another process to start it: %w", err)
 	}
 	defer lock.Close()
-	if c, err := place.Dial(ctx); !errors.Is(err, control.ErrNone) {
+	if c, err := endpoint.Dial(ctx); !errors.Is(err, control.ErrNone) {
 		return c, err
 	}
 
 	var last attempt
-	record := place.File(".start.json")
-	_ = store.Read(record, attemptVersion, &last) // with no record there is no reason to wait
+	record := endpoint.File(".start.json")
+	_ = store.Read(record, attemptVersion, &last) // With no record there is no reason to wait.
 	age := time.Since(last.At).Abs()
-	if last.Error != "" && age < grudge {
+	if last.Error != "" && age < failureTTL {
 		return nil, errors.New(last.Error)
 	}
 	select {
-	case <-time.After(pace - min(age, pace)):
+	case <-time.After(minStartInterval - min(age, minStartInterval)):
 	case <-ctx.Done():
 		return nil, ctx.Err()
 	}
-	err = start(ctx, place, environ)
+	err = start(ctx, endpoint, environ)
 	last = attempt{At: time.Now()}
 	if err != nil && ctx.Err() == nil {
 		last.Error = err.Error()
@@ -93,37 +112,37 @@ func Join(ctx context.Context, place control.Place) (*control.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return place.Dial(ctx)
+	return endpoint.Dial(ctx)
 }
 
-func start(ctx context.Context, place control.Place, environ []string) error {
-	cmd, err := command(ctx, place, "--"+DetachFlag)
+func start(ctx context.Context, endpoint control.Endpoint, environ []string) error {
+	cmd, err := command(ctx, endpoint, "--"+DetachFlag)
 	if err != nil {
 		return err
 	}
 	// Servers start here unless they have a cwd. It holds nothing of ours.
 	cmd.Env = environ
-	if cmd.Dir, err = WorkDir(place.Home); err != nil {
+	if cmd.Dir, err = WorkDir(endpoint.Home); err != nil {
 		return err
 	}
-	said, err := cmd.CombinedOutput()
+	printed, err := cmd.CombinedOutput()
 	if err != nil {
-		return explain(said, err)
+		return exitError(printed, err)
 	}
 	return nil
 }
 
 // Detach starts the gateway, and returns when it answers or says why it does not.
-func Detach(ctx context.Context, place control.Place) error {
+func Detach(ctx context.Context, endpoint control.Endpoint) error {
 	// What the gateway cannot log goes here: why it did not start, and a panic.
-	output := place.File(".out")
-	_ = os.Rename(output, output+".1") // there may be none
+	output := endpoint.File(".out")
+	_ = os.Rename(output, output+".1") // There may be none.
 	out, err := os.OpenFile(output, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer out.Close()
-	cmd, err := command(context.WithoutCancel(ctx), place)
+	cmd, err := command(context.WithoutCancel(ctx), endpoint)
 	if err != nil {
 		return err
 	}
@@ -135,27 +154,27 @@ func Detach(ctx context.Context, place control.Place) error {
 	exited := make(chan error, 1)
 	go func() { exited <- cmd.Wait() }()
 	for limit := time.After(StartTimeout + time.Second); ; {
-		if c, err := place.Dial(ctx); err == nil {
+		if c, err := endpoint.Dial(ctx); err == nil {
 			return c.Close()
 		}
 		select {
 		case err := <-exited:
-			said, _ := os.ReadFile(output)
-			return explain(said, cmp.Or(err, errors.New("it exited at once")))
+			printed, _ := os.ReadFile(output)
+			return exitError(printed, cmp.Or(err, errors.New("it exited at once")))
 		case <-limit:
 			return errors.Join(fmt.Errorf("it did not answer within %v", StartTimeout), cmd.Process.Kill())
-		case <-time.After(poll):
+		case <-time.After(pollInterval):
 		}
 	}
 }
 
-func command(ctx context.Context, place control.Place, flags ...string) (*exec.Cmd, error) {
+func command(ctx context.Context, endpoint control.Endpoint, flags ...string) (*exec.Cmd, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
 	}
-	args := append([]string{Verb, "--profile=" + place.Profile}, flags...)
-	for _, file := range place.Named {
+	args := append([]string{Verb, "--profile=" + endpoint.Profile}, flags...)
+	for _, file := range endpoint.Named {
 		args = append(args, "--config="+file)
 	}
 	cmd := exec.CommandContext(ctx, self, args...)
@@ -163,10 +182,10 @@ func command(ctx context.Context, place control.Place, flags ...string) (*exec.C
 	return cmd, nil
 }
 
-// explain prefers what a process said to how it ended.
-func explain(said []byte, ended error) error {
+// exitError returns what a process printed as an error, or else how it ended.
+func exitError(printed []byte, ended error) error {
 	const most = 2000
-	text := strings.TrimPrefix(strings.TrimSpace(string(said[:min(len(said), most)])), "error: ")
+	text := strings.TrimPrefix(strings.TrimSpace(string(printed[:min(len(printed), most)])), "error: ")
 	if text == "" {
 		return ended
 	}

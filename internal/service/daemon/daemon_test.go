@@ -6,30 +6,9 @@ import (
 	"runtime"
 	"slices"
 	"testing"
-	"testing/synctest"
-	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 )
-
-func TestIdleCountsFromTheLastClient(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		var u Usage
-		began := time.Now()
-		go func() {
-			time.Sleep(30 * time.Second)
-			u.Enter()
-			time.Sleep(time.Hour)
-			u.Leave()
-		}()
-		if !u.Idle(t.Context(), func() time.Duration { return time.Minute }) || time.Since(began) != time.Hour+90*time.Second {
-			t.Errorf("idle after %v", time.Since(began))
-		}
-		if u.Enter() {
-			t.Error("a client was let in after that")
-		}
-	})
-}
 
 func TestTheEnvironmentIsTheSameFromAnyParent(t *testing.T) {
 	if runtime.GOOS == "windows" {

@@ -1,16 +1,18 @@
-// Package doctor finds what is wrong with a config and its servers, and says how
-// to mend it. It starts no server: the caller does, and passes on how that went.
+// Package doctor finds what is wrong with a config, its gateways and its servers,
+// and says how to mend it.
 package doctor
 
 import (
 	"cmp"
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/daemon"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
@@ -36,13 +38,8 @@ type Finding struct {
 	Mend   string   `json:"mend"`
 }
 
-// Healthy reports whether there is no problem among the findings.
-func Healthy(findings []Finding) bool {
-	return !slices.ContainsFunc(findings, func(f Finding) bool { return f.Level == Problem })
-}
-
-// A Doctor sees a config both as the shell does and as the background gateway would.
-type Doctor struct {
+// A doctor sees a config both as the shell does and as the background gateway would.
+type doctor struct {
 	shell, gateway view
 	// shared is the level of what goes wrong only in the background gateway.
 	shared Level
@@ -53,33 +50,35 @@ type view struct {
 	environ []string
 }
 
-// New returns the doctor of cfg, which was read from at under environ. sharing says
-// that a background gateway is in use, as a recorded environment does too.
-func New(at config.Location, cfg *config.Config, environ []string, sharing bool) (*Doctor, error) {
-	d := &Doctor{shell: view{cfg, environ}, shared: Warning}
-	if sharing || len(cfg.Environment) > 0 {
+func newDoctor(endpoint control.Endpoint, environ []string) (*doctor, error) {
+	cfg, err := config.Load(endpoint.Options()...)
+	if err != nil {
+		return nil, err
+	}
+	d := &doctor{shell: view{cfg, environ}, shared: Warning}
+	// The log shows that a background gateway is in use, as a recorded environment does.
+	if _, err := os.Stat(endpoint.Log()); err == nil || len(cfg.Environment) > 0 {
 		d.shared = Problem
 	}
-	var err error
-	if d.gateway.environ, err = daemon.Environment(at, environ); err == nil {
-		d.gateway.config, err = daemon.Load(at, d.gateway.environ)
+	if d.gateway.environ, err = daemon.Environment(endpoint.Location, environ); err == nil {
+		d.gateway.config, err = daemon.Load(endpoint.Location, d.gateway.environ)
 	}
 	return d, err
 }
 
-// Config examines what belongs to no one server.
-func (d *Doctor) Config(ctx context.Context) (findings []Finding) {
+// checkConfig examines what belongs to no one server.
+func (d *doctor) checkConfig(ctx context.Context) (findings []Finding) {
 	for _, w := range d.shell.config.Warnings {
 		findings = append(findings, Finding{Level: Warning, Text: w.String(), Mend: "Correct it, or remove it."})
 	}
 	return append(findings, recorded(ctx, d.shell.config.Environment)...)
 }
 
-// Entry examines a server's entry without running it.
-func (d *Doctor) Entry(entry *config.Server) []Finding {
+// checkEntry examines a server's entry without running it.
+func (d *doctor) checkEntry(entry *config.Server) []Finding {
 	s := d.shell.config.Resolve(*entry)
 	if s.Err != nil {
-		return nil // Outcome reports it.
+		return nil // checkStatus reports it.
 	}
 	findings := slices.Concat(container(&s), d.inGateway(&s))
 	r := redact.New(s.Secrets)
@@ -90,7 +89,7 @@ func (d *Doctor) Entry(entry *config.Server) []Finding {
 }
 
 // inGateway finds what works in this shell, and would not in the background gateway.
-func (d *Doctor) inGateway(s *config.Server) (findings []Finding) {
+func (d *doctor) inGateway(s *config.Server) (findings []Finding) {
 	cfg := d.gateway.config
 	i := slices.IndexFunc(cfg.Servers, func(other config.Server) bool { return other.Name == s.Name })
 	if i < 0 {
@@ -125,10 +124,10 @@ func (d *Doctor) inGateway(s *config.Server) (findings []Finding) {
 	return findings
 }
 
-// Outcome examines a server after its attempt to connect.
-func Outcome(profile string, status messages.Status, stderr []string) (findings []Finding) {
+// checkStatus examines a server after its attempt to connect.
+func checkStatus(profile string, status messages.Status, stderr []string) (findings []Finding) {
 	if status.State == messages.Parked {
-		f := Finding{Level: Problem, Text: status.Error, Mend: cmp.Or(status.Next, guess(profile, status))}
+		f := Finding{Level: Problem, Text: status.Error, Mend: cmp.Or(status.Next, defaultAdvice(profile, status))}
 		if len(stderr) > 0 && !strings.Contains(status.Error, stderr[len(stderr)-1]) {
 			f.Stderr = stderr
 		}
@@ -151,7 +150,7 @@ func Outcome(profile string, status messages.Status, stderr []string) (findings 
 	return findings
 }
 
-func guess(profile string, status messages.Status) string {
+func defaultAdvice(profile string, status messages.Status) string {
 	if status.Transport == string(config.Stdio) {
 		return fmt.Sprintf("%s %s shows all of its stderr.", advice.Check(true), advice.Command("logs", profile, status.Server))
 	}

@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"context"
 	"fmt"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
@@ -8,22 +9,33 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// Gateway examines a running gateway by its report, or by why it gave none.
-// version is our own.
-func Gateway(info control.Info, version, profile string, report control.Report, failed error) (findings []Finding) {
+func checkGateways(ctx context.Context, endpoint control.Endpoint, version string) (reports []Report) {
+	gateways := endpoint.Find(ctx, endpoint.RunsConfig)
+	defer gateways.Close()
+	if err := gateways.Unresponsive; err != nil {
+		reports = append(reports, newReport("gateway", "gateway", Finding{Level: Problem, Text: err.Error(), Mend: "End its process; its servers end with it."}))
+	}
+	for _, c := range gateways.Conns {
+		reports = append(reports, newReport("gateway", c.Info.Describe(), checkGateway(ctx, c, version, endpoint.Profile)...))
+	}
+	return reports
+}
+
+func checkGateway(ctx context.Context, c *control.Conn, version, profile string) (findings []Finding) {
 	const replace = "Run `hermes-mcp stop`. An editor's next request starts a new one."
-	if failed != nil {
-		return []Finding{{Level: Problem, Text: failed.Error(), Mend: replace}}
+	reply, err := c.Do(ctx, control.Request{Op: control.Status})
+	if err != nil {
+		return []Finding{{Level: Problem, Text: err.Error(), Mend: replace}}
 	}
-	if info.Version != version {
-		findings = append(findings, Finding{Level: Warning, Text: fmt.Sprintf("it is hermes-mcp %s, and this is %s", info.Version, version), Mend: replace})
+	if c.Info.Version != version {
+		findings = append(findings, Finding{Level: Warning, Text: fmt.Sprintf("it is hermes-mcp %s, and this is %s", c.Info.Version, version), Mend: replace})
 	}
-	if report.ConfigError != "" {
+	if reply.Report.ConfigError != "" {
 		findings = append(findings, Finding{
-			Level: Problem, Text: "it still runs an old config: " + report.ConfigError, Mend: "Correct that, and run `hermes-mcp reload`.",
+			Level: Problem, Text: "it still runs an old config: " + reply.Report.ConfigError, Mend: "Correct that, and run `hermes-mcp reload`.",
 		})
 	}
-	for _, s := range report.Servers {
+	for _, s := range reply.Report.Servers {
 		if s.State == messages.Parked {
 			findings = append(findings, Finding{
 				Level: Warning, Text: fmt.Sprintf("it has parked %q: %s", s.Server, s.Error),

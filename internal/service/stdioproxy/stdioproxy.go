@@ -213,7 +213,7 @@ func (f *front) readGateway(link Link) (stopped bool) {
 			}
 			line = long
 		}
-		if err != nil || string(line) == control.Farewell {
+		if err != nil || string(line) == control.StoppedNotification {
 			return err == nil
 		}
 		f.mu.Lock()

@@ -153,7 +153,7 @@ func TestAListenOutlivesAStopAndStartsNothing(t *testing.T) {
 		const tag = `"_meta":{"io.modelcontextprotocol/subscriptionId":7}`
 		const granted = `{"method":"notifications/subscriptions/acknowledged","params":{"notifications":{"toolsListChanged":true},` + tag + `}}`
 		r.client.say(`{"id":7,"method":"subscriptions/listen","params":{}}`)
-		g.say(granted, `{"id":7,"result":{}}`, strings.TrimSpace(control.Farewell))
+		g.say(granted, `{"id":7,"result":{}}`, strings.TrimSpace(control.StoppedNotification))
 		time.Sleep(time.Hour)
 		r.client.say(`{"id":8,"method":"ping"}`, `{"method":"notifications/roots/list_changed"}`)
 		r.client.heard("acknowledged", `"id":8,"result":{}`)

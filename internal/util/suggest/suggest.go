@@ -44,6 +44,16 @@ func Nearest(word string, candidates []string) []string {
 	return names
 }
 
+// DidYouMean returns a sentence about the nearest candidates, with a space before
+// it to follow another, or else nothing.
+func DidYouMean(word string, candidates []string) string {
+	near := Nearest(word, candidates)
+	if len(near) == 0 {
+		return ""
+	}
+	return " Did you mean " + strings.Join(near, " or ") + "?"
+}
+
 // IsSlip reports whether word is name but for one keystroke at most. It ignores
 // what [Nearest] does.
 func IsSlip(word, name string) bool {

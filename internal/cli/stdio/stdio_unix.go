@@ -1,6 +1,7 @@
 //go:build unix
 
-package main
+// Package stdio prepares stdin and stdout to carry MCP.
+package stdio
 
 import (
 	"io"
@@ -11,10 +12,10 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/rawio"
 )
 
-// polled returns stdin and stdout with stdin read through the runtime's poller,
+// Polled returns stdin and stdout with stdin read through the runtime's poller,
 // if it is a pipe or a socket, and a function that puts it back as it was. A
 // blocking read keeps its thread, and each call then pays for waking another.
-func polled(stdin io.Reader, stdout io.Writer) (in io.Reader, out io.Writer, restore func()) {
+func Polled(stdin io.Reader, stdout io.Writer) (in io.Reader, out io.Writer, restore func()) {
 	in, out, restore = stdin, stdout, func() {}
 	file, ok := stdin.(*os.File)
 	if !ok {

@@ -2,69 +2,49 @@ package main
 
 import (
 	"bytes"
-	"context"
 	"encoding/json"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-const (
-	// cacheWait is how long a server has to start before its cached lists will do.
-	cacheWait = 3 * time.Second
-	// surveyWait is how long one server may hold up the lists of the others.
-	surveyWait = 15 * time.Second
-)
-
-// survey runs a verb that lists what servers offer. It shows what there is, and
-// then reports the servers that are down.
-func (a *app) survey(cmd *cobra.Command, flags *targetFlags, args []string, show func(*session, *messages.Catalog) error) error {
-	ctx := cmd.Context()
-	t, _, err := a.target(cmd, flags, args)
-	if err != nil {
-		return err
-	}
-	if len(t.servers) > 1 {
-		t.connectWithin(surveyWait)
-	}
-	s, err := a.share(ctx, t)
-	if err != nil {
-		return err
-	}
-	defer s.end()
-	patience, cancel := context.WithTimeout(ctx, cacheWait)
-	defer cancel()
-	if err := s.await(ctx, func(o messages.Offer) bool { return o.Listed && patience.Err() != nil }, patience.Done()); err != nil {
-		return err
-	}
-	if err := ctx.Err(); err != nil {
-		return err
-	}
-
-	catalog := s.Catalog()
-	if err := show(s, catalog); err != nil {
-		return err
-	}
-	for _, offer := range catalog.Servers {
-		if offer.Starting {
-			a.warnf("server %q is still starting, so its list is from the cache", offer.Server)
+// runListing makes a verb list what servers offer. It calls show with what there
+// is, and then reports the servers that are down.
+func (a *app) runListing(cmd *cobra.Command, show func(*oneshot.Session, *messages.Catalog) error) {
+	flags := a.newTargetFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		t, _, err := a.target(cmd, flags, args)
+		if err != nil {
+			return err
 		}
-	}
-	var failures []error
-	for _, server := range t.servers {
-		if err := s.failure(server); err != nil {
-			a.report(err)
-			failures = append(failures, err)
+		s, err := oneshot.List(cmd.Context(), t, a.sessionOptions())
+		if err != nil {
+			return err
 		}
+		defer s.End()
+		catalog := s.Catalog()
+		if err := show(s, catalog); err != nil {
+			return err
+		}
+		for _, offer := range catalog.Servers {
+			if offer.Starting {
+				a.warnf("server %q is still starting, so its list is from the cache", offer.Server)
+			}
+		}
+		status := exit.OK
+		for _, server := range t.Servers {
+			status = exit.Combine(status, a.report(s.Failure(server)))
+		}
+		return exit.With(targetStatus(t, status))
 	}
-	return t.verdict(failures)
 }
 
 // An entry is a tool or a prompt, as a list shows it.
@@ -115,7 +95,7 @@ func printItems[T any](out *terminal.Output, items []T, definition func(T) json.
 	return out.JSON(list)
 }
 
-// noteIfNone explains an empty list that no failure does.
+// noteIfNone says that a list is empty, unless that is only because its servers are down.
 func (a *app) noteIfNone(c *messages.Catalog, n int, what string) {
 	if n == 0 && slices.ContainsFunc(c.Servers, func(o messages.Offer) bool { return o.Listed }) {
 		a.notef("No %s are offered.", what)

@@ -8,6 +8,7 @@ import (
 	"runtime"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 )
 
 const (
@@ -19,25 +20,34 @@ const (
 	maxName = len("/0123456789ab-01234567" + socketSuffix)
 )
 
-// A Place is where the gateways of one config are found.
-type Place struct {
+// An Endpoint is where the control sockets of one config are found.
+type Endpoint struct {
 	config.Location
 	// dir holds the sockets of every gateway under Root, and key tells ours apart.
 	dir, key string
 }
 
-// At returns the place of a config.
-func At(location config.Location) Place {
-	p := Place{
+// Locate returns the endpoint of the config that the options stand for.
+func Locate(opts ...config.Option) (Endpoint, error) {
+	location, err := config.Locate(opts...)
+	if err != nil {
+		return Endpoint{}, exit.AsUsage(err)
+	}
+	return At(location), nil
+}
+
+// At returns the endpoint of a config.
+func At(location config.Location) Endpoint {
+	e := Endpoint{
 		Location: location,
 		dir:      filepath.Join(location.Root, "hermes-mcp", "run"),
 		key:      digest(location.Profile, resolved(location.Named)),
 	}
 	// Links, which shorten a path elsewhere, need a privilege on Windows.
-	if cache, err := os.UserCacheDir(); err == nil && runtime.GOOS == "windows" && len(p.dir)+maxName > maxSocketPath {
-		p.dir = filepath.Join(cache, "hermes-mcp", digest("", []string{location.Root}))
+	if cache, err := os.UserCacheDir(); err == nil && runtime.GOOS == "windows" && len(e.dir)+maxName > maxSocketPath {
+		e.dir = filepath.Join(cache, "hermes-mcp", digest("", []string{location.Root}))
 	}
-	return p
+	return e
 }
 
 func digest(name string, paths []string) string {
@@ -59,23 +69,23 @@ func resolved(paths []string) []string {
 }
 
 // File returns the path of one of the background gateway's private files.
-func (p Place) File(suffix string) string { return filepath.Join(p.dir, p.key+suffix) }
+func (e Endpoint) File(suffix string) string { return filepath.Join(e.dir, e.key+suffix) }
 
 // Log returns the path of the background gateway's log.
-func (p Place) Log() string {
+func (e Endpoint) Log() string {
 	name := "gateway.log"
-	if len(p.Named) > 0 {
-		name = "gateway-" + p.key + ".log"
+	if len(e.Named) > 0 {
+		name = "gateway-" + e.key + ".log"
 	}
-	return filepath.Join(p.Home, "hermes-mcp", name)
+	return filepath.Join(e.Home, "hermes-mcp", name)
 }
 
 // Prepare makes the directory of sockets, which only its owner can enter.
-func (p Place) Prepare() error {
-	if err := os.MkdirAll(p.dir, 0o700); err != nil {
+func (e Endpoint) Prepare() error {
+	if err := os.MkdirAll(e.dir, 0o700); err != nil {
 		return err
 	}
-	return makePrivate(p.dir)
+	return makePrivate(e.dir)
 }
 
 // withShortPath calls use with a path to a socket that fits in a socket address.

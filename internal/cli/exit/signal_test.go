@@ -1,4 +1,4 @@
-package main
+package exit
 
 import (
 	"context"
@@ -15,10 +15,10 @@ func TestASignalThatComesTwiceCountsOnce(t *testing.T) {
 		signals := make(chan os.Signal, 3)
 		signals <- syscall.SIGINT
 		signals <- syscall.SIGINT
-		time.AfterFunc(echoWindow, func() { signals <- syscall.SIGTERM })
+		time.AfterFunc(repeatWindow, func() { signals <- syscall.SIGTERM })
 		ctx, cancel := context.WithCancelCause(t.Context())
-		second := awaitInsistence(signals, cancel)
-		if first := context.Cause(ctx); !errors.Is(first, interruption(syscall.SIGINT)) || second != interruption(syscall.SIGTERM) {
+		second := awaitSecondSignal(signals, cancel)
+		if first := context.Cause(ctx); !errors.Is(first, Signal(syscall.SIGINT)) || second != Signal(syscall.SIGTERM) {
 			t.Errorf("it stopped for %v, and exited for %v", first, second)
 		}
 	})

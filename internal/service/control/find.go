@@ -1,0 +1,74 @@
+package control
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Gateways are the result of a search among the running gateways.
+type Gateways struct {
+	// Conns has a connection to each that matched, and Others names the rest.
+	Conns  []*Conn
+	Others []string
+	// Unresponsive is about the gateways that have a socket and do not answer.
+	Unresponsive error
+}
+
+// Find connects to the gateways under the endpoint's Root that match. The caller must Close them.
+func (e Endpoint) Find(ctx context.Context, match func(Info) bool) *Gateways {
+	g := &Gateways{}
+	g.Conns, g.Unresponsive = e.DialAll(ctx)
+	g.Conns = slices.DeleteFunc(g.Conns, func(c *Conn) bool {
+		if match(c.Info) {
+			return false
+		}
+		g.Others = append(g.Others, c.Info.Describe())
+		_ = c.Close()
+		return true
+	})
+	return g
+}
+
+// RunsConfig reports whether a gateway runs the entries of the endpoint's config.
+func (e Endpoint) RunsConfig(info Info) bool { return info.Serves(e.Location) && !info.Demo }
+
+// Close closes the connections.
+func (g *Gateways) Close() {
+	for _, c := range g.Conns {
+		_ = c.Close()
+	}
+}
+
+// Missing explains why no gateway matched. It is nil if one did.
+func (g *Gateways) Missing() error {
+	switch {
+	case len(g.Conns) > 0:
+		return nil
+	case g.Unresponsive != nil:
+		return g.Unresponsive
+	case len(g.Others) > 0:
+		return fmt.Errorf("%w that matches. Choose one of these with --pid:\n  %s", ErrNone, strings.Join(g.Others, "\n  "))
+	default:
+		return fmt.Errorf("%w. An editor starts one by running `hermes-mcp connect`, and `hermes-mcp serve --http PORT` runs one here", ErrNone)
+	}
+}
+
+// Describe names a gateway by how it was started.
+func (i Info) Describe() string {
+	text := fmt.Sprintf("%s gateway (pid %d)", i.Kind, i.PID)
+	if i.URL != "" {
+		text += " at " + i.URL
+	}
+	if i.Demo {
+		return text + " with the sample servers"
+	}
+	if len(i.Files) > 0 {
+		text += " of " + strings.Join(i.Files, ", ")
+	}
+	if !slices.Equal(i.Profiles, []string{"default"}) {
+		text += " for profile " + strings.Join(i.Profiles, ", ")
+	}
+	return text
+}

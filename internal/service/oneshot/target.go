@@ -1,0 +1,140 @@
+package oneshot
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// A Target is the servers that a verb acts on.
+type Target struct {
+	Config *config.Config
+	// Servers point into Config, and are enabled.
+	Servers []*config.Server
+
+	// adHoc says that the one server came from the command line.
+	adHoc bool
+	// asGateway advertises a gateway's capabilities to the servers.
+	asGateway bool
+	// timeout is that of --timeout, or zero.
+	timeout time.Duration
+}
+
+// AdHoc returns the target of a server that is in no config. It keeps no state on disk.
+func AdHoc(s config.Server) *Target {
+	cfg := &config.Config{Servers: []config.Server{s}}
+	return &Target{Config: cfg, Servers: []*config.Server{&cfg.Servers[0]}, adHoc: true}
+}
+
+// Select returns the named servers of a config, or with no names every enabled one.
+func Select(cfg *config.Config, names []string) (*Target, error) {
+	t := &Target{Config: cfg}
+	for _, name := range names {
+		s, err := Find(cfg, name)
+		if err != nil {
+			return nil, err
+		}
+		if s.Disabled {
+			return nil, exit.Usagef("server %q is disabled. Set enabled: true in %s.", name, s.Source)
+		}
+		t.Servers = append(t.Servers, s)
+	}
+	for i := range cfg.Servers {
+		if len(names) == 0 && !cfg.Servers[i].Disabled {
+			t.Servers = append(t.Servers, &cfg.Servers[i])
+		}
+	}
+	return t, nil
+}
+
+// Find returns the entry of that name, or an error that suggests another.
+func Find(cfg *config.Config, name string) (*config.Server, error) {
+	var names []string
+	for i, s := range cfg.Servers {
+		if s.Name == name {
+			return &cfg.Servers[i], nil
+		}
+		names = append(names, s.Name)
+	}
+	next := cmp.Or(suggest.DidYouMean(name, names), " Run `hermes-mcp list` to see those that are.")
+	return nil, exit.Errorf(exit.NotFound, "unknown server: %q is not configured.%s", name, next)
+}
+
+// KeepOfferedIn drops the servers whose projects leave out dir. If the user named
+// the server, that is an error.
+func (t *Target) KeepOfferedIn(dir string, named bool) error {
+	if named && !t.Servers[0].OfferedIn(dir) {
+		s := t.Servers[0]
+		return exit.Errorf(exit.NotFound, "server %q is offered only in %s; run this there, or change its projects in %s",
+			s.Name, strings.Join(s.Projects, ", "), s.Source)
+	}
+	t.Servers = slices.DeleteFunc(t.Servers, func(s *config.Server) bool { return !s.OfferedIn(dir) })
+	return nil
+}
+
+// SetTimeout replaces the servers' limits for connecting and for a request, unless it is zero.
+func (t *Target) SetTimeout(timeout time.Duration) {
+	t.timeout = timeout
+	for _, s := range t.Servers {
+		if timeout > 0 {
+			s.Policy.ConnectTimeout, s.Policy.Timeout, s.Policy.MaxTimeout = timeout, timeout, timeout
+		}
+	}
+}
+
+// DefaultConnectTimeout sets the connect timeout of the servers that were given none.
+func (t *Target) DefaultConnectTimeout(limit time.Duration) {
+	for _, s := range t.Servers {
+		s.Policy.ConnectTimeout = cmp.Or(s.Policy.ConnectTimeout, t.Config.Policy.ConnectTimeout, limit)
+	}
+}
+
+// DisableLazy makes lazy servers start too, so that no list comes from the cache.
+func (t *Target) DisableLazy() {
+	for _, s := range t.Servers {
+		s.Lazy = false
+	}
+}
+
+// Redactor hides the secrets of one of the servers.
+func (t *Target) Redactor(server *config.Server) *redact.Redactor {
+	return redact.New(t.Config.Resolve(*server).Secrets)
+}
+
+// adaptAdvice rewrites an error's next step for an ad hoc server, which has no entry to correct.
+func (t *Target) adaptAdvice(err error) error {
+	e, ok := errors.AsType[*messages.Error](err)
+	if !ok || !t.adHoc {
+		return err
+	}
+	adapted := *e
+	switch e.Kind {
+	case messages.NeedsLogin:
+		adapted.Next = "Give its credentials with --header, or add it to the config and run `hermes-mcp login`."
+	case messages.InvalidConfig:
+		adapted.Next = "Correct the command line."
+	default:
+		adapted.Next = replaceTestAdvice(e.Next, t.Servers[0])
+	}
+	return &adapted
+}
+
+// TestAdvice starts the next step that the supervisor gives when it knows no better one.
+const TestAdvice = "Run `hermes-mcp test"
+
+// replaceTestAdvice is for a server that has just been tested, where that advice leads in a circle.
+func replaceTestAdvice(next string, server *config.Server) string {
+	if before, _, found := strings.Cut(next, TestAdvice); found {
+		return before + advice.Check(server.Kind() == config.Stdio)
+	}
+	return next
+}

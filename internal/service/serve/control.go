@@ -1,0 +1,147 @@
+package serve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/actors"
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/gateway"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+func (s *service) greeting() control.Info {
+	info := s.info
+	info.Profiles = s.sys.Profiles()
+	if info.Demo {
+		info.Profiles = []string{s.reload.At.Profile}
+	}
+	return info
+}
+
+// handle answers one request on the control socket.
+func (s *service) handle(ctx context.Context, c *control.Conn, req control.Request) {
+	view := s.sys.Profile(req.Profile)
+	if s.opts.Demo {
+		view = s.sys.View
+	}
+	var reply control.Reply
+	var err error
+	switch req.Op {
+	case control.Attach, control.Lend:
+		if !s.clients.add() {
+			return // We are stopping. A client that gets no reply starts another gateway.
+		}
+		defer s.clients.remove()
+		if req.Op == control.Attach {
+			s.attach(ctx, c, view, req)
+		} else {
+			serveOneShot(ctx, c, view, req.Dir, &s.replies)
+		}
+		return
+	case control.Stop:
+		s.log.Info().Msg("stopping on request")
+		_ = c.Reply(reply)
+		s.cancel()
+		<-ctx.Done()
+		return
+	case control.Status:
+		reply.Report = s.report()
+	case control.Restart:
+		err = view.Restart(ctx, req.Server)
+	case control.Repin:
+		err = view.PinTools(ctx, req.Server, nil)
+	case control.Reload:
+		reply.Reloaded.Error = "it has no config to read again"
+		if s.reloader != nil {
+			reply.Reloaded = s.reloader.Reload(ctx)
+		}
+	default:
+		err = &messages.Error{Kind: messages.Unsupported, Cause: "the gateway is too old to " + string(req.Op), RetrySafe: true, Next: "Run `hermes-mcp stop`."}
+	}
+	if err != nil && !errors.As(err, &reply.Error) {
+		reply.Error = &messages.Error{Kind: messages.Unavailable, Cause: err.Error(), RetrySafe: true}
+	}
+	_ = c.Reply(reply) // The client may have left.
+}
+
+// attach serves MCP to a `hermes-mcp connect`.
+func (s *service) attach(ctx context.Context, c *control.Conn, view *actors.View, req control.Request) {
+	refusal := checkAttach(view.Config(), req)
+	if refusal != nil && s.reloader != nil {
+		s.reloader.Refresh(ctx) // The entry may have been saved a moment ago.
+		refusal = checkAttach(view.Config(), req)
+	}
+	s.replies.Add()
+	defer s.replies.Done()
+	policy := s.sys.Config().Policy
+	limits := control.Limits{MaxMessageBytes: policy.MaxMessageBytes, DrainTimeout: policy.DrainTimeout}
+	if c.Reply(control.Reply{Error: refusal, Limits: limits}) != nil || refusal != nil {
+		return
+	}
+	log := s.log.With().Str("dir", req.Dir).Str("only", req.Server).Logger()
+	log.Info().Msg("a client has joined")
+	err := s.gateway.ServeStream(ctx, c, c, gateway.Scope{Profile: req.Profile, Server: req.Server, Dir: req.Dir, Search: req.Search})
+	log.Info().Err(err).Msg("a client has left")
+	if err == nil && s.ctx.Err() != nil {
+		_, _ = io.WriteString(c, control.StoppedNotification)
+	}
+}
+
+// checkAttach says why a client cannot have what it asks for, or returns nil.
+func checkAttach(cfg *config.Config, req control.Request) *messages.Error {
+	e := &messages.Error{Kind: messages.UnknownServer, Server: req.Server, RetrySafe: true}
+	if cfg == nil {
+		e.Cause = "the gateway does not serve the profile " + req.Profile
+		return e
+	}
+	names := make([]string, len(cfg.Servers))
+	for i := range cfg.Servers {
+		names[i] = cfg.Servers[i].Name
+	}
+	switch i := slices.Index(names, req.Server); {
+	case req.Server == "":
+		return nil
+	case i < 0:
+		e.Cause = "it is not configured"
+		e.Next = cmp.Or(strings.TrimSpace(suggest.DidYouMean(req.Server, names)), "Run `hermes-mcp list` to see those that are.")
+	case cfg.Servers[i].Disabled:
+		e.Kind, e.Cause, e.Next = messages.InvalidConfig, "it is disabled", "Set enabled: true in "+cfg.Servers[i].Source+"."
+	case !cfg.Servers[i].OfferedIn(req.Dir):
+		e.Cause, e.Next = "it is not offered in "+cmp.Or(req.Dir, "an unknown directory"), "Add that directory to its projects."
+	default:
+		return nil
+	}
+	return e
+}
+
+func (s *service) report() control.Report {
+	report := control.Report{Clients: s.clients.count(), Servers: []control.ServerStatus{}, Nodes: s.sys.Nodes()}
+	if s.reloader != nil {
+		report.ConfigError = s.reloader.Problem()
+	}
+	if s.info.Kind == control.Background {
+		report.Log = control.At(s.reload.At).Log()
+	}
+	var pids []int
+	for _, profile := range s.sys.Profiles() {
+		for _, status := range s.sys.Profile(profile).Status() {
+			report.Servers, pids = append(report.Servers, control.ServerStatus{Profile: profile, Status: status}), append(pids, status.PID)
+		}
+	}
+	memory := proc.Memory(pids)
+	for i := range report.Servers {
+		// Another node's PID means nothing here.
+		if server := &report.Servers[i]; server.Owner == "" || server.Owner == server.Node {
+			server.Memory = memory[server.PID]
+		}
+	}
+	return report
+}
