@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"io"
@@ -33,7 +34,8 @@ func (a *app) runRequest(cmd *cobra.Command, send func(ctx context.Context, s *o
 			return err
 		}
 		defer s.End()
-		return send(cmd.Context(), s, args[0], given)
+		// Ctrl-C at a form cancels the form too, and the server's reply to that can come first.
+		return cmp.Or(send(cmd.Context(), s, args[0], given), cmd.Context().Err())
 	}
 }
 
