@@ -14,7 +14,9 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/tokenstore"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -87,23 +89,19 @@ func (t *attempt) poll(ctx context.Context, grant *oauth2.DeviceAuthResponse) (t
 	}
 	form := url.Values{"grant_type": {deviceGrant}, "device_code": {grant.DeviceCode}, "resource": {t.found.resource.Resource}}
 	interval := cmp.Or(time.Duration(max(0, min(grant.Interval, maxPollSeconds)))*time.Second, pollStep)
-	for wait := interval; ; {
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-			return tokenstore.Token{}, context.Cause(ctx)
-		}
+	for pause := interval; wait.Sleep(ctx, pause); {
 		token, err := t.exchange(ctx, t.http, t.binding(), form)
 		switch classed := failure.Of(err); {
 		case denied(err, "authorization_pending"):
-			wait = interval
+			pause = interval
 		case denied(err, "slow_down"):
 			interval += pollStep
-			wait = interval
+			pause = interval
 		case err != nil && classed.Class == failure.Transient:
-			wait = max(interval, min(2*wait, maxPollBackoff), classed.RetryAfter)
+			pause = max(interval, backoff.Delay(min(pause, maxPollBackoff), maxPollBackoff, 2), classed.RetryAfter)
 		default:
 			return token, err
 		}
 	}
+	return tokenstore.Token{}, context.Cause(ctx)
 }

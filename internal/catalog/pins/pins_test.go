@@ -13,6 +13,7 @@ import (
 	"testing/synctest"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 )
 
 // listing has a tool for each "name:description".
@@ -143,13 +144,13 @@ func TestUnreadableFileFailsClosed(t *testing.T) {
 func TestFrozenLockHolderFailsClosed(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir := t.TempDir()
-		lock, err := lockFile(filepath.Join(dir, "s.json.lock"))
+		unlock, err := store.Lock(t.Context(), filepath.Join(dir, "s.json.lock"), lockWait)
 		must(t, err)
 		s := New(dir, "work")
 		if withheld, err := s.Check("s", listing("a")); len(withheld) != 1 || err == nil {
 			t.Errorf("Check gave %v, %v", withheld, err)
 		}
-		must(t, lock.Close())
+		unlock()
 		wantWithheld(t, s, listing("a"))
 	})
 }

@@ -6,11 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
-
-	"github.com/gofrs/flock"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
@@ -21,7 +18,6 @@ const (
 	// lockWait bounds the wait for another process, which needs the lock for
 	// one write.
 	lockWait = 10 * time.Second
-	lockPoll = 5 * time.Millisecond
 )
 
 // A record is one server's pins, and what was last worked out from them.
@@ -75,11 +71,11 @@ func (r *record) update(edit func(definitions) definitions) error {
 		r.set(edit(r.pinned), nil)
 		return nil
 	}
-	lock, err := lockFile(r.path + ".lock")
+	unlock, err := store.Lock(context.Background(), r.path+".lock", lockWait)
 	if err != nil {
 		return fmt.Errorf("the pinned tools cannot be saved: %w", err)
 	}
-	defer lock.Close()
+	defer unlock()
 	r.read = nil
 	if err := r.refresh(); err != nil {
 		return err
@@ -95,18 +91,4 @@ func (r *record) update(edit func(definitions) definitions) error {
 	}
 	r.set(pinned, nil)
 	return nil
-}
-
-func lockFile(path string) (*flock.Flock, error) {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
-	defer cancel()
-	lock := flock.New(path)
-	_, err := lock.TryLockContext(ctx, lockPoll)
-	if errors.Is(err, context.DeadlineExceeded) {
-		err = fmt.Errorf("another process has held %s for %v", path, lockWait)
-	}
-	return lock, err
 }

@@ -11,12 +11,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/rewrite"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 )
 
 const (
@@ -24,7 +23,6 @@ const (
 	stateDir   = "hermes-mcp"
 
 	lockWait = 30 * time.Second
-	lockPoll = 10 * time.Millisecond
 )
 
 // A Home is a profile's files, in memory. Only [Edit] saves them.
@@ -91,19 +89,7 @@ func Edit(ctx context.Context, profile string, change, then func(*Home) error) e
 }
 
 func lock(ctx context.Context, home string) (unlock func(), err error) {
-	dir := filepath.Join(home, stateDir)
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return nil, err
-	}
-	ctx, cancel := context.WithTimeout(ctx, lockWait)
-	defer cancel()
-	l := flock.New(filepath.Join(dir, "config.lock"))
-	if _, err := l.TryLockContext(ctx, lockPoll); errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("another hermes-mcp has held %s for %s", l.Path(), lockWait)
-	} else if err != nil {
-		return nil, err
-	}
-	return func() { _ = l.Unlock() }, nil
+	return store.Lock(ctx, filepath.Join(home, stateDir, "config.lock"), lockWait)
 }
 
 // Path returns that of mcp.toml.

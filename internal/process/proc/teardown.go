@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 )
 
@@ -85,7 +86,7 @@ func (c *Child) survivors() survivors {
 func (c *Child) awaitNone(limit time.Duration, seen func(survivors)) survivors {
 	deadline := time.Now().Add(limit)
 	wait.Closed(c.exited, limit)
-	for pause := firstPoll; ; pause = min(2*pause, longestPoll) {
+	for n := 1; ; n++ {
 		left := c.survivors()
 		if left.none() {
 			return left
@@ -95,6 +96,6 @@ func (c *Child) awaitNone(limit time.Duration, seen func(survivors)) survivors {
 		if remaining <= 0 {
 			return left
 		}
-		time.Sleep(min(pause, remaining))
+		time.Sleep(min(backoff.Delay(firstPoll, longestPoll, n), remaining))
 	}
 }

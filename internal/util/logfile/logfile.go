@@ -10,6 +10,8 @@ import (
 	"os"
 	"slices"
 	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 )
 
 const (
@@ -77,12 +79,7 @@ func (r *Reader) read(file *os.File) ([]string, error) {
 
 // Follow gives show each new line, until ctx ends or either fails.
 func (r *Reader) Follow(ctx context.Context, show func(line string) error) error {
-	for {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(poll):
-		}
+	for wait.Sleep(ctx, poll) {
 		lines, err := r.Next()
 		for i := 0; err == nil && i < len(lines); i++ {
 			err = show(lines[i])
@@ -91,4 +88,5 @@ func (r *Reader) Follow(ctx context.Context, show func(line string) error) error
 			return err
 		}
 	}
+	return nil
 }

@@ -6,17 +6,20 @@ import (
 	"time"
 
 	"golang.org/x/sys/windows"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
 )
 
 // rename tries for about a second, because Windows refuses to replace a file
 // while a reader or a virus scanner has it open.
 func rename(from, to string) error {
-	for wait := time.Millisecond; ; wait *= 2 {
+	const attempts = 10
+	for n := 1; ; n++ {
 		err := os.Rename(from, to)
 		busy := errors.Is(err, windows.ERROR_ACCESS_DENIED) || errors.Is(err, windows.ERROR_SHARING_VIOLATION)
-		if !busy || wait > time.Second/2 {
+		if !busy || n == attempts {
 			return err
 		}
-		time.Sleep(wait)
+		time.Sleep(backoff.Delay(time.Millisecond, time.Second, n))
 	}
 }
