@@ -67,17 +67,17 @@ func New(s *config.Server, base *http.Client) (*Client, error) {
 		c.proxy = proxyFrom(os.Getenv)
 		home, away = c.transport(c.guard.observe), c.transport(c.guard.control)
 	case *http.Transport:
-		home, away = t.Clone(), t.Clone()
+		home, away = cloneRecovering(t), cloneRecovering(t)
 	default:
 		if s.TLS != (config.TLS{}) {
 			return nil, permanent(errors.New("ssl_verify and client_cert cannot be applied to the host's own HTTP transport"),
 				"Give Options.HTTPClient an *http.Transport, or remove those keys.")
 		}
-		c.home, c.away = t, t
+		c.home, c.away = recoverRoundTrip(t), recoverRoundTrip(t)
 		return c, nil
 	}
 
-	c.home, c.away, c.owned = home, away, []*http.Transport{home, away}
+	c.home, c.away, c.owned = recoverRoundTrip(home), recoverRoundTrip(away), []*http.Transport{home, away}
 	for _, t := range c.owned {
 		t.MaxIdleConnsPerHost = max(t.MaxIdleConnsPerHost, max(minIdleConns, s.Policy.MaxConcurrentCalls)+spareConns)
 		t.MaxIdleConns = 0

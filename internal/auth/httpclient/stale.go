@@ -21,7 +21,7 @@ func (c checkedConn) Write(p []byte) (int, error) {
 	return c.TCPConn.Write(p)
 }
 
-func dialChecked(d *net.Dialer) func(ctx context.Context, network, address string) (net.Conn, error) {
+func dialChecked(d *net.Dialer) dialFunc {
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		conn, err := d.DialContext(ctx, network, address)
 		if tcp, ok := conn.(*net.TCPConn); ok {

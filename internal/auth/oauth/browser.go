@@ -12,6 +12,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/tokenstore"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
 // browser runs the authorization code flow, with PKCE.
@@ -57,7 +58,7 @@ func (t *attempt) browser(ctx context.Context) (tokenstore.Token, error) {
 func (t *attempt) await(ctx context.Context, page, state string, callback *callback) (url.Values, error) {
 	failed := make(chan error, 1)
 	go func() {
-		if err := t.interact(ctx, page, state, callback); err != nil {
+		if err := task.Try(func() error { return t.interact(ctx, page, state, callback) }); err != nil {
 			failed <- err
 		}
 	}()
@@ -71,13 +72,7 @@ func (t *attempt) await(ctx context.Context, page, state string, callback *callb
 	}
 }
 
-func (t *attempt) interact(ctx context.Context, page, state string, callback *callback) (err error) {
-	// The host cannot recover from a panic on this goroutine itself.
-	defer func() {
-		if p := recover(); p != nil {
-			err = fmt.Errorf("a login callback panicked: %v", p)
-		}
-	}()
+func (t *attempt) interact(ctx context.Context, page, state string, callback *callback) error {
 	if err := t.ui.Browser(ctx, page); err != nil || t.ui.Paste == nil || ctx.Err() != nil {
 		return err
 	}

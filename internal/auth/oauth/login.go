@@ -15,6 +15,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/tokenstore"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -36,6 +37,7 @@ type attempt struct {
 
 // Login gets a new token with a person's consent, and stores it. A failed login
 // leaves the old one as it was. With client credentials it only checks them.
+// A panic in a callback or in the transport is the login's error.
 func (a *Account) Login(ctx context.Context, plain *http.Client, ui messages.Login) error {
 	flow, err := a.flow(ui)
 	if err != nil {
@@ -51,7 +53,8 @@ func (a *Account) Login(ctx context.Context, plain *http.Client, ui messages.Log
 	defer cancel()
 	defer a.reset()
 
-	err = (&attempt{Account: a, http: a.endpointClient(plain), ui: ui}).run(ctx, flow)
+	t := &attempt{Account: a, http: a.endpointClient(plain), ui: ui}
+	err = task.Try(func() error { return t.run(ctx, flow) })
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
 	}

@@ -113,7 +113,7 @@ func TestLoginEnds(t *testing.T) {
 	equal(t, "cancelled", w.user().logIn(ctx, with(func() error { cancel(); return nil })), context.Canceled)
 	declined := errors.New("declined")
 	equal(t, "callback's error", w.user().logIn(t.Context(), with(func() error { return declined })), declined)
-	w.fails(w.user().logIn(t.Context(), with(func() error { panic("oops") })), failure.Transient, "panicked: oops")
+	w.fails(w.user().logIn(t.Context(), with(func() error { panic("oops") })), failure.Transient, "panic: oops")
 	w.fails(w.user().logIn(t.Context(), messages.Login{}), failure.Permanent, "Login.Browser")
 	w.fails(w.user().logIn(t.Context(), messages.Login{Flow: "device"}), failure.Permanent, "Login.Device")
 	w.fails(w.user().logIn(t.Context(), messages.Login{Flow: "fax"}), failure.Permanent, `"fax"`)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/tokenstore"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 )
 
 const (
@@ -152,7 +154,7 @@ func (a *Account) renew(ctx context.Context, client *http.Client, stale, fallbac
 	for {
 		r, began := a.join(client, stale)
 		if fallback != "" {
-			if began && linger(r) && r.err == nil {
+			if began && wait.Closed(r.done, patience) && r.err == nil {
 				return r.token, nil
 			}
 			return fallback, nil
@@ -161,7 +163,7 @@ func (a *Account) renew(ctx context.Context, client *http.Client, stale, fallbac
 		case <-r.done:
 		case <-ctx.Done():
 			if began {
-				linger(r)
+				wait.Closed(r.done, patience)
 			}
 			return "", ctx.Err()
 		}
@@ -169,15 +171,6 @@ func (a *Account) renew(ctx context.Context, client *http.Client, stale, fallbac
 		if r.stale == stale || r.err == nil && r.token != stale {
 			return r.token, r.err
 		}
-	}
-}
-
-func linger(r *renewal) (done bool) {
-	select {
-	case <-r.done:
-		return true
-	case <-time.After(patience):
-		return false
 	}
 }
 
@@ -198,7 +191,11 @@ func (a *Account) join(client *http.Client, stale string) (r *renewal, began boo
 	a.renewal = r
 	go func() {
 		defer close(r.done)
-		r.token, r.err = a.obtain(client, stale)
+		// The renewal runs the host's transport and its log writer.
+		r.err = task.Try(func() (err error) {
+			r.token, err = a.obtain(client, stale)
+			return err
+		})
 
 		a.mu.Lock()
 		defer a.mu.Unlock()

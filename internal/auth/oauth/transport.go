@@ -11,6 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/tokenstore"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
 const (
@@ -117,7 +118,8 @@ func rewind(req *http.Request) (io.ReadCloser, error) {
 // server that leaves it open.
 func excerpt(resp *http.Response) string {
 	defer resp.Body.Close()
-	defer time.AfterFunc(refusalTimeout, func() { resp.Body.Close() }).Stop()
+	// The body may be the host's, and the timer has a goroutine of its own.
+	defer time.AfterFunc(refusalTimeout, func() { _ = task.Try(resp.Body.Close) }).Stop()
 	data, _ := io.ReadAll(io.LimitReader(resp.Body, maxRefusalBytes))
 	return string(data)
 }

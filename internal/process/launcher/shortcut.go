@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 )
 
@@ -46,7 +47,7 @@ func Shortcut(ctx context.Context, cmd proc.Command, client *http.Client) proc.C
 	case config.settings["offline"] == "true":
 		chosen, ok = choose(installs, "")
 	default:
-		latest, refused := askLatest(ctx, cmp.Or(client, http.DefaultClient), config.registry(name), name)
+		latest, refused := askLatest(ctx, httpclient.Recovering(client), config.registry(name), name)
 		if refused {
 			return cmd // npm may have credentials, and can say what is wrong
 		}

@@ -16,6 +16,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 )
 
@@ -48,6 +49,13 @@ func cached(t *testing.T, args string, versions ...string) proc.Command {
 // version returns the cached version that cmd runs, or "npx".
 func version(cmd proc.Command) string {
 	return filepath.Base(strings.TrimSuffix(cmd.Path, "/node_modules/.bin/run"))
+}
+
+func TestAPanicInTheTransportIsNoAnswerFromTheRegistry(t *testing.T) {
+	client := &http.Client{Transport: httpclient.Func(func(*http.Request) (*http.Response, error) { panic("oops") })}
+	if got := version(Shortcut(t.Context(), cached(t, "-y "+name, "1.9.0"), client)); got != "1.9.0" {
+		t.Errorf("ran %s, want the cached version", got)
+	}
 }
 
 func TestShortcut(t *testing.T) {

@@ -17,9 +17,11 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
 const (
@@ -84,7 +86,7 @@ type Checker struct {
 func New(opts Options) *Checker {
 	opts.Endpoint = cmp.Or(opts.Endpoint, defaultEndpoint)
 	opts.TTL = cmp.Or(opts.TTL, defaultTTL)
-	opts.Client = cmp.Or(opts.Client, http.DefaultClient)
+	opts.Client = httpclient.Recovering(opts.Client)
 	return &Checker{opts: opts, cache: newCache(opts), asking: map[string]chan struct{}{}}
 }
 
@@ -139,7 +141,8 @@ func (c *Checker) advisories(ctx context.Context, pkg launcher.Package) []string
 		return found
 	}
 	_, rejected := errors.AsType[rejection](err)
-	if !rejected && (ctx.Err() == nil || time.Since(began) >= fairWait) {
+	_, panicked := errors.AsType[*task.PanicError](err)
+	if !rejected && !panicked && (ctx.Err() == nil || time.Since(began) >= fairWait) {
 		c.cache.recordOutage(time.Now())
 	}
 	if !errors.Is(ctx.Err(), context.Canceled) {

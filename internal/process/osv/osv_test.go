@@ -20,6 +20,7 @@ import (
 	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 )
@@ -93,6 +94,21 @@ func TestQueriesPagesAndError(t *testing.T) {
 	}) {
 		t.Errorf("the queries were %q", got)
 	}
+}
+
+func TestAPanicInTheTransportCostsOneQuery(t *testing.T) {
+	s, panicked := &service{status: 200, body: malware}, false
+	opts := s.options("")
+	opts.Client.Transport = httpclient.Func(func(r *http.Request) (*http.Response, error) {
+		if !panicked {
+			panicked = true
+			panic("oops")
+		}
+		return s.RoundTrip(r)
+	})
+	c := New(opts)
+	s.expect(t, c, "bad", false, 0)
+	s.expect(t, c, "bad", true, 1)
 }
 
 func TestVerdictsAreSharedUntilTheyExpire(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 )
 
@@ -107,7 +108,11 @@ func newRecorder(log *Log, warn func(text, advice string)) *recorder {
 		budget: rate.NewLimiter(bytesPerSecond, burstBytes),
 		warn: func(err error) {
 			once.Do(func() {
-				warn("the stderr log cannot be written: "+err.Error(), "The server is not at fault: check the state directory's permissions and free space.")
+				// The warning reaches the host's log writer. If that panics, stderr must still be drained.
+				_ = task.Try(func() error {
+					warn("the stderr log cannot be written: "+err.Error(), "The server is not at fault: check the state directory's permissions and free space.")
+					return nil
+				})
 			})
 		},
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/logfile"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
 const (
@@ -63,7 +64,14 @@ func (l *Log) clean(raw string) string {
 	if strings.Contains(raw, "\x1b") {
 		raw = colour().ReplaceAllString(raw, "") // first, as one may lie inside a secret
 	}
-	line := l.redact(raw)
+	var line string
+	err := task.Try(func() error {
+		line = l.redact(raw)
+		return nil
+	})
+	if err != nil {
+		return "[a line was not logged: hiding its secrets caused a panic]"
+	}
 	if cut {
 		// An end that the redactor left alone may be the first part of a secret.
 		line = line[:len(line)-min(commonSuffix(line, raw), maxRawBytes-maxLineBytes)]

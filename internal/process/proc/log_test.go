@@ -69,6 +69,20 @@ func TestUnwritableLogWarnsOnceAndKeepsTheTail(t *testing.T) {
 	}
 }
 
+func TestStderrIsDrainedThroughPanics(t *testing.T) {
+	log := NewLog(t.TempDir(), 0, func(line string) string {
+		if line == "bad" {
+			panic("oops")
+		}
+		return line
+	})
+	warn := func(_, _ string) { panic("oops") } // called since the log cannot be written
+	closeChild(t, start(t, shell("echo bad >&2; echo good >&2"), Options{Stderr: log, Warn: warn, StdinGrace: forever}))
+	if got := log.Tail(5); len(got) != 2 || !strings.Contains(got[0], "not logged") || got[1] != "good" {
+		t.Errorf("the tail is %q", got)
+	}
+}
+
 func TestWritersShareOneRotation(t *testing.T) {
 	const writers, each, lineBytes = 4, 150, 10
 	path := filepath.Join(t.TempDir(), "server.log")
