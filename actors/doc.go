@@ -4,9 +4,9 @@
 //
 //	root             restarts any child that panics
 //	├── reaper       process groups, and the watchdog that outlives us
-//	├── registry     names → tools, published as immutable snapshots
+//	├── registry     is sent each server's lists; publishes immutable snapshots
 //	└── server       one each: the call queue and the lifecycle policy
-//	    └── connection   one process or HTTP session
+//	    └── worker   one process or HTTP session, and the goroutines that serve it
 //
 // Every call ends exactly once, with a result or a [*messages.Error], and one
 // that may have had an effect is never sent again.

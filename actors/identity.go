@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"os"
+	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
@@ -45,4 +46,15 @@ func (t *tree) identity(cfg *config.Config, entry *config.Server) string {
 func (t *tree) advertised(s *config.Server) json.RawMessage {
 	o := &t.opts
 	return questions.Advertised(s, o.Gateway || o.Elicit != nil, o.Gateway || o.Sample != nil)
+}
+
+// mayLogIn reports whether a remote entry could come to use a stored login, which
+// belongs to one profile.
+func mayLogIn(s *config.Server) bool {
+	for name := range s.Headers {
+		if strings.EqualFold(name, "Authorization") {
+			return s.OAuth != nil
+		}
+	}
+	return true
 }

@@ -40,6 +40,8 @@ type setup struct {
 	script faults.Script
 	entry  config.Server
 	opts   actors.Options
+	// dial, if set, stands between the System and the streams to the server.
+	dial func(stream func() io.ReadWriteCloser) (io.ReadWriteCloser, error)
 }
 
 func withPolicy(p config.Policy) setup { return setup{entry: config.Server{Policy: p}} }
@@ -78,6 +80,9 @@ func (s setup) run(t *testing.T, test func(r *rig)) {
 		dialled := new(record[config.Server])
 		s.opts.Dial = func(_ context.Context, entry config.Server) (io.ReadWriteCloser, error) {
 			dialled.add(entry)
+			if s.dial != nil {
+				return s.dial(func() io.ReadWriteCloser { return server.Dial() })
+			}
 			return server.Dial(), nil
 		}
 		if s.entry.URL != "" {

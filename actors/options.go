@@ -10,7 +10,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/supervise/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -41,6 +41,9 @@ type Options struct {
 	// Sample lends a server the host's model. Nil does not advertise it.
 	Sample func(ctx context.Context, server string, params *mcp.CreateMessageWithToolsParams) (*mcp.CreateMessageWithToolsResult, error)
 
+	// Middleware wraps every request, the first one outermost.
+	Middleware []Middleware
+
 	// Gateway says that the System serves unrelated clients. Names are then
 	// server__tool within 48 characters, a tool's own errors do not count towards
 	// the breaker, and questions are advertised, since callers answer them.
@@ -50,5 +53,5 @@ type Options struct {
 	OneShot bool
 	// Cluster is how package cluster makes the System one node of several. Hosts
 	// leave it nil: its type is internal, and may change in any release.
-	Cluster placement.Cluster
+	Cluster backend.Placer
 }

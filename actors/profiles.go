@@ -2,172 +2,191 @@ package actors
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/registry"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/server"
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog/pins"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// This file is how the root makes the running servers match the profiles' configs.
-
-// An amendment changes one profile's config. A nil config is no profile.
-type amendment struct {
-	quiet
-	profile string
-	edit    func(old *config.Config) (*config.Config, error)
-	done    chan error
+// profiles is the part of the root that binds each profile's entries to backends.
+type profiles struct {
+	tree    *tree
+	servers *servers
+	roster  registry.Roster
 }
 
-func (m amendment) abort() { m.done <- crashed("") }
-
-// amend changes a profile, and returns when callers can see the change.
-func (t *tree) amend(ctx context.Context, profile string, edit func(*config.Config) (*config.Config, error)) error {
-	if ctx.Err() != nil {
-		return failure.Cancelled(ctx, "", true)
+func (ps *profiles) bindAll(parent actor.Context) {
+	for name, p := range ps.roster {
+		ps.bind(parent, name, p.Config)
 	}
-	m := amendment{profile: profile, edit: edit, done: make(chan error, 1)}
-	t.send(t.root, m)
-	return t.awaitChange(ctx, m.done)
 }
 
-// awaitChange waits for the root's answer, and then for the registry to show it.
-func (t *tree) awaitChange(ctx context.Context, done <-chan error) error {
-	select {
-	case err := <-done:
-		if err != nil {
-			return err
-		}
-	case <-ctx.Done():
-		return failure.Cancelled(ctx, "", true)
-	case <-t.closing.Done():
-		return failure.Closed("")
+// bind makes the running servers match a profile's config, which is nil if the profile is
+// removed, and sends the registry the new roster.
+func (ps *profiles) bind(parent actor.Context, name string, cfg *config.Config) {
+	old, roster := ps.roster[name], maps.Clone(ps.roster)
+	var plans []plan
+	if cfg != nil {
+		plans = ps.plan(cfg, old)
 	}
-	version := t.roster.Load().version
-	return t.await(ctx, func(s *snapshot) bool { return s.version >= version })
-}
-
-func (r *root) amend(ctx actor.Context, m amendment) error {
-	if r.closing {
-		return failure.Closed("")
-	}
-	var old *config.Config
-	if p := r.tree.roster.Load().profiles[m.profile]; p != nil {
-		old = p.config
-	}
-	cfg, err := m.edit(old)
-	if err != nil {
-		return err
-	}
-	r.bind(ctx, m.profile, cfg)
-	r.tree.refresh()
-	return nil
-}
-
-// bind makes the running servers match a profile's config, and publishes the
-// roster. Those that the profile gives up leave first, so that a replacement can
-// wait for the ports and files that they hold.
-func (r *root) bind(ctx actor.Context, name string, cfg *config.Config) {
-	t, roster := r.tree, r.tree.roster.Load()
-	old := roster.profiles[name]
-	p, identities := r.plan(cfg, old)
-
-	wanted := make(map[string]bool, len(identities))
-	for _, id := range identities {
-		wanted[id] = true
-	}
+	// Those that the profile gives up go first, so that a replacement can wait for the ports
+	// and files that they hold.
 	if old != nil {
-		for _, e := range old.entries {
-			if e.handle != nil && !wanted[e.handle.identity] {
-				r.leave(e.handle, name)
+		kept := make(map[string]bool, len(plans))
+		for _, p := range plans {
+			kept[p.identity] = true
+		}
+		for _, e := range old.Entries {
+			if local := localOf(e); local != nil && !kept[local.spec.Identity] {
+				ps.leave(local, name)
 			}
 		}
 	}
-	for i, id := range identities {
-		if id != "" {
-			p.entries[i].handle = r.join(ctx, cfg, p.entries[i].server, id)
-		}
+	delete(roster, name)
+	if cfg != nil {
+		roster[name] = ps.newProfile(parent, cfg, old, plans)
 	}
-	t.roster.Store(roster.with(name, p))
+	ps.roster = roster
+	ps.tree.registry.SetRoster(roster)
 }
 
-// plan lays out a profile, and returns the identity of each entry that can run.
-func (r *root) plan(cfg *config.Config, old *profile) (*profile, []string) {
-	if cfg == nil {
-		return nil, nil
-	}
-	t := r.tree
-	p := &profile{config: cfg, byName: make(map[string]int, len(cfg.Servers))}
-	if old != nil && old.config.Home == cfg.Home {
-		p.pins = old.pins
-	} else {
-		p.pins = pins.New(under(t.stateDir(cfg), "pins"), cfg.Profile)
-	}
-	var names, identities []string
+// A plan is what is to become of one entry.
+type plan struct {
+	entry *config.Server
+	backend.Placement
+	// identity is empty unless the server runs in this System.
+	identity string
+}
+
+func (ps *profiles) plan(cfg *config.Config, old *registry.Profile) []plan {
+	t, plans := ps.tree, make([]plan, len(cfg.Servers))
 	for i := range cfg.Servers {
-		s, id := &cfg.Servers[i], ""
-		if _, taken := p.byName[s.Name]; !taken {
-			p.byName[s.Name] = i
-			names = append(names, s.Name)
+		p := plan{entry: &cfg.Servers[i]}
+		if placer := t.opts.Cluster; placer != nil {
+			p.Placement = placer.Place(cfg.Profile, p.entry)
 		}
 		switch {
-		case s.Disabled:
-		case s.Err != nil:
-			if old == nil || old.config != cfg {
-				t.log.Warn().Str("server", s.Name).Msg(invalidConfig(s).Cause)
-			}
-		case t.placed(s) && !t.opts.Cluster.Runs(s.Name):
-		default:
-			id = t.identity(cfg, s)
+		case p.entry.Disabled, p.Remote:
+		case p.entry.Err == nil:
+			p.identity = t.identity(cfg, p.entry)
+		case old == nil || old.Config != cfg:
+			t.sys.Log.Warn().Str("server", p.entry.Name).Msg(invalidConfig(p.entry).Cause)
 		}
-		identities = append(identities, id)
+		plans[i] = p
 	}
-	prefixes := catalog.Prefixes(t.style(), names, old.prefixes())
-	for i := range cfg.Servers {
-		s := &cfg.Servers[i]
-		p.entries = append(p.entries, entry{server: s, prefix: prefixes[s.Name], away: identities[i] == "" && !s.Disabled && s.Err == nil})
-	}
-	return p, identities
+	return plans
 }
 
-// join counts a profile among the users of a server, which the first one starts.
-// That one's policy supervises it.
-func (r *root) join(ctx actor.Context, cfg *config.Config, s *config.Server, identity string) *handle {
-	h := r.shared[identity]
-	if h == nil {
-		r.serial++
-		h = newHandle(r.tree, r.serial, cfg, s, identity)
-		h.profiles.Store(&[]string{cfg.Profile})
-		h.offer.Store(&offer{listing: r.tree.inheritance(cfg.Profile, s.Name), starting: true})
-		r.shared[identity] = h
-		r.spawn(ctx, h, s, r.predecessors(h, cfg.Profile))
-		return h
+func (ps *profiles) newProfile(parent actor.Context, cfg *config.Config, old *registry.Profile, plans []plan) *registry.Profile {
+	t := ps.tree
+	profile := &registry.Profile{Config: cfg, ByName: make(map[string]int, len(plans))}
+	if old != nil && old.Config.Home == cfg.Home {
+		profile.Pins = old.Pins
+	} else {
+		profile.Pins = pins.New(under(t.stateDir(cfg), "pins"), cfg.Profile)
 	}
-	switch users := *h.profiles.Load(); slices.Index(users, cfg.Profile) {
+	var names []string
+	for i, p := range plans {
+		if _, taken := profile.ByName[p.entry.Name]; !taken {
+			profile.ByName[p.entry.Name] = i
+			names = append(names, p.entry.Name)
+		}
+	}
+	prefixes := t.registry.Prefixes(names, old)
+	for _, p := range plans {
+		e := &registry.Entry{Config: p.entry, Prefix: prefixes[p.entry.Name], Remote: p.Remote}
+		switch {
+		case p.Remote:
+			e.Initial = p.Offer
+		case p.identity == "":
+			e.Backend = unusable{p.entry}
+		default:
+			e.Local, e.Initial = ps.join(parent, cfg, p), backend.Offer{Listing: p.Offer.Listing, Starting: true}
+			e.Backend = e.Local
+		}
+		if p.Wrap != nil {
+			e.Backend = p.Wrap(e.Backend)
+		}
+		profile.Entries = append(profile.Entries, e)
+	}
+	return profile
+}
+
+// join counts a profile among the users of a server, which the first one starts. That
+// one's policy supervises it.
+func (ps *profiles) join(parent actor.Context, cfg *config.Config, p plan) *localServer {
+	local := ps.servers.running[p.identity]
+	if local == nil {
+		return ps.servers.start(parent, cfg, p)
+	}
+	switch users := local.topic.Profiles(); slices.Index(users, cfg.Profile) {
 	case -1:
-		h.profiles.Store(new(append(slices.Clone(users), cfg.Profile)))
+		local.topic.SetProfiles(append(slices.Clone(users), cfg.Profile))
 	case 0:
-		h.sendAll(reconfigure{server: s})
+		local.reconfigure(p.entry)
 	}
-	return h
+	return local
 }
 
 // leave undoes join. The last user stays on record, so that it sees the server stop.
-func (r *root) leave(h *handle, profile string) {
-	users := slices.DeleteFunc(slices.Clone(*h.profiles.Load()), func(p string) bool { return p == profile })
+func (ps *profiles) leave(local *localServer, profile string) {
+	users := slices.DeleteFunc(slices.Clone(local.topic.Profiles()), func(p string) bool { return p == profile })
 	switch {
-	case r.shared[h.identity] != h:
+	case ps.servers.running[local.spec.Identity] != local:
 	case len(users) > 0:
-		h.profiles.Store(&users)
-		if heir := r.tree.roster.Load().profiles[users[0]]; heir != nil {
-			h.sendAll(reconfigure{server: heir.entries[heir.byName[h.name]].server})
+		local.topic.SetProfiles(users)
+		if next := ps.roster[users[0]].Entry(local.spec.Entry.Name); next != nil {
+			local.reconfigure(next.Config)
 		}
 	default:
-		for _, gone := range r.dismiss(h) {
-			gone.send(retire{patience: untilDone})
+		for _, ref := range ps.servers.remove(local) {
+			ref.Stop(server.WhenQuiet)
 		}
 	}
+}
+
+// unusable is the backend of an entry that is disabled or invalid.
+type unusable struct{ entry *config.Server }
+
+func (u unusable) err() *messages.Error {
+	if !u.entry.Disabled {
+		return invalidConfig(u.entry)
+	}
+	e := failure.NotSent(messages.Unavailable, u.entry.Name, "it is disabled", "Set enabled: true"+advice.InFile(u.entry)+".")
+	e.Permanent = true
+	return e
+}
+
+func (u unusable) Do(context.Context, *backend.Call) (messages.Result, error) {
+	return messages.Result{}, u.err()
+}
+
+func (u unusable) Subscribe(context.Context, *backend.Call) (backend.Subscription, error) {
+	return nil, u.err()
+}
+func (u unusable) Wake(context.Context, *backend.Call) error    { return u.err() }
+func (u unusable) Restart(context.Context, *backend.Call) error { return u.err() }
+func (unusable) Release(context.Context, *backend.Call)         {}
+
+func (u unusable) Status() []messages.Status {
+	s := messages.Status{Server: u.entry.Name, Transport: string(u.entry.Kind()), State: messages.Disabled, Breaker: messages.BreakerIsClosed}
+	if !u.entry.Disabled {
+		s.State, s.Parked, s.Error, s.Next = messages.Parked, messages.ParkedPermanent, u.err().Cause, u.err().Next
+	}
+	return []messages.Status{s}
+}
+
+func invalidConfig(entry *config.Server) *messages.Error {
+	cause := redact.New(entry.Secrets).String(entry.Err.Error())
+	return failure.NotSent(messages.InvalidConfig, entry.Name, cause, "Correct its entry"+advice.InFile(entry)+".")
 }

@@ -1,80 +1,105 @@
 package actors
 
 import (
-	"fmt"
-	"maps"
-	"slices"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
-	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/actorsys"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/reaper"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/registry"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/server"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 )
 
 // A child that panics again within panicWindow waits that long to be restarted.
 const panicWindow = time.Second
 
-// root supervises the reaper, the registry and the servers, and keeps the roster.
+// root supervises the reaper, the registry and the servers.
 type root struct {
-	tree   *tree
-	reaper *actor.PID
-	serial int
-	// shared are the servers that profiles use, by identity. leaving are those
-	// that nobody uses any more, until their processes are gone.
-	shared   map[string]*handle
-	leaving  map[*handle]struct{}
-	panicked map[string]time.Time
+	tree     *tree
+	profiles profiles
+	servers  servers
+	panicked map[string]time.Time // by child
 	closing  bool
 }
 
 type (
-	// departed reports that a server has stopped and its processes are gone.
-	departed struct {
-		quiet
-		server *handle
+	// A command is a change that only the root may make. See [tree.inRoot].
+	command struct {
+		actorsys.Quiet
+		run           func(*root, actor.Context) error
+		done          chan error
+		evenIfClosing bool
+	}
+	instanceUnused struct {
+		actorsys.Quiet
+		of  *localServer
+		ref *server.Ref
+	}
+	// serverEnded reports that a server has stopped and its processes are gone.
+	serverEnded struct {
+		actorsys.Quiet
+		ref *server.Ref
 	}
 	shutdown struct {
-		quiet
-		drain bool
+		actorsys.Quiet
+		mode server.StopMode
 	}
 )
 
+func (m command) Abort() { m.done <- failure.ActorPanicked("", false) }
+
 func newRoot(t *tree) *root {
-	return &root{tree: t, shared: map[string]*handle{}, leaving: map[*handle]struct{}{}, panicked: map[string]time.Time{}}
+	r := &root{tree: t, panicked: map[string]time.Time{}}
+	r.servers = servers{tree: t, running: map[string]*localServer{}, stopping: map[*server.Ref]stoppingServer{}}
+	r.profiles = profiles{tree: t, servers: &r.servers, roster: registry.Roster{}}
+	return r
 }
 
 func (r *root) Receive(ctx actor.Context) {
-	defer r.tree.guard(ctx.Message(), "root", nil)
+	defer actorsys.Guard(ctx.Message(), "the root actor", r.tree.sys)
 	switch m := ctx.Message().(type) {
 	case *actor.Started:
-		r.started(ctx)
-	case amendment:
-		m.done <- r.amend(ctx, m)
-	case replan:
-		m.done <- r.replan(ctx)
-	case census:
-		m.leaving <- r.census(m.server)
-	case instanceWanted:
-		m.done <- r.instance(ctx, m)
+		if !r.closing {
+			r.servers.reaper = reaper.Spawn(ctx, r.tree.sys)
+			r.tree.registry.Spawn(ctx)
+			r.profiles.bindAll(ctx)
+		}
+	case command:
+		if r.closing && !m.evenIfClosing {
+			m.done <- failure.Closed("")
+		} else {
+			m.done <- m.run(r, ctx)
+		}
 	case instanceUnused:
-		r.vacate(m.server)
-	case clientLeft:
-		r.clientLeft(m.id)
-		close(m.done)
-	case departed:
-		delete(r.leaving, m.server)
-		delete(r.panicked, m.server.pid.Id)
-		r.stopIfDone(ctx)
+		r.servers.stopInstance(m.of, m.ref, server.WhenQuiet)
+	case serverEnded:
+		delete(r.servers.stopping, m.ref)
+	case *actor.Terminated:
+		delete(r.panicked, m.Who.Id)
 	case shutdown:
-		r.shutdown(ctx, m.drain)
+		r.closing = true
+		r.servers.removeAll()
+		for ref := range r.servers.stopping {
+			ref.Stop(m.mode)
+		}
 	case *actor.Restarting:
 		// The children are about to be stopped. Started replaces them from the roster.
-		r.dismissAll()
+		r.servers.removeAll()
+		return
+	case *actor.Stopping:
+		return
 	case *actor.Stopped:
 		close(r.tree.stopped)
+		return
 	default:
-		unexpected(m)
+		actorsys.Unexpected(m)
+	}
+	// The reaper and the registry stop only after the last server.
+	if r.closing && len(r.servers.stopping) == 0 {
+		ctx.Stop(ctx.Self())
 	}
 }
 
@@ -87,80 +112,8 @@ func (r *root) HandleFailure(_ *actor.ActorSystem, supervisor actor.Supervisor, 
 		return
 	}
 	r.panicked[child.Id] = now.Add(panicWindow)
-	r.tree.tasks.run(func() {
-		select {
-		case <-time.After(panicWindow):
-		case <-r.tree.closing.Done():
-		}
+	r.tree.sys.Tasks.Go(func() {
+		wait.Sleep(r.tree.sys.Closing, panicWindow)
 		supervisor.RestartChildren(child)
 	})
-}
-
-func (r *root) started(ctx actor.Context) {
-	if r.closing {
-		r.stopIfDone(ctx)
-		return
-	}
-	r.reaper = ctx.SpawnPrefix(propsOf(newReaper(r.tree)), "reaper")
-	for name, p := range r.tree.roster.Load().profiles {
-		r.bind(ctx, name, p.config)
-	}
-	r.tree.registry.Store(ctx.SpawnPrefix(propsOf(newRegistry(r.tree)), "registry"))
-	r.tree.stale.Store(false)
-	r.tree.refresh()
-}
-
-// dismiss moves a server and its instances to those leaving, and returns them.
-func (r *root) dismiss(h *handle) []*handle {
-	delete(r.shared, h.identity)
-	h.dismissed.Store(true)
-	all := append(slices.Collect(maps.Values(*h.instances.Swap(&map[string]*handle{}))), h)
-	for _, each := range all {
-		r.leaving[each] = struct{}{}
-	}
-	return all
-}
-
-func (r *root) dismissAll() {
-	for _, h := range r.shared {
-		r.dismiss(h)
-	}
-}
-
-// predecessors returns the ends of the servers that h replaces.
-func (r *root) predecessors(h *handle, profile string) []<-chan struct{} {
-	var gone []<-chan struct{}
-	for old := range r.leaving {
-		if old.name == h.name && old.scope == h.scope && old.account == nil && (old.identity == h.identity || old.usedBy(profile)) {
-			gone = append(gone, old.gone)
-		}
-	}
-	return gone
-}
-
-func (r *root) spawn(ctx actor.Context, h *handle, s *config.Server, after []<-chan struct{}) {
-	// A server's mailbox runs on the goroutine that finds it idle. Receive never
-	// blocks, and a call is spared two wake-ups.
-	inline := actor.WithDispatcher(actor.NewSynchronizedDispatcher(300))
-	ctx.SpawnPrefix(propsOf(newServer(h, s, r.reaper, after), inline), fmt.Sprintf("server-%s", store.Name(s.Name)))
-}
-
-func (r *root) shutdown(ctx actor.Context, drain bool) {
-	r.closing = true
-	r.dismissAll()
-	m := retire{patience: none}
-	if drain {
-		m.patience = untilDrainTimeout
-	}
-	for h := range r.leaving {
-		h.send(m)
-	}
-	r.stopIfDone(ctx)
-}
-
-// stopIfDone stops the reaper and the registry only after the last server.
-func (r *root) stopIfDone(ctx actor.Context) {
-	if r.closing && len(r.leaving) == 0 {
-		ctx.Stop(ctx.Self())
-	}
 }

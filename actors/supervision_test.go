@@ -192,3 +192,32 @@ func TestAnIdleServerKeepsItsToolsAndWakes(t *testing.T) {
 		equal(r, "catalog", r.Catalog(), catalog)
 	})
 }
+
+func TestALifetimeEndsThoughCallsOverlapAndFailsNone(t *testing.T) {
+	withPolicy(config.Policy{MaxLifetime: time.Minute}).parallel().run(t, func(r *rig) {
+		var calls []*pending
+		for range 100 {
+			calls = append(calls, r.begin(request("sleep", `{"ms":5000}`)))
+			time.Sleep(2 * time.Second)
+		}
+		for _, p := range calls {
+			r.must(p.wait())
+		}
+		equal(r, "starts", r.starts(), 4)
+	})
+}
+
+func TestOneLongCallDoesNotLetADrainFailOthers(t *testing.T) {
+	withPolicy(config.Policy{MaxLifetime: time.Minute, Timeout: 20 * time.Second}).parallel().run(t, func(r *rig) {
+		long := r.begin(request("sleep", `{"ms":180000,"steps":30}`))
+		time.Sleep(61 * time.Second)
+		equal(r, "state", r.status().State, messages.Draining)
+		for range 20 {
+			r.text("echo")
+			time.Sleep(3 * time.Second)
+		}
+		r.must(long.wait())
+		r.text("echo")
+		equal(r, "starts", r.starts(), 2)
+	})
+}

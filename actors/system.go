@@ -11,12 +11,16 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/actorsys"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/registry"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/server"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// stubbornGrace is what Close allows, beyond the longest teardown, for work that
+// closeMargin is what Close allows, beyond the longest teardown, for work that
 // ignores its context.
-const stubbornGrace = 3 * time.Second
+const closeMargin = 3 * time.Second
 
 // A System is a running supervision tree. Its methods, and those of its views,
 // are safe for concurrent use. Two Systems share nothing.
@@ -24,7 +28,7 @@ type System struct {
 	// View is the profile that the System was started with.
 	*View
 
-	front *actor.PID
+	inbox *actor.PID
 	close func() error
 }
 
@@ -37,16 +41,13 @@ func Start(ctx context.Context, cfg *config.Config, opts Options) (*System, erro
 	}
 	cfg = cfg.WithDefaults()
 	t := newTree(cfg, opts)
-	s := &System{View: &View{tree: t, profile: cfg.Profile}}
+	s := &System{View: newView(t, cfg.Profile)}
 	s.close = sync.OnceValue(s.stop)
-	if opts.Cluster != nil {
-		opts.Cluster.Attach(member{t})
-	}
 
 	restart := actor.WithGuardian(actor.RestartingSupervisorStrategy())
-	t.root = t.actors.Root.SpawnPrefix(propsOf(newRoot(t), restart), "hermes-mcp")
-	f := newFront(s)
-	s.front = t.actors.Root.SpawnPrefix(propsOf(f, restart, actor.WithMailbox(actor.Unbounded(leftovers{f}))), "hermes-mcp-front")
+	t.root = t.sys.Root.SpawnPrefix(actorsys.Props(newRoot(t), restart), "hermes-mcp")
+	in := newInbox(s)
+	s.inbox = t.sys.Root.SpawnPrefix(actorsys.Props(in, restart, actor.WithMailbox(actor.Unbounded(lateCalls{in}))), "hermes-mcp-inbox")
 	if err := s.Apply(ctx, cfg); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
@@ -59,12 +60,12 @@ func (s *System) Profile(name string) *View {
 	if name == "" {
 		return s.View
 	}
-	return &View{tree: s.tree, profile: name}
+	return newView(s.tree, name)
 }
 
 // Profiles returns the names of the profiles, sorted.
 func (s *System) Profiles() []string {
-	return slices.Sorted(maps.Keys(s.tree.snapshot.Load().pages))
+	return slices.Sorted(maps.Keys(s.tree.registry.Snapshot().Profiles))
 }
 
 // Apply adds the profile that cfg names, or replaces its config. Servers whose
@@ -75,14 +76,14 @@ func (s *System) Apply(ctx context.Context, cfg *config.Config) error {
 		return errors.New("no config to apply")
 	}
 	cfg = cfg.WithDefaults()
-	return s.tree.amend(ctx, cfg.Profile, func(*config.Config) (*config.Config, error) { return cfg, nil })
+	return s.tree.editProfile(ctx, cfg.Profile, func(*registry.Profile) (*config.Config, error) { return cfg, nil })
 }
 
 // RemoveProfile removes a profile, and stops the servers that only it used.
 func (s *System) RemoveProfile(ctx context.Context, name string) error {
-	return s.tree.amend(ctx, name, func(old *config.Config) (*config.Config, error) {
+	return s.tree.editProfile(ctx, name, func(old *registry.Profile) (*config.Config, error) {
 		if old == nil {
-			return nil, unknownProfile(name)
+			return nil, registry.UnknownProfile(name)
 		}
 		return nil, nil
 	})
@@ -90,15 +91,23 @@ func (s *System) RemoveProfile(ctx context.Context, name string) error {
 
 // PID returns the actor to which a host's actors send [messages.Call] and
 // [messages.Subscribe]. They must be in the [Options.ActorSystem].
-func (s *System) PID() *actor.PID { return s.front }
+func (s *System) PID() *actor.PID { return s.inbox }
+
+// Nodes returns the nodes of the System's cluster by name, or nil if it is in none.
+func (s *System) Nodes() []messages.Node {
+	if placer := s.tree.opts.Cluster; placer != nil {
+		return placer.Nodes()
+	}
+	return nil
+}
 
 // Done returns a channel that is closed when the System stops taking calls.
-func (s *System) Done() <-chan struct{} { return s.tree.closing.Done() }
+func (s *System) Done() <-chan struct{} { return s.tree.sys.Closing.Done() }
 
 // Shutdown refuses new calls, gives running ones until their server's
 // drain_timeout or the end of ctx, and then closes the System.
 func (s *System) Shutdown(ctx context.Context) error {
-	s.tree.beginClose(true)
+	s.beginClose(server.AfterDrainTimeout)
 	select {
 	case <-s.tree.stopped:
 	case <-ctx.Done():
@@ -113,8 +122,8 @@ func (s *System) Close() error { return s.close() }
 
 func (s *System) stop() error {
 	t := s.tree
-	t.beginClose(false)
-	limit := t.roster.Load().longestTeardown() + stubbornGrace
+	s.beginClose(server.Now)
+	limit := s.longestTeardown() + closeMargin
 	ctx, cancel := context.WithTimeout(context.Background(), limit)
 	defer cancel()
 
@@ -123,14 +132,30 @@ func (s *System) stop() error {
 	case <-t.stopped:
 	case <-ctx.Done():
 		err = fmt.Errorf("some servers had not stopped after %v", limit)
-		t.actors.Root.Stop(t.root)
+		t.sys.Root.Stop(t.root)
 	}
-	t.events.close()
-	// The front answers the calls that it has taken before it stops.
-	t.send(s.front, closeFront{})
-	if !t.tasks.wait(ctx) && err == nil {
+	t.sys.Events.Close()
+	// The inbox answers the calls that it has taken before it stops.
+	t.sys.Send(s.inbox, closeInbox{})
+	if !t.sys.Tasks.Wait(ctx) && err == nil {
 		err = fmt.Errorf("a callback or a connection was still running after %v", limit)
 	}
-	t.release()
+	t.sys.Close()
 	return err
+}
+
+func (s *System) beginClose(mode server.StopMode) {
+	s.tree.sys.BeginClosing()
+	s.tree.sys.Send(s.tree.root, shutdown{mode: mode})
+}
+
+func (s *System) longestTeardown() time.Duration {
+	// A server that was removed a moment ago is in no profile, and is still ending.
+	longest := closeMargin
+	for _, p := range s.tree.registry.Snapshot().Profiles {
+		for _, e := range p.Entries {
+			longest = max(longest, max(e.Config.Policy.StdinGrace, 0)+max(e.Config.Policy.TermGrace, 0))
+		}
+	}
+	return longest
 }

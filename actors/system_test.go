@@ -164,7 +164,7 @@ func TestFloodsAreNotLoggedWithoutBound(t *testing.T) {
 	logger, lines := logged(zerolog.WarnLevel)
 	setup{opts: actors.Options{Logger: logger}}.faulty("notification-flood:count=1500,text=notifications/message").run(t, func(r *rig) {
 		r.text("echo")
-		equal(r, "a burst of lines, and one warning", len(lines.all()), 101)
+		equal(r, "a burst of lines", len(lines.all()), 100)
 	})
 	logger, lines = logged(zerolog.WarnLevel)
 	setup{opts: actors.Options{Logger: logger}}.remote().faulty("http-status:method=resources/read").run(t, func(r *rig) {

@@ -2,103 +2,55 @@ package actors
 
 import (
 	"context"
-	"fmt"
-	"log/slog"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
-	"sync/atomic"
-	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
-	"github.com/asynkron/protoactor-go/eventstream"
-	"github.com/rs/zerolog"
 
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/actorsys"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/registry"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/server"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/osv"
-	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/startgate"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
-	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// A tree is what the actors of one System, and its callers, have in common. Each
-// field is immutable or safe for concurrent use.
+// A tree is what the actors of one System, and its callers, have in common. Each field is
+// immutable or safe for concurrent use.
 type tree struct {
-	opts   Options
-	log    zerolog.Logger
-	actors *actor.ActorSystem
-	root   *actor.PID
-	first  string // the profile that the System started with
-
-	tasks     tasks
-	events    hub
-	discovery *startgate.Gate
-	malware   *osv.Checker
-	sweeper   proc.Sweeper
-	callbacks questions.Answerer
-
-	// The root publishes the roster, and the registry turns it into the snapshot.
-	roster   atomic.Pointer[roster]
-	snapshot atomic.Pointer[snapshot]
-	registry atomic.Pointer[actor.PID]
-	stale    atomic.Bool
-
-	// closing ends when the System stops taking calls, and stopped is closed
-	// when the root has stopped.
-	closing     context.Context
-	markClosing context.CancelFunc
-	stopped     chan struct{}
+	pipeline
+	opts Options
+	// first is the profile that the System started with.
+	first   string
+	workers *worker.Env
+	root    *actor.PID
+	// stopped is closed when the root has stopped.
+	stopped chan struct{}
 }
 
 func newTree(cfg *config.Config, opts Options) *tree {
-	t := &tree{
-		opts: opts, log: opts.Logger, actors: opts.ActorSystem, first: cfg.Profile,
-		callbacks: questions.Typed(opts.Elicit, opts.Sample),
-		stopped:   make(chan struct{}),
+	sys, style := actorsys.New(opts.ActorSystem, opts.Logger), catalog.Host
+	if opts.Gateway {
+		style = catalog.Gateway
 	}
-	if t.actors == nil {
-		t.actors = newActorSystem(t.log)
+	t := &tree{opts: opts, first: cfg.Profile, stopped: make(chan struct{})}
+	t.pipeline = pipeline{
+		sys: sys, registry: registry.New(sys, style), middleware: slices.Clone(opts.Middleware),
+		approve: opts.Approve, answer: questions.Typed(opts.Elicit, opts.Sample), stateDir: t.stateDir,
 	}
 	state := t.stateDir(cfg)
-	t.discovery = startgate.New(cfg.Discovery, under(state, "discovery.lock"))
-	t.malware = osv.New(osv.FromEnv(osv.Options{CacheFile: under(state, "cache", "osv.json"), Client: opts.HTTPClient, Log: t.log}))
-	t.closing, t.markClosing = context.WithCancel(context.Background())
-	t.roster.Store(&roster{})
-	t.snapshot.Store(&snapshot{changed: make(chan struct{})})
+	t.workers = &worker.Env{
+		Sys: sys, Dial: opts.Dial, HTTPClient: opts.HTTPClient,
+		StartGate: startgate.New(cfg.Discovery, under(state, "discovery.lock")),
+		Malware:   osv.New(osv.FromEnv(osv.Options{CacheFile: under(state, "cache", "osv.json"), Client: opts.HTTPClient, Log: sys.Log})),
+	}
 	return t
-}
-
-// newActorSystem returns the actor system of a host that brings none.
-func newActorSystem(logger zerolog.Logger) *actor.ActorSystem {
-	log := slog.New(zerolog.NewSlogHandler(logger.Level(max(logger.GetLevel(), zerolog.WarnLevel))))
-	system := actor.NewActorSystem(actor.WithLoggerFactory(func(*actor.ActorSystem) *slog.Logger { return log }))
-	// The stream's subscribers only log restarts, which we report ourselves, and
-	// dead letters, on a goroutine that would outlive Close.
-	system.EventStream = eventstream.NewEventStream()
-	// The table of actors is made for millions. Its empty buckets would be most of our heap.
-	table := system.ProcessRegistry.LocalPIDs
-	for _, bucket := range table.LocalPIDs[1:] {
-		if !bucket.IsEmpty() {
-			table.LocalPIDs[0].MSet(bucket.Items())
-		}
-	}
-	table.LocalPIDs = slices.Clone(table.LocalPIDs[:1])
-	return system
-}
-
-// release frees what newTree made.
-func (t *tree) release() {
-	if t.opts.ActorSystem == nil {
-		t.actors.Shutdown()
-	}
-}
-
-func (t *tree) beginClose(drain bool) {
-	t.markClosing()
-	t.send(t.root, shutdown{drain: drain})
 }
 
 // stateDir returns where a profile's state is kept, or "" for nowhere.
@@ -121,62 +73,82 @@ func under(dir string, elem ...string) string {
 	return filepath.Join(dir, filepath.Join(elem...))
 }
 
-func (t *tree) style() catalog.Style {
-	if t.opts.Gateway {
-		return catalog.Gateway
+// inRoot runs f in the root's mailbox, and returns its error.
+func (t *tree) inRoot(ctx context.Context, f func(*root, actor.Context) error) error {
+	if ctx.Err() != nil {
+		return failure.Cancelled(ctx, "", true)
 	}
-	return catalog.Host
-}
-
-// A message is what the tree's own actors send. One that finds its actor gone is
-// normal, and may hold secrets, so it stays out of the dead-letter log.
-type message interface{ IgnoreDeadLetterLogging() }
-
-// quiet makes a type a message.
-type quiet struct{}
-
-func (quiet) IgnoreDeadLetterLogging() {}
-
-// An awaited message has a sender who must hear of it if its actor panics.
-type awaited interface{ abort() }
-
-func (t *tree) send(to *actor.PID, m message) { t.actors.Root.Send(to, m) }
-
-// propsOf keeps one value across restarts, so an actor decides for itself, on
-// Restarting, what to forget.
-func propsOf(a actor.Actor, opts ...actor.PropsOption) *actor.Props {
-	return actor.PropsFromProducer(func() actor.Actor { return a }, opts...)
-}
-
-// unexpected handles what an actor has no case for. Only the tree talks to these
-// actors, so anything but a lifecycle message is a bug, and crashes the actor.
-func unexpected(msg any) {
-	switch msg.(type) {
-	case *actor.Started, *actor.Restarting, *actor.Stopping, *actor.Stopped, *actor.Terminated:
-	default:
-		panic(fmt.Sprintf("unexpected message %T", msg))
+	m := command{run: f, done: make(chan error, 1)}
+	t.sys.Send(t.root, m)
+	select {
+	case err := <-m.done:
+		return err
+	case <-ctx.Done():
+		return failure.Cancelled(ctx, "", true)
+	case <-t.sys.Closing.Done():
+		return failure.Closed("")
 	}
 }
 
-// guard is deferred by every Receive. It reports a panic with its stack, which
-// the mailbox would drop, and passes it on to the supervisor. h may be nil.
-func (t *tree) guard(msg any, name string, h *handle) {
-	r := recover()
-	if r == nil {
+// editProfile replaces a profile's config, and returns when callers can see the change. A
+// nil config is no profile.
+func (t *tree) editProfile(ctx context.Context, name string, edit func(old *registry.Profile) (*config.Config, error)) error {
+	err := t.inRoot(ctx, func(r *root, parent actor.Context) error {
+		cfg, err := edit(r.profiles.roster[name])
+		if err == nil {
+			r.profiles.bind(parent, name, cfg)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return t.registry.Sync(ctx)
+}
+
+// Replan implements [backend.Tree].
+func (t *tree) Replan(ctx context.Context) error {
+	err := t.inRoot(ctx, func(r *root, parent actor.Context) error {
+		r.profiles.bindAll(parent)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return t.registry.Sync(ctx)
+}
+
+// AwaitStopped implements [backend.Tree].
+func (t *tree) AwaitStopped(ctx context.Context, name string) {
+	var stopping []*server.Ref
+	m := command{evenIfClosing: true, done: make(chan error, 1), run: func(r *root, _ actor.Context) error {
+		stopping = r.servers.stoppingUnderLease(name)
+		return nil
+	}}
+	t.sys.Send(t.root, m)
+	select {
+	case <-m.done:
+	case <-t.stopped:
 		return
 	}
-	ev := messages.Event{Time: time.Now(), Kind: messages.Panicked, Cause: fmt.Sprintf("the %s actor panicked: %v", name, r)}
-	if h != nil {
-		ev.Server, ev.Instance, ev.Cause = h.name, h.scope, h.redact(ev.Cause)
+	defer context.AfterFunc(ctx, func() {
+		for _, ref := range stopping {
+			ref.Stop(server.Now)
+		}
+	})()
+	for _, ref := range stopping {
+		<-ref.Done()
 	}
-	t.log.Error().Str("server", ev.Server).Bytes("stack", debug.Stack()).Msg(ev.Cause)
-	t.events.publish(h, ev)
+}
 
-	switch msg := msg.(type) {
-	case *actor.Restarting, *actor.Stopping, *actor.Stopped:
-		return // A panic here would undo the stop, or restart for ever.
-	case awaited:
-		msg.abort()
+// Publish implements [backend.Tree].
+func (t *tree) Publish(offers map[backend.Key]backend.Offer) { t.registry.OfferRemote(offers) }
+
+// Offer implements [backend.Tree].
+func (t *tree) Offer(k backend.Key) (backend.Offer, bool) {
+	s, err := t.registry.Snapshot().Find(k.Profile, k.Server)
+	if err != nil {
+		return backend.Offer{}, false
 	}
-	panic(ev.Cause)
+	return s.Latest, s.Local != nil
 }

@@ -2,12 +2,15 @@ package actors
 
 import (
 	"context"
-	"errors"
+	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
+	"sync"
+	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/registry"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -15,25 +18,63 @@ import (
 // A View is one profile of a [System]: its servers, through its own filters and
 // trust. It sees nothing of any other profile.
 type View struct {
+	access
 	tree    *tree
 	profile string
 }
 
-func (v *View) page() *page { return v.tree.snapshot.Load().pages[v.profile] }
+type access = backend.Access
+
+func newView(t *tree, profile string) *View {
+	return &View{access: backend.NewAccess(t), tree: t, profile: profile}
+}
+
+// state returns nil if there is no such profile.
+func (v *View) state() *registry.ProfileState { return v.tree.registry.Snapshot().Profiles[v.profile] }
+
+func (v *View) newCall(req messages.Request) *backend.Call {
+	return &backend.Call{Profile: v.profile, Request: req, Began: time.Now()}
+}
+
+// Call calls a tool by its name in [View.Tools]. args is a JSON object, or empty.
+// progress, if given, runs on the calling goroutine.
+//
+// A tool that runs and fails gives a result with IsError set. Any error is a
+// [*messages.Error], which says whether the call may have had an effect.
+func (v *View) Call(ctx context.Context, name string, args json.RawMessage, progress ...func(messages.Progress)) (messages.Result, error) {
+	req := messages.Request{Name: name, Arguments: args}
+	if len(progress) > 0 {
+		req.Caller.Progress = func(p messages.Progress) {
+			for _, f := range progress {
+				if f != nil {
+					f(p)
+				}
+			}
+		}
+	}
+	return v.Do(ctx, req)
+}
+
+// Do carries out any request, as [View.Call] does a tool call. It waits for a
+// server that is starting or restarting, and wakes one that is idle. The
+// request's bytes are not used after it returns.
+func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, error) {
+	return v.tree.Do(ctx, v.newCall(req))
+}
 
 // WaitReady returns when each server is ready, is idle, or has failed once.
 func (v *View) WaitReady(ctx context.Context) error {
-	return v.tree.await(ctx, func(s *snapshot) bool {
-		p := s.pages[v.profile]
-		return p == nil || !slices.ContainsFunc(p.rows, func(r *row) bool { return r.offer.starting })
+	return v.tree.registry.Await(ctx, func(s *registry.Snapshot) bool {
+		p := s.Profiles[v.profile]
+		return p == nil || !slices.ContainsFunc(p.Servers, func(s *registry.ServerState) bool { return s.Offer.Starting })
 	})
 }
 
 // Config returns the profile's config with its defaults filled in, or nil if there
 // is no such profile. It must not be modified.
 func (v *View) Config() *config.Config {
-	if p := v.page(); p != nil {
-		return p.config
+	if p := v.state(); p != nil {
+		return p.Config
 	}
 	return nil
 }
@@ -44,65 +85,40 @@ func (v *View) Tools() []messages.Tool { return slices.Clone(v.Catalog().Tools) 
 // Catalog returns all that the servers offer, without waiting for any of them. It
 // returns the same pointer until something changes.
 func (v *View) Catalog() *messages.Catalog {
-	if p := v.page(); p != nil {
-		return p.index.Catalog()
+	if p := v.state(); p != nil {
+		return p.Index.Catalog()
 	}
 	return &messages.Catalog{}
 }
 
 // Changed returns a channel that is closed when the Catalog may have changed. To
 // miss nothing, take the channel before reading the Catalog.
-func (v *View) Changed() <-chan struct{} { return v.tree.snapshot.Load().changed }
+func (v *View) Changed() <-chan struct{} { return v.tree.registry.Snapshot().Changed }
 
 // Status describes every entry, in the config's order, each followed by the
 // instances of it that are running. It never waits for a server.
 func (v *View) Status() []messages.Status {
-	p := v.page()
+	p := v.state()
 	if p == nil {
 		return nil
 	}
-	all := make([]messages.Status, 0, len(p.rows))
-	for _, r := range p.rows {
-		first := len(all)
-		all = append(all, r.status(r.handle))
-		if r.handle != nil {
-			instances := *r.handle.instances.Load()
-			for _, scope := range slices.Sorted(maps.Keys(instances)) {
-				all = append(all, r.status(instances[scope]))
+	all := make([]messages.Status, 0, len(p.Servers))
+	for _, s := range p.Servers {
+		for _, status := range s.Backend.Status() {
+			status.Required, status.Withheld, status.Tools = s.Config.Required, slices.Clone(s.Section.Withheld()), 0
+			if !s.Offer.Parked {
+				status.Tools = s.Section.Len()
 			}
-		}
-		if c := v.tree.opts.Cluster; c != nil {
-			all = append(all[:first], c.Status(v.profile, r.server, all[first:])...)
+			all = append(all, status)
 		}
 	}
 	return all
 }
 
-func (r *row) status(h *handle) messages.Status {
-	s := messages.Status{Server: r.server.Name, Transport: string(r.server.Kind()), Breaker: messages.BreakerIsClosed}
-	switch {
-	case r.server.Disabled:
-		s.State = messages.Disabled
-	case h == nil && !r.away:
-		err := invalidConfig(r.server)
-		s.State, s.Parked, s.Error, s.Next = messages.Parked, messages.ParkedPermanent, err.Cause, err.Next
-	default:
-		if h != nil {
-			s = h.report()
-		}
-		s.Withheld = slices.Clone(r.section.Withheld())
-		if !r.offer.parked {
-			s.Tools = r.section.Len()
-		}
-	}
-	s.Required = r.server.Required
-	return s
-}
-
 // Stderr returns the last lines that a stdio server wrote there, without secrets.
 func (v *View) Stderr(server string, lines int) []string {
-	if r := v.page().row(server); r != nil && r.handle != nil {
-		return r.handle.stderr.Tail(lines)
+	if s := v.state().Server(server); s != nil && s.Local != nil {
+		return localOf(s.Entry).spec.Stderr.Tail(lines)
 	}
 	return nil
 }
@@ -112,18 +128,18 @@ func (v *View) Stderr(server string, lines int) []string {
 // the System is closed. A reader that falls behind misses events, and is told how many.
 // The Catalog follows an event by a moment, so [View.Changed] is the signal to read it.
 func (v *View) Events(ctx context.Context) <-chan messages.Event {
-	return v.tree.events.subscribe(ctx, v.profile)
+	return v.tree.sys.Events.Subscribe(ctx, v.profile)
 }
 
 // Add adds a server to the profile, and returns while it connects.
 func (v *View) Add(ctx context.Context, server config.Server) error {
-	return v.edit(ctx, func(cfg *config.Config) error {
+	return v.edit(ctx, func(old *registry.Profile, cfg *config.Config) error {
 		resolved := cfg.Resolve(server)
-		if resolved.Err != nil {
+		switch {
+		case resolved.Err != nil:
 			return invalidConfig(&resolved)
-		}
-		if slices.ContainsFunc(cfg.Servers, func(s config.Server) bool { return s.Name == server.Name }) {
-			return refused(messages.InvalidConfig, server.Name, fmt.Sprintf("profile %q already has a server of that name", v.profile),
+		case old.Entry(server.Name) != nil:
+			return failure.NotSent(messages.InvalidConfig, server.Name, fmt.Sprintf("profile %q already has a server of that name", v.profile),
 				"Remove it first, or choose another name.")
 		}
 		cfg.Servers = append(cfg.Servers, resolved)
@@ -134,24 +150,24 @@ func (v *View) Add(ctx context.Context, server config.Server) error {
 // Remove takes a server out of the profile. Unless another profile uses it, it
 // stops once its running calls have finished.
 func (v *View) Remove(ctx context.Context, server string) error {
-	return v.edit(ctx, func(cfg *config.Config) error {
-		before := len(cfg.Servers)
-		if cfg.Servers = slices.DeleteFunc(cfg.Servers, func(s config.Server) bool { return s.Name == server }); len(cfg.Servers) == before {
-			return v.page().unknownServer(server)
+	return v.edit(ctx, func(old *registry.Profile, cfg *config.Config) error {
+		if old.Entry(server) == nil {
+			return old.UnknownServer(server)
 		}
+		cfg.Servers = slices.DeleteFunc(cfg.Servers, func(s config.Server) bool { return s.Name == server })
 		return nil
 	})
 }
 
 // edit changes a copy of the profile's config, and applies it.
-func (v *View) edit(ctx context.Context, change func(*config.Config) error) error {
-	return v.tree.amend(ctx, v.profile, func(old *config.Config) (*config.Config, error) {
+func (v *View) edit(ctx context.Context, change func(*registry.Profile, *config.Config) error) error {
+	return v.tree.editProfile(ctx, v.profile, func(old *registry.Profile) (*config.Config, error) {
 		if old == nil {
-			return nil, unknownProfile(v.profile)
+			return nil, registry.UnknownProfile(v.profile)
 		}
-		cfg := *old
-		cfg.Servers = slices.Clone(old.Servers)
-		return &cfg, change(&cfg)
+		cfg := *old.Config
+		cfg.Servers = slices.Clone(cfg.Servers)
+		return &cfg, change(old, &cfg)
 	})
 }
 
@@ -159,31 +175,57 @@ func (v *View) edit(ctx context.Context, change func(*config.Config) error) erro
 // to its budget. Calls in flight fail as outcome unknown; later ones wait for the
 // new connection. It also wakes a server that is idle or parked.
 func (v *View) Restart(ctx context.Context, server string) error {
-	switch {
-	case ctx.Err() != nil:
-		return failure.Cancelled(ctx, server, true)
-	case v.tree.closing.Err() != nil:
-		return failure.Closed(server)
-	}
-	row, err := v.tree.snapshot.Load().usable(v.profile, server)
-	if err != nil {
-		return err
-	}
-	if row.away {
-		if err := v.tree.opts.Cluster.Restart(ctx, v.profile, row.server); !errors.Is(err, errMoved) {
-			return err
-		}
-		return nil // It has just been started here.
-	}
-	row.handle.sendAll(restart{})
-	return nil
+	return v.tree.Restart(ctx, v.newCall(messages.Request{Server: server}))
 }
 
 // Release stops the instances that were started for a caller who has left. A later
 // request with its ID starts new ones. An ID means the same caller in every profile.
 func (v *View) Release(callerID string) {
-	v.tree.releaseClient(callerID)
-	if c := v.tree.opts.Cluster; c != nil {
-		c.Release(v.profile, callerID)
+	v.tree.Release(context.Background(), v.newCall(messages.Request{Caller: messages.Caller{ID: callerID}}))
+}
+
+// Scout gets the tools of servers with "share: project" listed for a caller: it
+// starts in the caller's directory each one that cannot start in the System's. With
+// server not empty it does so for that one alone. It returns when each is listed or
+// has failed there too, or when ctx ends.
+//
+// Only a host whose callers work in different directories needs it, as the gateway
+// does, before it shows one of them the [View.Catalog]. Calls need no such step.
+func (v *View) Scout(ctx context.Context, server string, caller messages.Caller) {
+	p := v.state()
+	if p == nil {
+		return
 	}
+	var running sync.WaitGroup
+	for _, s := range p.Servers {
+		if server != "" && server != s.Config.Name || s.Local == nil || !runsInProject(s.Config, &caller) || s.Offer.Listed() {
+			continue
+		}
+		call := v.newCall(messages.Request{Caller: caller})
+		call.Entry = s.Config
+		call.Waiting()
+		running.Add(1)
+		v.tree.sys.Tasks.Go(func() {
+			defer running.Done()
+			localOf(s.Entry).listInProject(ctx, call)
+		})
+	}
+	running.Wait()
+}
+
+// Watch subscribes to a server's resource, and returns once the server has
+// agreed. Until ctx ends or the caller is released, updated gets the params of
+// each notification, on one goroutine. The subscription survives restarts and
+// reloads, and since each may hide a change, each counts as an update.
+func (v *View) Watch(ctx context.Context, server, uri string, caller messages.Caller, updated func(params json.RawMessage)) error {
+	req := messages.Request{Server: server, Name: uri, Caller: caller}
+	sub, err := v.tree.Subscribe(ctx, v.newCall(req))
+	if err != nil {
+		return err
+	}
+	// These belong to the calling goroutine.
+	req.Caller.Waiting, req.Caller.Progress, req.Caller.Log = nil, nil, nil
+	w := &watch{view: v, request: req, updated: updated}
+	v.tree.sys.Tasks.Go(func() { w.run(ctx, sub) })
+	return nil
 }

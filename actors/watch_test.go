@@ -52,7 +52,6 @@ func TestAWatchSurvives(t *testing.T) {
 			t.Run(what+"/"+name, func(t *testing.T) {
 				s.run(t, func(r *rig) {
 					updates := r.watch(r.t.Context())
-					updates() // A server that starts for the watch counts as restarted.
 					upset(r)
 					time.Sleep(time.Minute)
 					equal(r, "updates for what may have been missed", updates(), 1)
@@ -92,5 +91,13 @@ func TestTheLastWatchToEndUnsubscribes(t *testing.T) {
 		equal(r, "unsubscriptions", r.seen(faults.Received, "resources/unsubscribe"), 1)
 		time.Sleep(time.Minute)
 		equal(r, "state", r.status().State, messages.Idle)
+	})
+}
+
+func TestAnUpdateSurvivesABurstOfLogs(t *testing.T) {
+	setup{}.faulty("notification-flood:count=5000,text=notifications/message").run(t, func(r *rig) {
+		updates := r.watch(r.t.Context())
+		r.touch("")
+		equal(r, "updates", updates(), 1)
 	})
 }

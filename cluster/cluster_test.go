@@ -1,7 +1,6 @@
 package cluster
 
 import (
-	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -80,21 +79,5 @@ func TestDigestsSeeAllButSecrets(t *testing.T) {
 	theirs := inventoryOf(nil, with("same", "a", "swordfish-9"), with("changed", "b", "hunter22"), with("theirs", "a", ""))
 	if got := differences(ours.digests, theirs.digests); !slices.Equal(got, []string{"changed", "ours", "theirs"}) {
 		t.Errorf("got %v", got)
-	}
-}
-
-func TestRawMembersKeepTheirBytes(t *testing.T) {
-	sent := order{Profile: "p", Name: "a\nb", Arguments: []byte("{\"b\": 1e400,\n\"a\":\"<\\u00e9>\"}"), Approved: []byte{0, 255}}
-	line, err := encode(&sent)
-	if err != nil {
-		t.Fatal(err)
-	}
-	var got order
-	sent.Arguments = []byte(`{"b": 1e400, "a":"<\u00e9>"}`)
-	if err := decode(line, &got); err != nil || !reflect.DeepEqual(got, sent) {
-		t.Errorf("got %+v, %v", got, err)
-	}
-	if decode([]byte(`{} {}`), &got) == nil {
-		t.Error("two values were taken for one")
 	}
 }

@@ -9,7 +9,8 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/supervise/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/remote"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -20,8 +21,8 @@ import (
 // wrong route costs nothing, since only the owner's fence lets a call through.
 type directory struct {
 	node *Node
-	// complaints bounds the log of a cause whose wording keeps changing.
-	complaints zerolog.Logger
+	// problemLog bounds the log of a cause whose wording keeps changing.
+	problemLog zerolog.Logger
 
 	mu      sync.RWMutex
 	changed chan struct{}
@@ -29,25 +30,28 @@ type directory struct {
 	// view is the last that etcd gave. It is stale from a new lease until the next.
 	view  *view
 	stale bool
-	// trouble is why the node is no member, or empty.
-	trouble string
+	// problem is why the node is no member, or empty.
+	problem string
 	// running servers have actors here, and serving ones take calls. Both hold
 	// the revisions of our claims.
 	running, serving map[string]int64
 	peers            map[string]*peer
 	// offers outlive their owners, so that a move changes no list.
-	offers map[key]placement.Offer
+	offers map[backend.Key]backend.Offer
+	// offered is closed when the tree has been sent newer offers.
+	offered chan struct{}
 }
 
-// A peer is another node. The directory's lock guards all but its name and address.
+// A peer is another node. The directory's lock guards all but its name, address and client.
 type peer struct {
 	name, address string
+	client        *remote.Client
 	drop          context.CancelFunc
-	// trouble is why we are not connected to it, or empty.
-	trouble string
+	// problem is why we are not connected to it, or empty.
+	problem string
 	claims  map[string]int64
-	offers  map[key]placement.Offer
-	status  map[key][]messages.Status
+	offers  map[backend.Key]backend.Offer
+	status  map[backend.Key][]messages.Status
 	digests map[string]string
 	differs []string
 }
@@ -56,10 +60,10 @@ const notYet = "no connection has been made yet"
 
 func newDirectory(n *Node) *directory {
 	return &directory{
-		complaints: n.log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute}),
+		problemLog: n.log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute}),
 
-		node: n, changed: make(chan struct{}), inv: &inventory{}, view: &view{}, stale: true, trouble: notYet,
-		running: map[string]int64{}, serving: map[string]int64{}, peers: map[string]*peer{}, offers: map[key]placement.Offer{},
+		node: n, changed: make(chan struct{}), offered: make(chan struct{}), inv: &inventory{}, view: &view{}, stale: true, problem: notYet,
+		running: map[string]int64{}, serving: map[string]int64{}, peers: map[string]*peer{}, offers: map[backend.Key]backend.Offer{},
 	}
 }
 
@@ -93,13 +97,13 @@ func (d *directory) inventory() *inventory {
 func (d *directory) setInventory(inv *inventory) {
 	d.update(func() {
 		d.inv = inv
-		maps.DeleteFunc(d.offers, func(k key, _ placement.Offer) bool { return inv.exclusive[k] == nil })
+		maps.DeleteFunc(d.offers, func(k backend.Key, _ backend.Offer) bool { return inv.exclusive[k] == nil })
 		for _, p := range d.peers {
 			d.compare(p)
 		}
 		d.gather()
+		d.publish()
 	})
-	d.node.tree.Refresh()
 }
 
 // current returns the view, or nil if it is stale.
@@ -128,28 +132,28 @@ func (d *directory) setView(v *view) {
 			if old != nil {
 				old.drop()
 			}
-			ctx, drop := context.WithCancel(n.life)
-			p := &peer{name: name, address: r.Address, drop: drop, trouble: notYet}
+			ctx, drop := context.WithCancel(n.ctx)
+			p := &peer{name: name, address: r.Address, client: n.clientFor(name, r.Address), drop: drop, problem: notYet}
 			d.peers[name] = p
-			n.tasks.run(func() { n.follow(ctx, p) })
+			n.tasks.Go(func() { n.follow(ctx, p) })
 		}
+		d.publish()
 	})
-	n.tree.Refresh()
 }
 
-// setTrouble records whether the node is a member, and logs each change once.
-func (d *directory) setTrouble(err error) {
+// setProblem records whether the node is a member, and logs each change once.
+func (d *directory) setProblem(err error) {
 	var was, now string
 	if err != nil {
 		now = err.Error()
 	}
-	d.update(func() { was, d.trouble = d.trouble, now })
+	d.update(func() { was, d.problem = d.problem, now })
 	switch log := d.node.log; {
 	case was == now:
 	case err == nil:
 		log.Info().Str("node", d.node.opts.Name).Msg("joined the cluster")
 	default:
-		d.complaints.Warn().Str("cause", now).Msg("not in the cluster; this node runs no exclusive server until it has joined")
+		d.problemLog.Warn().Str("cause", now).Msg("not in the cluster; this node runs no exclusive server until it has joined")
 	}
 }
 
@@ -179,7 +183,7 @@ func (d *directory) gather() (changed bool) {
 
 // remember keeps the old lists while a new owner has none, and keeps their
 // pointer when they are the same.
-func (d *directory) remember(k key, offer placement.Offer) (changed bool) {
+func (d *directory) remember(k backend.Key, offer backend.Offer) (changed bool) {
 	old, known := d.offers[k]
 	if offer.Listing == nil && offer.Starting || offer.Listing.Equal(old.Listing) {
 		offer.Listing = old.Listing
@@ -188,8 +192,28 @@ func (d *directory) remember(k key, offer placement.Offer) (changed bool) {
 	return !known || offer != old
 }
 
+// offer returns what an entry last offered, on whichever node.
+func (d *directory) offer(k backend.Key) backend.Offer {
+	if offer, known := d.offers[k]; known {
+		return offer
+	}
+	lost := d.unplaceable(k)
+	return backend.Offer{Starting: !lost, Parked: lost}
+}
+
+// publish sends the tree the offers of all exclusive entries.
+func (d *directory) publish() {
+	offers := make(map[backend.Key]backend.Offer, len(d.inv.exclusive))
+	for k := range d.inv.exclusive {
+		offers[k] = d.offer(k)
+	}
+	d.node.tree.Publish(offers)
+	close(d.offered)
+	d.offered = make(chan struct{})
+}
+
 // unplaceable reports whether no node can run a server, and none has in our time.
-func (d *directory) unplaceable(k key) bool {
+func (d *directory) unplaceable(k backend.Key) bool {
 	_, seen := d.offers[k]
 	_, joined := d.view.nodes[d.node.opts.Name]
 	return joined && !seen && d.inv.exclusive[k] != nil && !slices.Contains(d.inv.runnable, k.Server) && !d.view.runnable(k.Server)
@@ -201,7 +225,8 @@ func (d *directory) compare(p *peer) {
 		return
 	}
 	was := p.differs
-	switch p.differs = differences(d.inv.digests, p.digests); {
+	p.differs = differences(d.inv.digests, p.digests)
+	switch {
 	case slices.Equal(was, p.differs):
 	case len(p.differs) == 0:
 		d.node.log.Info().Str("node", p.name).Msg("its config agrees with ours again")

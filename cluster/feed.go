@@ -6,10 +6,9 @@ import (
 	"reflect"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
-	"github.com/hermes-mcp/hermes-mcp/internal/supervise/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/remote"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -19,36 +18,28 @@ type bulletin struct {
 	// Claims and Digests are whole, or null if unchanged.
 	Claims  map[string]int64  `json:"claims"`
 	Digests map[string]string `json:"digests"`
-	Entries []entryNews       `json:"entries,omitempty"`
+	Entries []remote.Entry    `json:"entries,omitempty"`
 }
 
-type entryNews struct {
-	Key      key               `json:"key"`
-	Starting bool              `json:"starting,omitempty"`
-	Parked   bool              `json:"parked,omitempty"`
-	Status   []messages.Status `json:"status"`
-	// Lists are the new lists, if Relisted. They are then nil if there are none.
-	Relisted bool         `json:"relisted,omitempty"`
-	Lists    *catalog.Raw `json:"lists,omitempty"`
-}
+const pathFeed = "/v1/feed"
 
-// told is what one follower has been sent.
-type told struct {
+// A feedState is what one follower has been sent.
+type feedState struct {
 	claims map[string]int64
 	inv    *inventory
-	offers map[key]placement.Offer
-	status map[key][]messages.Status
+	offers map[backend.Key]backend.Offer
+	status map[backend.Key][]messages.Status
 }
 
 // feed sends a follower our bulletins.
-func (n *Node) feed(ctx context.Context, out *responder) {
+func (n *Node) feed(ctx context.Context, out *remote.Responder) {
 	tick := time.NewTicker(statusPace)
 	defer tick.Stop()
-	var sent told
+	var sent feedState
 	for {
 		moved, relisted := n.dir.changes(), n.sys.Changed()
 		if b := n.bulletin(&sent); b.Claims != nil || b.Digests != nil || b.Entries != nil {
-			out.send(b)
+			out.Send(b)
 		}
 		select {
 		case <-moved:
@@ -56,16 +47,16 @@ func (n *Node) feed(ctx context.Context, out *responder) {
 		case <-tick.C:
 		case <-ctx.Done():
 			return
-		case <-n.life.Done():
+		case <-n.ctx.Done():
 			return
 		}
 	}
 }
 
 // bulletin returns what a follower has not been told, and notes that it has.
-func (n *Node) bulletin(sent *told) bulletin {
+func (n *Node) bulletin(sent *feedState) bulletin {
 	n.dir.mu.RLock()
-	now := told{claims: maps.Clone(n.dir.serving), inv: n.dir.inv, offers: map[key]placement.Offer{}, status: map[key][]messages.Status{}}
+	now := feedState{claims: maps.Clone(n.dir.serving), inv: n.dir.inv, offers: map[backend.Key]backend.Offer{}, status: map[backend.Key][]messages.Status{}}
 	n.dir.mu.RUnlock()
 
 	var b bulletin
@@ -77,13 +68,13 @@ func (n *Node) bulletin(sent *told) bulletin {
 	}
 	for _, cfg := range now.inv.configs {
 		for _, s := range n.sys.Profile(cfg.Profile).Status() {
-			if k := (key{cfg.Profile, s.Server}); now.claims[k.Server] != 0 && now.inv.exclusive[k] != nil {
+			if k := (backend.Key{Profile: cfg.Profile, Server: s.Server}); now.claims[k.Server] != 0 && now.inv.exclusive[k] != nil {
 				now.status[k] = append(now.status[k], s)
 			}
 		}
 	}
 	for k, status := range now.status {
-		offer, here := n.tree.Offer(k.Profile, k.Server)
+		offer, here := n.tree.Offer(k)
 		if !here {
 			continue
 		}
@@ -92,11 +83,7 @@ func (n *Node) bulletin(sent *told) bulletin {
 		if known && old == offer && reflect.DeepEqual(sent.status[k], status) {
 			continue
 		}
-		news := entryNews{Key: k, Starting: offer.Starting, Parked: offer.Parked, Status: status, Relisted: !known || old.Listing != offer.Listing}
-		if news.Relisted && offer.Listing != nil {
-			news.Lists = new(offer.Listing.Raw())
-		}
-		b.Entries = append(b.Entries, news)
+		b.Entries = append(b.Entries, remote.NewEntry(k, offer, status, !known || old.Listing != offer.Listing))
 	}
 	*sent = now
 	return b
@@ -112,8 +99,8 @@ func (n *Node) follow(ctx context.Context, p *peer) {
 		var expected bool
 		d.update(func() {
 			r, member := d.view.nodes[p.name]
-			was, expected = p.trouble, r.Leaving || !member
-			p.trouble, p.claims, p.offers, p.status = err.Error(), nil, nil, nil
+			was, expected = p.problem, r.Leaving || !member
+			p.problem, p.claims, p.offers, p.status = err.Error(), nil, nil, nil
 			if !member && d.peers[p.name] == p {
 				delete(d.peers, p.name)
 				p.drop()
@@ -129,63 +116,50 @@ func (n *Node) follow(ctx context.Context, p *peer) {
 }
 
 func (n *Node) readFeed(ctx context.Context, p *peer) error {
-	feed, err := n.post(ctx, p, pathFeed, order{})
+	feed, err := p.client.Post(ctx, pathFeed, struct{}{})
 	if err != nil {
 		return err
 	}
 	defer feed.Close()
 	for {
 		var b bulletin
-		if err := feed.next(&b); err != nil {
+		if err := feed.Next(&b); err != nil {
 			return err
 		}
-		n.dir.hear(p, &b)
+		n.dir.receive(p, &b)
 	}
 }
 
-// hear takes in a peer's bulletin.
-func (d *directory) hear(p *peer, b *bulletin) {
-	listings := make([]*catalog.Listing, len(b.Entries))
-	for i, news := range b.Entries {
-		if raw := news.Lists; raw != nil {
-			if jsonrpc.IsNull(raw.Info) {
-				raw.Info = nil
-			}
-			if jsonrpc.IsNull(raw.Capabilities) {
-				raw.Capabilities = nil
-			}
-			listings[i] = catalog.Parse(news.Key.Server, *raw)
-		}
+// receive takes in a peer's bulletin.
+func (d *directory) receive(p *peer, b *bulletin) {
+	offers := make([]backend.Offer, len(b.Entries))
+	for i := range b.Entries {
+		offers[i] = b.Entries[i].Offer() // Parsing is slow, so it comes before the lock.
 	}
-	if d.record(p, b, listings) {
-		d.node.tree.Refresh()
-	}
-}
-
-// record reports whether any offer has changed.
-func (d *directory) record(p *peer, b *bulletin, listings []*catalog.Listing) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if p.trouble != "" {
-		p.trouble, p.offers, p.status = "", map[key]placement.Offer{}, map[key][]messages.Status{}
+	if p.problem != "" {
+		p.problem, p.offers, p.status = "", map[backend.Key]backend.Offer{}, map[backend.Key][]messages.Status{}
 	}
 	if b.Digests != nil {
 		p.digests = b.Digests
 		d.compare(p)
 	}
 	for i, news := range b.Entries {
-		offer := placement.Offer{Listing: p.offers[news.Key].Listing, Starting: news.Starting, Parked: news.Parked}
-		if news.Relisted {
-			offer.Listing = listings[i]
+		offer := offers[i]
+		if !news.Relisted {
+			offer.Listing = p.offers[news.Key].Listing
 		}
 		p.offers[news.Key], p.status[news.Key] = offer, news.Status
 	}
 	if b.Claims != nil {
 		p.claims = b.Claims
-		maps.DeleteFunc(p.offers, func(k key, _ placement.Offer) bool { return p.claims[k.Server] == 0 })
-		maps.DeleteFunc(p.status, func(k key, _ []messages.Status) bool { return p.claims[k.Server] == 0 })
+		maps.DeleteFunc(p.offers, func(k backend.Key, _ backend.Offer) bool { return p.claims[k.Server] == 0 })
+		maps.DeleteFunc(p.status, func(k backend.Key, _ []messages.Status) bool { return p.claims[k.Server] == 0 })
 		// Mere figures wake nobody, or two busy nodes would prompt each other for ever.
 		d.wake()
 	}
-	return d.gather()
+	if d.gather() {
+		d.publish()
+	}
 }

@@ -9,7 +9,7 @@ import (
 
 // Nodes of several releases share these keys during a rolling upgrade.
 func TestSavedKeysAreReadAndLaterOnesPassedOver(t *testing.T) {
-	s, v := &store{prefix: "/hermes-mcp/default/"}, &view{nodes: map[string]record{}, titles: map[string]title{}}
+	s, v := &store{prefix: "/hermes-mcp/default/"}, &view{nodes: map[string]record{}, claims: map[string]claimRecord{}}
 	for key, value := range map[string]string{
 		"/hermes-mcp/default/nodes/a":       `{"address":"10.0.0.1:7946","labels":["nfs"],"servers":["files"],"leaving":true}`,
 		"/hermes-mcp/default/owners/files":  "a",
@@ -19,7 +19,7 @@ func TestSavedKeysAreReadAndLaterOnesPassedOver(t *testing.T) {
 	} {
 		s.apply(v, &mvccpb.KeyValue{Key: []byte(key), Value: []byte(value)}, false)
 	}
-	want := &view{titles: map[string]title{"files": {node: "a"}}, nodes: map[string]record{
+	want := &view{claims: map[string]claimRecord{"files": {node: "a"}}, nodes: map[string]record{
 		"a": {Address: "10.0.0.1:7946", Labels: []string{"nfs"}, Servers: []string{"files"}, Leaving: true},
 		"b": {Address: "10.0.0.2:7946"},
 	}}

@@ -9,25 +9,16 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 )
-
-// A key names one entry.
-type key struct{ Profile, Server string }
-
-func (k key) String() string {
-	if k.Profile == config.DefaultProfile {
-		return k.Server
-	}
-	return k.Profile + "/" + k.Server
-}
 
 // An inventory is what the cluster needs to know of a node's configs. It is immutable.
 type inventory struct {
 	configs []*config.Config
 	// exclusive are the entries that need an owner, and runnable the names of
 	// those that this node could be the owner of.
-	exclusive map[key]*config.Server
+	exclusive map[backend.Key]*config.Server
 	runnable  []string
 	// drain is each exclusive server's longest drain_timeout.
 	drain map[string]time.Duration
@@ -39,12 +30,12 @@ type inventory struct {
 // takeInventory treats entries of one name as one server, so that profiles which
 // share a process on one machine still do in a cluster.
 func takeInventory(configs []*config.Config, labels []string) *inventory {
-	inv := &inventory{configs: configs, exclusive: map[key]*config.Server{}, drain: map[string]time.Duration{}, digests: map[string]string{}}
+	inv := &inventory{configs: configs, exclusive: map[backend.Key]*config.Server{}, drain: map[string]time.Duration{}, digests: map[string]string{}}
 	lacking := map[string]bool{}
 	for _, cfg := range configs {
 		for i := range cfg.Servers {
 			s := &cfg.Servers[i]
-			k := key{cfg.Profile, s.Name}
+			k := backend.Key{Profile: cfg.Profile, Server: s.Name}
 			inv.digests[k.String()] = digest(s)
 			if s.Disabled || s.Err != nil || !s.Exclusive() {
 				continue

@@ -18,10 +18,10 @@ func (n *Node) leased() bool {
 	return renewed != nil && within(*renewed, time.Now(), n.times.fence())
 }
 
-// keep renews a lease until ctx ends or the lease can no longer be proved, and
+// renew renews a lease until ctx ends or the lease can no longer be proved, and
 // says why. etcd's own KeepAlive will not do: a lease runs from no earlier than
 // when a renewal was sent, and that tells only when the answer came.
-func (n *Node) keep(ctx context.Context, lease etcd.LeaseID) error {
+func (n *Node) renew(ctx context.Context, lease etcd.LeaseID) error {
 	paused := errors.New("this process was not running")
 	failure := paused
 	for {

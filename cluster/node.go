@@ -2,12 +2,13 @@ package cluster
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"maps"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,7 +16,9 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/supervise/placement"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/remote"
 )
 
 // maxStreams is how many requests share one connection between two nodes.
@@ -30,21 +33,20 @@ type Node struct {
 	dir   *directory
 
 	sys  *actors.System
-	tree placement.Tree
+	tree backend.Tree
 
 	server    *http.Server
 	transport *http.Transport
-	questions questions
 
 	// renewed is when the last successful renewal was sent. It is nil between leases.
 	renewed atomic.Pointer[time.Time]
 
-	// staying ends at Leave, and life at Close. left is closed when the node has
+	// staying ends at Leave, and ctx at Close. left is closed when the node has
 	// no servers and no lease.
-	staying, life context.Context
-	leave, end    context.CancelFunc
+	staying, ctx  context.Context
+	leave, cancel context.CancelFunc
 	left          chan struct{}
-	tasks         tasks
+	tasks         task.Group
 }
 
 // New returns a node that has yet to join. It checks the options, and waits for nothing.
@@ -58,8 +60,12 @@ func New(opts Options) (*Node, error) {
 	}
 	n := &Node{opts: opts, times: schedule(opts.Lease), log: opts.Logger, store: store}
 	n.dir = newDirectory(n)
-	n.life, n.end = context.WithCancel(context.Background())
-	n.staying, n.leave = context.WithCancel(n.life)
+	n.tasks.Panicked = func(p *task.PanicError) {
+		n.log.Error().Bytes("stack", p.Stack).Err(p).Msg("this node leaves the cluster")
+		n.leave()
+	}
+	n.ctx, n.cancel = context.WithCancel(context.Background())
+	n.staying, n.leave = context.WithCancel(n.ctx)
 
 	var onlyHTTP2 http.Protocols
 	onlyHTTP2.SetHTTP2(true)
@@ -71,7 +77,7 @@ func New(opts Options) (*Node, error) {
 	// Anyone who can reach the port can make a handshake fail.
 	sampled := n.log.Sample(&zerolog.BurstSampler{Burst: 5, Period: time.Minute})
 	n.server = &http.Server{
-		Protocols: &onlyHTTP2, HTTP2: h2, TLSConfig: opts.mutualTLS(), Handler: n.handler(),
+		Protocols: &onlyHTTP2, HTTP2: h2, TLSConfig: opts.mutualTLS(),
 		ReadHeaderTimeout: n.times.unanswered(), ErrorLog: slog.NewLogLogger(zerolog.NewSlogHandler(sampled), slog.LevelWarn),
 	}
 	return n, nil
@@ -80,7 +86,7 @@ func New(opts Options) (*Node, error) {
 // Options returns the options of a System that is this node. It starts no
 // exclusive server until the node has joined and been given one.
 func (n *Node) Options(opts actors.Options) actors.Options {
-	opts.Cluster = director{n}
+	opts.Cluster = placer{n}
 	return opts
 }
 
@@ -88,26 +94,54 @@ func (n *Node) Options(opts actors.Options) actors.Options {
 // returns at once, and the node joins, and rejoins, whenever etcd can be reached.
 // Configs that are applied to sys later are picked up.
 func (n *Node) Join(sys *actors.System) {
-	n.sys, n.left = sys, make(chan struct{})
-	n.review()
-	n.tasks.run(n.participate)
-	n.tasks.run(func() {
+	n.sys, n.tree, n.left = sys, backend.TreeOf(sys), make(chan struct{})
+	n.server.Handler = n.handler()
+	n.checkConfigs()
+	n.tasks.Go(n.runTerms)
+	n.tasks.Go(func() {
 		for {
 			changed := sys.Changed()
-			n.review()
+			n.checkConfigs()
 			select {
 			case <-changed:
-			case <-n.life.Done():
+			case <-n.ctx.Done():
 				return
 			}
 		}
 	})
-	n.tasks.run(func() {
-		if err := n.server.ServeTLS(n.opts.Listener, "", ""); n.life.Err() == nil {
+	n.tasks.Go(func() {
+		if err := n.server.ServeTLS(n.opts.Listener, "", ""); n.ctx.Err() == nil {
 			n.log.Error().Err(err).Msg("other nodes can no longer reach this one, so it leaves the cluster")
 			n.leave()
 		}
 	})
+}
+
+// handler serves other nodes. TLS has established that they are.
+func (n *Node) handler() http.Handler {
+	mux := remote.NewMux(n.tree, func(call *backend.Call) { call.Forwarded = true })
+	remote.Handle(mux, pathFeed, func(ctx context.Context, _ *struct{}, out *remote.Responder) { n.feed(ctx, out) })
+	self := n.fullName(n.opts.Name)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get(headerTo) != self {
+			http.Error(w, "its address is now that of node "+self, http.StatusMisdirectedRequest)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+}
+
+// headerTo names the node that a request is for. An address can pass to another node, even
+// of another cluster, while etcd still shows the last one there.
+const headerTo = "Hermes-Node"
+
+func (n *Node) fullName(node string) string { return n.opts.Cluster + "/" + node }
+
+func (n *Node) clientFor(name, address string) *remote.Client {
+	return &remote.Client{
+		Name: fmt.Sprintf("node %q", name), Transport: n.transport, Closed: n.ctx,
+		URL: url.URL{Scheme: "https", Host: address}, Header: http.Header{headerTo: {n.fullName(name)}},
+	}
 }
 
 // Leave hands each server over once its running calls have finished, or its
@@ -122,20 +156,20 @@ func (n *Node) Leave() {
 // Close leaves, and ends the connections to other nodes and the calls on them.
 func (n *Node) Close() {
 	n.Leave()
-	n.end()
+	n.cancel()
 	// The last answers may still be on their way out.
 	last, cancel := context.WithTimeout(context.Background(), time.Second)
 	defer cancel()
 	_ = n.server.Shutdown(last)
 	_ = n.server.Close()
 	_ = n.opts.Listener.Close() // The server has it only after Join.
-	n.tasks.wait()
+	n.tasks.Wait(context.Background())
 	n.transport.CloseIdleConnections()
 	_ = n.store.client.Close()
 }
 
-// review takes a new inventory if a config has changed.
-func (n *Node) review() {
+// checkConfigs takes a new inventory if a config has changed.
+func (n *Node) checkConfigs() {
 	var configs []*config.Config
 	for _, profile := range n.sys.Profiles() {
 		if cfg := n.sys.Profile(profile).Config(); cfg != nil {
@@ -147,8 +181,8 @@ func (n *Node) review() {
 	}
 }
 
-// take starts servers, and then lets calls and other nodes know.
-func (n *Node) take(claims map[string]int64) {
+// startServing starts servers, and then lets calls and other nodes know.
+func (n *Node) startServing(claims map[string]int64) {
 	if len(claims) == 0 {
 		return
 	}
@@ -158,15 +192,15 @@ func (n *Node) take(claims map[string]int64) {
 	d.update(func() { maps.Copy(d.serving, claims) })
 }
 
-// yield undoes take, in the opposite order. What the servers offered stays listed.
-func (n *Node) yield(servers []string) {
+// stopServing undoes startServing, in the opposite order. What the servers offered stays listed.
+func (n *Node) stopServing(servers []string) {
 	if len(servers) == 0 {
 		return
 	}
 	d := n.dir
 	d.update(func() {
 		for k := range d.inv.exclusive {
-			if offer, here := n.tree.Offer(k.Profile, k.Server); here && slices.Contains(servers, k.Server) {
+			if offer, here := n.tree.Offer(k); here && slices.Contains(servers, k.Server) {
 				d.remember(k, offer)
 			}
 		}
@@ -174,6 +208,7 @@ func (n *Node) yield(servers []string) {
 			delete(d.serving, server)
 			delete(d.running, server)
 		}
+		d.publish()
 	})
 	n.replan()
 }
@@ -181,30 +216,7 @@ func (n *Node) yield(servers []string) {
 // replan fails only when the System is closing, which stops the servers too, or
 // when its root has panicked, which makes it plan afresh.
 func (n *Node) replan() {
-	if err := n.tree.Replan(n.life); err != nil {
+	if err := n.tree.Replan(n.ctx); err != nil {
 		n.log.Debug().Err(err).Msg("placing servers")
 	}
-}
-
-// tasks are goroutines that Close waits for. None starts once it has begun to.
-type tasks struct {
-	mu      sync.Mutex
-	closed  bool
-	running sync.WaitGroup
-}
-
-func (t *tasks) run(f func()) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if !t.closed {
-		t.running.Go(f)
-	}
-	return !t.closed
-}
-
-func (t *tasks) wait() {
-	t.mu.Lock()
-	t.closed = true
-	t.mu.Unlock()
-	t.running.Wait()
 }

@@ -37,8 +37,8 @@ type store struct {
 	client  *etcd.Client
 	prefix  string
 	timeout time.Duration
-	// obstacle is why gRPC last could not connect, which the client does not pass on.
-	obstacle atomic.Pointer[string]
+	// dialError is why gRPC last could not connect, which the client does not pass on.
+	dialError atomic.Pointer[string]
 }
 
 func openStore(o *Options) (*store, error) {
@@ -49,7 +49,7 @@ func openStore(o *Options) (*store, error) {
 		Endpoints: o.Endpoints, TLS: o.EtcdTLS, Logger: zap.NewNop(),
 		DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: times.request(),
 		// gRPC's own backoff grows to two minutes, and would outlast the lease.
-		DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(s.noteObstacle), grpc.WithConnectParams(grpc.ConnectParams{
+		DialOptions: []grpc.DialOption{grpc.WithChainUnaryInterceptor(s.noteDialError), grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: times.renewal() / 4, Multiplier: 1.5, Jitter: 0.2, MaxDelay: times.renewal()},
 			MinConnectTimeout: times.request(),
 		})},
@@ -60,10 +60,10 @@ func openStore(o *Options) (*store, error) {
 	return s, nil
 }
 
-func (s *store) noteObstacle(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
+func (s *store) noteDialError(ctx context.Context, method string, req, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, opts ...grpc.CallOption) error {
 	err := invoke(ctx, method, req, reply, conn, opts...)
 	if _, why, ok := strings.Cut(status.Convert(err).Message(), "connection error: desc = "); ok {
-		s.obstacle.Store(new(printable.Line(strings.Trim(why, `"`))))
+		s.dialError.Store(new(printable.Line(strings.Trim(why, `"`))))
 	}
 	return err
 }
@@ -81,7 +81,7 @@ func (s *store) explain(err error) error {
 		return errLeaseGone
 	case errors.Is(err, context.DeadlineExceeded):
 		at := strings.Join(s.client.Endpoints(), ", ")
-		if why := s.obstacle.Swap(nil); why != nil {
+		if why := s.dialError.Swap(nil); why != nil {
 			return fmt.Errorf("etcd at %s cannot be reached: %s", at, *why)
 		}
 		return fmt.Errorf("etcd at %s did not answer within %v", at, s.timeout)
@@ -117,9 +117,9 @@ func (s *store) revoke(ctx context.Context, lease etcd.LeaseID) error {
 	return nil
 }
 
-// enrol writes a node's record, unless another lease has its name, and returns
+// register writes a node's record, unless another lease has its name, and returns
 // the revision that shows it.
-func (s *store) enrol(ctx context.Context, lease etcd.LeaseID, name string, r record) (int64, error) {
+func (s *store) register(ctx context.Context, lease etcd.LeaseID, name string, r record) (int64, error) {
 	ctx, cancel := s.bound(ctx)
 	defer cancel()
 	value, _ := json.Marshal(r) // Strings always encode.
@@ -184,7 +184,7 @@ func (s *store) follow(ctx context.Context, seen func(*view)) error {
 	if err != nil {
 		return s.explain(err)
 	}
-	v := &view{revision: all.Header.Revision, nodes: map[string]record{}, titles: map[string]title{}}
+	v := &view{revision: all.Header.Revision, nodes: map[string]record{}, claims: map[string]claimRecord{}}
 	for _, kv := range all.Kvs {
 		s.apply(v, kv, false)
 	}
@@ -196,7 +196,7 @@ func (s *store) follow(ctx context.Context, seen func(*view)) error {
 		if err := changes.Err(); err != nil {
 			return s.explain(err)
 		}
-		v = &view{revision: v.revision, nodes: maps.Clone(v.nodes), titles: maps.Clone(v.titles)}
+		v = &view{revision: v.revision, nodes: maps.Clone(v.nodes), claims: maps.Clone(v.claims)}
 		for _, ev := range changes.Events {
 			v.revision = ev.Kv.ModRevision
 			s.apply(v, ev.Kv, ev.Type == etcd.EventTypeDelete)
@@ -216,9 +216,9 @@ func (s *store) apply(v *view, kv *mvccpb.KeyValue, deleted bool) {
 		}
 	}
 	if server, ok := strings.CutPrefix(string(kv.Key), s.prefix+ownersKey); ok {
-		delete(v.titles, server)
+		delete(v.claims, server)
 		if !deleted {
-			v.titles[server] = title{node: string(kv.Value), lease: etcd.LeaseID(kv.Lease), revision: kv.CreateRevision}
+			v.claims[server] = claimRecord{node: string(kv.Value), lease: etcd.LeaseID(kv.Lease), revision: kv.CreateRevision}
 		}
 	}
 }

@@ -18,18 +18,18 @@ import (
 // says, on one goroutine. A lease that has once lapsed is never taken up again.
 type term struct {
 	*Node
-	lease    etcd.LeaseID
-	holdings map[string]*holding
-	vacated  chan string
+	lease   etcd.LeaseID
+	owned   map[string]*ownedServer
+	stopped chan string
 	// published is our record in etcd, and written the revision of our last change.
 	published *record
 	written   int64
-	// gathered is when an empty cluster has waited long enough for more nodes.
-	gathered time.Time
+	// claimFrom is when an empty cluster has waited long enough for more nodes.
+	claimFrom time.Time
 }
 
-// A holding is a server that is not absent.
-type holding struct {
+// An ownedServer is a server that is not absent.
+type ownedServer struct {
 	phase    phase
 	revision int64
 	// abandon ends the wait for its running calls. limit does so when we leave.
@@ -37,31 +37,32 @@ type holding struct {
 	limit   *time.Timer
 }
 
-// participate runs one term after another until the node has left.
-func (n *Node) participate() {
+// runTerms runs one term after another until the node has left.
+func (n *Node) runTerms() {
 	defer close(n.left)
 	var lease etcd.LeaseID
 	for n.staying.Err() == nil {
 		var err error
-		if lease, err = n.succeed(lease); err == nil {
+		lease, err = n.replaceLease(lease)
+		if err == nil {
 			err = n.serve(lease)
 		}
 		if n.staying.Err() == nil {
-			n.dir.setTrouble(err)
+			n.dir.setProblem(err)
 			wait.Sleep(n.staying, retryPace)
 		}
 	}
 	if lease == 0 {
 		return
 	}
-	if err := n.store.revoke(n.life, lease); err != nil {
+	if err := n.store.revoke(n.ctx, lease); err != nil {
 		n.log.Warn().Err(err).Msg("left without telling etcd; the others take over when the lease expires")
 	}
 }
 
-// succeed replaces a lease whose servers have all stopped. etcd renews every
+// replaceLease replaces a lease whose servers have all stopped. etcd renews every
 // lease when it restarts, so the old one may still hold our name and claims.
-func (n *Node) succeed(old etcd.LeaseID) (etcd.LeaseID, error) {
+func (n *Node) replaceLease(old etcd.LeaseID) (etcd.LeaseID, error) {
 	if old != 0 {
 		if err := n.store.revoke(n.staying, old); err != nil {
 			return old, err
@@ -78,10 +79,10 @@ func (n *Node) succeed(old etcd.LeaseID) (etcd.LeaseID, error) {
 // serve returns once the node has left or the lease has lapsed, and no process of
 // an exclusive server remains.
 func (n *Node) serve(lease etcd.LeaseID) error {
-	t := &term{Node: n, lease: lease, holdings: map[string]*holding{}, vacated: make(chan string)}
-	ctx, lapse := context.WithCancelCause(n.life)
+	t := &term{Node: n, lease: lease, owned: map[string]*ownedServer{}, stopped: make(chan string)}
+	ctx, lapse := context.WithCancelCause(n.ctx)
 	var helpers sync.WaitGroup
-	helpers.Go(func() { lapse(n.keep(ctx, lease)) })
+	helpers.Go(func() { lapse(n.renew(ctx, lease)) })
 	// A fresh watch for each lease also gets over an etcd that has lost its data.
 	n.dir.outdate()
 	helpers.Go(func() {
@@ -116,18 +117,18 @@ func (t *term) run(ctx context.Context) error {
 		case err != nil:
 			again = time.After(retryPace)
 			if t.published == nil && ctx.Err() == nil {
-				t.dir.setTrouble(err)
+				t.dir.setProblem(err)
 				changed = nil
 			}
-		case time.Now().Before(t.gathered):
-			again = time.After(time.Until(t.gathered))
+		case time.Now().Before(t.claimFrom):
+			again = time.After(time.Until(t.claimFrom))
 		}
 		if t.staying.Err() != nil && !t.hasProcesses() {
 			return nil
 		}
 		select {
-		case server := <-t.vacated:
-			t.holdings[server].phase = releasing
+		case server := <-t.stopped:
+			t.owned[server].phase = releasing
 		case <-leaving:
 			leaving = nil
 		case <-changed:
@@ -139,7 +140,7 @@ func (t *term) run(ctx context.Context) error {
 }
 
 func (t *term) hasProcesses() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(t.holdings)), func(h *holding) bool { return h.phase != releasing })
+	return slices.ContainsFunc(slices.Collect(maps.Values(t.owned)), func(h *ownedServer) bool { return h.phase != releasing })
 }
 
 // step does all that the present view calls for.
@@ -147,12 +148,12 @@ func (t *term) step(ctx context.Context) error {
 	// Leaving does not wait for etcd, which may be why the node is told to.
 	leaving := t.staying.Err() != nil
 	if leaving {
-		t.stop(slices.Collect(maps.Keys(t.holdings)), "handing over")
+		t.stop(slices.Collect(maps.Keys(t.owned)), "handing over")
 		t.limitDrains()
 	}
 	// Nor does giving up what etcd has lost, since etcd may refuse our record.
 	if v := t.upToDate(); v != nil {
-		t.forfeit(v)
+		t.stopLost(v)
 	}
 	if err := t.publish(ctx, leaving); err != nil {
 		return err
@@ -165,15 +166,16 @@ func (t *term) step(ctx context.Context) error {
 		t.published = nil // Somebody has deleted our record.
 		return t.publish(ctx, leaving)
 	}
-	if t.gathered.IsZero() {
-		if t.gathered = time.Now(); len(v.titles) == 0 {
-			t.gathered = t.gathered.Add(gathering)
+	if t.claimFrom.IsZero() {
+		t.claimFrom = time.Now()
+		if len(v.claims) == 0 {
+			t.claimFrom = t.claimFrom.Add(startupDelay)
 		}
 	}
 
 	due := t.actions(v)
 	t.stop(due[drain], "handing over")
-	if err := t.release(ctx, v, due[release]); err != nil || leaving || time.Now().Before(t.gathered) {
+	if err := t.release(ctx, v, due[release]); err != nil || leaving || time.Now().Before(t.claimFrom) {
 		return err
 	}
 	return t.claim(ctx, due[claim])
@@ -187,25 +189,25 @@ func (t *term) upToDate() *view {
 	return nil
 }
 
-// forfeit stops at once the servers on which etcd no longer shows our claim.
-func (t *term) forfeit(v *view) {
+// stopLost stops at once the servers on which etcd no longer shows our claim.
+func (t *term) stopLost(v *view) {
 	var lost []string
-	for server, h := range t.holdings {
+	for server, h := range t.owned {
 		if decide(h.phase, t.holder(v, server), true) == kill {
 			lost = append(lost, server)
 		}
 	}
 	t.stop(lost, "stopping, since etcd has lost our claim")
 	for _, server := range lost {
-		t.holdings[server].abandon()
+		t.owned[server].abandon()
 	}
 }
 
 func (t *term) holder(v *view, server string) holder {
-	switch title, claimed := v.titles[server]; {
+	switch c, claimed := v.claims[server]; {
 	case !claimed:
 		return nobody
-	case title.lease == t.lease:
+	case c.lease == t.lease:
 		return us
 	default:
 		return another
@@ -217,10 +219,10 @@ func (t *term) publish(ctx context.Context, leaving bool) error {
 	if reflect.DeepEqual(t.published, &r) || leaving && t.published == nil {
 		return nil
 	}
-	revision, err := t.store.enrol(ctx, t.lease, t.opts.Name, r)
+	revision, err := t.store.register(ctx, t.lease, t.opts.Name, r)
 	if err == nil {
 		t.published, t.written = &r, revision
-		t.dir.setTrouble(nil)
+		t.dir.setProblem(nil)
 	}
 	return err
 }
@@ -228,12 +230,12 @@ func (t *term) publish(ctx context.Context, leaving bool) error {
 // actions groups the servers by what is to be done about them.
 func (t *term) actions(v *view) map[action][]string {
 	targets := v.targets()
-	servers := slices.Concat(slices.Collect(maps.Keys(targets)), slices.Collect(maps.Keys(v.titles)), slices.Collect(maps.Keys(t.holdings)))
+	servers := slices.Concat(slices.Collect(maps.Keys(targets)), slices.Collect(maps.Keys(v.claims)), slices.Collect(maps.Keys(t.owned)))
 	slices.Sort(servers)
 	due := map[action][]string{}
 	for _, server := range slices.Compact(servers) {
 		p := absent
-		if held := t.holdings[server]; held != nil {
+		if held := t.owned[server]; held != nil {
 			p = held.phase
 		}
 		a := decide(p, t.holder(v, server), targets[server] == t.opts.Name)
@@ -249,35 +251,35 @@ func (t *term) claim(ctx context.Context, servers []string) error {
 			return err
 		}
 		for server, revision := range won {
-			t.holdings[server] = &holding{phase: running, revision: revision}
+			t.owned[server] = &ownedServer{phase: running, revision: revision}
 			t.written = max(t.written, revision)
 			t.log.Info().Str("server", server).Msg("taking over")
 		}
-		t.take(won)
+		t.startServing(won)
 	}
 	return nil
 }
 
 // stop retires those of the servers that are running.
 func (t *term) stop(servers []string, why string) {
-	servers = slices.DeleteFunc(slices.Clone(servers), func(server string) bool { return t.holdings[server].phase != running })
-	t.yield(servers)
+	servers = slices.DeleteFunc(slices.Clone(servers), func(server string) bool { return t.owned[server].phase != running })
+	t.stopServing(servers)
 	for _, server := range servers {
 		t.log.Info().Str("server", server).Msg(why)
-		patience, abandon := context.WithCancel(t.life)
-		t.holdings[server].phase, t.holdings[server].abandon = stopping, abandon
-		go func() {
+		draining, abandon := context.WithCancel(t.ctx)
+		t.owned[server].phase, t.owned[server].abandon = stopping, abandon
+		t.tasks.Go(func() {
 			defer abandon()
-			t.tree.Vacated(patience, server)
-			t.vacated <- server
-		}()
+			t.tree.AwaitStopped(draining, server)
+			t.stopped <- server
+		})
 	}
 }
 
 // limitDrains holds running calls to drain_timeout, as any shutdown does. A move
 // that only evens the spread waits for them as long as they take.
 func (t *term) limitDrains() {
-	for server, h := range t.holdings {
+	for server, h := range t.owned {
 		if h.phase == stopping && h.limit == nil {
 			h.limit = time.AfterFunc(t.dir.inventory().drain[server], h.abandon)
 		}
@@ -286,16 +288,16 @@ func (t *term) limitDrains() {
 
 func (t *term) release(ctx context.Context, v *view, servers []string) error {
 	for _, server := range servers {
-		if t.holdings[server] == nil {
-			t.holdings[server] = &holding{phase: releasing, revision: v.titles[server].revision}
+		if t.owned[server] == nil {
+			t.owned[server] = &ownedServer{phase: releasing, revision: v.claims[server].revision}
 		}
-		revision, err := t.store.release(ctx, server, t.holdings[server].revision)
+		revision, err := t.store.release(ctx, server, t.owned[server].revision)
 		if err != nil {
 			return err
 		}
 		t.written = max(t.written, revision)
-		delete(t.holdings, server)
-		if v.titles[server].lease != t.lease {
+		delete(t.owned, server)
+		if v.claims[server].lease != t.lease {
 			t.dir.update(func() {}) // No news will come from etcd, and there may be a claim to make.
 		}
 	}
@@ -307,14 +309,14 @@ func (t *term) end(abandonAt time.Time, why error) {
 	if !t.hasProcesses() {
 		return
 	}
-	t.dir.setTrouble(why)
-	t.stop(slices.Collect(maps.Keys(t.holdings)), "stopping, for want of a lease")
-	for _, h := range t.holdings {
+	t.dir.setProblem(why)
+	t.stop(slices.Collect(maps.Keys(t.owned)), "stopping, for want of a lease")
+	for _, h := range t.owned {
 		if h.phase == stopping {
 			defer time.AfterFunc(time.Until(abandonAt), h.abandon).Stop()
 		}
 	}
 	for t.hasProcesses() {
-		t.holdings[<-t.vacated].phase = releasing
+		t.owned[<-t.stopped].phase = releasing
 	}
 }

@@ -36,9 +36,9 @@ func (s schedule) unanswered() time.Duration { return s.twentieths(10) }
 const (
 	// retryPace is the wait before something that failed is tried again.
 	retryPace = 200 * time.Millisecond
-	// gathering is how long the first node of a cluster waits for others, so that
+	// startupDelay is how long the first node of a cluster waits for others, so that
 	// it does not start every server only to hand most of them over.
-	gathering = time.Second
+	startupDelay = time.Second
 	// statusPace is how often a node reports the figures of its servers.
 	statusPace = time.Second
 )

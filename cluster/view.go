@@ -15,8 +15,8 @@ type record struct {
 	Leaving bool     `json:"leaving,omitempty"`
 }
 
-// A title is a node's claim on a server. A later claim has a higher revision.
-type title struct {
+// A claimRecord is a node's claim on a server. A later claim has a higher revision.
+type claimRecord struct {
 	node     string
 	lease    etcd.LeaseID
 	revision int64
@@ -26,7 +26,7 @@ type title struct {
 type view struct {
 	revision int64
 	nodes    map[string]record
-	titles   map[string]title
+	claims   map[string]claimRecord
 }
 
 // targets returns where each server should be.
@@ -37,7 +37,7 @@ func (v *view) targets() map[string]string {
 			able[name] = r.Servers
 		}
 	}
-	for server, t := range v.titles {
+	for server, t := range v.claims {
 		owners[server] = t.node
 	}
 	return place(able, owners)

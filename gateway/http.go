@@ -75,7 +75,7 @@ func (g *Gateway) closed() bool {
 // ready reports whether every required server would take a call.
 func (g *Gateway) ready() bool {
 	lacking := func(s messages.Status) bool {
-		usable := (s.State == messages.Ready || s.State == messages.Idle) && s.Breaker != messages.BreakerIsOpen
+		usable := (s.State == messages.Ready || s.State == messages.Draining || s.State == messages.Idle) && s.Breaker != messages.BreakerIsOpen
 		return s.Required && s.Instance == "" && s.State != messages.Disabled && !usable
 	}
 	return !slices.ContainsFunc(g.sys.Profiles(), func(profile string) bool {

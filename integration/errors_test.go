@@ -18,7 +18,7 @@ import (
 
 func TestErrorsExplain(t *testing.T) {
 	t.Parallel()
-	const safe, unsafe = "A retry cannot repeat an effect.", "a retry is not safe"
+	const safe, unsafe = "Safe to retry.", "a retry is not safe"
 	page := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "<html>Welcome</html>") })
 	mute, off := child(t, "mute", faulty("mute")), child(t, "off", faults.Script{})
 	mute.Policy.ConnectTimeout, off.Disabled = 100*time.Millisecond, true

@@ -49,7 +49,6 @@ func TestAPanicInAnyActorLosesNothingThatMatters(t *testing.T) {
 		{"reaper", `/reaper[^/]*$`, nil},
 		{"registry", `/registry[^/]*$`, nil},
 		{"server", `/server-a[^/]*$`, []string{"a"}},
-		{"connection", `/server-a[^/]*/connection[^/]*$`, []string{"a"}},
 	} {
 		t.Run(c.actor, func(t *testing.T) {
 			t.Parallel()

@@ -42,6 +42,8 @@ const (
 	NeedsLogin ErrorKind = "needs login"
 	// NeedsApproval means that an untrusted tool was not approved.
 	NeedsApproval ErrorKind = "needs approval"
+	// Refused means that the host's middleware ended the request with an error of its own.
+	Refused ErrorKind = "refused"
 	// Closed means that the System, or this server, was stopped.
 	Closed ErrorKind = "closed"
 )
@@ -57,13 +59,16 @@ type Error struct {
 	Cause string `json:"cause"`
 	// RetrySafe reports that sending the request again cannot repeat an effect.
 	RetrySafe bool `json:"retrySafe"`
+	// Permanent marks an Unavailable server that stays so until its entry, or the
+	// program that it names, is changed.
+	Permanent bool `json:"permanent,omitempty"`
 	// RetryAt is the earliest time at which a retry can succeed, when known.
 	RetryAt time.Time `json:"retryAt,omitzero"`
 	// Next is what the reader should do about it.
 	Next string `json:"next,omitempty"`
 	// RPC is the server's own error, when Kind is Rejected.
 	RPC *RPCError `json:"rpc,omitempty"`
-	// Err is the context's error, when Kind is Cancelled.
+	// Err is the context's error when Kind is Cancelled, and the middleware's when it is Refused.
 	Err error `json:"-"`
 }
 
@@ -84,19 +89,26 @@ func (e *Error) Error() string {
 	}
 	switch {
 	case e.Kind == Rejected:
-		b.WriteString("This is the server's own answer.")
-	case e.RetrySafe:
-		b.WriteString("A retry cannot repeat an effect.")
-	default:
-		b.WriteString("It may have taken effect, so a retry is not safe.")
+		b.WriteString("This is the server's own answer. ")
+	case !e.RetrySafe:
+		b.WriteString("It may have taken effect, so a retry is not safe. ")
+	case !e.Permanent && e.Kind.passes():
+		b.WriteString("Safe to retry. ")
 	}
-	if e.Next != "" {
-		b.WriteString(" " + e.Next)
-	}
-	return b.String()
+	return strings.TrimRight(b.String()+e.Next, " \n")
 }
 
-// Unwrap returns the server's or the context's error, if there is one.
+// passes reports whether the same request could succeed if it were sent again at once.
+func (k ErrorKind) passes() bool {
+	switch k {
+	case Unavailable, Busy, Timeout, Cancelled, OutcomeUnknown, BadReply, Closed:
+		return true
+	default:
+		return false
+	}
+}
+
+// Unwrap returns the server's, the context's or the middleware's error, if there is one.
 func (e *Error) Unwrap() error {
 	if e.RPC != nil {
 		return e.RPC

@@ -15,6 +15,9 @@ const (
 	Connecting State = "connecting"
 	// Ready servers take calls.
 	Ready State = "ready"
+	// Draining servers finish their running calls, and then replace their process.
+	// New calls wait for that.
+	Draining State = "draining"
 	// Backoff is the wait before the next attempt to connect.
 	Backoff State = "backoff"
 	// Parked servers have used up their retries, or cannot succeed as they are.

@@ -208,7 +208,7 @@ func (w *workload) ailing(since time.Time) []string {
 	for n, status := range w.sys.Status() {
 		called := slices.ContainsFunc(w.targets, func(t *target) bool { return t.server == n })
 		switch at := w.answeredAt[n].Load(); {
-		case status.State != messages.Ready && status.State != messages.Idle:
+		case status.State != messages.Ready && status.State != messages.Draining && status.State != messages.Idle:
 			why[n] = strings.TrimSuffix(fmt.Sprintf("it is %s: %s", status.State, status.Error), ": ")
 		case status.Suspect:
 			why[n] = "it is suspect"

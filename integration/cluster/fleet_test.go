@@ -343,7 +343,7 @@ func (f *fleet) audit(mayFail func(call) bool) {
 		switch n := runs[c.tag]; {
 		case c.failure == "" && n == 0:
 			f.t.Errorf("%+v succeeded, and never ran", c)
-		case n > 0 && strings.Contains(c.failure, "A retry cannot repeat an effect"):
+		case n > 0 && strings.Contains(c.failure, "Safe to retry"):
 			f.t.Errorf("%+v ran, and was called safe to retry", c)
 		case c.failure != "" && !mayFail(c):
 			f.t.Errorf("%+v failed", c)

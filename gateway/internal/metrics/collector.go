@@ -110,7 +110,7 @@ func (s scrape) servers() func(profile string, status messages.Status, instances
 	return func(profile string, status messages.Status, instances []messages.Status) {
 		server := status.Server
 		for _, each := range []messages.State{
-			messages.Disabled, messages.Idle, messages.Connecting, messages.Ready, messages.Backoff, messages.Parked, messages.Stopped,
+			messages.Disabled, messages.Idle, messages.Connecting, messages.Ready, messages.Draining, messages.Backoff, messages.Parked, messages.Stopped,
 		} {
 			state(oneIf(status.State == each), profile, server, string(each))
 		}

@@ -17,7 +17,7 @@ const (
 	otherError
 	firstKind // and one for each of errorKinds
 
-	kinds    = 16
+	kinds    = 17
 	outcomes = firstKind + kinds
 )
 
@@ -26,7 +26,7 @@ func errorKinds() [kinds]messages.ErrorKind {
 		messages.UnknownServer, messages.UnknownName, messages.Unsupported, messages.InvalidRequest,
 		messages.InvalidConfig, messages.Unavailable, messages.Busy, messages.BreakerOpen,
 		messages.Timeout, messages.Cancelled, messages.OutcomeUnknown, messages.BadReply,
-		messages.Rejected, messages.NeedsLogin, messages.NeedsApproval, messages.Closed,
+		messages.Rejected, messages.NeedsLogin, messages.NeedsApproval, messages.Closed, messages.Refused,
 	}
 }
 

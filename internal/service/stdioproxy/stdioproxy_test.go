@@ -180,7 +180,7 @@ func TestAGatewayThatCannotStartCausesNoStorm(t *testing.T) {
 			t.Errorf("joined %d times", n)
 		}
 		r.client.say(`{"id":1,"method":"tools/call"}`)
-		r.client.heard("the disk is full", "not sent: the disk is full. A retry cannot repeat an effect")
+		r.client.heard("the disk is full", "not sent: the disk is full. Safe to retry")
 
 		r.broken.Store(false)
 		r.client.say(`{"id":2,"method":"tools/call"}`)

@@ -51,3 +51,11 @@ func shellWord(s string) string {
 	}
 	return "'" + strings.ReplaceAll(printable.Line(s), "'", `'\''`) + "'"
 }
+
+// InFile returns " in FILE" for an entry that was read from a file, and otherwise nothing.
+func InFile(entry *config.Server) string {
+	if entry.Source == "" {
+		return ""
+	}
+	return " in " + entry.Source
+}

@@ -3,7 +3,6 @@ package lifecycle
 import (
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -87,10 +86,4 @@ func OutcomeOf(f failure.Error, ended bool) Outcome {
 	default:
 		return Refused
 	}
-}
-
-// Harmless reports whether a request can have no effect, as far as its server can be
-// believed. tool is nil unless the request calls one.
-func Harmless(entry *config.Server, tool *messages.Tool) bool {
-	return !entry.Untrusted && (tool == nil || tool.ReadOnly)
 }

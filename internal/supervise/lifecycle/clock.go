@@ -27,7 +27,8 @@ func (c *Clock) Progress(at time.Time) { c.from = latest(c.from, at) }
 
 // Ask records a question.
 func (c *Clock) Ask(now time.Time) {
-	if c.asking++; c.asking == 1 {
+	c.asking++
+	if c.asking == 1 {
 		c.askedAt = now
 	}
 }

@@ -10,18 +10,18 @@ import (
 // An EventKind is something that can happen to a server.
 type EventKind uint8
 
-// The kinds of event. Those about a connection, a request or a probe are only
-// given for the current connection.
+// The kinds of event. Those about a worker, a request or a probe are only given for
+// the current worker.
 const (
 	// Start begins the server's life.
 	Start EventKind = iota
 	// Connected reports a finished handshake and first list.
 	Connected
-	// Failed reports that an attempt to connect, or a connection, has ended.
+	// Failed reports that the worker has ended, or could not connect.
 	Failed
 	// Demand reports that a request is waiting.
 	Demand
-	// Sent reports that a request was handed to the connection.
+	// Sent reports that a request was handed to the worker.
 	Sent
 	// Finished reports how a Sent request ended.
 	Finished
@@ -29,18 +29,18 @@ const (
 	Heard
 	// Probed reports the end of a Probe.
 	Probed
-	// Held and Released bracket the time in which a subscription needs the server.
-	Held
-	Released
-	// Restart is a person's or a host's request for a fresh connection.
+	// Subscribed and Unsubscribed bracket the time in which a subscription needs the server.
+	Subscribed
+	Unsubscribed
+	// Restart is a person's or a host's request for a new worker.
 	Restart
 	// Stop ends the server's life.
 	Stop
 	// Tick reports that the Deadline may have come.
 	Tick
-	// Relieved reports that another instance supplies the lists, and that no request
+	// ListedElsewhere reports that another instance supplies the lists, and that no request
 	// is waiting. A server that no caller has used goes idle.
-	Relieved
+	ListedElsewhere
 )
 
 // An Outcome is how a request ended.
@@ -61,7 +61,7 @@ const (
 	Unanswered
 	// Stalled is a timeout before the server took any of the request.
 	Stalled
-	// Lost means that the connection has ended; a Failed event follows.
+	// Lost means that the worker has ended; a Failed event follows.
 	Lost
 	// Withdrawn says nothing about the server: the request was not written, or
 	// goes again.
@@ -102,9 +102,9 @@ const (
 	ToolCall Work = iota
 	// Read is a caller's request for a prompt, a resource or a completion.
 	Read
-	// Chore is our own request. It does not count as use, and proves only what a
+	// Internal is our own request. It does not count as use, and proves only what a
 	// keepalive would have.
-	Chore
+	Internal
 )
 
 // An EffectKind is something that the server's actor must do.
@@ -112,12 +112,13 @@ type EffectKind uint8
 
 // The kinds of effect.
 const (
-	// Connect starts a new connection.
-	Connect EffectKind = iota
-	// Disconnect ends the connection, and with it the requests in flight.
-	Disconnect
-	// Retire ends the connection once the requests in flight have their answers.
-	Retire
+	// StartWorker starts a new worker.
+	StartWorker EffectKind = iota
+	// StopWorker ends the worker, and with it the requests in flight.
+	StopWorker
+	// DrainWorker ends the worker once the requests in flight have their answers. The
+	// next worker may start meanwhile.
+	DrainWorker
 	// Probe checks that the server still answers.
 	Probe
 	// Announce publishes a transition.
@@ -150,3 +151,6 @@ type Condition struct {
 	// Restarts counts the attempts to connect that followed a failure or a request.
 	Restarts int
 }
+
+// Connected reports whether the server has a worker that has finished its handshake.
+func (c Condition) Connected() bool { return c.State == messages.Ready || c.State == messages.Draining }

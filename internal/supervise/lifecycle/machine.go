@@ -7,6 +7,8 @@ package lifecycle
 import (
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -16,11 +18,13 @@ type Machine struct {
 	rules  Rules
 	random func() float64
 
-	cond    Condition
-	started bool
-	held    bool
-	retries retries
-	conn    connection
+	cond       Condition
+	started    bool
+	subscribed bool
+	retries    retries
+	// pace limits the starts that cost no budget.
+	pace    *rate.Limiter
+	worker  worker
 	breaker breaker
 	// downSince is when a server that callers expect to be up went down.
 	downSince time.Time
@@ -36,13 +40,19 @@ type Machine struct {
 // New returns a Machine that waits for Start. Jitter comes from random, which
 // returns numbers in [0, 1).
 func New(now time.Time, rules Rules, random func() float64) *Machine {
-	return &Machine{rules: rules, random: random, cond: Condition{
-		State: messages.Connecting, Since: now, Breaker: messages.BreakerIsClosed, Starting: true,
-	}}
+	return &Machine{
+		rules: rules, random: random, now: now,
+		pace: rate.NewLimiter(rate.Every(rules.RestartInterval), max(rules.RestartBurst, 1)),
+		cond: Condition{State: messages.Connecting, Since: now, Breaker: messages.BreakerIsClosed, Starting: true},
+	}
 }
 
 // SetRules changes the rules for what is decided from now on.
-func (m *Machine) SetRules(rules Rules) { m.rules = rules }
+func (m *Machine) SetRules(rules Rules) {
+	m.rules = rules
+	m.pace.SetLimitAt(m.now, rate.Every(rules.RestartInterval))
+	m.pace.SetBurstAt(m.now, max(rules.RestartBurst, 1))
+}
 
 // Condition returns the state, and what is shown beside it.
 func (m *Machine) Condition() Condition { return m.cond }
@@ -54,27 +64,27 @@ func (m *Machine) Step(now time.Time, ev Event) []Effect {
 	switch {
 	case m.cond.State == messages.Stopped:
 	case ev.Kind == Stop:
-		m.disconnect(Disconnect)
+		m.endWorker(StopWorker)
 		m.cond.Starting = false
 		m.become(messages.Stopped)
-	case ev.Kind == Held || ev.Kind == Released:
-		m.held, m.conn.usedAt = ev.Kind == Held, now
+	case ev.Kind == Subscribed || ev.Kind == Unsubscribed:
+		m.subscribed, m.worker.usedAt = ev.Kind == Subscribed, now
 	case !m.started:
 		if ev.Kind == Start {
 			m.start(ev.Listed)
 		}
 	case ev.Kind == Restart:
 		m.restart()
-	case ev.Kind == Relieved:
-		m.relieve()
+	case ev.Kind == ListedElsewhere:
+		m.listedElsewhere()
 	case m.cond.State == messages.Connecting:
 		m.stepConnecting(ev)
-	case m.cond.State == messages.Ready:
+	case m.cond.Connected():
 		m.stepReady(ev)
 	default:
 		m.stepWaiting(ev)
 	}
-	if m.cond.State == messages.Idle && (m.held || ev.Kind == Demand) {
+	if m.cond.State == messages.Idle && (m.subscribed || ev.Kind == Demand) {
 		m.wake()
 	}
 	return m.effects
@@ -82,10 +92,10 @@ func (m *Machine) Step(now time.Time, ev Event) []Effect {
 
 // Deadline returns when the Machine next needs a Tick, or the zero time.
 func (m *Machine) Deadline() time.Time {
-	if m.cond.State != messages.Ready {
+	if !m.cond.Connected() {
 		return Earliest(m.cond.RetryAt, m.wakeAt)
 	}
-	return Earliest(m.breaker.until, m.proofAt(), m.keepaliveAt(), m.silentAt(), m.recycleAt())
+	return Earliest(m.breaker.until, m.proofAt(), m.keepaliveAt(), m.silentAt(), m.recycleAt(), m.drainAt(), m.worker.drainUntil)
 }
 
 func (m *Machine) start(listed bool) {
@@ -101,7 +111,7 @@ func (m *Machine) start(listed bool) {
 func (m *Machine) stepConnecting(ev Event) {
 	switch ev.Kind {
 	case Connected:
-		m.conn = connection{since: m.now, usedAt: m.now, heardAt: m.now}
+		m.worker = worker{since: m.now, usedAt: m.now, heardAt: m.now}
 		m.retries.everConnected = true
 		m.cond.Starting, m.downSince = false, time.Time{}
 		m.closeBreaker()
@@ -112,7 +122,7 @@ func (m *Machine) stepConnecting(ev Event) {
 	}
 }
 
-// stepWaiting serves the states without a connection: idle, backoff and parked.
+// stepWaiting serves the states without a worker: idle, backoff and parked.
 func (m *Machine) stepWaiting(ev Event) {
 	switch {
 	case ev.Kind == Tick && Due(m.now, m.wakeAt):
@@ -133,21 +143,21 @@ func (m *Machine) wake() {
 		m.wakeAt = m.now.Add(wait)
 		return
 	}
-	m.pay()
+	m.pace.ReserveN(m.now, 1)
 	m.connect()
 }
 
 // restart is charged to no budget, but is paced like any other.
 func (m *Machine) restart() {
-	m.disconnect(Disconnect)
+	m.endWorker(StopWorker)
 	m.retries.failures, m.retries.graceUsed = 0, false
 	m.downSince = time.Time{}
 	m.reconnectPaced()
 }
 
-// relieve ends a connection, or the attempts at one, that only the lists needed.
-func (m *Machine) relieve() {
-	if m.cond.State == messages.Idle || m.held || m.conn.used || m.conn.active > 0 {
+// listedElsewhere ends a worker, or the attempts at one, that only the lists needed.
+func (m *Machine) listedElsewhere() {
+	if m.cond.State == messages.Idle || m.subscribed || m.worker.used || m.worker.active > 0 {
 		return
 	}
 	m.cond.Starting, m.downSince = false, time.Time{}
@@ -156,7 +166,7 @@ func (m *Machine) relieve() {
 
 func (m *Machine) connect() {
 	m.become(messages.Connecting)
-	m.do(Effect{Kind: Connect})
+	m.do(Effect{Kind: StartWorker})
 }
 
 func (m *Machine) reconnect() {
@@ -164,25 +174,25 @@ func (m *Machine) reconnect() {
 	m.connect()
 }
 
-// disconnect ends the connection or the attempt, if there is one.
-func (m *Machine) disconnect(how EffectKind) {
+// endWorker ends the worker, if there is one.
+func (m *Machine) endWorker(how EffectKind) {
 	switch {
-	case m.cond.State == messages.Ready:
+	case m.cond.Connected():
 		m.do(Effect{Kind: how})
 	case m.cond.State == messages.Connecting && m.started:
-		m.do(Effect{Kind: Disconnect})
+		m.do(Effect{Kind: StopWorker})
 	}
-	m.conn = connection{}
+	m.worker = worker{}
 	m.cond.Proven, m.cond.Suspect, m.breaker.trying = false, false, false
 }
 
-// endOf says how a connection ends after a failure. One that lost only its
+// endOf says how a worker ends after a failure. One that lost only its
 // session or its credentials can still answer what it has accepted.
 func endOf(class failure.Class) EffectKind {
 	if class == failure.Expired || class == failure.Auth {
-		return Retire
+		return DrainWorker
 	}
-	return Disconnect
+	return StopWorker
 }
 
 func (m *Machine) become(state messages.State) { m.becomeUntil(state, time.Time{}, "") }

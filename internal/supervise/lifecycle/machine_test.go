@@ -27,22 +27,22 @@ func TestEveryStateAndEvent(t *testing.T) {
 		{"stopped", []lifecycle.Event{{Kind: lifecycle.Stop}}},
 	}
 	const o, idle, up, rdy, back, stop = ".", "idle", "connecting", "ready", "backoff", "stopped"
-	table := [lifecycle.Relieved + 1][]string{
+	table := [lifecycle.ListedElsewhere + 1][]string{
 		// new, idle, connecting, ready, suspect, backoff, parked, stopped
-		lifecycle.Start:     {up, o, o, o, o, o, o, o},
-		lifecycle.Connected: {o, o, rdy, o, o, o, o, o},
-		lifecycle.Failed:    {o, o, back, back, back, o, o, o},
-		lifecycle.Demand:    {o, up, o, o, o, o, up, o},
-		lifecycle.Sent:      {o, o, o, o, o, o, o, o},
-		lifecycle.Finished:  {o, o, o, rdy, rdy, o, o, o},
-		lifecycle.Heard:     {o, o, o, o, rdy, o, o, o},
-		lifecycle.Probed:    {o, o, o, o, back, o, o, o},
-		lifecycle.Held:      {o, up, o, o, o, o, o, o},
-		lifecycle.Released:  {o, o, o, o, o, o, o, o},
-		lifecycle.Restart:   {o, up, up, up, up, up, up, o},
-		lifecycle.Stop:      {stop, stop, stop, stop, stop, stop, stop, o},
-		lifecycle.Tick:      {o, o, o, rdy, rdy, up, up, o},
-		lifecycle.Relieved:  {o, o, idle, idle, o, idle, idle, o},
+		lifecycle.Start:           {up, o, o, o, o, o, o, o},
+		lifecycle.Connected:       {o, o, rdy, o, o, o, o, o},
+		lifecycle.Failed:          {o, o, back, back, back, o, o, o},
+		lifecycle.Demand:          {o, up, o, o, o, o, up, o},
+		lifecycle.Sent:            {o, o, o, o, o, o, o, o},
+		lifecycle.Finished:        {o, o, o, rdy, rdy, o, o, o},
+		lifecycle.Heard:           {o, o, o, o, rdy, o, o, o},
+		lifecycle.Probed:          {o, o, o, o, back, o, o, o},
+		lifecycle.Subscribed:      {o, up, o, o, o, o, o, o},
+		lifecycle.Unsubscribed:    {o, o, o, o, o, o, o, o},
+		lifecycle.Restart:         {o, up, up, up, up, up, up, o},
+		lifecycle.Stop:            {stop, stop, stop, stop, stop, stop, stop, o},
+		lifecycle.Tick:            {o, o, o, rdy, rdy, up, up, o},
+		lifecycle.ListedElsewhere: {o, o, idle, idle, o, idle, idle, o},
 	}
 	for kind, want := range table {
 		var got []string

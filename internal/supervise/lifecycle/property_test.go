@@ -50,10 +50,10 @@ type move struct {
 func drawMove(t *rapid.T) move {
 	return move{one(t, 0, 0, 0, 0, 100*time.Millisecond, 2*time.Second, 4*time.Minute), lifecycle.Event{
 		Kind: one(t, lifecycle.Connected, lifecycle.Connected, lifecycle.Failed, lifecycle.Failed, lifecycle.Demand, lifecycle.Finished, lifecycle.Finished,
-			lifecycle.Sent, lifecycle.Heard, lifecycle.Probed, lifecycle.Held, lifecycle.Released, lifecycle.Restart, lifecycle.Start),
+			lifecycle.Sent, lifecycle.Heard, lifecycle.Probed, lifecycle.Subscribed, lifecycle.Unsubscribed, lifecycle.Restart, lifecycle.Start),
 		Class:    one(t, failure.Transient, failure.Transient, failure.Permanent, failure.Auth, failure.Expired),
 		TimedOut: one(t, false, false, true), RetryAfter: one(t, 0, 0, 0, time.Millisecond, time.Hour),
-		Work:    one(t, lifecycle.ToolCall, lifecycle.Read, lifecycle.Chore),
+		Work:    one(t, lifecycle.ToolCall, lifecycle.Read, lifecycle.Internal),
 		Outcome: lifecycle.Outcome(rapid.IntRange(0, int(lifecycle.Abandoned)).Draw(t, "outcome")),
 		OK:      one(t, true, false),
 	}}
@@ -131,14 +131,14 @@ func (d *driver) wait(pause time.Duration) {
 
 func (d *driver) step(ev lifecycle.Event) {
 	for _, e := range d.machine.Step(d.now, ev) {
-		if wantsConnection := e.Kind != lifecycle.Connect; e.Kind != lifecycle.Announce && d.connected != wantsConnection {
+		if wantsConnection := e.Kind != lifecycle.StartWorker; e.Kind != lifecycle.Announce && d.connected != wantsConnection {
 			d.t.Fatalf("effect %d while connected is %v", e.Kind, d.connected)
 		}
 		switch e.Kind {
-		case lifecycle.Connect:
+		case lifecycle.StartWorker:
 			d.connected = true
 			d.countStart()
-		case lifecycle.Disconnect, lifecycle.Retire:
+		case lifecycle.StopWorker, lifecycle.DrainWorker:
 			d.connected, d.inFlight = false, 0
 		case lifecycle.Probe:
 			d.probe = e.Probe
@@ -150,7 +150,7 @@ func (d *driver) step(ev lifecycle.Event) {
 	if c != d.announced {
 		d.t.Fatalf("%+v was not announced", c)
 	}
-	if d.connected != (c.State == messages.Connecting || c.State == messages.Ready) || (c.Proven || c.Suspect) && c.State != messages.Ready {
+	if d.connected != (c.State == messages.Connecting || c.Connected()) || (c.Proven || c.Suspect) && !c.Connected() {
 		d.t.Fatalf("connected is %v in %+v", d.connected, c)
 	}
 }

@@ -6,8 +6,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// connection is what is known of the current connection.
-type connection struct {
+// worker is what is known of the current worker.
+type worker struct {
 	since   time.Time
 	heardAt time.Time
 	usedAt  time.Time
@@ -17,12 +17,19 @@ type connection struct {
 	probe int
 	// expiry is the first Expiry of the requests abandoned since heardAt.
 	expiry time.Time
+	// drainUntil is when a drain that keeps calls waiting is called off, and noDrainUntil
+	// when the next may then begin.
+	drainUntil, noDrainUntil time.Time
 }
 
 func (m *Machine) stepReady(ev Event) {
 	switch ev.Kind {
 	case Failed:
 		m.failed(ev)
+	case Demand:
+		if m.cond.State == messages.Draining && m.worker.drainUntil.IsZero() {
+			m.worker.drainUntil = m.now.Add(m.rules.Timeout / 2)
+		}
 	case Sent:
 		m.sent(ev.Work)
 	case Finished:
@@ -38,10 +45,10 @@ func (m *Machine) stepReady(ev Event) {
 }
 
 func (m *Machine) sent(work Work) {
-	m.conn.active++
+	m.worker.active++
 	// A server that is busy with this request may not answer a keepalive.
 	if !m.cond.Suspect {
-		m.conn.probe = 0
+		m.worker.probe = 0
 	}
 	if work == ToolCall {
 		m.breaker.trying = m.cond.Breaker == messages.BreakerIsHalfOpen
@@ -50,15 +57,15 @@ func (m *Machine) sent(work Work) {
 
 func (m *Machine) finished(ev Event) {
 	work, outcome := ev.Work, ev.Outcome
-	m.conn.active = max(m.conn.active-1, 0)
-	if work != Chore {
-		m.conn.used, m.conn.usedAt = true, m.now
+	m.worker.active = max(m.worker.active-1, 0)
+	if work != Internal {
+		m.worker.used, m.worker.usedAt = true, m.now
 	}
 	switch outcome {
 	case Answered, ToolError:
 		m.heard()
-		// Chores put off the keepalive, so one that comes when it was due stands for it.
-		if work != Chore || Due(m.now, After(m.conn.since, m.rules.KeepaliveInterval)) {
+		// Internal requests put off the keepalive, so one that comes when it was due stands for it.
+		if work != Internal || Due(m.now, After(m.worker.since, m.rules.KeepaliveInterval)) {
 			m.prove()
 		}
 	case Refused:
@@ -67,7 +74,8 @@ func (m *Machine) finished(ev Event) {
 		m.suspect()
 	case Abandoned:
 		// Callers who always give up first must not hide a wedged server.
-		if m.conn.expiry = Earliest(m.conn.expiry, ev.Expiry); Due(m.now, m.conn.expiry) {
+		m.worker.expiry = Earliest(m.worker.expiry, ev.Expiry)
+		if Due(m.now, m.worker.expiry) {
 			m.suspect()
 		}
 	case Lost, Withdrawn:
@@ -76,14 +84,14 @@ func (m *Machine) finished(ev Event) {
 		m.judge(outcome)
 	}
 	// A busy server is never idle at a Tick, so its lifetime is checked here.
-	if outcome != Lost && work != Chore && Due(m.now, m.recycleAt()) {
+	if outcome != Lost && work != Internal && Due(m.now, m.recycleAt()) {
 		m.recycle()
 	}
 }
 
 // heard records a reply. Any reply proves life, an error too.
 func (m *Machine) heard() {
-	m.conn.heardAt, m.conn.probe, m.conn.expiry = m.now, 0, time.Time{}
+	m.worker.heardAt, m.worker.probe, m.worker.expiry = m.now, 0, time.Time{}
 	if m.cond.Suspect {
 		m.cond.Suspect = false
 		m.announce(messages.Cleared)
@@ -101,7 +109,7 @@ func (m *Machine) suspect() {
 
 func (m *Machine) probe(timeout time.Duration) {
 	m.probes++
-	m.conn.probe = m.probes
+	m.worker.probe = m.probes
 	m.do(Effect{Kind: Probe, Probe: m.probes, Timeout: timeout})
 }
 
@@ -128,6 +136,12 @@ func (m *Machine) tick() {
 	switch {
 	case Due(m.now, m.recycleAt()):
 		m.recycle()
+	case Due(m.now, m.drainAt()):
+		m.become(messages.Draining)
+	case Due(m.now, m.worker.drainUntil):
+		// One long call must not make those behind it run out of time.
+		m.worker.drainUntil, m.worker.noDrainUntil = time.Time{}, m.now.Add(m.rules.Timeout/2)
+		m.become(messages.Ready)
 	case Due(m.now, m.silentAt()):
 		m.suspect()
 	case Due(m.now, m.keepaliveAt()):
@@ -136,7 +150,7 @@ func (m *Machine) tick() {
 }
 
 func (m *Machine) recycle() {
-	m.disconnect(Disconnect)
+	m.endWorker(StopWorker)
 	m.become(messages.Idle)
 }
 
@@ -144,39 +158,48 @@ func (m *Machine) proofAt() time.Time {
 	if m.cond.Proven || m.rules.KeepaliveInterval > 0 {
 		return time.Time{}
 	}
-	return After(m.conn.since, m.rules.ProofAfter)
+	return After(m.worker.since, m.rules.ProofAfter)
 }
 
 func (m *Machine) keepaliveAt() time.Time {
-	if m.conn.active > 0 || m.conn.probe != 0 {
+	if m.worker.active > 0 || m.worker.probe != 0 {
 		return time.Time{}
 	}
-	return After(m.conn.heardAt, m.rules.KeepaliveInterval)
+	return After(m.worker.heardAt, m.rules.KeepaliveInterval)
 }
 
 // silentAt returns when silence after an abandoned request becomes suspect. A
 // server that is busy with another request may not answer a probe.
 func (m *Machine) silentAt() time.Time {
-	if m.conn.active > 0 || m.cond.Suspect {
+	if m.worker.active > 0 || m.cond.Suspect {
 		return time.Time{}
 	}
-	return m.conn.expiry
+	return m.worker.expiry
 }
 
 func (m *Machine) recycleAt() time.Time {
 	switch {
-	case m.conn.active > 0:
+	case m.worker.active > 0:
 		return time.Time{}
-	case m.rules.ListOnly && !m.conn.used && !m.held:
-		return m.conn.since
+	case m.rules.ListOnly && !m.worker.used && !m.subscribed:
+		return m.worker.since
 	case !m.rules.Recycles:
 		return time.Time{}
-	case m.held:
-		return After(m.conn.since, m.rules.MaxLifetime)
+	case m.subscribed:
+		return After(m.worker.since, m.rules.MaxLifetime)
 	default:
-		return Earliest(After(m.conn.since, m.rules.MaxLifetime), After(m.conn.usedAt, m.rules.IdleTimeout))
+		return Earliest(After(m.worker.since, m.rules.MaxLifetime), After(m.worker.usedAt, m.rules.IdleTimeout))
 	}
 }
 
+// drainAt returns when a worker that is never quiet stops taking calls, so that its
+// lifetime can end between them.
+func (m *Machine) drainAt() time.Time {
+	if !m.rules.Recycles || m.rules.MaxLifetime <= 0 || m.worker.active == 0 || m.cond.State == messages.Draining {
+		return time.Time{}
+	}
+	return latest(m.worker.since.Add(m.rules.MaxLifetime), m.worker.noDrainUntil)
+}
+
 // Awaits reports whether the end of that probe still decides anything.
-func (m *Machine) Awaits(probe int) bool { return probe != 0 && probe == m.conn.probe }
+func (m *Machine) Awaits(probe int) bool { return probe != 0 && probe == m.worker.probe }

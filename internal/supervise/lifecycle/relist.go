@@ -30,10 +30,10 @@ func (r *Relister) Done(now time.Time, changed bool, policy *config.Policy) {
 	r.next = now.Add(backoff.Delay(policy.RelistInterval, policy.RelistMax, r.unchanged))
 }
 
-// ListPatience returns how long a list of tools may take, given how long the last
+// ListTimeout returns how long a list of tools may take, given how long the last
 // one on its connection took, or zero. On a serial server calls wait behind it, so
 // there it gets only twice as long.
-func ListPatience(entry *config.Server, took time.Duration) time.Duration {
+func ListTimeout(entry *config.Server, took time.Duration) time.Duration {
 	p := &entry.Policy
 	if took == 0 || entry.Parallel {
 		return p.ConnectTimeout

@@ -15,15 +15,12 @@ type retries struct {
 	graceUsed     bool
 	parkings      int
 	coolUntil     time.Time
-	// paidUntil paces the restarts that cost no budget. Each moves it on by one
-	// RestartInterval, and it may run a burst ahead of the clock.
-	paidUntil time.Time
 }
 
-// failed decides what follows the end of a connection, or of an attempt at one.
+// failed decides what follows the end of a worker.
 func (m *Machine) failed(ev Event) {
-	proven, wasReady := m.cond.Proven, m.cond.State == messages.Ready
-	m.disconnect(endOf(ev.Class))
+	proven, wasReady := m.cond.Proven, m.cond.Connected()
+	m.endWorker(endOf(ev.Class))
 	m.cond.Starting = false
 	if m.downSince.IsZero() {
 		m.downSince = m.now
@@ -34,7 +31,7 @@ func (m *Machine) failed(ev Event) {
 	case ev.Class == failure.Auth && proven && !r.graceUsed:
 		r.graceUsed = true
 		wait := max(m.rules.AuthGrace, m.paceWait())
-		m.pay()
+		m.pace.ReserveN(m.now, 1)
 		m.backOff(wait)
 	case ev.Class == failure.Auth:
 		m.park(messages.ParkedForLogin, 0)
@@ -58,9 +55,10 @@ func (m *Machine) spendRetry(retryAfter time.Duration) {
 	if !m.retries.everConnected {
 		budget = m.rules.ConnectRetries
 	}
-	// A server may ask for a rest, but not retire itself for good.
+	// A server may ask for a rest, but not for ever.
 	retryAfter = min(retryAfter, m.rules.CooldownMax)
-	if m.retries.failures++; m.retries.failures > budget {
+	m.retries.failures++
+	if m.retries.failures > budget {
 		m.park(messages.ParkedTransient, retryAfter)
 		return
 	}
@@ -75,7 +73,7 @@ func (m *Machine) reconnectPaced() {
 	if wait > 0 && m.cond.State == messages.Backoff && m.cond.RetryAt.Sub(m.now) <= wait {
 		return // Asking again must not put off the restart that is on its way.
 	}
-	m.pay()
+	m.pace.ReserveN(m.now, 1)
 	if wait > 0 {
 		m.backOff(wait)
 		return
@@ -85,12 +83,8 @@ func (m *Machine) reconnectPaced() {
 
 // paceWait returns how long a start that costs no budget must wait.
 func (m *Machine) paceWait() time.Duration {
-	ahead := time.Duration(max(m.rules.RestartBurst, 1)-1) * m.rules.RestartInterval
-	return m.retries.paidUntil.Add(-ahead).Sub(m.now)
-}
-
-func (m *Machine) pay() {
-	m.retries.paidUntil = latest(m.retries.paidUntil, m.now).Add(m.rules.RestartInterval)
+	missing := 1 - m.pace.TokensAt(m.now)
+	return time.Duration(missing * float64(m.rules.RestartInterval)).Round(time.Microsecond)
 }
 
 func (m *Machine) backOff(delay time.Duration) {
@@ -132,6 +126,6 @@ func (m *Machine) prove() {
 		return
 	}
 	m.cond.Proven = true
-	m.retries = retries{everConnected: true, paidUntil: m.retries.paidUntil}
+	m.retries = retries{everConnected: true}
 	m.announce(messages.Proved)
 }

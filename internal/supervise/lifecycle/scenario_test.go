@@ -122,7 +122,7 @@ func (s *scenario) event(words []string) lifecycle.Event {
 	for _, word := range words {
 		word, value, _ := strings.Cut(word, "=")
 		class := slices.Index([]string{"transient", "permanent", "auth", "expired"}, word)
-		work := slices.Index([]string{"tool", "read", "chore"}, word)
+		work := slices.Index([]string{"tool", "read", "internal"}, word)
 		outcome := slices.Index([]string{"answered", "tool-error", "refused", "broken", "unanswered", "stalled", "lost", "withdrawn", "abandoned"}, word)
 		switch {
 		case class >= 0:
@@ -173,8 +173,8 @@ func (s *scenario) do(words []string) {
 	default:
 		kind, known := map[string]lifecycle.EventKind{
 			"start": lifecycle.Start, "connected": lifecycle.Connected, "fail": lifecycle.Failed, "send": lifecycle.Sent,
-			"finish": lifecycle.Finished, "heard": lifecycle.Heard, "probe": lifecycle.Probed, "hold": lifecycle.Held,
-			"release": lifecycle.Released, "restart": lifecycle.Restart, "stop": lifecycle.Stop,
+			"finish": lifecycle.Finished, "heard": lifecycle.Heard, "probe": lifecycle.Probed, "hold": lifecycle.Subscribed,
+			"release": lifecycle.Unsubscribed, "restart": lifecycle.Restart, "stop": lifecycle.Stop,
 		}[words[0]]
 		if !known {
 			s.t.Fatalf("unknown command %q", words[0])
@@ -217,7 +217,7 @@ func describe(now time.Time, e lifecycle.Effect) string {
 	case e.Kind == lifecycle.Probe:
 		return fmt.Sprint("PROBE ", e.Timeout)
 	case e.Kind != lifecycle.Announce:
-		return []string{"CONNECT", "DISCONNECT", "RETIRE"}[e.Kind]
+		return []string{"START", "STOP", "DRAIN"}[e.Kind]
 	case e.Event == messages.BreakerMoved:
 		return "breaker " + string(c.Breaker)
 	case e.Event != messages.StateChanged:

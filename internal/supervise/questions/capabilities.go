@@ -31,11 +31,14 @@ func Advertised(s *config.Server, canElicit, canSample bool) json.RawMessage {
 }
 
 // Narrow returns a caller's clientCapabilities, which must be valid JSON or empty,
-// less what the entry forbids and less tasks, which we cannot relay. When there is
-// nothing to take out it returns caller itself, and does not allocate.
+// less what the entry forbids and less tasks, which we cannot relay, and with the
+// roots that the entry sets. When there is nothing to change it returns caller itself, and does not allocate.
 func Narrow(s *config.Server, caller json.RawMessage) json.RawMessage {
 	caller = without(caller, "tasks")
 	caller = withoutInner(caller, "extensions", tasksExtension)
+	if len(s.Roots) > 0 {
+		caller = jsonrpc.Set(caller, "roots", []byte("{}"))
+	}
 	if s.Elicitation.Disabled {
 		caller = without(caller, "elicitation")
 	}

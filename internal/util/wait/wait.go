@@ -26,3 +26,15 @@ func Closed(done <-chan struct{}, limit time.Duration) bool {
 		return false
 	}
 }
+
+// All reports whether every channel was closed before ctx ended.
+func All(ctx context.Context, channels ...<-chan struct{}) bool {
+	for _, ch := range channels {
+		select {
+		case <-ch:
+		case <-ctx.Done():
+			return false
+		}
+	}
+	return true
+}

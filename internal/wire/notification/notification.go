@@ -28,3 +28,6 @@ func number(params json.RawMessage, key string) float64 {
 func Severity(level string) int {
 	return slices.Index([]string{"debug", "info", "notice", "warning", "error", "critical", "alert", "emergency"}, level)
 }
+
+// Updated returns the params of the notification that a resource has changed.
+func Updated(uri string) json.RawMessage { return jsonrpc.Set(nil, "uri", jsonrpc.Quote(uri)) }

@@ -1,0 +1,168 @@
+package server
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// An explainer words the errors that a server's state explains.
+type explainer struct {
+	ref  *Ref
+	spec *worker.Spec
+	now  time.Time
+	cond lifecycle.Condition
+	// fault is why the last worker ended, or nil.
+	fault *failure.Error
+}
+
+func (s *server) explainer() explainer {
+	return explainer{s.ref, s.spec, s.now, s.workers.machine.Condition(), s.workers.fault}
+}
+
+func queueFull(server string, limit int) error {
+	cause := fmt.Sprintf("%d calls are already waiting", limit)
+	if limit <= 0 {
+		cause = "it cannot take the call now, and max_queued_calls lets none wait"
+	}
+	return failure.NotSent(messages.Busy, server, cause, "Try again later, or set supports_parallel_tool_calls or max_queued_calls.")
+}
+
+// nextStep says what to do about a failure.
+func (x explainer) nextStep(f *failure.Error) string {
+	switch {
+	case f.Next != "":
+		return x.spec.Redact(f.Next)
+	case f.Class == failure.Auth && x.spec.Account != nil && !x.spec.Account.OwnsAuthorization():
+		// A login would be refused, since its token would not be sent.
+		return "Correct the credentials of its entry" + advice.InFile(x.spec.Entry) + "."
+	case f.Class == failure.Auth:
+		return fmt.Sprintf("Run %s.", x.command("login"))
+	case f.Class == failure.Permanent:
+		return "Correct its entry" + advice.InFile(x.spec.Entry) + "."
+	default:
+		return fmt.Sprintf("Run %s to look into it.", x.command("test"))
+	}
+}
+
+// command returns the line that applies verb to the server. It names no profile when
+// several share the server, since each of them reads it.
+func (x explainer) command(verb string) string {
+	profile := ""
+	if profiles := x.ref.opts.Topic.Profiles(); len(profiles) == 1 {
+		profile = profiles[0]
+	}
+	return advice.Command(verb, profile, x.ref.name)
+}
+
+func (x explainer) refused(v lifecycle.Verdict) error {
+	wait := "a moment"
+	if left := v.Until.Sub(x.now).Round(time.Second); left > 0 {
+		wait = left.String()
+	}
+	var e *messages.Error
+	switch v.Decision {
+	case lifecycle.RefuseParked:
+		e = x.down("it is parked")
+		if !x.ref.opts.Role.OneShot && e.Kind != messages.NeedsLogin {
+			e.Next = fmt.Sprintf("It can be tried again in %s. %s", wait, e.Next)
+		}
+	case lifecycle.RefuseUnreachable:
+		e = failure.NotSent(messages.BreakerOpen, x.ref.name, fmt.Sprintf("it was unreachable for %d calls in a row", v.Strikes),
+			fmt.Sprintf("Do not retry for %s; use another way, or tell the user.", wait))
+	case lifecycle.RefuseRejected:
+		e = failure.NotSent(messages.BreakerOpen, x.ref.name, fmt.Sprintf("it is up, but rejected %d calls in a row", v.Strikes),
+			fmt.Sprintf("Do not retry for %s; read its errors, and correct the arguments.", wait))
+	default:
+		return backend.ErrMoved
+	}
+	e.RetryAt = v.Until
+	return e
+}
+
+// down explains that the server has no worker, and why.
+func (x explainer) down(state string) *messages.Error {
+	if x.fault == nil {
+		return failure.NotSent(messages.Unavailable, x.ref.name, state, "")
+	}
+	kind := messages.Unavailable
+	if x.fault.Class == failure.Auth {
+		kind = messages.NeedsLogin
+	}
+	cause := x.spec.Redact(x.fault.Error())
+	if !x.ref.opts.Role.OneShot {
+		cause = state + ": " + cause
+	}
+	e := failure.NotSent(kind, x.ref.name, cause, x.nextStep(x.fault))
+	e.Permanent = x.fault.Class == failure.Permanent
+	return e
+}
+
+func (x explainer) waited(c *call) time.Duration { return x.now.Sub(c.began).Round(time.Millisecond) }
+
+func (x explainer) expiredInQueue(c *call) error {
+	if x.cond.Connected() {
+		return failure.NotSent(messages.Busy, x.ref.name, fmt.Sprintf("it waited %v for its turn", x.waited(c)),
+			"Try again later, or set supports_parallel_tool_calls or a longer timeout.")
+	}
+	e := x.down(fmt.Sprintf("it did not come up within %v", x.waited(c)))
+	e.RetryAt = x.cond.RetryAt
+	return e
+}
+
+func (x explainer) timedOut(c *call, sent bool) error {
+	if !sent {
+		return failure.NotSent(messages.Busy, x.ref.name, fmt.Sprintf("it did not take the request within %v", x.waited(c)), "It is being probed.")
+	}
+	e := failure.MayHaveRun(messages.Timeout, x.ref.name, fmt.Sprintf("no answer after %v%s", x.waited(c), x.spec.StderrTail()))
+	if c.harmless {
+		e.RetrySafe, e.Next = true, "If it is only slow, raise its timeout."
+	}
+	return e
+}
+
+func (x explainer) rejected(rpc *messages.RPCError) error {
+	r := x.spec.Redactor()
+	redactData := r.JSON
+	if rpc.Code == jsonrpc.CodeURLElicitationRequired {
+		redactData = r.ValuesInJSON // Its URLs are for the user, tokens and all.
+	}
+	clean := &messages.RPCError{Code: rpc.Code, Message: r.String(rpc.Message), Data: redactData(rpc.Data)}
+	return &messages.Error{Kind: messages.Rejected, Server: x.ref.name, Cause: clean.Error(), RPC: clean}
+}
+
+// unanswered explains a call that was handed to a worker and got no answer.
+func (x explainer) unanswered(c *call, f failure.Error) error {
+	cause := f.Error()
+	if w := c.worker; w.fault != nil && w.Context().Err() != nil {
+		cause = w.fault.Error() // The connection knows only that we closed it.
+	}
+	e := &messages.Error{
+		Kind: messages.OutcomeUnknown, Server: x.ref.name, Cause: x.spec.Redact(cause),
+		RetrySafe: f.Unsent || c.harmless, Permanent: f.Class == failure.Permanent,
+	}
+	switch {
+	case f.Class == failure.Auth:
+		e.Kind, e.Next = messages.NeedsLogin, x.nextStep(&f)
+	case f.Unsent:
+		e.Kind, e.Next = messages.Unavailable, x.nextStep(&f)
+	case f.Class == failure.BadReply:
+		e.Kind, e.Next = messages.BadReply, f.Next
+	}
+	if e.Next == "" && !e.RetrySafe {
+		e.Next = failure.CheckBeforeRetry
+	}
+	if f.RetryAfter > 0 {
+		e.RetryAt = x.now.Add(f.RetryAfter)
+		e.Next = strings.TrimSpace(fmt.Sprintf("It asked us to wait %v. %s", f.RetryAfter, e.Next))
+	}
+	return e
+}

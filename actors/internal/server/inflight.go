@@ -1,0 +1,164 @@
+package server
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+	"github.com/hermes-mcp/hermes-mcp/transports"
+)
+
+// maxAbandoned requests are remembered one by one.
+const maxAbandoned = 1024
+
+// A workerState is a worker with the calls that it has been sent.
+type workerState struct {
+	*worker.Worker
+	// conn is nil until the worker has connected.
+	conn *transports.Conn
+	info transports.Info
+	pid  int
+	// fault is why the worker was stopped, if it failed.
+	fault *failure.Error
+
+	inFlight []*call
+	// abandoned calls have their answer, but the server may still be running them.
+	abandoned []*call
+	// untrackedCallsUntil is when the abandoned calls that there was no room to remember
+	// would have timed out.
+	untrackedCallsUntil time.Time
+}
+
+// hasRoom reports whether c may run beside what is in flight. A request from an entry that
+// is not parallel runs alone, and changes to one subscription run in their order.
+func (w *workerState) hasRoom(c *call) bool {
+	switch {
+	case len(w.inFlight) == 0:
+		return true
+	case c.uri != "" && slices.ContainsFunc(w.inFlight, func(other *call) bool { return other.uri == c.uri }):
+		return false
+	default:
+		return w.inFlight[0].entry.Parallel && len(w.inFlight) < lifecycle.Slots(c.entry)
+	}
+}
+
+// send never blocks. The outcome comes back as a replied message.
+func (w *workerState) send(now time.Time, c *call) {
+	if c.operation == nil {
+		c.id = w.conn.Send(&c.request, c)
+		w.Lists.Expire(now)
+		return
+	}
+	ctx, cancel := context.WithCancel(w.Context())
+	c.cancelOperation = cancel
+	w.Go(func() {
+		defer cancel()
+		c.Reply(nil, w.Try(func() error { return c.operation(ctx, w.conn) }))
+	})
+}
+
+// cancel gives up on a call that was in flight, and reports whether it may have reached
+// the server. One that did can still own a question, until it replies or forgetAt comes.
+func (w *workerState) cancel(c *call, reason string, forgetAt time.Time) (sent bool) {
+	if c.operation != nil {
+		c.cancelOperation()
+		return false
+	}
+	if !w.conn.Cancel(c.id, reason) {
+		return false
+	}
+	c.request.Arguments, c.request.Meta, c.request.Extra = nil, nil, nil
+	c.forgetAt = forgetAt
+	if len(w.abandoned) >= maxAbandoned {
+		oldest := w.abandoned[0]
+		if oldest.forgetAt.After(w.untrackedCallsUntil) {
+			w.untrackedCallsUntil = oldest.forgetAt
+		}
+		w.forget(oldest)
+	}
+	w.abandoned = append(w.abandoned, c)
+	return true
+}
+
+func (w *workerState) forget(c *call) {
+	remove(&w.abandoned, c)
+	w.conn.Forget(c.id)
+}
+
+// remove takes c out of the list, and reports whether it was there.
+func remove(list *[]*call, c *call) bool {
+	i := slices.Index(*list, c)
+	if i >= 0 {
+		*list = slices.Delete(*list, i, i+1)
+	}
+	return i >= 0
+}
+
+// owner returns the call that a question or a log message belongs to: the one whose HTTP
+// response carried it, or else one of the only caller that could own it. It returns nil
+// where it would have to guess.
+func (w *workerState) owner(now time.Time, carrier transports.Exchange) *call {
+	if c, ok := carrier.(*call); ok && slices.Contains(w.inFlight, c) {
+		return c
+	}
+	if carrier != nil || now.Before(w.untrackedCallsUntil) {
+		return nil
+	}
+	var owner *call
+	for _, c := range w.inFlight {
+		switch {
+		case c.operation != nil:
+		case owner == nil:
+			owner = c
+		case !sameCaller(owner, c):
+			return nil
+		}
+	}
+	if owner == nil || slices.ContainsFunc(w.abandoned, func(c *call) bool { return !sameCaller(owner, c) }) {
+		return nil
+	}
+	return owner
+}
+
+func sameCaller(a, b *call) bool {
+	return a.caller.ID != "" && a.caller.ID == b.caller.ID && a.profile == b.profile
+}
+
+// askingKey marks the context of a callback that answers a question of that server.
+type askingKey struct{ server *Ref }
+
+// asked puts a question to its owner's caller, within the limits of that caller's entry.
+func (w *workerState) asked(now time.Time, m worker.Asked) {
+	c, q := w.owner(now, m.Carrier), m.Question
+	if c == nil {
+		w.Warnings.Add("refused a question that did not belong to exactly one caller: "+q.Method,
+			"Ask only while serving a request, and over HTTP on that request's stream.")
+		q.Answer(nil, &messages.RPCError{Code: jsonrpc.CodeInvalidRequest, Message: "there is no single call that this question could belong to"})
+		return
+	}
+	if c.questions == nil {
+		c.questions, c.cancelQuestions = context.WithCancel(context.WithValue(c.ctx, askingKey{c.to}, true))
+	}
+	c.timing().Ask(now)
+	ctx, cancel := context.WithCancel(c.questions)
+	w.Go(func() {
+		defer cancel()
+		defer context.AfterFunc(q.Context(), cancel)()
+		q.Answer(c.to.opts.Questions.Ask(ctx, c.entry, messages.Question{Server: c.to.name, Method: q.Method, Params: q.Params}, c.caller.Ask))
+		c.to.Send((*answered)(c))
+	})
+}
+
+// logged passes a log message to its owner's caller.
+func (w *workerState) logged(now time.Time, m worker.Logged) {
+	c := w.owner(now, m.Carrier)
+	if c != nil && c.caller.Log != nil && notification.Severity(jsonrpc.GetString(m.Params, "level")) >= notification.Severity(c.caller.LogLevel) {
+		c.notifications.add(notice{log: true, params: w.Spec.Redactor().JSON(m.Params)})
+	}
+}

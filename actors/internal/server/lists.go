@@ -1,0 +1,124 @@
+package server
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/actorsys"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+	"github.com/hermes-mcp/hermes-mcp/transports"
+)
+
+type adoptListing struct {
+	actorsys.Quiet
+	listing *catalog.Listing
+}
+
+// lists holds what the server offers, and has it read again when it changes.
+type lists struct {
+	s *server
+	// listing is nil until known. Its pointer changes only when its content does.
+	listing *catalog.Listing
+	// own says that the last worker read the lists itself. adopted says that an instance
+	// has, so the tools work somewhere, whatever becomes of this server.
+	own, adopted bool
+
+	pace lifecycle.Relister
+	// dueAt is when the lists are read again, or zero.
+	dueAt   time.Time
+	reading bool
+}
+
+// set reports whether the listing is new.
+func (l *lists) set(listing *catalog.Listing) bool {
+	if listing.Equal(l.listing) {
+		return false
+	}
+	l.listing = listing
+	warnings := worker.NewWarnings(l.s.spec, l.s.reporter.warnings)
+	for _, text := range listing.Warnings {
+		warnings.Add(text, listing.Advice[text])
+	}
+	l.s.ref.publish(func(p *published) { p.listing = warnings })
+	return true
+}
+
+func (l *lists) setCached(listing *catalog.Listing) {
+	if l.listing == nil {
+		l.set(listing)
+	}
+}
+
+func (l *lists) setOwn(listing *catalog.Listing) {
+	l.own = true
+	l.set(listing)
+}
+
+// adopt also lets a worker stop that was running only to be listed.
+func (l *lists) adopt(listing *catalog.Listing) {
+	workers := &l.s.workers
+	l.adopted = true
+	if !l.own {
+		l.set(listing)
+	}
+	if len(l.s.calls.queue) == 0 {
+		if workers.ready() == nil {
+			workers.fault = nil
+		}
+		workers.step(lifecycle.Event{Kind: lifecycle.ListedElsewhere})
+	}
+	l.s.reporter.sendOffer(workers.machine.Condition())
+}
+
+// defines reports whether the server lists a tool exactly so.
+func (l *lists) defines(tool *messages.Tool) bool {
+	return slices.ContainsFunc(l.listing.Tools, func(t messages.Tool) bool {
+		return t.Original == tool.Original && bytes.Equal(t.Raw, tool.Raw)
+	})
+}
+
+// schedule sets a time to read the lists again, if any is stale.
+func (l *lists) schedule() {
+	if w := l.s.workers.ready(); w != nil && w.Lists.Stale() && !l.reading {
+		l.dueAt = l.pace.At(l.s.now)
+		l.s.wakeAt(l.dueAt)
+	}
+}
+
+// reset forgets the plans for a worker that has been given up.
+func (l *lists) reset() { l.dueAt, l.reading = time.Time{}, false }
+
+// tick queues a list that is due, which takes its turn like any other request.
+func (l *lists) tick() {
+	s := l.s
+	if !lifecycle.Due(s.now, l.dueAt) {
+		return
+	}
+	l.dueAt, l.reading = time.Time{}, true
+	w, old := s.workers.current, l.listing
+	var fresh *catalog.Listing
+	s.calls.enqueueInternal("", func(ctx context.Context, conn *transports.Conn) (err error) {
+		fresh, err = w.Lists.Refresh(ctx, conn, old)
+		return err
+	}, func(err error) {
+		const topic = "keeping its old lists"
+		changed := err == nil && l.set(fresh)
+		if changed {
+			s.reporter.announce(messages.Relisted, s.workers.machine.Condition())
+		}
+		if explained, ok := errors.AsType[*messages.Error](err); ok && explained.Kind != messages.Busy {
+			w.Warnings.Set(topic, explained.Cause, "Announce a change only when the list can be read.")
+		} else if err == nil {
+			w.Warnings.Clear(topic)
+		}
+		l.reading = false
+		l.pace.Done(s.now, changed, s.policy())
+		l.schedule()
+	})
+}

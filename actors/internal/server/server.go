@@ -1,0 +1,276 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"math/rand/v2"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/actorsys"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+type (
+	// begin starts the lifecycle, once the cache has been read.
+	begin struct {
+		actorsys.Quiet
+		cached *catalog.Listing
+	}
+	flush struct {
+		actorsys.Quiet
+		done chan struct{}
+	}
+	tick        struct{ actorsys.Quiet }
+	restart     struct{ actorsys.Quiet }
+	reconfigure struct {
+		actorsys.Quiet
+		entry *config.Server
+	}
+	stop struct {
+		actorsys.Quiet
+		mode StopMode
+	}
+)
+
+// server is the actor. It hands each message to the part that it concerns.
+type server struct {
+	ref  *Ref
+	spec *worker.Spec
+	// now is read once for each message.
+	now time.Time
+	// ctx bounds the goroutines that serve the actor and not one worker.
+	ctx    context.Context
+	cancel context.CancelFunc
+	timer  timer
+
+	calls         dispatcher
+	workers       supervisor
+	lists         lists
+	subscriptions subscriptions
+	reporter      reporter
+
+	// stopping is set by Stop, and stopBy is when it gives up on the running calls.
+	stopping bool
+	stopBy   time.Time
+}
+
+func newServer(ref *Ref) *server {
+	s := &server{ref: ref, spec: ref.opts.Spec, now: time.Now()}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.calls = dispatcher{s: s, usedAt: s.now}
+	s.workers = supervisor{s: s, ending: ref.opts.After, machine: lifecycle.New(s.now, s.rules(), rand.Float64)}
+	s.lists = lists{s: s}
+	s.subscriptions = subscriptions{s: s, watchers: map[string][]*watcher{}}
+	s.reporter = reporter{s: s, warnings: worker.NewWarningLog(ref.log), offer: backend.Offer{Listing: ref.opts.Listing, Starting: true}}
+	return s
+}
+
+func (s *server) rules() lifecycle.Rules { return lifecycle.RulesFor(s.spec.Entry, s.ref.opts.Role) }
+
+func (s *server) policy() *config.Policy { return &s.spec.Entry.Policy }
+
+func (s *server) Receive(ctx actor.Context) {
+	defer actorsys.Guard(ctx.Message(), "the server actor", s.ref)
+	s.now = time.Now()
+	switch m := ctx.Message().(type) {
+	case *call:
+		s.calls.enqueue(m)
+	case *replied:
+		s.calls.replied((*call)(m))
+	case *abandoned:
+		s.calls.abandoned((*call)(m))
+	case *answered:
+		s.calls.answered((*call)(m))
+
+	case worker.Connected:
+		s.workers.connected(m)
+	case worker.Failed:
+		s.workers.failed(s.workers.find(m.Worker), m.Err)
+	case worker.Probed:
+		s.workers.probed(m)
+	case worker.Asked:
+		s.workers.find(m.Worker).asked(s.now, m)
+	case worker.Logged:
+		s.workers.find(m.Worker).logged(s.now, m)
+	case worker.Updated:
+		s.subscriptions.updated(m.Params)
+	case worker.ListsChanged:
+		s.lists.schedule()
+
+	case watch:
+		s.subscriptions.add(m.watcher)
+	case unwatch:
+		s.subscriptions.remove(m.watcher)
+	case adoptListing:
+		s.lists.adopt(m.listing)
+	case flush:
+		close(m.done)
+	case begin:
+		s.lists.setCached(m.cached)
+		s.workers.step(lifecycle.Event{Kind: lifecycle.Start, Listed: s.lists.listing != nil})
+	case tick:
+		s.tick()
+	case restart:
+		s.workers.restart()
+	case reconfigure:
+		s.reconfigure(m.entry)
+	case stop:
+		s.beginStop(m.mode)
+
+	case *actor.Started:
+		s.started(ctx.Self())
+	case *actor.Restarting:
+		s.recoverFromPanic()
+		return
+	case *actor.Stopping:
+		s.stop()
+		return
+	default:
+		actorsys.Unexpected(m)
+		return
+	}
+	s.afterMessage(ctx)
+}
+
+// afterMessage moves the queue on, sets the timer and publishes the figures.
+func (s *server) afterMessage(ctx actor.Context) {
+	if s.ctx.Err() != nil {
+		return
+	}
+	s.calls.sendQueued()
+	if s.stopping && (!s.workers.hasCalls() || lifecycle.Due(s.now, s.stopBy)) {
+		ctx.Stop(ctx.Self())
+		return
+	}
+	s.wakeAt(lifecycle.Earliest(s.workers.machine.Deadline(), s.unusedAt()))
+	s.calls.publishLoad()
+}
+
+func (s *server) started(self *actor.PID) {
+	if s.ref.pid != nil {
+		return // A restart keeps the machine, so that panics use up its budget.
+	}
+	s.ref.pid = self
+	ref, ctx := s.ref, s.ctx
+	ref.sys.Tasks.Go(func() {
+		spec, cached := ref.opts.Spec, ref.opts.Listing
+		if cached == nil {
+			cached, _ = spec.Cache.Load(ref.name, spec.Identity, time.Now())
+		}
+		if wait.All(ctx, ref.opts.After...) {
+			ref.Send(begin{cached: cached})
+		}
+	})
+}
+
+func (s *server) reconfigure(from *config.Server) {
+	entry, spec := *s.spec.Entry, *s.spec
+	entry.Policy, entry.Lazy, entry.Parallel, entry.Source = from.Policy, from.Lazy, from.Parallel, from.Source
+	spec.Entry, s.spec = &entry, &spec
+	s.workers.machine.SetRules(s.rules())
+}
+
+// A timer serves every deadline of one server. It may fire early, never late.
+type timer struct {
+	*time.Timer
+	at time.Time
+}
+
+// wakeAt makes sure of a tick at or before the deadline. The zero time means never.
+func (s *server) wakeAt(deadline time.Time) {
+	t := &s.timer
+	if deadline.IsZero() || !t.at.IsZero() && !deadline.Before(t.at) || s.ctx.Err() != nil {
+		return
+	}
+	t.at = deadline
+	if ref := s.ref; t.Timer == nil {
+		t.Timer = time.AfterFunc(deadline.Sub(s.now), func() { ref.Send(tick{}) })
+		return
+	}
+	t.Reset(deadline.Sub(s.now))
+}
+
+func (s *server) tick() {
+	s.timer.at = time.Time{}
+	s.workers.step(lifecycle.Event{Kind: lifecycle.Tick})
+	s.calls.expire()
+	s.lists.tick()
+	s.subscriptions.tick()
+	if lifecycle.Due(s.now, s.unusedAt()) {
+		s.calls.usedAt = s.now
+		s.ref.opts.Unused(s.ref)
+	}
+	s.wakeAt(lifecycle.Earliest(s.calls.nextDeadline(), s.stopBy, s.lists.dueAt, s.subscriptions.retryAt))
+}
+
+// unusedAt returns when an instance has idled for long enough to be stopped.
+func (s *server) unusedAt() time.Time {
+	if !s.ref.opts.Role.Instance || len(s.calls.queue)+s.workers.inFlight()+len(s.subscriptions.watchers) > 0 {
+		return time.Time{}
+	}
+	return lifecycle.After(s.calls.usedAt, s.policy().InstanceIdleTimeout)
+}
+
+func (s *server) beginStop(mode StopMode) {
+	s.stopping = true
+	switch mode {
+	case Now:
+		s.stopBy = s.now
+	case AfterDrainTimeout:
+		s.stopBy = lifecycle.Earliest(s.stopBy, s.now.Add(max(s.policy().DrainTimeout, 0)))
+	case Released:
+		s.ref.released = true
+	case WhenQuiet:
+	}
+	s.wakeAt(s.stopBy)
+}
+
+// recoverFromPanic fails the calls and replaces the worker, since whatever was under way
+// is in doubt.
+func (s *server) recoverFromPanic() {
+	s.timer.at = time.Time{}
+	s.ref.Send(tick{})
+	if w := s.workers.current; w != nil {
+		s.ref.Send(worker.Failed{Report: worker.Report{Worker: w.Worker}, Err: errors.New("its actor panicked")})
+	} else if s.workers.machine.Condition().State == messages.Connecting {
+		// The machine is Connecting but no worker was started, so ask for one again.
+		s.ref.Restart()
+	}
+	s.calls.failAll(func(sent bool) error { return failure.ActorPanicked(s.ref.name, sent) })
+}
+
+func (s *server) stop() {
+	ref := s.ref
+	defer func() {
+		close(ref.stopped)
+		ending, stderr := s.workers.stopAll(), s.spec.Stderr
+		ref.sys.Tasks.Go(func() {
+			wait.All(context.Background(), ending...)
+			stderr.Close()
+			close(ref.done)
+			ref.opts.Ended(ref)
+		})
+	}()
+	s.cancel()
+	s.reporter.markTried()
+	if s.timer.Timer != nil {
+		s.timer.Stop()
+	}
+	s.calls.failAll(func(sent bool) error {
+		if !sent {
+			return backend.ErrMoved
+		}
+		return failure.MayHaveRun(messages.OutcomeUnknown, ref.name, "the server was stopped while the call was running")
+	})
+	s.workers.step(lifecycle.Event{Kind: lifecycle.Stop})
+	s.calls.publishLoad()
+}

@@ -1,0 +1,177 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/actorsys"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+	"github.com/hermes-mcp/hermes-mcp/transports"
+)
+
+type (
+	watch struct {
+		actorsys.Quiet
+		watcher *watcher
+	}
+	unwatch watch
+)
+
+// A watcher is one caller's subscription to one resource.
+type watcher struct {
+	uri     string
+	updates chan json.RawMessage
+	// granted is set once the server has agreed. Until then its own request is on the way.
+	granted atomic.Bool
+}
+
+// Subscribe returns once the server has agreed. The subscription is renewed for each new
+// worker, and since a change may have been missed, that counts as an update.
+func (r *Ref) Subscribe(ctx context.Context, request *backend.Call) (backend.Subscription, error) {
+	c, err := r.newCall(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	w := &watcher{uri: request.Name, updates: make(chan json.RawMessage, maxNotifications)}
+	c.uri, c.operation = w.uri, func(ctx context.Context, conn *transports.Conn) error {
+		err := conn.Subscribe(ctx, w.uri)
+		w.granted.Store(err == nil)
+		return err
+	}
+	r.Send(watch{watcher: w})
+	if _, err := c.run(); err != nil {
+		r.Send(unwatch{watcher: w})
+		return nil, err
+	}
+	return func(updated func(json.RawMessage)) error {
+		defer r.Send(unwatch{watcher: w})
+		for {
+			select {
+			case params := <-w.updates:
+				updated(params)
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-r.stopped:
+				if r.released {
+					return nil
+				}
+				return backend.ErrMoved
+			}
+		}
+	}, nil
+}
+
+// subscriptions are the resources that callers watch, by URI.
+type subscriptions struct {
+	s        *server
+	watchers map[string][]*watcher
+
+	// failed are those that the current worker has not renewed. They are tried again at retryAt.
+	failed  []string
+	retryAt time.Time
+	pace    lifecycle.Relister
+}
+
+func (ss *subscriptions) add(w *watcher) {
+	if len(ss.watchers) == 0 {
+		ss.s.workers.step(lifecycle.Event{Kind: lifecycle.Subscribed})
+	}
+	ss.watchers[w.uri] = append(ss.watchers[w.uri], w)
+}
+
+func (ss *subscriptions) remove(w *watcher) {
+	s := ss.s
+	ss.watchers[w.uri] = slices.DeleteFunc(ss.watchers[w.uri], func(other *watcher) bool { return other == w })
+	if len(ss.watchers[w.uri]) > 0 {
+		return
+	}
+	delete(ss.watchers, w.uri)
+	if len(ss.watchers) == 0 {
+		s.calls.usedAt = s.now
+		s.workers.step(lifecycle.Event{Kind: lifecycle.Unsubscribed})
+	}
+	// A subscription that is left over costs only notifications that nobody gets.
+	if s.workers.ready() != nil && len(s.calls.queue) < max(s.policy().MaxQueuedCalls, 1) {
+		unsubscribe := func(ctx context.Context, conn *transports.Conn) error { return conn.Unsubscribe(ctx, w.uri) }
+		s.calls.enqueueInternal(w.uri, unsubscribe, func(error) {})
+	}
+}
+
+func (ss *subscriptions) renewAll() {
+	for uri, watchers := range ss.watchers {
+		if slices.ContainsFunc(watchers, func(w *watcher) bool { return w.granted.Load() }) {
+			ss.renew(uri)
+		}
+	}
+}
+
+func (ss *subscriptions) renew(uri string) {
+	const topic = "renewing a subscription"
+	s, w := ss.s, ss.s.workers.ready()
+	if w == nil {
+		return // The next worker renews them all.
+	}
+	s.calls.enqueueInternal(uri, func(ctx context.Context, conn *transports.Conn) error { return conn.Subscribe(ctx, uri) }, func(err error) {
+		if explained, ok := errors.AsType[*messages.Error](err); ok {
+			w.Warnings.Set(topic, explained.Cause, "Accept a subscription to the same URI after a restart.")
+			ss.retryLater(uri)
+		} else if err == nil {
+			if len(ss.failed) == 0 {
+				w.Warnings.Clear(topic)
+			}
+			ss.updated(notification.Updated(uri))
+		}
+	})
+}
+
+func (ss *subscriptions) retryLater(uri string) {
+	if !slices.Contains(ss.failed, uri) {
+		ss.failed = append(ss.failed, uri)
+	}
+	if s := ss.s; ss.retryAt.IsZero() {
+		ss.pace.Done(s.now, false, s.policy())
+		ss.retryAt = ss.pace.At(s.now)
+		s.wakeAt(ss.retryAt)
+	}
+}
+
+// reset forgets the plans for a worker that has been given up.
+func (ss *subscriptions) reset() { *ss = subscriptions{s: ss.s, watchers: ss.watchers} }
+
+func (ss *subscriptions) tick() {
+	if !lifecycle.Due(ss.s.now, ss.retryAt) {
+		return
+	}
+	uris := ss.failed
+	ss.failed, ss.retryAt = nil, time.Time{}
+	for _, uri := range uris {
+		if len(ss.watchers[uri]) > 0 {
+			ss.renew(uri)
+		}
+	}
+}
+
+// updated tells those who watch a resource, or one that it is a part of.
+func (ss *subscriptions) updated(params json.RawMessage) {
+	changed := jsonrpc.GetString(params, "uri")
+	for uri, watchers := range ss.watchers {
+		if changed != uri && !strings.HasPrefix(changed, strings.TrimSuffix(uri, "/")+"/") {
+			continue
+		}
+		for _, w := range watchers {
+			select {
+			case w.updates <- params:
+			default: // It has a backlog of updates, and will read the resource anyway.
+			}
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package worker
+
+import (
+	"context"
+	"io"
+	"os"
+	"sync"
+
+	"golang.org/x/time/rate"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/transports"
+)
+
+// A dialer opens a worker's connection, and holds what must be closed with it.
+type dialer struct {
+	worker *Worker
+	conn   *transports.Conn
+	client *httpclient.Client
+	pid    int
+	// closed gets why the connection ended by itself.
+	closed chan error
+}
+
+func (d *dialer) dial(ctx context.Context) (err error) {
+	w := d.worker
+	entry, account := w.Spec.Entry, w.Spec.Account
+	opts := transports.Options{Server: entry, Capabilities: w.Spec.Capabilities, Memory: w.Memory, Handler: handler{w, d.closed, rate.NewLimiter(5, 100)}}
+	if entry.Kind() == config.Stdio {
+		d.conn, err = transports.Stdio(ctx, d.open, opts)
+		return err
+	}
+	w.loginStamp.Store(new(account.Stamp()))
+	d.client, err = httpclient.New(entry, w.Env.HTTPClient)
+	if err != nil {
+		return err
+	}
+	opts.Secrets = account.Secrets
+	d.conn, err = transports.HTTP(ctx, entry.URL, d.client.HTTP(account.Transport(d.client.Plain())), opts)
+	return err
+}
+
+func (d *dialer) close() {
+	if d.conn != nil {
+		if err := d.conn.Close(); err != nil {
+			d.worker.Warnings.Add(err.Error(), "Look for a process or a request that is stuck, and make it end with the connection.")
+		}
+	}
+	if d.client != nil {
+		d.client.Close()
+	}
+}
+
+// open starts the server's process, and registers it with the reaper.
+func (d *dialer) open(ctx context.Context) (io.ReadWriteCloser, error) {
+	env, spec := d.worker.Env, d.worker.Spec
+	if env.Dial != nil {
+		return env.Dial(ctx, *spec.Entry)
+	}
+	cmd, err := d.command(ctx)
+	if err != nil {
+		return nil, err
+	}
+	opts := proc.Options{Sweeper: &env.Sweeper, Stderr: spec.Stderr, Warn: d.worker.Warnings.Add}
+	opts.StdinGrace, opts.TermGrace = spec.graces()
+	opts.Marker, err = spec.Reaper.Marker(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if spec.Entry.KeepDetached {
+		opts.Marker = ""
+	}
+	if !spec.MayRun() {
+		return nil, backend.ErrNotOwner
+	}
+	child, err := proc.Start(cmd, opts)
+	if err != nil {
+		return nil, err
+	}
+	pid := child.PID()
+	d.pid = pid
+	spec.Reaper.Register(pid)
+	return &registeredChild{Child: child, unregister: sync.OnceFunc(func() { spec.Reaper.Unregister(pid) })}, nil
+}
+
+// command returns what to run, once it has passed the malware check.
+func (d *dialer) command(ctx context.Context) (proc.Command, error) {
+	env, spec := d.worker.Env, d.worker.Spec
+	cmd, err := proc.Resolve(spec.Entry, os.Environ(), spec.Home)
+	if err != nil {
+		return cmd, err
+	}
+	if pkg, ok := launcher.Parse(cmd); ok && !spec.Entry.SkipMalwareCheck {
+		if err := env.Malware.Check(ctx, pkg); err != nil {
+			return cmd, err
+		}
+	}
+	return launcher.Shortcut(ctx, cmd, env.HTTPClient), nil
+}
+
+// A registeredChild is known to the reaper until its teardown has succeeded.
+type registeredChild struct {
+	*proc.Child
+	unregister func()
+}
+
+func (c *registeredChild) Close() error {
+	err := c.Child.Close()
+	if err == nil {
+		c.unregister()
+	}
+	return err
+}

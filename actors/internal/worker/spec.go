@@ -1,0 +1,84 @@
+package worker
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/actorsys"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/reaper"
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog/schemacache"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/osv"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/startgate"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
+)
+
+// An Env is what all the workers of one tree share.
+type Env struct {
+	Sys *actorsys.System
+	// Dial and HTTPClient are the host's, or nil.
+	Dial       func(context.Context, config.Server) (io.ReadWriteCloser, error)
+	HTTPClient *http.Client
+	StartGate  *startgate.Gate
+	Malware    *osv.Checker
+	Sweeper    proc.Sweeper
+}
+
+// A Spec says what a worker connects to. It is immutable.
+type Spec struct {
+	Entry *config.Server
+	// Identity is the same for entries that lead to the same server.
+	Identity string
+	Home     string
+	// Capabilities are what the server is told that its client can do.
+	Capabilities json.RawMessage
+	Secrets      *redact.Redactor
+	Account      *oauth.Account // nil on stdio
+	Stderr       *proc.Log
+	Cache        *schemacache.Cache
+	Reaper       reaper.Ref
+	Lease        backend.Lease // or nil
+}
+
+// Redactor knows the entry's secrets and the tokens that its login has seen.
+func (s *Spec) Redactor() *redact.Redactor {
+	if s.Account == nil {
+		return s.Secrets
+	}
+	return s.Secrets.With(s.Account.Secrets()...)
+}
+
+// Redact hides what [Spec.Redactor] knows.
+func (s *Spec) Redact(text string) string { return s.Redactor().String(text) }
+
+// StderrTail quotes the end of the server's stderr, to follow a cause.
+func (s *Spec) StderrTail() string {
+	lines := s.Stderr.Tail(5)
+	if len(lines) == 0 {
+		return ""
+	}
+	return "; its stderr ends:\n  " + strings.Join(lines, "\n  ")
+}
+
+// MayRun reports whether the server may be started, or sent a request, at this instant.
+func (s *Spec) MayRun() bool { return s.Lease == nil || s.Lease.Held() }
+
+// graces returns the waits before SIGTERM and SIGKILL, shortened in proportion if they
+// would outlast the lease.
+func (s *Spec) graces() (stdin, term time.Duration) {
+	stdin, term = s.Entry.Policy.StdinGrace, s.Entry.Policy.TermGrace
+	total := max(stdin, 0) + max(term, 0)
+	if s.Lease == nil || total <= s.Lease.Teardown() {
+		return stdin, term
+	}
+	share := float64(s.Lease.Teardown()) / float64(total)
+	shorten := func(d time.Duration) time.Duration { return min(d, time.Duration(float64(d)*share)) }
+	return shorten(stdin), shorten(term)
+}

@@ -1,0 +1,106 @@
+// Package backend is the end of the call pipeline. A [Backend] is a server in this
+// System, another node of a cluster, or a running gateway. The tree knows of the
+// last two only through a [Placer].
+package backend
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/messages"
+)
+
+// These errors say that a request was not sent. Neither reaches a caller.
+var (
+	// ErrMoved means that the entry has been given another Backend, or removed.
+	ErrMoved = errors.New("the server has moved")
+	// ErrNotOwner means that this node does not own the server, or cannot prove it.
+	ErrNotOwner = errors.New("the node does not own the server")
+)
+
+// A Handler carries out requests. Its other errors are of type [*messages.Error].
+type Handler interface {
+	// Do returns the server's answer, after any rounds of input.
+	Do(context.Context, *Call) (messages.Result, error)
+	// Subscribe returns once the server has agreed to report changes to a resource.
+	// The context bounds the subscription too.
+	Subscribe(context.Context, *Call) (Subscription, error)
+	// Wake waits for the server as a call would, and sends it nothing. By the time it
+	// returns, the registry has been sent the server's lists.
+	Wake(context.Context, *Call) error
+	// Restart replaces the server's workers.
+	Restart(context.Context, *Call) error
+	// Release stops the instance that was started for the call's caller, if there is one.
+	Release(context.Context, *Call)
+}
+
+// A Backend is the Handler of one entry.
+type Backend interface {
+	Handler
+	// Status describes the server, and then its instances. It never waits for them.
+	Status() []messages.Status
+}
+
+// A Subscription passes on the params of each update until it ends. It returns an error
+// if it should be made again. It must be called once, which also frees it.
+type Subscription func(updated func(params json.RawMessage)) error
+
+// A Call is one request on its way through the pipeline. It belongs to the goroutine
+// that made it.
+type Call struct {
+	Profile string
+	// Request has the caller's names. Each round of input leaves its answers in Extra.
+	Request messages.Request
+
+	// Began is when the present round began to use up its timeout.
+	Began time.Time
+	// Timeout and MaxTimeout, if positive, replace the entry's.
+	Timeout, MaxTimeout time.Duration
+	// Approved is the digest of the tool's definition that a person has let run.
+	Approved []byte
+	// Acted is set once a round that may have had an effect has been answered.
+	Acted bool
+	// Forwarded marks a request from another node. It has been through that node's
+	// middleware, and is not forwarded again.
+	Forwarded bool
+
+	// Target is filled in before the call reaches a Backend.
+	Target
+}
+
+// A Target is what a request's names stand for.
+type Target struct {
+	Entry *config.Server
+	// Name is the server's own name for the tool, prompt or resource.
+	Name string
+	// Tool is nil unless one is called. Listing is where it was found.
+	Tool    *messages.Tool
+	Listing *catalog.Listing
+}
+
+// Harmless reports whether the request can have no effect, as far as its server can be believed.
+func (t *Target) Harmless() bool {
+	return !t.Entry.Untrusted && (t.Tool == nil || t.Tool.ReadOnly)
+}
+
+// Waiting tells the caller that the call has its place in a queue, or has to wait.
+func (c *Call) Waiting() {
+	if waiting := c.Request.Caller.Waiting; waiting != nil {
+		waiting()
+	}
+}
+
+// An Offer is a server's lists, before any profile's filters.
+type Offer struct {
+	// Listing is nil until known.
+	Listing *catalog.Listing
+	// Starting is true until the first attempt to connect has ended.
+	Starting, Parked bool
+}
+
+// Listed reports whether the server's items can be offered.
+func (o Offer) Listed() bool { return o.Listing != nil && !o.Parked }
