@@ -75,7 +75,7 @@ func (b *ownerBackend) Wake(ctx context.Context, call *backend.Call) error {
 		select {
 		case <-changed:
 		case <-limit:
-			return failure.NotSent(messages.Unavailable, b.key.Server, "its lists have not come from its owner", "")
+			return failure.NotSent(messages.Unavailable, b.key.Server, "its lists have not come from its owner", checkStatus)
 		case <-ctx.Done():
 			return failure.Cancelled(ctx, b.key.Server, true)
 		}

@@ -5,6 +5,8 @@ package integration_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -41,19 +43,21 @@ func TestErrorsExplain(t *testing.T) {
 	}{
 		{"dies", "effect", messages.OutcomeUnknown, []string{"status 3", "out of cheese", unsafe}},
 		{"never", "echo", messages.Unavailable, []string{"status 78", "no database", safe}},
-		{"good", "ecko", messages.UnknownName, []string{"Did you mean mcp__good__echo", safe}},
+		{"good", "ecko", messages.UnknownName, []string{"Did you mean mcp__good__echo"}},
 		{"gateway", "effect", messages.OutcomeUnknown, []string{"502", "upstream is asleep", "/mcp", unsafe}},
-		{"locked", "echo", messages.NeedsLogin, []string{"hermes-mcp login locked", safe}},
-		{"forbidden", "echo", messages.Unavailable, []string{"403", "wrong tenant", "credentials", safe}},
-		{"page", "echo", messages.Unavailable, []string{"not an MCP endpoint", "text/html", safe}},
-		{"missing", "echo", messages.Unavailable, []string{"no-such-command", "PATH", safe}},
-		{"empty", "echo", messages.InvalidConfig, []string{"command", safe}},
+		{"locked", "echo", messages.NeedsLogin, []string{"hermes-mcp login locked"}},
+		{"forbidden", "echo", messages.Unavailable, []string{"403", "wrong tenant", "credentials"}},
+		{"page", "echo", messages.Unavailable, []string{"not an MCP endpoint", "text/html"}},
+		{"missing", "echo", messages.Unavailable, []string{"no-such-command", "PATH"}},
+		{"empty", "echo", messages.InvalidConfig, []string{"command"}},
 		{"mute", "echo", messages.Unavailable, []string{"connect_timeout", safe}},
 	} {
 		t.Run(c.server, func(t *testing.T) {
 			_, err := h.try(c.server, c.tool, "")
 			e := wantKind(t, err, c.kind)
 			contains(t, e.text, append(c.says, fmt.Sprintf("server %q", c.server))...)
+			equal(t, "RetrySafe", e.RetrySafe, !slices.Contains(c.says, unsafe))
+			equal(t, "it suggests a retry", strings.Contains(e.text, safe), slices.Contains(c.says, safe))
 			equal(t, "it has a next step", e.Next != "", true)
 		})
 	}

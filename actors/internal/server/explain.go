@@ -1,8 +1,8 @@
 package server
 
 import (
+	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
@@ -91,7 +91,7 @@ func (x explainer) refused(v lifecycle.Verdict) error {
 // down explains that the server has no worker, and why.
 func (x explainer) down(state string) *messages.Error {
 	if x.fault == nil {
-		return failure.NotSent(messages.Unavailable, x.ref.name, state, "")
+		return failure.NotSent(messages.Unavailable, x.ref.name, state, "Try again in a moment.")
 	}
 	kind := messages.Unavailable
 	if x.fault.Class == failure.Auth {
@@ -157,12 +157,14 @@ func (x explainer) unanswered(c *call, f failure.Error) error {
 	case f.Class == failure.BadReply:
 		e.Kind, e.Next = messages.BadReply, f.Next
 	}
-	if e.Next == "" && !e.RetrySafe {
-		e.Next = failure.CheckBeforeRetry
+	if e.RetrySafe {
+		e.Next = cmp.Or(e.Next, "Try again.")
+	} else {
+		e.Next = cmp.Or(e.Next, failure.CheckBeforeRetry)
 	}
 	if f.RetryAfter > 0 {
 		e.RetryAt = x.now.Add(f.RetryAfter)
-		e.Next = strings.TrimSpace(fmt.Sprintf("It asked us to wait %v. %s", f.RetryAfter, e.Next))
+		e.Next = fmt.Sprintf("It asked us to wait %v. %s", f.RetryAfter, e.Next)
 	}
 	return e
 }

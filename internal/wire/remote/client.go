@@ -41,7 +41,7 @@ func (e LostError) Explain(call *backend.Call) error {
 		explained.Kind = messages.Timeout
 	}
 	if call.Harmless() {
-		explained.RetrySafe, explained.Next = true, ""
+		explained.RetrySafe, explained.Next = true, "Try again."
 	}
 	return explained
 }
