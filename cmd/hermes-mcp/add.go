@@ -160,7 +160,8 @@ func (a *app) probeDraft(ctx context.Context, draft *setup.Home, add *addition) 
 	case err == nil:
 		add.Tools = toolNames(tools)
 		if len(tools) > 1 && a.mayPrompt(&f.editFlags) && a.prompter.Confirm(ctx, "It has "+count(len(tools), "tool")+". Choose among them?") {
-			if add.Tools, err = a.checklist(ctx, tools, add.Tools); err == nil && len(add.Tools) < len(tools) {
+			add.Tools, err = a.checklist(ctx, tools, add.Tools)
+			if err == nil && len(add.Tools) < len(tools) {
 				add.entry = add.entry.With(document.Texts(add.Tools...), "tools", "include")
 			}
 		}

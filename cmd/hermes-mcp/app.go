@@ -8,11 +8,13 @@ import (
 	"os"
 
 	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/form"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
@@ -94,6 +96,17 @@ func (a *app) finish(status int, asJSON bool, result any) error {
 // configSource says where the global flags point.
 func (a *app) configSource() []config.Option {
 	return []config.Option{config.Files(a.configFiles...), config.Profile(a.profile)}
+}
+
+// withEndpoint adapts a verb that needs to know where the config's gateways are.
+func (a *app) withEndpoint(run func(ctx context.Context, endpoint control.Endpoint, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		endpoint, err := control.Locate(a.configSource()...)
+		if err != nil {
+			return err
+		}
+		return run(cmd.Context(), endpoint, args)
+	}
 }
 
 // loadConfig reads the config and prints its warnings.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -128,15 +129,10 @@ func (a *app) chaosRun(ctx context.Context, f *chaosRunFlags, paths []string) er
 			a.printChaosReport(report, f.timeline)
 		}
 	}
-	if *f.asJSON {
-		err = a.stdout.JSON(reports)
-	} else if len(reports) > 1 {
+	if !*f.asJSON && len(reports) > 1 {
 		a.printChaosTotal(reports)
 	}
-	if err := errors.Join(err, f.writeJUnit(reports)); err != nil {
-		return err
-	}
-	return exit.With(status)
+	return cmp.Or(f.writeJUnit(reports), a.finish(status, *f.asJSON, reports))
 }
 
 func (f *chaosRunFlags) writeJUnit(reports []*chaos.Report) error {

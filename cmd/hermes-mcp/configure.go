@@ -74,10 +74,11 @@ func (a *app) configure(ctx context.Context, f *editFlags, s selection, given bo
 		if !a.prompter.Interactive() {
 			return exit.Usagef("the checklist needs a terminal; give --include, --exclude or --all")
 		}
-		var changed bool
-		if s.Include, changed, err = a.chooseTools(ctx, cfg, server); err != nil || !changed {
+		include, changed, err := a.chooseTools(ctx, cfg, server)
+		if err != nil || !changed {
 			return err
 		}
+		s.Include = include
 	}
 	var copied bool
 	s.Config = h.Path()

@@ -25,11 +25,7 @@ It offers every server merged, or SERVER under its own names.`,
   hermes-mcp connect github`,
 		Args:              optionalServer,
 		ValidArgsFunction: a.completeServer,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			endpoint, err := control.Locate(a.configSource()...)
-			if err != nil {
-				return err
-			}
+		RunE: a.withEndpoint(func(ctx context.Context, endpoint control.Endpoint, args []string) error {
 			if endpoint.SafeMode {
 				return exit.Usagef("HERMES_SAFE_MODE is set, so no servers are offered")
 			}
@@ -37,7 +33,7 @@ It offers every server merged, or SERVER under its own names.`,
 			if len(args) > 0 {
 				req.Server = args[0]
 			}
-			dial := func(ctx context.Context) (stdioproxy.Link, control.Limits, error) {
+			dial := func(ctx context.Context) (stdioproxy.Conn, control.Limits, error) {
 				conn, limits, err := daemon.Attach(ctx, endpoint, req)
 				if err == nil {
 					a.noteVersion(conn.Info)
@@ -45,9 +41,9 @@ It offers every server merged, or SERVER under its own names.`,
 				return conn, limits, err
 			}
 			return a.serveStdio("This command belongs in an editor's config.", func(in io.Reader, out io.Writer) error {
-				return stdioproxy.Run(cmd.Context(), in, out, stdioproxy.Options{Join: dial, Note: func(text string) { a.warnf("%s", text) }})
+				return stdioproxy.Run(ctx, in, out, stdioproxy.Options{Dial: dial, Warnf: a.warnf})
 			})
-		},
+		}),
 	}
 	cmd.Flags().BoolVar(&search, "search", false, "offer tools that search, describe and call, in place of all the others")
 	return cmd

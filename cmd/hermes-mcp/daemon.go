@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"io"
 	"time"
 
@@ -16,17 +17,13 @@ import (
 func (a *app) daemonCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: daemon.Verb, Short: "Be the background gateway that connect starts", Hidden: true, Args: noArgs}
 	detach := cmd.Flags().Bool(daemon.DetachFlag, false, "start it in another process, and wait until it answers")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		endpoint, err := control.Locate(a.configSource()...)
-		if err != nil {
-			return err
-		}
+	cmd.RunE = a.withEndpoint(func(ctx context.Context, endpoint control.Endpoint, _ []string) error {
 		if *detach {
-			return daemon.Detach(cmd.Context(), endpoint)
+			return daemon.Detach(ctx, endpoint)
 		}
-		return serve.Background(cmd.Context(), endpoint, version(), func(file io.Writer) zerolog.Logger {
+		return serve.Background(ctx, endpoint, version(), func(file io.Writer) zerolog.Logger {
 			return a.logTo(terminal.NewOutput(file), zerolog.InfoLevel, time.DateTime)
 		})
-	}
+	})
 	return cmd
 }

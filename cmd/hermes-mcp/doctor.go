@@ -1,8 +1,7 @@
 package main
 
 import (
-	"errors"
-	"slices"
+	"context"
 	"strings"
 	"time"
 
@@ -22,36 +21,32 @@ func (a *app) doctorCommand() *cobra.Command {
 		Use:   "doctor [SERVER]",
 		Short: "Find what is wrong, and say how to mend it",
 		Long: `Find what is wrong with the config, the recorded environment, the running
-gateways and each server, and say how to mend it. It starts each server afresh.`,
+gateways and each server, and say how to mend it. It starts its own copy of each.`,
 		Args:              optionalServer,
 		ValidArgsFunction: a.completeServer,
 	}
 	asJSON := jsonFlag(cmd)
 	var timeout duration
 	cmd.Flags().Var(&timeout, "timeout", "the most `time` for a server to connect")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		endpoint, err := control.Locate(a.configSource()...)
-		if err != nil {
-			return err
-		}
-		reports, err := doctor.Run(cmd.Context(), doctor.Options{
+	cmd.RunE = a.withEndpoint(func(ctx context.Context, endpoint control.Endpoint, args []string) error {
+		reports, err := doctor.Run(ctx, doctor.Options{
 			Endpoint: endpoint, Timeout: time.Duration(timeout), Version: version(), Session: a.sessionOptions(),
 			Select: func(cfg *config.Config) (*oneshot.Target, error) { return a.selectServers(cfg, args) },
 		})
 		if reports == nil {
 			return err
 		}
-		if slices.ContainsFunc(reports, func(r doctor.Report) bool { return !r.OK }) && err == nil {
-			err = exit.With(exit.Failed)
-		}
-		if *asJSON {
-			return errors.Join(a.stdout.JSON(reports), err)
-		}
+		status := exit.Status(err)
 		for _, r := range reports {
-			a.printDoctorReport(r)
+			if !r.OK {
+				status = max(status, exit.Failed)
+			}
+			if !*asJSON {
+				a.printDoctorReport(r)
+			}
 		}
-		return err
-	}
+		return a.finish(status, *asJSON, reports)
+	})
 	return cmd
 }
 

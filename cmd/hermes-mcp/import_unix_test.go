@@ -11,7 +11,7 @@ import (
 
 func TestApplyRefusesAProgramThatGoRunBuilt(t *testing.T) {
 	const entry = `{"mcpServers":{"b":{"command":"fake"}}}`
-	d := newDesk(t, "")
+	d := newTestHome(t, "")
 	d.write("editor.json", entry)
 	own := d.read("mcp.toml")
 	for _, dir := range []string{"go-build123/b001/exe", "cache/0e/" + strings.Repeat("0e", 32) + "-d"} {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"os"
 	"path/filepath"
@@ -28,11 +29,7 @@ func (a *app) logsCommand() *cobra.Command {
 	follow := cmd.Flags().BoolP("follow", "f", false, "keep showing new lines")
 	most := cmd.Flags().UintP("lines", "n", 50, "begin with the last `number` of lines")
 	asJSON := cmd.Flags().Bool("json", false, "print each line as a JSON string")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		endpoint, err := control.Locate(a.configSource()...)
-		if err != nil {
-			return err
-		}
+	cmd.RunE = a.withEndpoint(func(ctx context.Context, endpoint control.Endpoint, args []string) (err error) {
 		log := &logfile.Reader{Path: endpoint.Log()}
 		if len(args) > 0 {
 			if log.Path, err = serverLog(endpoint, args[0]); err != nil {
@@ -59,10 +56,10 @@ func (a *app) logsCommand() *cobra.Command {
 			}
 		}
 		if *follow {
-			return log.Follow(cmd.Context(), show)
+			return log.Follow(ctx, show)
 		}
 		return nil
-	}
+	})
 	return cmd
 }
 

@@ -30,8 +30,7 @@ import (
 func stopGateways(home string) {
 	ctx, cancel := context.WithTimeout(context.Background(), scriptPatience)
 	defer cancel()
-	conns, _ := control.At(config.Location{Root: home}).DialAll(ctx)
-	for _, c := range conns {
+	for _, c := range control.At(config.Location{Root: home}).Find(ctx, func(control.Info) bool { return true }).Conns {
 		_, _ = c.Do(ctx, control.Request{Op: control.Stop})
 		_ = c.Wait(ctx)
 		_ = c.Close()
@@ -65,7 +64,7 @@ func TestSharingScripts(t *testing.T) {
 }
 
 func TestTenAtOnceStartOneGateway(t *testing.T) {
-	d := newDesk(t, "")
+	d := newTestHome(t, "")
 	var editors []*editor
 	for range 10 {
 		editors = append(editors, d.open(d.command("connect", "a")))
@@ -82,7 +81,7 @@ func TestTenAtOnceStartOneGateway(t *testing.T) {
 }
 
 func TestConnectOutlivesAGatewayKilledUnderACall(t *testing.T) {
-	d := newDesk(t, "")
+	d := newTestHome(t, "")
 	e := d.connect("")
 	e.ask("logging/setLevel", `{"level":"debug"}`)
 	d.equal("subscribing", e.ask("resources/subscribe", `{"uri":"faults://note"}`).Get("result").Raw, "{}")
@@ -112,7 +111,7 @@ func TestConnectOutlivesAGatewayKilledUnderACall(t *testing.T) {
 }
 
 func TestStopLastsUntilTheClientAsksForSomething(t *testing.T) {
-	d := newDesk(t, "")
+	d := newTestHome(t, "")
 	e := d.connect("", "a")
 	e.send("tools/call", `{"name":"effect","arguments":{"ms":300}}`)
 	d.await("the effect", func() bool { return d.events(faults.Effect) == 1 })
@@ -124,7 +123,7 @@ func TestStopLastsUntilTheClientAsksForSomething(t *testing.T) {
 }
 
 func TestTheGatewayTakesNothingFromItsEditor(t *testing.T) {
-	d := newDesk(t, `pass_env: [EDITOR_ONLY]`)
+	d := newTestHome(t, `pass_env: [EDITOR_ONLY]`)
 	cmd := d.command("connect", "a")
 	cmd.Dir = t.TempDir()
 	cmd.Env = append(cmd.Env, "EDITOR_ONLY=1", "DISPLAY=:7", "HERMES_MCP_SPAWN_OUTER=1")
@@ -152,7 +151,7 @@ func TestTheGatewayTakesNothingFromItsEditor(t *testing.T) {
 
 func TestEachDirectoryGetsItsOwnServers(t *testing.T) {
 	inside, other, elsewhere := t.TempDir(), t.TempDir(), t.TempDir()
-	d := newDesk(t, fmt.Sprintf("share: project, projects: [%q, %q]", inside, other))
+	d := newTestHome(t, fmt.Sprintf("share: project, projects: [%q, %q]", inside, other))
 	for _, dir := range []string{inside, other} {
 		e := d.connect(dir)
 		d.expect(e.call("a__cwd", "{}"), dir)
@@ -176,7 +175,7 @@ func TestEachDirectoryGetsItsOwnServers(t *testing.T) {
 
 func TestAServerThatStartsOnlyInItsProjectIsListedThere(t *testing.T) {
 	const entry = "  %s: {command: fake, args: [./script.json], share: project}\n"
-	d, project := newDesk(t, ""), t.TempDir()
+	d, project := newTestHome(t, ""), t.TempDir()
 	d.must(os.WriteFile(filepath.Join(project, "script.json"), []byte(d.read("script.json")), 0o600))
 	d.write("config.yaml", "mcp: {gateway: {startup_wait: 120}}\nmcp_servers:\n"+fmt.Sprintf(entry+entry, "listed", "called"))
 
@@ -192,7 +191,7 @@ func TestAServerThatStartsOnlyInItsProjectIsListedThere(t *testing.T) {
 }
 
 func TestAProbeWarmsTheCacheThatTheGatewayReads(t *testing.T) {
-	d := newDesk(t, "lazy: true")
+	d := newTestHome(t, "lazy: true")
 	cmd := d.command("import", "--probe", filepath.Join(d.home, "config.yaml"))
 	if out, err := cmd.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, out)
@@ -202,7 +201,7 @@ func TestAProbeWarmsTheCacheThatTheGatewayReads(t *testing.T) {
 }
 
 func TestAddedServersStartWhereTheyWereProbed(t *testing.T) {
-	d, project := newDesk(t, ""), t.TempDir()
+	d, project := newTestHome(t, ""), t.TempDir()
 	d.must(os.WriteFile(filepath.Join(project, "script"), []byte(d.read("script.json")), 0o600))
 	add := func(flags ...string) error {
 		cmd := d.command(append(append([]string{"add", "b"}, flags...), "--", "fake", "script")...)
@@ -215,7 +214,7 @@ func TestAddedServersStartWhereTheyWereProbed(t *testing.T) {
 }
 
 func TestAnAppliedEntryRunsAsItsEditorWouldRunIt(t *testing.T) {
-	d := newDesk(t, "")
+	d := newTestHome(t, "")
 	file := filepath.Join(d.home, ".cursor", "mcp.json")
 	d.must(os.Mkdir(filepath.Dir(file), 0o700))
 	d.write(".cursor/mcp.json", fmt.Sprintf(`{"mcpServers":{"b":{"command":"fake","args":[%q]}}}`, filepath.Join(d.home, "script.json")))
@@ -239,7 +238,7 @@ func TestAnAppliedEntryRunsAsItsEditorWouldRunIt(t *testing.T) {
 }
 
 func TestReloadLetsACallFinish(t *testing.T) {
-	d := newDesk(t, "env: {N: one}")
+	d := newTestHome(t, "env: {N: one}")
 	e := d.connect("", "a")
 	e.send("tools/call", `{"name":"effect","arguments":{"ms":1500}}`)
 	d.await("the effect", func() bool { return d.events(faults.Effect) == 1 })
@@ -272,7 +271,7 @@ func TestServeReloadsOnHangupAndFollowsProfiles(t *testing.T) {
 }
 
 func TestAnOlderGatewayIsNamed(t *testing.T) {
-	d := newDesk(t, "")
+	d := newTestHome(t, "")
 	home, err := os.MkdirTemp("/tmp", "hm") // short, since this test makes the socket itself
 	d.must(err)
 	defer os.RemoveAll(home)
@@ -303,7 +302,7 @@ func TestThreeEditorsShareTheRealServers(t *testing.T) {
 		t.Skip("starts node")
 	}
 	path := strings.Join([]string{filepath.Dir(testenv.Node(t, 20)), filepath.Dir(testenv.NPMBin(t, "mcp-server-everything")), os.Getenv("PATH")}, ":")
-	d := newDesk(t, "")
+	d := newTestHome(t, "")
 	// The home shows in each server's command line, which tells ours from any others.
 	d.write("mcp.toml", recordedEnvironment(path))
 	d.write("config.yaml", fmt.Sprintf(`

@@ -39,12 +39,8 @@ that to the gateways of one config.`,
 	}
 	flags := newGatewayFlags(cmd)
 	watch := cmd.Flags().BoolP("watch", "w", false, "show it again every second; with --json, a line each time")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		endpoint, err := control.Locate(a.configSource()...)
-		if err != nil {
-			return err
-		}
-		for ctx := cmd.Context(); ; {
+	cmd.RunE = a.withEndpoint(func(ctx context.Context, endpoint control.Endpoint, _ []string) error {
+		for {
 			gateways, err := gatewayStatuses(ctx, flags.find(endpoint, a.profile == "" && len(endpoint.Named) == 0))
 			switch {
 			case *watch && ctx.Err() != nil:
@@ -75,7 +71,7 @@ that to the gateways of one config.`,
 				return nil
 			}
 		}
-	}
+	})
 	return cmd
 }
 
@@ -119,10 +115,14 @@ func (a *app) printGateway(g gatewayStatus, now time.Time) {
 		}
 		return name
 	}
-	heading := terminal.Row(terminal.Faint, "SERVER", "STATE", "UPTIME", "RESTARTS", "BREAKER", "QUEUE", "LATENCY", "MEMORY", "TOOLS")
-	rows := [][]terminal.Cell{withOwner(heading, g.Nodes, terminal.Faint, "OWNER")}
+	rows := [][]terminal.Cell{terminal.Row(terminal.Faint, "SERVER", "STATE", "UPTIME", "RESTARTS", "BREAKER", "QUEUE", "LATENCY", "MEMORY", "TOOLS", "OWNER")}
 	for _, s := range g.Servers {
-		rows = append(rows, withOwner(statusRow(label(s), s, now), g.Nodes, terminal.Plain, s.Owner))
+		rows = append(rows, append(statusRow(label(s), s, now), terminal.Cell{Text: cmp.Or(s.Owner, "-")}))
+	}
+	for i, row := range rows {
+		if len(g.Nodes) == 0 {
+			rows[i] = row[:len(row)-1] // Only in a cluster do servers have owners.
+		}
 	}
 	out.Table(rows)
 	for _, s := range g.Servers {
@@ -139,6 +139,35 @@ func (a *app) printGateway(g gatewayStatus, now time.Time) {
 			a.printDetail(terminal.Yellow, "withheld", w.Tool+": "+w.Reason)
 		}
 	}
+}
+
+// printNodes prints the nodes of a gateway's cluster, if it is in one.
+func (a *app) printNodes(nodes []messages.Node) {
+	if len(nodes) == 0 {
+		return
+	}
+	rows := [][]terminal.Cell{terminal.Row(terminal.Faint, "NODE", "STATE", "SERVERS", "ADDRESS", "LABELS")}
+	for _, n := range nodes {
+		name, state := n.Name, terminal.Cell{Text: string(n.State), Style: terminal.Yellow}
+		if n.Self {
+			name += " (this one)"
+		}
+		if n.State == messages.NodeReady {
+			state.Style = terminal.Green
+		}
+		rows = append(rows, append([]terminal.Cell{{Text: name}, state},
+			terminal.Row(terminal.Plain, strconv.Itoa(n.Servers), n.Address, cmp.Or(strings.Join(n.Labels, ","), "-"))...))
+	}
+	a.stdout.Table(rows)
+	for _, n := range nodes {
+		if n.Error != "" {
+			a.printDetail(terminal.Red, string(n.State), n.Name+": "+n.Error)
+		}
+		if len(n.Differs) > 0 {
+			a.printDetail(terminal.Yellow, "config", n.Name+" differs from this node in "+strings.Join(n.Differs, ", "))
+		}
+	}
+	a.stdout.Printf("\n")
 }
 
 // printDetail prints a labelled text, if there is one, with its lines aligned.

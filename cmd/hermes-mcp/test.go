@@ -16,7 +16,7 @@ import (
 func (a *app) testCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test [SERVER]",
-		Short: "Connect afresh to one server, or to all, and report",
+		Short: "Start one server, or all, and report how it connects",
 		Example: `  hermes-mcp test
   hermes-mcp test https://mcp.example.com/mcp -H "Authorization: Bearer $TOKEN"
   hermes-mcp test --strict -- python server.py`,

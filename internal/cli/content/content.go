@@ -64,8 +64,8 @@ func parse(raw json.RawMessage) Block {
 	}
 	b.uri, b.mimeType = jsonrpc.GetString(raw, "uri"), jsonrpc.GetString(raw, "mimeType")
 	for _, key := range []string{"text", "blob", "data"} {
-		if b.body, b.hasBody = jsonrpc.String(jsonrpc.Get(raw, key)); b.hasBody {
-			b.binary = key != "text"
+		if body, ok := jsonrpc.String(jsonrpc.Get(raw, key)); ok {
+			b.body, b.hasBody, b.binary = body, true, key != "text"
 			break
 		}
 	}

@@ -77,7 +77,8 @@ func toggled(items []Item, line string) ([]Item, error) {
 		if first == 0 {
 			from, to, isRange := strings.Cut(word, "-")
 			first, _ = strconv.Atoi(from) // What is no number is 0, and so out of range.
-			if last = first; isRange {
+			last = first
+			if isRange {
 				last, _ = strconv.Atoi(to)
 			}
 		}

@@ -54,15 +54,15 @@ func rank(p params.Param) int {
 
 func (f *Filler) fill(ctx context.Context, fields []params.Param) (*mcp.ElicitResult, error) {
 	// A form with no fields asks for consent, which Enter alone must not give.
-	prompt, unsaid := "Answer? [Y/n] ", "y"
+	prompt, fallback := "Answer? [Y/n] ", "y"
 	if len(fields) == 0 {
-		prompt, unsaid = "Accept? [y/N] ", "n"
+		prompt, fallback = "Accept? [y/N] ", "n"
 	}
 	line, err := f.Prompter.Ask(ctx, prompt)
 	if err != nil {
 		return nil, err
 	}
-	if line = cmp.Or(strings.ToLower(strings.TrimSpace(line)), unsaid); line != "y" && line != "yes" {
+	if answer := cmp.Or(strings.ToLower(strings.TrimSpace(line)), fallback); answer != "y" && answer != "yes" {
 		return &mcp.ElicitResult{Action: "decline"}, nil
 	}
 	content := map[string]any{}

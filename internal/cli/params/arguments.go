@@ -43,10 +43,10 @@ func ParseArguments(object []byte, words []string) (Arguments, error) {
 		}
 	}
 	for i, word := range words {
-		var p pair
-		var found bool
-		p.key, p.text, found = strings.Cut(word, "=")
-		if p.key, p.isJSON = strings.CutSuffix(p.key, ":"); !found || p.key == "" || !utf8.ValidString(p.key) {
+		key, text, found := strings.Cut(word, "=")
+		key, isJSON := strings.CutSuffix(key, ":")
+		p := pair{key, text, isJSON}
+		if !found || p.key == "" || !utf8.ValidString(p.key) {
 			return args, fmt.Errorf("argument %d must have the form key=value or key:=json; a whole JSON object goes in --args", i+1)
 		}
 		if p.isJSON {

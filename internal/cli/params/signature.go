@@ -38,7 +38,8 @@ func (t Type) alternatives() []string {
 	for _, kind := range t.Kinds {
 		if kind == "array" && t.Items != nil {
 			items := t.Items.alternatives()
-			if kind = strings.Join(items, "|"); len(items) > 1 {
+			kind = strings.Join(items, "|")
+			if len(items) > 1 {
 				kind = "(" + kind + ")"
 			}
 			kind += "[]"

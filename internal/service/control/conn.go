@@ -11,7 +11,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
@@ -121,48 +120,8 @@ func dial(ctx context.Context, path string) (*Conn, error) {
 	return c, nil
 }
 
-// DialAll connects to every gateway under the endpoint's Root, whatever its config:
-// the background ones first, and then the oldest. It removes the sockets of those
-// that have died. The error is about those that are there and do not answer.
-func (e Endpoint) DialAll(ctx context.Context) ([]*Conn, error) {
-	entries, err := os.ReadDir(e.dir)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, nil
-	}
-	if err = errors.Join(err, makePrivate(e.dir)); err != nil {
-		return nil, err
-	}
-	var conns []*Conn
-	var errs []error
-	for _, entry := range entries {
-		path := filepath.Join(e.dir, entry.Name())
-		if !strings.HasSuffix(path, socketSuffix) {
-			continue
-		}
-		switch c, err := dial(ctx, path); {
-		case err == nil:
-			conns = append(conns, c)
-		case errors.Is(err, ErrNone):
-			removeIfStale(path)
-		default:
-			errs = append(errs, err)
-		}
-	}
-	slices.SortFunc(conns, func(a, b *Conn) int {
-		switch {
-		case (a.Info.Kind == Background) == (b.Info.Kind == Background):
-			return a.Info.Started.Compare(b.Info.Started)
-		case a.Info.Kind == Background:
-			return -1
-		default:
-			return 1
-		}
-	})
-	return conns, errors.Join(errs...)
-}
-
-// removeIfStale goes by the lock that a gateway holds for as long as it lives,
-// since a socket also refuses connections just before it listens.
+// removeIfStale removes the socket of a dead gateway. It tests the lock that a live
+// one holds, since a socket also refuses connections just before it listens.
 func removeIfStale(socket string) {
 	lock := lockOf(socket)
 	if locked, _ := lock.TryLock(); locked {
@@ -175,8 +134,8 @@ func lockOf(socket string) *flock.Flock {
 	return flock.New(strings.TrimSuffix(socket, socketSuffix) + lockSuffix)
 }
 
-// release keeps the file of a background gateway, whose successor may be waiting
-// for it. Any other has a name that is used once.
+// release unlocks, and removes a lock file whose name is used only once. That of the
+// background gateway stays, since the next one may be waiting on it.
 func release(lock *flock.Flock) {
 	_ = lock.Close()
 	if strings.Contains(filepath.Base(lock.Path()), "-") {

@@ -34,7 +34,8 @@ func TestLiveGatewaysAreFoundAndDeadOnesCleanedUp(t *testing.T) {
 	dead := listen(t, p, Stdio)
 	_ = errors.Join(dead.socket.Close(), dead.lock.Close())
 
-	conns, err := p.DialAll(t.Context())
+	found := p.Find(t.Context(), func(Info) bool { return true })
+	conns, err := found.Conns, found.Unresponsive
 	var kinds string
 	for _, c := range conns {
 		_, failed := c.Do(t.Context(), Request{Op: Status})

@@ -88,6 +88,17 @@ func (e Endpoint) Prepare() error {
 	return makePrivate(e.dir)
 }
 
+// sockets returns the path of every gateway's socket.
+func (e Endpoint) sockets() (paths []string, err error) {
+	entries, err := os.ReadDir(e.dir)
+	for _, entry := range entries {
+		if filepath.Ext(entry.Name()) == socketSuffix {
+			paths = append(paths, filepath.Join(e.dir, entry.Name()))
+		}
+	}
+	return paths, err
+}
+
 // withShortPath calls use with a path to a socket that fits in a socket address.
 func withShortPath[T any](path string, use func(short string) (T, error)) (none T, err error) {
 	if len(path) <= maxSocketPath {

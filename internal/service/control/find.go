@@ -1,8 +1,11 @@
 package control
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 )
@@ -16,17 +19,33 @@ type Gateways struct {
 	Unresponsive error
 }
 
-// Find connects to the gateways under the endpoint's Root that match. The caller must Close them.
+// Find connects to the gateways under the endpoint's Root that match: the background
+// ones first, and then the oldest. The caller must Close them.
 func (e Endpoint) Find(ctx context.Context, match func(Info) bool) *Gateways {
 	g := &Gateways{}
-	g.Conns, g.Unresponsive = e.DialAll(ctx)
-	g.Conns = slices.DeleteFunc(g.Conns, func(c *Conn) bool {
-		if match(c.Info) {
-			return false
+	paths, err := e.sockets()
+	if errors.Is(err, fs.ErrNotExist) {
+		return g
+	}
+	if err := errors.Join(err, makePrivate(e.dir)); err != nil {
+		return &Gateways{Unresponsive: err}
+	}
+	for _, path := range paths {
+		switch c, err := dial(ctx, path); {
+		case errors.Is(err, ErrNone):
+			removeIfStale(path)
+		case err != nil:
+			g.Unresponsive = errors.Join(g.Unresponsive, err)
+		case match(c.Info):
+			g.Conns = append(g.Conns, c)
+		default:
+			g.Others = append(g.Others, c.Info.Describe())
+			_ = c.Close()
 		}
-		g.Others = append(g.Others, c.Info.Describe())
-		_ = c.Close()
-		return true
+	}
+	rank := map[Kind]int{Background: -1}
+	slices.SortFunc(g.Conns, func(a, b *Conn) int {
+		return cmp.Or(rank[a.Info.Kind]-rank[b.Info.Kind], a.Info.Started.Compare(b.Info.Started))
 	})
 	return g
 }

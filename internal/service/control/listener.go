@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -33,11 +32,9 @@ func (e Endpoint) Listen(ctx context.Context, kind Kind) (*Listener, error) {
 		return nil, err
 	}
 	// Remove the sockets of killed gateways here too, since nobody may ever run status.
-	others, _ := os.ReadDir(e.dir)
+	others, _ := e.sockets()
 	for _, other := range others {
-		if strings.HasSuffix(other.Name(), socketSuffix) {
-			removeIfStale(filepath.Join(e.dir, other.Name()))
-		}
+		removeIfStale(other)
 	}
 	path := e.File(socketSuffix)
 	if kind != Background {

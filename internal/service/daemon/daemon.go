@@ -20,6 +20,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 )
 
 const (
@@ -96,9 +97,7 @@ func dialOrStart(ctx context.Context, endpoint control.Endpoint) (*control.Conn,
 	if last.Error != "" && age < failureTTL {
 		return nil, errors.New(last.Error)
 	}
-	select {
-	case <-time.After(minStartInterval - min(age, minStartInterval)):
-	case <-ctx.Done():
+	if !wait.Sleep(ctx, minStartInterval-age) {
 		return nil, ctx.Err()
 	}
 	err = start(ctx, endpoint, environ)

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
@@ -36,6 +35,7 @@ func AdHoc(s config.Server) *Target {
 }
 
 // Select returns the named servers of a config, or with no names every enabled one.
+// Its error, like those of Find and KeepOfferedIn, is a *messages.Error.
 func Select(cfg *config.Config, names []string) (*Target, error) {
 	t := &Target{Config: cfg}
 	for _, name := range names {
@@ -44,7 +44,7 @@ func Select(cfg *config.Config, names []string) (*Target, error) {
 			return nil, err
 		}
 		if s.Disabled {
-			return nil, exit.Usagef("server %q is disabled. Set enabled: true in %s.", name, s.Source)
+			return nil, refusal(messages.InvalidConfig, name, "it is disabled", "Set enabled: true in "+s.Source+".")
 		}
 		t.Servers = append(t.Servers, s)
 	}
@@ -65,8 +65,12 @@ func Find(cfg *config.Config, name string) (*config.Server, error) {
 		}
 		names = append(names, s.Name)
 	}
-	next := cmp.Or(suggest.DidYouMean(name, names), " Run `hermes-mcp list` to see those that are.")
-	return nil, exit.Errorf(exit.NotFound, "unknown server: %q is not configured.%s", name, next)
+	next := cmp.Or(strings.TrimSpace(suggest.DidYouMean(name, names)), "Run `hermes-mcp list` to see those that are.")
+	return nil, refusal(messages.UnknownServer, name, "it is not configured", next)
+}
+
+func refusal(kind messages.ErrorKind, server, cause, next string) error {
+	return &messages.Error{Kind: kind, Server: server, Cause: cause, Next: next, RetrySafe: true}
 }
 
 // KeepOfferedIn drops the servers whose projects leave out dir. If the user named
@@ -74,8 +78,8 @@ func Find(cfg *config.Config, name string) (*config.Server, error) {
 func (t *Target) KeepOfferedIn(dir string, named bool) error {
 	if named && !t.Servers[0].OfferedIn(dir) {
 		s := t.Servers[0]
-		return exit.Errorf(exit.NotFound, "server %q is offered only in %s; run this there, or change its projects in %s",
-			s.Name, strings.Join(s.Projects, ", "), s.Source)
+		return refusal(messages.UnknownServer, s.Name, "it is not offered in "+cmp.Or(dir, "an unknown directory"),
+			"It is offered only in "+strings.Join(s.Projects, ", ")+": work there, or change its projects in "+s.Source+".")
 	}
 	t.Servers = slices.DeleteFunc(t.Servers, func(s *config.Server) bool { return !s.OfferedIn(dir) })
 	return nil

@@ -29,9 +29,9 @@ type System interface {
 type Options struct {
 	// At is the config of the first profile.
 	At config.Location
-	// Others also serves each other profile for as long as it has tokens.
-	Others bool
-	// Check, if not nil, can refuse a set of profiles. The first comes first.
+	// AllProfiles also serves each other profile for as long as it has tokens.
+	AllProfiles bool
+	// Check, if not nil, can refuse a set of profiles. They start with that of At.
 	Check func([]*config.Config) error
 	Log   zerolog.Logger
 }
@@ -47,10 +47,10 @@ type Reloader struct {
 	running map[string]*profile
 }
 
-// A profile is a resolved config, and those of its files that had something in them.
+// A profile is a resolved config, and those of its files that were not empty.
 type profile struct {
-	config *config.Config
-	filled []string
+	config   *config.Config
+	nonEmpty []string
 }
 
 func newProfile(cfg *config.Config) *profile {
@@ -82,7 +82,7 @@ func (r *Reloader) Problem() string {
 
 // Watch reloads whenever a file has changed, until ctx ends.
 func (r *Reloader) Watch(ctx context.Context) {
-	if r.unrepeatable() != nil {
+	if r.checkRereadable() != nil {
 		return
 	}
 	if err := watch(ctx, r.paths, func() { r.Refresh(ctx) }); err != nil {
@@ -95,24 +95,24 @@ func (r *Reloader) Watch(ctx context.Context) {
 // Reload applies the files as they are. One that cannot be read leaves its profile as it was.
 func (r *Reloader) Reload(ctx context.Context) control.Reloaded { return r.reload(ctx, true) }
 
-// Refresh is a Reload that nobody asked for. It does nothing if the config says so,
-// and distrusts files that look half-written.
+// Refresh is an automatic Reload. It does nothing if the config turns that off, and
+// does not apply files that look half-written.
 func (r *Reloader) Refresh(ctx context.Context) { r.reload(ctx, false) }
 
-func (r *Reloader) reload(ctx context.Context, asked bool) (done control.Reloaded) {
+func (r *Reloader) reload(ctx context.Context, manual bool) (done control.Reloaded) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	first := r.opts.At.Profile
-	next, err := r.read(asked)
-	if !asked && next[first].config.Gateway.NoAutoReload {
+	next, err := r.read(manual)
+	if !manual && next[first].config.Gateway.NoAutoReload {
 		return done
 	}
 	if refused := r.check(next); refused != nil {
 		next, err = maps.Clone(r.running), errors.Join(err, refused)
 	}
 	for _, name := range r.order(next) {
-		if was, is := r.running[name], next[name]; is != nil && asked || !reflect.DeepEqual(was, is) {
-			err = errors.Join(err, r.apply(ctx, name, is, &done))
+		if old, loaded := r.running[name], next[name]; loaded != nil && manual || !reflect.DeepEqual(old, loaded) {
+			err = errors.Join(err, r.apply(ctx, name, loaded, &done))
 		}
 	}
 
@@ -120,13 +120,13 @@ func (r *Reloader) reload(ctx context.Context, asked bool) (done control.Reloade
 		done.Error = err.Error()
 	}
 	// A file that stays broken is logged once.
-	if before := r.refused.Swap(&done.Error); err != nil && (asked || before == nil || *before != done.Error) {
+	if before := r.refused.Swap(&done.Error); err != nil && (manual || before == nil || *before != done.Error) {
 		r.opts.Log.Error().Err(err).Msg("not reloaded: the old config is still running")
 	}
 	for _, warning := range done.Warnings {
 		r.opts.Log.Warn().Msg(warning)
 	}
-	if asked && err == nil || len(done.Added)+len(done.Changed)+len(done.Removed) > 0 {
+	if manual && err == nil || len(done.Added)+len(done.Changed)+len(done.Removed) > 0 {
 		r.opts.Log.Info().Strs("added", done.Added).Strs("changed", done.Changed).Strs("removed", done.Removed).Msg("reloaded")
 	}
 	return done
@@ -140,22 +140,22 @@ func (r *Reloader) order(next map[string]*profile) []string {
 	return append([]string{r.opts.At.Profile}, slices.Sorted(maps.Keys(all))...)
 }
 
-func (r *Reloader) apply(ctx context.Context, name string, is *profile, done *control.Reloaded) error {
+func (r *Reloader) apply(ctx context.Context, name string, loaded *profile, done *control.Reloaded) error {
 	var before, after []config.Server
-	if was := r.running[name]; was != nil {
-		before = was.config.Servers
+	if old := r.running[name]; old != nil {
+		before = old.config.Servers
 	}
-	if is == nil {
+	if loaded == nil {
 		if err := r.sys.RemoveProfile(ctx, name); err != nil {
 			return err
 		}
 		delete(r.running, name)
 	} else {
-		if err := r.sys.Apply(ctx, is.config); err != nil {
+		if err := r.sys.Apply(ctx, loaded.config); err != nil {
 			return err
 		}
-		r.running[name], after = is, is.config.Servers
-		for _, w := range is.config.Warnings {
+		r.running[name], after = loaded, loaded.config.Servers
+		for _, w := range loaded.config.Warnings {
 			done.Warnings = append(done.Warnings, w.String())
 		}
 	}
@@ -168,12 +168,12 @@ func (r *Reloader) apply(ctx context.Context, name string, is *profile, done *co
 }
 
 func compare(prefix string, before, after []config.Server, done *control.Reloaded) {
-	old, now := byName(before), byName(after)
+	oldByName, newByName := byName(before), byName(after)
 	for i := range after {
 		s := &after[i]
-		if was := old[s.Name]; was == nil {
+		if old := oldByName[s.Name]; old == nil {
 			done.Added = append(done.Added, prefix+s.Name)
-		} else if !reflect.DeepEqual(was, s) {
+		} else if !reflect.DeepEqual(old, s) {
 			done.Changed = append(done.Changed, prefix+s.Name)
 		}
 		if s.Err != nil {
@@ -181,7 +181,7 @@ func compare(prefix string, before, after []config.Server, done *control.Reloade
 		}
 	}
 	for i := range before {
-		if now[before[i].Name] == nil {
+		if newByName[before[i].Name] == nil {
 			done.Removed = append(done.Removed, prefix+before[i].Name)
 		}
 	}
@@ -197,20 +197,20 @@ func byName(servers []config.Server) map[string]*config.Server {
 
 // read returns the profiles that should be running. One that cannot be read stays
 // as it is, and the error says why.
-func (r *Reloader) read(asked bool) (map[string]*profile, error) {
+func (r *Reloader) read(manual bool) (map[string]*profile, error) {
 	locations, err := r.locations()
-	if err = errors.Join(err, r.unrepeatable()); err != nil {
+	if err = errors.Join(err, r.checkRereadable()); err != nil {
 		return maps.Clone(r.running), err
 	}
 	next := map[string]*profile{}
 	for i, at := range locations {
-		was := r.running[at.Profile]
-		is, failed := load(at, was, asked)
-		if failed != nil && was != nil {
-			is, err = was, errors.Join(err, failed)
+		old := r.running[at.Profile]
+		loaded, failed := load(at, old, manual)
+		if failed != nil && old != nil {
+			loaded, err = old, errors.Join(err, failed)
 		}
-		if is != nil && (i == 0 || len(is.config.Gateway.Tokens) > 0) {
-			next[at.Profile] = is
+		if loaded != nil && (i == 0 || len(loaded.config.Gateway.Tokens) > 0) {
+			next[at.Profile] = loaded
 		} else if failed != nil {
 			r.opts.Log.Warn().Err(failed).Str("profile", at.Profile).Msg("the profile is not served")
 		}
@@ -231,38 +231,38 @@ func (r *Reloader) check(next map[string]*profile) error {
 	return r.opts.Check(configs)
 }
 
-func load(at config.Location, was *profile, asked bool) (*profile, error) {
+func load(at config.Location, old *profile, manual bool) (*profile, error) {
 	cfg, err := config.Load(at.Options()...)
 	if err != nil {
 		return nil, err
 	}
-	is := newProfile(cfg)
-	if was != nil && !asked {
-		if err := unfinished(was, is); err != nil {
+	loaded := newProfile(cfg)
+	if old != nil && !manual {
+		if err := checkComplete(old, loaded); err != nil {
 			return nil, fmt.Errorf("%w. That may be a write in progress; if you mean it, run `hermes-mcp reload`", err)
 		}
 	}
-	return is, nil
+	return loaded, nil
 }
 
-// unfinished finds the signs of a file that was cut short where that leaves it valid.
-func unfinished(was, is *profile) error {
-	for _, path := range was.filled {
-		if !slices.Contains(is.filled, path) {
+// checkComplete looks for signs that a file is only partly written, though it parses.
+func checkComplete(old, loaded *profile) error {
+	for _, path := range old.nonEmpty {
+		if !slices.Contains(loaded.nonEmpty, path) {
 			return fmt.Errorf("%s is now empty or missing", path)
 		}
 	}
-	old := byName(was.config.Servers)
-	for _, s := range is.config.Servers {
-		if before := old[s.Name]; s.Err != nil && before != nil && before.Err == nil && !before.Disabled {
+	oldByName := byName(old.config.Servers)
+	for _, s := range loaded.config.Servers {
+		if before := oldByName[s.Name]; s.Err != nil && before != nil && before.Err == nil && !before.Disabled {
 			return fmt.Errorf("server %q can no longer be used: %w", s.Name, s.Err)
 		}
 	}
 	return nil
 }
 
-// unrepeatable refuses a pipe, which is empty the second time, or is our client's stdin.
-func (r *Reloader) unrepeatable() error {
+// checkRereadable refuses a pipe, which is empty the second time, or is our client's stdin.
+func (r *Reloader) checkRereadable() error {
 	for _, path := range r.opts.At.Files() {
 		if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 			return fmt.Errorf("%s is not a regular file, so it cannot be read again", path)
@@ -274,7 +274,7 @@ func (r *Reloader) unrepeatable() error {
 // locations returns that of the first profile, and of each other that may be served.
 func (r *Reloader) locations() ([]config.Location, error) {
 	all := []config.Location{r.opts.At}
-	if !r.opts.Others {
+	if !r.opts.AllProfiles {
 		return all, nil
 	}
 	names, err := config.Profiles(config.Home(r.opts.At.Root))
@@ -285,11 +285,11 @@ func (r *Reloader) locations() ([]config.Location, error) {
 }
 
 func (r *Reloader) paths() (paths []string) {
-	locations, _ := r.locations() // a reload reports it
+	locations, _ := r.locations() // A reload reports the error.
 	for _, at := range locations {
 		paths = append(paths, at.Files()...)
 	}
-	if r.opts.Others {
+	if r.opts.AllProfiles {
 		paths = append(paths, r.opts.At.ProfilesDir())
 	}
 	r.mu.Lock()

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// quiet is how long files must be left alone before they are read.
-	quiet    = 250 * time.Millisecond
+	// debounce is how long files must be left alone before they are read.
+	debounce = 250 * time.Millisecond
 	maxLinks = 40
 )
 
@@ -32,7 +32,7 @@ func watch(ctx context.Context, paths func() []string, changed func()) error {
 		return err
 	}
 	defer watcher.Close()
-	settled := time.NewTimer(quiet)
+	settled := time.NewTimer(debounce)
 	defer settled.Stop()
 	var names, whole map[string]bool
 	for {
@@ -41,36 +41,37 @@ func watch(ctx context.Context, paths func() []string, changed func()) error {
 			return nil
 		case event := <-watcher.Events:
 			if name := filepath.Clean(event.Name); names[name] || whole[filepath.Dir(name)] {
-				settled.Reset(quiet)
+				settled.Reset(debounce)
 			}
-		case <-watcher.Errors: // Any error means that events were lost
-			settled.Reset(quiet)
+		case <-watcher.Errors: // Any error means that events were lost.
+			settled.Reset(debounce)
 		case <-settled.C:
-			// Before reading, so that no change is missed, and after, since a config names files.
-			before, _, err := aim(watcher, paths())
+			// Watches are updated before the files are read, so that no change is missed,
+			// and again after, since a config can name more files.
+			before, _, err := updateWatches(watcher, paths())
 			if err != nil {
 				return err
 			}
 			changed()
-			if names, whole, err = aim(watcher, paths()); err != nil {
+			if names, whole, err = updateWatches(watcher, paths()); err != nil {
 				return err
 			}
 			// What is watched only now may have changed since it was read, and the
 			// unread events of a directory that is no longer watched are lost.
 			if !maps.Equal(before, names) {
-				settled.Reset(quiet)
+				settled.Reset(debounce)
 			}
 		}
 	}
 }
 
-// aim watches what decides the content of paths. It returns the names whose events
+// updateWatches watches what decides the content of paths. It returns the names whose events
 // matter, and the directories in which all do.
-func aim(watcher *fsnotify.Watcher, paths []string) (names, whole map[string]bool, err error) {
+func updateWatches(watcher *fsnotify.Watcher, paths []string) (names, whole map[string]bool, err error) {
 	names, whole = map[string]bool{}, map[string]bool{}
 	dirs := map[string]bool{}
 	for _, path := range paths {
-		for _, name := range trail(path) {
+		for _, name := range followLinks(path) {
 			dir := filepath.Dir(name)
 			names[name], names[dir], dirs[dir] = true, true, true
 			if info, err := os.Lstat(name); err == nil && info.IsDir() {
@@ -80,7 +81,7 @@ func aim(watcher *fsnotify.Watcher, paths []string) (names, whole map[string]boo
 	}
 	for _, dir := range watcher.WatchList() {
 		if !dirs[dir] {
-			_ = watcher.Remove(dir) // it may have gone by itself
+			_ = watcher.Remove(dir) // The watch of a deleted directory is gone already.
 		}
 	}
 	for dir := range dirs {
@@ -92,9 +93,9 @@ func aim(watcher *fsnotify.Watcher, paths []string) (names, whole map[string]boo
 	return names, whole, nil
 }
 
-// trail follows an absolute path, and returns each link on the way, and then the
+// followLinks follows an absolute path, and returns each link on the way, and then the
 // file or the first name that is missing.
-func trail(path string) (names []string) {
+func followLinks(path string) (names []string) {
 	for len(names) < maxLinks {
 		at := filepath.VolumeName(path) + string(filepath.Separator)
 		parts := strings.Split(strings.TrimPrefix(path, at), string(filepath.Separator))

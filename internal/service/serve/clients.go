@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// A clientCount counts a gateway's clients, and tells when it has long had none. The zero
-// value is ready to use.
+// A clientCount counts the clients of the control socket, and tells when there has long
+// been none. The zero value is ready to use.
 type clientCount struct {
 	mu      sync.Mutex
 	clients int

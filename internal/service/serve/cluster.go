@@ -73,7 +73,8 @@ func (p PEMFiles) load(prefix string) (*tls.Config, error) {
 		if err != nil {
 			return nil, exit.Usagef("--%s-ca: %w", prefix, err)
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(bundle) {
+		config.RootCAs = x509.NewCertPool()
+		if !config.RootCAs.AppendCertsFromPEM(bundle) {
 			return nil, exit.Usagef("--%s-ca: %s holds no PEM certificate", prefix, p.CA)
 		}
 	}

@@ -1,19 +1,16 @@
 package serve
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"io"
-	"slices"
-	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
-	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -97,29 +94,18 @@ func (s *service) attach(ctx context.Context, c *control.Conn, view *actors.View
 
 // checkAttach says why a client cannot have what it asks for, or returns nil.
 func checkAttach(cfg *config.Config, req control.Request) *messages.Error {
-	e := &messages.Error{Kind: messages.UnknownServer, Server: req.Server, RetrySafe: true}
 	if cfg == nil {
-		e.Cause = "the gateway does not serve the profile " + req.Profile
-		return e
+		return &messages.Error{Kind: messages.UnknownServer, Server: req.Server, RetrySafe: true, Cause: "the gateway does not serve the profile " + req.Profile}
 	}
-	names := make([]string, len(cfg.Servers))
-	for i := range cfg.Servers {
-		names[i] = cfg.Servers[i].Name
-	}
-	switch i := slices.Index(names, req.Server); {
-	case req.Server == "":
-		return nil
-	case i < 0:
-		e.Cause = "it is not configured"
-		e.Next = cmp.Or(strings.TrimSpace(suggest.DidYouMean(req.Server, names)), "Run `hermes-mcp list` to see those that are.")
-	case cfg.Servers[i].Disabled:
-		e.Kind, e.Cause, e.Next = messages.InvalidConfig, "it is disabled", "Set enabled: true in "+cfg.Servers[i].Source+"."
-	case !cfg.Servers[i].OfferedIn(req.Dir):
-		e.Cause, e.Next = "it is not offered in "+cmp.Or(req.Dir, "an unknown directory"), "Add that directory to its projects."
-	default:
+	if req.Server == "" {
 		return nil
 	}
-	return e
+	t, err := oneshot.Select(cfg, []string{req.Server})
+	if err == nil {
+		err = t.KeepOfferedIn(req.Dir, true)
+	}
+	refusal, _ := errors.AsType[*messages.Error](err)
+	return refusal
 }
 
 func (s *service) report() control.Report {

@@ -39,7 +39,7 @@ func HTTP(ctx context.Context, opts Options, h HTTPOptions) error {
 	if err != nil {
 		return err
 	}
-	s.reload.Others = h.AllProfiles
+	s.reload.AllProfiles = h.AllProfiles
 	s.reload.Check = func(next []*config.Config) error { return checkDistinct(client, next) }
 	g := &s.opts.Gateway
 	g.NoAuth, g.AllowedHosts, g.AdminToken = h.Listen.NoAuth, address.allowedHosts, admin.Secret

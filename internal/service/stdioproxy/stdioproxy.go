@@ -1,5 +1,5 @@
-// Package stdioproxy is a stdio MCP server that passes everything to a gateway, and
-// carries its client over to the next when that one goes.
+// Package stdioproxy is a stdio MCP server that passes everything to a gateway. When
+// that gateway ends, it reconnects to another and restores the client's session.
 package stdioproxy
 
 import (
@@ -14,192 +14,196 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 const (
-	// A gateway that dies is replaced at once, and then after waits that double from
-	// firstWait. After maxRejoins only a request brings one back. One that lives for
-	// steady clears the count.
-	firstWait  = 500 * time.Millisecond
-	maxRejoins = 5
-	steady     = 30 * time.Second
-	// lastWords is how long the gateway gets, beyond its drain_timeout, to finish.
-	lastWords = 3 * time.Second
+	// After maxReconnects gateways in a row have died or failed to start, only a request
+	// starts another. A gateway that lives for stableAfter clears the count.
+	maxReconnects = 5
+	stableAfter   = 30 * time.Second
+	// drainGrace is how long the gateway gets, beyond its drain_timeout, to finish.
+	drainGrace = 3 * time.Second
 	// maxReused is the largest buffer that is kept from one long line for the next.
 	maxReused = 4 << 20
 )
 
-// A Link is a stream of MCP to a gateway.
-type Link interface {
+func newBackoff() backoff.Backoff {
+	return backoff.Backoff{Immediate: true, First: 500 * time.Millisecond, Limit: 4 * time.Second}
+}
+
+// A Conn is a stream of MCP to a gateway.
+type Conn interface {
 	io.ReadWriteCloser
 	CloseWrite() error
 }
 
 // Options say how to reach a gateway.
 type Options struct {
-	// Join returns a link, and starts a gateway if it has to.
-	Join func(context.Context) (Link, control.Limits, error)
-	// Note is told what becomes of gateways, for a person to read.
-	Note func(text string)
+	// Dial connects to a gateway, which it starts if it has to.
+	Dial func(context.Context) (Conn, control.Limits, error)
+	// Warnf tells a person that a gateway has ended or cannot start.
+	Warnf func(format string, args ...any)
 }
 
 // Run serves the client on in and out, until in ends and its requests have their
-// answers, or ctx ends. It fails if there is no gateway to begin with, or if in or
-// out does. A Read or a Write may then still be blocked.
+// answers, or ctx ends. It fails if the first Dial does, or if in or out does. A
+// Read or a Write may then still be blocked.
 func Run(ctx context.Context, in io.Reader, out io.Writer, opts Options) error {
-	first, limits, err := opts.Join(ctx)
+	first, limits, err := opts.Dial(ctx)
 	if err != nil {
 		return err
 	}
-	running, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	f := &front{Options: opts, out: out, running: running, end: end, ledger: newLedger(jsonrpc.Quote("replay-" + rand.Text()))}
-	f.wanted, f.unwanted = context.WithCancel(running)
-	f.adopt(first)
+	p := &proxy{Options: opts, out: out, backoff: newBackoff(), state: newClientState(jsonrpc.Quote("replay-" + rand.Text()))}
+	p.ctx, p.cancel = context.WithCancelCause(ctx)
+	defer p.cancel(nil)
+	p.dialCtx, p.stopDialling = context.WithCancel(p.ctx)
+	p.startRelay(first)
 	go func() {
-		err := f.readClient(jsonrpc.NewLineReader(in, limits.MaxMessageBytes))
-		f.drain(max(limits.DrainTimeout, 0) + lastWords)
-		end(err)
+		err := p.readClient(jsonrpc.NewLineReader(in, limits.MaxMessageBytes))
+		p.drain(max(limits.DrainTimeout, 0) + drainGrace)
+		p.cancel(err)
 	}()
-	<-running.Done()
-	if err := context.Cause(running); ctx.Err() == nil && !errors.Is(err, io.EOF) {
+	<-p.ctx.Done()
+	if err := context.Cause(p.ctx); ctx.Err() == nil && !errors.Is(err, io.EOF) {
 		return err
 	}
 	return nil
 }
 
-type front struct {
+type proxy struct {
 	Options
-	running context.Context
-	end     context.CancelCauseFunc
-	// wanted ends when the client has no more use for a new gateway.
-	wanted   context.Context
-	unwanted context.CancelFunc
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// dialCtx ends with the client's input, after which no new gateway is needed.
+	dialCtx      context.Context
+	stopDialling context.CancelFunc
 
-	// sending is held to write to a gateway or to join one, so a replay comes first.
-	sending sync.Mutex
-	writing sync.Mutex
-	out     io.Writer
+	// sendMu is held to write to a gateway or to dial one, so that a replay comes first.
+	sendMu sync.Mutex
+	outMu  sync.Mutex
+	out    io.Writer
 
 	mu      sync.Mutex // never held across I/O
-	ledger  *ledger
-	link    Link          // nil between gateways
-	relayed chan struct{} // closed when all from the latest link has reached the client
-	rejoins int
-	stopped bool // the last gateway left on purpose
+	state   *clientState
+	conn    Conn          // nil between gateways
+	relayed chan struct{} // closed when all from the latest conn has reached the client
+	backoff backoff.Backoff
+	stopped bool // the last gateway was stopped on purpose
 }
 
-func (f *front) write(lines []byte) {
+func (p *proxy) write(lines []byte) {
 	if len(lines) == 0 {
 		return
 	}
-	f.writing.Lock()
-	defer f.writing.Unlock()
-	if _, err := f.out.Write(lines); err != nil {
-		f.end(fmt.Errorf("writing to the client: %w", err))
+	p.outMu.Lock()
+	defer p.outMu.Unlock()
+	if _, err := p.out.Write(lines); err != nil {
+		p.cancel(fmt.Errorf("writing to the client: %w", err))
 	}
 }
 
-func (f *front) readClient(lines *jsonrpc.LineReader) error {
-	for f.running.Err() == nil {
+func (p *proxy) readClient(lines *jsonrpc.LineReader) error {
+	for p.ctx.Err() == nil {
 		line, err := lines.Next()
 		if over, ok := errors.AsType[*jsonrpc.TooLargeError](err); ok {
 			m, _ := jsonrpc.Parse(over.Head, 0)
 			if !isRequest(m) {
 				m.ID = nil
 			}
-			f.write(append(jsonrpc.AppendError(nil, m.ID, jsonrpc.CodeInvalidRequest, over.Error(), nil), '\n'))
+			p.write(append(jsonrpc.AppendError(nil, m.ID, jsonrpc.CodeInvalidRequest, over.Error(), nil), '\n'))
 			continue
 		}
 		if err != nil {
 			return fmt.Errorf("reading from the client: %w", err)
 		}
-		if line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
-			f.forward(line)
+		if line := bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))); len(line) > 0 {
+			p.forward(line)
 		}
 	}
 	return nil
 }
 
 // forward sends a line once. If there is no gateway to take it, it is refused.
-func (f *front) forward(line []byte) {
-	f.sending.Lock()
-	defer f.sending.Unlock()
+func (p *proxy) forward(line []byte) {
+	p.sendMu.Lock()
+	defer p.sendMu.Unlock()
 	cause := control.ErrNone
-	f.mu.Lock()
-	if f.link == nil && asks(line) {
-		f.mu.Unlock()
-		if err := f.join(); err != nil {
+	p.mu.Lock()
+	if p.conn == nil && needsGateway(line) {
+		p.mu.Unlock()
+		if err := p.dial(); err != nil {
 			cause = err
 		}
-		f.mu.Lock()
+		p.mu.Lock()
 	}
-	link, before := f.link, f.ledger.serial
-	line = f.ledger.sent(line)
+	conn, before := p.conn, p.state.serial
+	line = p.state.fromClient(line)
 	var refusals []byte
-	if link == nil {
-		refusals = f.ledger.abandon(unsent(cause), func(r *request) bool { return r.serial <= before })
+	if conn == nil {
+		refusals = p.state.failOpen(notSent(cause), func(r *request) bool { return r.serial <= before })
 	}
-	f.mu.Unlock()
+	p.mu.Unlock()
 
-	f.write(refusals)
-	if link != nil && line != nil {
-		_, _ = link.Write(append(line, '\n')) // if it has gone, its reader finds out
+	p.write(refusals)
+	if conn != nil && line != nil {
+		_, _ = conn.Write(append(line, '\n')) // readGateway sees any failure too.
 	}
 }
 
-// asks reports whether a line needs a gateway.
-func asks(line []byte) bool {
+// needsGateway reports whether a line needs a gateway.
+func needsGateway(line []byte) bool {
 	m, err := jsonrpc.Parse(line, 0)
 	return err != nil || isRequest(m) && m.Method != "ping"
 }
 
-func unsent(cause error) *messages.Error {
+func notSent(cause error) *messages.Error {
 	return &messages.Error{
 		Kind: messages.Unavailable, RetrySafe: true,
 		Cause: "the request was not sent: " + cause.Error(), Next: "Run `hermes-mcp doctor`.",
 	}
 }
 
-// join needs f.sending.
-func (f *front) join() error {
-	link, _, err := f.Join(f.wanted)
+// dial connects to a gateway and replays the session to it. The caller holds sendMu.
+func (p *proxy) dial() error {
+	conn, _, err := p.Dial(p.dialCtx)
 	if err != nil {
-		if f.wanted.Err() == nil {
-			f.Note(err.Error())
+		if p.dialCtx.Err() == nil {
+			p.Warnf("%v", err)
 		}
 		return err
 	}
-	if replay := f.adopt(link); len(replay) > 0 {
-		_, _ = link.Write(replay)
+	if replay := p.startRelay(conn); len(replay) > 0 {
+		_, _ = conn.Write(replay)
 	}
 	return nil
 }
 
-// adopt starts to relay a link, and returns what it must be sent first.
-func (f *front) adopt(link Link) (replay []byte) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
+// startRelay relays what a gateway sends, and returns what it must be sent first.
+func (p *proxy) startRelay(conn Conn) (replay []byte) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	relayed := make(chan struct{})
-	f.link, f.relayed, f.stopped = link, relayed, false
+	p.conn, p.relayed, p.stopped = conn, relayed, false
 	go func() {
 		began := time.Now()
-		keep := context.AfterFunc(f.running, func() { _ = link.Close() })
-		stopped := f.readGateway(link)
-		keep()
-		_ = link.Close()
-		f.lose(stopped, time.Since(began))
+		stopClosing := context.AfterFunc(p.ctx, func() { _ = conn.Close() })
+		stopped := p.readGateway(conn)
+		stopClosing()
+		_ = conn.Close()
+		p.disconnected(stopped, time.Since(began))
 		close(relayed)
-		f.rejoin()
+		p.reconnect()
 	}()
-	return f.ledger.replay()
+	return p.state.replay()
 }
 
-// readGateway relays whole lines, and reports whether the gateway left on purpose.
-func (f *front) readGateway(link Link) (stopped bool) {
-	reader := bufio.NewReaderSize(link, 64<<10)
+// readGateway relays whole lines, and reports whether the gateway was stopped on purpose.
+func (p *proxy) readGateway(conn Conn) (stopped bool) {
+	reader := bufio.NewReaderSize(conn, 64<<10)
 	var long []byte
 	for {
 		if cap(long) > maxReused {
@@ -216,86 +220,82 @@ func (f *front) readGateway(link Link) (stopped bool) {
 		if err != nil || string(line) == control.StoppedNotification {
 			return err == nil
 		}
-		f.mu.Lock()
-		lines := f.ledger.received(line)
-		f.mu.Unlock()
-		f.write(lines)
+		p.mu.Lock()
+		lines := p.state.fromGateway(line)
+		p.mu.Unlock()
+		p.write(lines)
 	}
 }
 
-// lose answers the calls that went down with a gateway.
-func (f *front) lose(stopped bool, lived time.Duration) {
+// disconnected fails the requests that a gateway left unanswered.
+func (p *proxy) disconnected(stopped bool, lived time.Duration) {
 	why := &messages.Error{
 		Kind: messages.OutcomeUnknown, Cause: "the gateway ended before it answered",
 		Next: "Check what it did before you repeat it.",
 	}
-	f.mu.Lock()
-	f.link, f.stopped = nil, stopped
-	if lived >= steady {
-		f.rejoins = 0
+	p.mu.Lock()
+	p.conn, p.stopped = nil, stopped
+	if lived >= stableAfter {
+		p.backoff = newBackoff()
 	}
-	failures := f.ledger.abandon(why, func(r *request) bool {
-		return r.isSetup() && !f.ledger.ended && (r.granted || !stopped)
+	failures := p.state.failOpen(why, func(r *request) bool {
+		return r.isSetup() && !p.state.ended && (r.acked || !stopped)
 	})
-	f.mu.Unlock()
-	f.write(failures)
+	p.mu.Unlock()
+	p.write(failures)
 
 	switch {
-	case f.wanted.Err() != nil:
+	case p.dialCtx.Err() != nil:
 	case stopped:
-		f.Note("the gateway has stopped; the next request starts another")
+		p.Warnf("the gateway has stopped; the next request starts another")
 	default:
-		f.Note("the gateway has gone; joining another")
+		p.Warnf("the gateway has gone; joining another")
 	}
 }
 
-// rejoin replaces a gateway that died, unless a request does so first.
-func (f *front) rejoin() {
+// reconnect dials until a gateway that died is replaced, unless a request does so first.
+func (p *proxy) reconnect() {
 	for cause := errors.New("the gateway keeps ending"); cause != nil; {
-		f.mu.Lock()
-		if f.link != nil || f.stopped {
-			f.mu.Unlock()
+		p.mu.Lock()
+		if p.conn != nil || p.stopped {
+			p.mu.Unlock()
 			return
 		}
-		tries := f.rejoins
-		if f.rejoins++; tries >= maxRejoins {
-			failures := f.ledger.abandon(unsent(cause), func(r *request) bool { return r.granted })
-			f.mu.Unlock()
-			f.write(failures)
+		delay := p.backoff.Next(0)
+		if p.backoff.Failures() > maxReconnects {
+			failures := p.state.failOpen(notSent(cause), func(r *request) bool { return r.acked })
+			p.mu.Unlock()
+			p.write(failures)
 			return
 		}
-		f.mu.Unlock()
+		p.mu.Unlock()
 
-		select {
-		case <-time.After(firstWait * time.Duration(1<<tries/2)):
-		case <-f.wanted.Done():
+		if !wait.Sleep(p.dialCtx, delay) {
 			return
 		}
-		f.sending.Lock()
-		f.mu.Lock()
-		needed := f.link == nil && !f.stopped && f.wanted.Err() == nil
-		f.mu.Unlock()
-		if cause = nil; needed {
-			cause = f.join()
+		p.sendMu.Lock()
+		p.mu.Lock()
+		needed := p.conn == nil && !p.stopped && p.dialCtx.Err() == nil
+		p.mu.Unlock()
+		cause = nil
+		if needed {
+			cause = p.dial()
 		}
-		f.sending.Unlock()
+		p.sendMu.Unlock()
 	}
 }
 
 // drain passes on the end of the client's input, and waits for the last answers.
-func (f *front) drain(limit time.Duration) {
-	f.unwanted()
-	f.sending.Lock()
-	defer f.sending.Unlock()
-	f.mu.Lock()
-	f.ledger.ended = true
-	link, relayed := f.link, f.relayed
-	f.mu.Unlock()
-	if link != nil {
-		_ = link.CloseWrite()
+func (p *proxy) drain(limit time.Duration) {
+	p.stopDialling()
+	p.sendMu.Lock()
+	defer p.sendMu.Unlock()
+	p.mu.Lock()
+	p.state.ended = true
+	conn, relayed := p.conn, p.relayed
+	p.mu.Unlock()
+	if conn != nil {
+		_ = conn.CloseWrite()
 	}
-	select {
-	case <-relayed:
-	case <-time.After(limit):
-	}
+	wait.Closed(relayed, limit)
 }

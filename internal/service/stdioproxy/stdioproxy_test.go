@@ -62,14 +62,14 @@ func (e *end) heard(parts ...string) {
 	}
 }
 
-type pipeLink struct{ net.Conn }
+type pipeConn struct{ net.Conn }
 
-func (l pipeLink) CloseWrite() error { return l.Close() }
+func (c pipeConn) CloseWrite() error { return c.Close() }
 
 type rig struct {
 	client   *end
 	gateways chan *end
-	joins    atomic.Int32
+	dials    atomic.Int32
 	broken   atomic.Bool
 }
 
@@ -82,16 +82,16 @@ func run(t *testing.T, test func(t *testing.T, r *rig, first *end)) {
 	synctest.Test(t, func(t *testing.T) {
 		client, stream := newEnd(t)
 		r := &rig{client: client, gateways: make(chan *end, 100)}
-		join := func(context.Context) (Link, control.Limits, error) {
-			if r.joins.Add(1); r.broken.Load() {
+		dial := func(context.Context) (Conn, control.Limits, error) {
+			if r.dials.Add(1); r.broken.Load() {
 				return nil, control.Limits{}, errors.New("the disk is full")
 			}
-			gateway, link := newEnd(t)
+			gateway, conn := newEnd(t)
 			r.gateways <- gateway
-			return pipeLink{link}, control.Limits{MaxMessageBytes: 1000}, nil
+			return pipeConn{conn}, control.Limits{MaxMessageBytes: 1000}, nil
 		}
 		done := make(chan error)
-		go func() { done <- Run(t.Context(), stream, stream, Options{Join: join, Note: func(string) {}}) }()
+		go func() { done <- Run(t.Context(), stream, stream, Options{Dial: dial, Warnf: t.Logf}) }()
 		test(t, r, <-r.gateways)
 		_ = client.Close()
 		if err := <-done; err != nil && !errors.Is(err, io.ErrClosedPipe) {
@@ -157,8 +157,8 @@ func TestAListenOutlivesAStopAndStartsNothing(t *testing.T) {
 		time.Sleep(time.Hour)
 		r.client.say(`{"id":8,"method":"ping"}`, `{"method":"notifications/roots/list_changed"}`)
 		r.client.heard("acknowledged", `"id":8,"result":{}`)
-		if n := r.joins.Load(); n != 1 {
-			t.Errorf("joined %d times", n)
+		if n := r.dials.Load(); n != 1 {
+			t.Errorf("dialled %d times", n)
 		}
 
 		r.client.say(`{"id":9,"method":"tools/call","params":{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28"}}}`)
@@ -176,8 +176,8 @@ func TestAGatewayThatCannotStartCausesNoStorm(t *testing.T) {
 		r.client.say(hello)
 		_ = g.Close()
 		time.Sleep(24 * time.Hour)
-		if n := r.joins.Load(); n != 1+maxRejoins {
-			t.Errorf("joined %d times", n)
+		if n := r.dials.Load(); n != 1+maxReconnects {
+			t.Errorf("dialled %d times", n)
 		}
 		r.client.say(`{"id":1,"method":"tools/call"}`)
 		r.client.heard("the disk is full", "not sent: the disk is full. Safe to retry")
@@ -198,16 +198,16 @@ func TestLongLines(t *testing.T) {
 	})
 }
 
-func FuzzLedger(f *testing.F) {
+func FuzzClientState(f *testing.F) {
 	for _, seed := range []string{hello, `[{"id":1,"method":"tools/call"},{"id":1,"result":1},3]`, `[]`, `{"id":"\ud800","method":"subscriptions/listen"}`, `[{`} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {
-		l := newLedger([]byte(`"ours"`))
-		if passed := l.sent(line); passed != nil && json.Valid(line) && !json.Valid(passed) {
+		c := newClientState([]byte(`"ours"`))
+		if passed := c.fromClient(line); passed != nil && json.Valid(line) && !json.Valid(passed) {
 			t.Errorf("passed on %q", passed)
 		}
-		for answer := range strings.Lines(string(l.abandon(unsent(io.EOF), func(*request) bool { return false }))) {
+		for answer := range strings.Lines(string(c.failOpen(notSent(io.EOF), func(*request) bool { return false }))) {
 			if !json.Valid([]byte(answer)) {
 				t.Errorf("answered %q", answer)
 			}

@@ -11,8 +11,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// patience bounds each wait, on a machine however loaded.
-const patience = 30 * time.Second
+// stepTimeout bounds each wait. It is long enough for a busy machine.
+const stepTimeout = 30 * time.Second
 
 // A Kind says what a Line tells.
 type Kind string
@@ -44,11 +44,11 @@ func (d *demo) show(line Line) {
 
 // until narrates changes of state, up to one that done accepts.
 func (d *demo) until(ctx context.Context, done func(messages.Event) bool) error {
-	late := time.After(patience)
+	timeout := time.After(stepTimeout)
 	for {
 		select {
-		case <-late:
-			return fmt.Errorf("nothing came of it within %v", patience)
+		case <-timeout:
+			return fmt.Errorf("nothing came of it within %v", stepTimeout)
 		case ev, open := <-d.events:
 			if !open {
 				return errors.Join(errors.New("the events ended early"), ctx.Err())
@@ -56,7 +56,8 @@ func (d *demo) until(ctx context.Context, done func(messages.Event) bool) error 
 			if ev.Kind != messages.StateChanged {
 				continue
 			}
-			if d.narrate(ev); done(ev) {
+			d.narrate(ev)
+			if done(ev) {
 				return nil
 			}
 		}
@@ -92,7 +93,7 @@ func brief(cause string) string {
 
 // call calls a tool, which must end in that kind of error, or with none in a result.
 func (d *demo) call(ctx context.Context, server, tool, args string, want messages.ErrorKind) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+	ctx, cancel := context.WithTimeout(ctx, stepTimeout)
 	defer cancel()
 	d.show(Line{Kind: Call, Server: server, Label: "call", Text: strings.TrimSpace(tool + " " + args)})
 	result, err := d.system.Do(ctx, messages.Request{Server: server, Name: tool, Arguments: json.RawMessage(args)})

@@ -18,14 +18,14 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
-// A desk is one user's home, with the editors that they run.
-type desk struct {
+// A testHome is one user's home directory, in which editors and verbs are run.
+type testHome struct {
 	*served
 	ledger string
 }
 
-func newDesk(t *testing.T, settings string) *desk {
-	d := &desk{served: newServed(t)}
+func newTestHome(t *testing.T, settings string) *testHome {
+	d := &testHome{served: newServed(t)}
 	d.ledger = filepath.Join(d.home, "ledger")
 	d.write("script.json", fmt.Sprintf(`{"ledger": %q, "revisions": ["2025-11-25"]}`, d.ledger))
 	d.write("mcp.toml", recordedEnvironment(os.Getenv("PATH")))
@@ -35,17 +35,17 @@ func newDesk(t *testing.T, settings string) *desk {
 	return d
 }
 
-func (d *desk) write(name, text string) {
+func (d *testHome) write(name, text string) {
 	d.must(os.WriteFile(filepath.Join(d.home, name), []byte(text), 0o600))
 }
 
-func (d *desk) read(name string) string {
+func (d *testHome) read(name string) string {
 	text, err := os.ReadFile(filepath.Join(d.home, name))
 	d.must(err)
 	return string(text)
 }
 
-func (d *desk) command(args ...string) *exec.Cmd {
+func (d *testHome) command(args ...string) *exec.Cmd {
 	ctx, cancel := context.WithTimeout(context.Background(), scriptPatience)
 	d.t.Cleanup(cancel)
 	cmd := exec.CommandContext(ctx, "hermes-mcp", args...)
@@ -53,18 +53,18 @@ func (d *desk) command(args ...string) *exec.Cmd {
 	return cmd
 }
 
-func (d *desk) status() jsontest.Value {
+func (d *testHome) status() jsontest.Value {
 	out, _ := d.command("status", "--json").Output()
 	return jsontest.Parse(out)
 }
 
-func (d *desk) events(event faults.Event) int {
+func (d *testHome) events(event faults.Event) int {
 	ledger, err := faults.ReadLedger(d.ledger)
 	d.must(err)
 	return len(ledger.Of(event))
 }
 
-func (d *desk) equal(what string, got, want any) {
+func (d *testHome) equal(what string, got, want any) {
 	d.t.Helper()
 	if got != want {
 		d.t.Errorf("%s = %v, want %v", what, got, want)
@@ -73,14 +73,14 @@ func (d *desk) equal(what string, got, want any) {
 
 // An editor is the client of one connect.
 type editor struct {
-	*desk
+	*testHome
 	cmd    *exec.Cmd
 	stdin  io.WriteCloser
 	stdout *bufio.Reader
 }
 
-func (d *desk) open(cmd *exec.Cmd) *editor {
-	e := &editor{desk: d, cmd: cmd}
+func (d *testHome) open(cmd *exec.Cmd) *editor {
+	e := &editor{testHome: d, cmd: cmd}
 	stdout, err := cmd.StdoutPipe()
 	d.must(err)
 	e.stdout, cmd.Stderr = bufio.NewReader(stdout), d.t.Output()
@@ -96,7 +96,7 @@ func (d *desk) open(cmd *exec.Cmd) *editor {
 	return e
 }
 
-func (d *desk) connect(dir string, args ...string) *editor {
+func (d *testHome) connect(dir string, args ...string) *editor {
 	cmd := d.command(append([]string{"connect"}, args...)...)
 	cmd.Dir = dir
 	e := d.open(cmd)
