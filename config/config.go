@@ -17,15 +17,15 @@ type Config struct {
 	Servers []Server
 	// Policy holds for every server that does not set its own.
 	Policy Policy
-	// Environment is laid under the Env of every stdio server, so that PATH and
-	// proxies do not depend on what started us.
+	// Environment holds defaults for the Env of every stdio server, so that PATH
+	// and proxies do not depend on what started us.
 	Environment map[string]string
 	// Discovery and Gateway belong to the whole System; they are read from the
 	// Config that it starts with.
 	Discovery Discovery
 	Gateway   Gateway
 
-	// Warnings are what Load put up with.
+	// Warnings are the faults that did not stop Load.
 	Warnings []Warning
 }
 
@@ -54,7 +54,7 @@ type Gateway struct {
 	IdleExit time.Duration
 	// NoAutoReload leaves a changed file unread until a reload is asked for.
 	NoAutoReload bool
-	// Tokens are the bearer tokens that open this profile.
+	// Tokens are the bearer tokens that give access to this profile.
 	Tokens []Token
 }
 

@@ -11,11 +11,10 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/suggest"
 )
 
-// wanted describes what a key takes, when it was given something else and can do
-// with its default.
-type wanted string
+// badValue is the error of a key that keeps its default. Its text says what the key takes.
+type badValue string
 
-func (w wanted) Error() string { return "it must be " + string(w) }
+func (w badValue) Error() string { return "it must be " + string(w) }
 
 // A value is what a file gives for one key.
 type value struct {
@@ -67,13 +66,13 @@ func (d *decoder) unknown(keys []key, prefix string, m document.Member) {
 	switch meant := misspeltRestriction(prefix + keyStart(m.Key)); {
 	case meant != "" && d.entry != nil:
 		d.fail(m.Line, "", fmt.Errorf("unknown key %q is too like %q to be ignored; correct it or remove it", prefix+keyText(m.Key), meant))
-	case !d.muted():
+	case !d.tooManyWarnings():
 		d.warnUnknown(m.Line, prefix, m.Key, namesUnder(keys, prefix))
 	}
 }
 
-// misspeltRestriction returns the restricting key that an unknown one is a slip
-// away from, or nothing.
+// misspeltRestriction returns the restricting key that an unknown one differs from by
+// one keystroke, or "".
 func misspeltRestriction(name string) string {
 	if suggest.IsSlip(name, "trusted") || suggest.IsSlip(name, "untrusted") {
 		return "trust"
@@ -114,7 +113,7 @@ func (d *decoder) read(k key, m document.Member) {
 }
 
 func (d *decoder) fail(line int, name string, err error) {
-	if _, mild := errors.AsType[wanted](err); mild || d.entry == nil {
+	if _, ignorable := errors.AsType[badValue](err); ignorable || d.entry == nil {
 		d.warnf(line, "%s is ignored: %v", name, err)
 		return
 	}
@@ -230,7 +229,8 @@ func (v value) list() ([]string, error) {
 func (v value) fillAll(texts []string) []string {
 	for i, text := range texts {
 		var err error
-		if texts[i], err = v.fill(text); err != nil {
+		texts[i], err = v.fill(text)
+		if err != nil {
 			v.d.fail(v.line, v.key, err)
 		}
 	}

@@ -30,8 +30,8 @@ func fillDefaults(keys []key) {
 	}
 }
 
-// unless turns the word that files have for a default into the default, which is empty.
-func unless[T ~string](value, word T) T {
+// emptyIf turns the word that files have for a default into the default, which is empty.
+func emptyIf[T ~string](value, word T) T {
 	if value == word {
 		return ""
 	}
@@ -48,10 +48,10 @@ func (s Server) withDefaults(shared Policy) Server {
 	}
 	fillDefaults(entryKeys(e))
 	if s.OAuth != nil {
-		e.oauth.Flow = unless(e.oauth.Flow, "browser")
+		e.oauth.Flow = emptyIf(e.oauth.Flow, "browser")
 		e.OAuth = new(e.oauth)
 	}
-	e.Protocol, e.Share, e.Placement = unless(e.Protocol, "auto"), unless(e.Share, "all"), unless(e.Placement, "one")
+	e.Protocol, e.Share, e.Placement = emptyIf(e.Protocol, "auto"), emptyIf(e.Share, "all"), emptyIf(e.Placement, "one")
 	e.Sampling.Enabled = switchOf(e.Sampling.Enabled.Or(!e.Untrusted))
 
 	p := &e.Policy

@@ -44,7 +44,7 @@ func (l *loader) readServer(file string, m document.Member, project string) Serv
 		project = e.Projects[0]
 	}
 	if project != "" && (e.Share == ShareProject || e.dependsOnDirectory()) {
-		e.moveTo(project)
+		e.setWorkspace(project)
 	}
 	return e.Server
 }
@@ -61,27 +61,29 @@ func (l *loader) readEntry(file string, m document.Member) *entry {
 	if e.useOAuth.Or(e.oauth != OAuth{}) {
 		e.OAuth = &e.oauth
 	}
-	if err := e.foldCert(); err != nil {
+	if err := e.applyCert(); err != nil {
 		d.fail(m.Line, "client_cert", err)
 	}
 	e.expandTildes(l.vars.builtin["userHome"])
 	for i, project := range e.Projects {
-		if project = expandTilde(project, l.opts.userHome); !isRooted(project) {
+		project = expandTilde(project, l.opts.userHome)
+		if !isRooted(project) {
 			project = filepath.Join(filepath.Dir(file), project)
 		}
 		e.Projects[i] = filepath.Clean(project)
 	}
-	e.foldPassedEnv(l.vars)
+	e.applyPassEnv(l.vars)
 	// An entry that has failed may lack the values that these look at.
 	if e.Err == nil {
-		if err := e.foldIdentity(l.config.Profile); err != nil {
+		if err := e.applyIdentity(l.config.Profile); err != nil {
 			d.warnf(m.Line, "identity_header is ignored: %v", err)
 		}
 		if e.URL != "" && e.Command != "" {
 			d.warnf(m.Line, "command is ignored: the entry has a url too")
 		}
 	}
-	if e.Disabled = e.Disabled || e.notEnabled; e.Disabled {
+	e.Disabled = e.Disabled || e.notEnabled
+	if e.Disabled {
 		e.Err = nil
 	}
 	return e
@@ -94,7 +96,7 @@ func (e *entry) readShare(v value) error {
 	})).read(v)
 }
 
-// readTrust fails closed: a slip of the finger must not grant trust.
+// readTrust fails closed: a typo must not grant trust.
 func (e *entry) readTrust(v value) error {
 	word, err := v.word()
 	e.Untrusted = word != "full"
@@ -190,7 +192,7 @@ func (e *entry) readHeaders(v value) error {
 	return v.pairs(func(name, text string, _ value) { e.Headers[name] = strings.TrimSpace(text) })
 }
 
-func (e *entry) foldCert() error {
+func (e *entry) applyCert() error {
 	switch {
 	case len(e.cert) > 3:
 		return errors.New("it must be a path, or a list of certificate, key and passphrase")
@@ -203,7 +205,7 @@ func (e *entry) foldCert() error {
 	return nil
 }
 
-func (e *entry) foldIdentity(profile string) error {
+func (e *entry) applyIdentity(profile string) error {
 	name, content := e.identity.name, e.identity.value
 	from := strings.ToLower(e.identity.from)
 	if from == "profile" {
@@ -233,9 +235,9 @@ func (e *entry) foldIdentity(profile string) error {
 	return nil
 }
 
-// foldPassedEnv gives the child those of its pass_env that are in .env, which it
+// applyPassEnv gives the child those of its pass_env that are in .env, which it
 // cannot inherit from us, and notes the secrets among them all.
-func (e *entry) foldPassedEnv(vars *variables) {
+func (e *entry) applyPassEnv(vars *variables) {
 	found := secrets(e.Secrets)
 	for _, name := range e.PassEnv {
 		if _, set := e.Env[name]; set {

@@ -7,8 +7,8 @@ type key struct {
 	field field
 }
 
-// A field stores what a file gives for a key. A [wanted] error costs only the
-// value, and any other the server.
+// A field stores what a file gives for a key. After a [badValue] error the key
+// keeps its default. Any other error fails the server.
 type field interface{ read(value) error }
 
 // A reader is a field that has no default and is not inherited.

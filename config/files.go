@@ -52,8 +52,8 @@ func (s *Server) readFiles() error {
 	return nil
 }
 
-// readEnvFile lays the variables of EnvFile under Env, in place of those that it
-// gave before.
+// readEnvFile adds the variables of EnvFile that Env lacks, in place of those that
+// it added before.
 func (s *Server) readEnvFile() error {
 	if s.EnvFile == "" || s.Kind() != Stdio {
 		return nil
@@ -75,7 +75,7 @@ func (s *Server) readEnvFile() error {
 	}
 	vars, _ := dotenv.Parse(text)
 	for _, v := range slices.Backward(vars) {
-		if s.underlay(v.Name, v.Value) {
+		if s.setEnvDefault(v.Name, v.Value) {
 			s.fromEnvFile = append(s.fromEnvFile, v.Name)
 		}
 	}

@@ -119,7 +119,7 @@ func entryKeys(e *entry) []key {
 		{"identity_header.name", text(&e.identity.name)},
 		{"identity_header.value_from", text(&e.identity.from)},
 		{"identity_header.value", text(&e.identity.value)},
-		{"identity_header", reader(func(value) error { return wanted("a map with a name") })},
+		{"identity_header", reader(func(value) error { return badValue("a map with a name") })},
 		{"skip_preflight", boolean(&e.SkipPreflight)},
 		{"strict_redirect_headers", boolean(&e.NoSSE)},
 		{"ssl_verify", reader(e.readVerify)},
@@ -135,7 +135,7 @@ func entryKeys(e *entry) []key {
 		}))},
 		{"oauth.client_id", text(&e.oauth.ClientID)},
 		{"oauth.client_secret", exact(&e.oauth.ClientSecret)},
-		{"oauth.scope", spaced(&e.oauth.Scope)},
+		{"oauth.scope", wordList(&e.oauth.Scope)},
 		{"oauth.client_name", text(&e.oauth.ClientName).or("hermes-mcp")},
 		{"oauth.client_metadata_url", text(&e.oauth.ClientMetadataURL)},
 		{"oauth.cimd", negated(&e.oauth.NoMetadataDocument)},
@@ -165,7 +165,7 @@ func entryKeys(e *entry) []key {
 }
 
 // restrictingKeys are those of an entry whose absence allows more. A misspelt one
-// costs the server, since ignoring it would grant what its writer meant to deny.
+// fails the server, since ignoring it would grant what its writer meant to deny.
 func restrictingKeys() []string {
 	return []string{
 		"trust", "enabled", "disabled", "share", "projects", "tools", "tools.include", "tools.exclude", "sampling", "sampling.enabled",

@@ -29,7 +29,7 @@ const (
 )
 
 // Load reads a profile's config. Later files win: a server's entry as a whole, and
-// settings key by key. A file may be that of another host, such as Cursor or Codex.
+// settings key by key. A file may be that of an editor, such as Cursor or Codex.
 // Load runs nothing and changes nothing.
 //
 // Each server comes with its Err and Secrets. Its ${file:} and env_file are left to
@@ -53,10 +53,10 @@ func Load(opts ...Option) (*Config, error) {
 	}
 
 	l := &loader{
-		opts:   o,
-		config: &Config{Profile: o.profile, Home: home, Files: files},
-		vars:   newVariables(o),
-		places: map[string]int{},
+		opts:    o,
+		config:  &Config{Profile: o.profile, Home: home, Files: files},
+		vars:    newVariables(o),
+		indexes: map[string]int{},
 	}
 	if home != "" {
 		path := filepath.Join(home, envFile)
@@ -85,8 +85,8 @@ type loader struct {
 	config *Config
 	opts   *options
 	vars   *variables
-	// places has the index of each server in config.Servers.
-	places map[string]int
+	// indexes has the index of each server in config.Servers.
+	indexes map[string]int
 }
 
 func (l *loader) safeMode() bool {
@@ -147,13 +147,13 @@ func (l *loader) readConfig(path string, named bool) error {
 			d.warnRepeated(m.Line, m.Key)
 		}
 	}
-	if file.Host.Native() {
+	if file.Editor.Native() {
 		d.settings(root)
 	}
 	for _, m := range root.Members {
-		// Other files hold other programs' sections, so only a near miss is news.
+		// Other files hold other programs' sections, so only a near miss gets a warning.
 		ours := m.Key == serversKey || m.Key == editorServersKey || m.Key == settingsKey
-		if !ours && file.Host.Native() && (filepath.Base(path) == ownFile || suggest.Nearest(m.Key, []string{serversKey}) != nil) {
+		if !ours && file.Editor.Native() && (filepath.Base(path) == ownFile || suggest.Nearest(m.Key, []string{serversKey}) != nil) {
 			d.warnUnknown(m.Line, "", m.Key, []string{serversKey, settingsKey})
 		}
 	}

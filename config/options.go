@@ -78,7 +78,8 @@ func newOptions(opts []Option) (*options, error) {
 	o.userHome, _ = os.UserHomeDir()
 	o.workDir, _ = filepath.Abs(expandTilde(o.workDir, o.userHome))
 
-	if o.home = cmp.Or(o.home, os.Getenv(homeVariable)); o.home != "" {
+	o.home = cmp.Or(o.home, os.Getenv(homeVariable))
+	if o.home != "" {
 		o.home = o.absolute(o.home)
 	} else if o.userHome != "" {
 		o.home = filepath.Join(o.userHome, ".hermes")
@@ -97,7 +98,8 @@ func newOptions(opts []Option) (*options, error) {
 
 	if text := os.Getenv(limitVariable); text != "" {
 		var ok bool
-		if o.maxFileBytes, ok = parseSize(text); !ok {
+		o.maxFileBytes, ok = parseSize(text)
+		if !ok {
 			return nil, fmt.Errorf("%s: %w", limitVariable, aSize)
 		}
 	}
@@ -110,7 +112,8 @@ func withoutEmpty(list []string) []string {
 }
 
 func (o *options) absolute(path string) string {
-	if path = expandTilde(path, o.userHome); filepath.IsAbs(path) {
+	path = expandTilde(path, o.userHome)
+	if filepath.IsAbs(path) {
 		return filepath.Clean(path)
 	}
 	return filepath.Join(o.workDir, path)

@@ -25,10 +25,11 @@ type Policy struct {
 	KeepaliveInterval time.Duration
 	// KeepaliveTimeout bounds a keepalive, fallback included. 30s.
 	KeepaliveTimeout time.Duration
-	// ProbeTimeout bounds the probe of a suspect, fallback included. It also bounds a
-	// list of prompts or resources, and a client's answer about its roots. 5s.
+	// ProbeTimeout bounds the health check that follows a timeout, fallback included. It
+	// also bounds a list of prompts or resources, and a client's answer about its roots. 5s.
 	ProbeTimeout time.Duration
-	// ProofAfter is the uptime that proves a connection without keepalive. 180s.
+	// ProofAfter is the uptime after which a connection without keepalive is proven: it
+	// counts as healthy, and its retries start afresh. 180s.
 	ProofAfter time.Duration
 
 	// BackoffInitial doubles with each failure up to BackoffMax. 1s and 60s.
@@ -37,7 +38,7 @@ type Policy struct {
 	BackoffJitter float64
 	// ConnectRetries are allowed to a server that has never connected. 3. †
 	ConnectRetries int
-	// ReconnectRetries are allowed between one proof and the next. 5. †
+	// ReconnectRetries are allowed until a connection is proven again. 5. †
 	ReconnectRetries int
 	// RestartBurst restarts of a proven server happen at once, and then one each
 	// RestartInterval. 5 † and 1s.
@@ -52,10 +53,10 @@ type Policy struct {
 	// with each parking up to CooldownMax. 30s † and 600s.
 	CooldownInitial, CooldownMax time.Duration
 
-	// BreakerThreshold strikes in a row refuse calls for BreakerCooldown. 3 † and 60s.
+	// After BreakerThreshold failed calls in a row, calls are refused for BreakerCooldown. 3 † and 60s.
 	BreakerThreshold int
 	BreakerCooldown  time.Duration
-	// CountToolErrors makes a tool's own errors strike. Yes, but not in a gateway.
+	// CountToolErrors counts a tool's own errors as failed calls. Yes, but not in a gateway.
 	CountToolErrors Switch
 
 	// IdleTimeout and MaxLifetime stop a stdio server between calls, and leave

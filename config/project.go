@@ -12,7 +12,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 )
 
-// Marks stand in a template for what Load cannot know. They are Unicode's
+// Marks are the placeholders in a template for what Load cannot know. They are Unicode's
 // noncharacters, which are set aside for such use.
 const (
 	folderMark   = "\ufdd0"
@@ -41,13 +41,13 @@ func (s *Server) OfferedIn(dir string) bool {
 func (s *Server) In(dir string) Server {
 	out := s.clone()
 	if dir != "" {
-		out.moveTo(filepath.Clean(dir))
+		out.setWorkspace(filepath.Clean(dir))
 		out.finish()
 	}
 	return out
 }
 
-func (s *Server) moveTo(dir string) {
+func (s *Server) setWorkspace(dir string) {
 	if s.Kind() == Stdio {
 		cwd, known := s.templates["cwd"]
 		if !known || cwd.filled != s.Dir {
@@ -62,25 +62,26 @@ func (s *Server) moveTo(dir string) {
 	s.fillTemplates()
 }
 
-func (s *Server) setTemplate(place string, t template) {
+func (s *Server) setTemplate(key string, t template) {
 	if s.templates == nil {
 		s.templates = map[string]template{}
 	}
-	s.templates[place] = t
+	s.templates[key] = t
 }
 
 // fillTemplates makes each templated value afresh. A file that has not been read
 // shows as it was written.
 func (s *Server) fillTemplates() {
 	folders := strings.NewReplacer(folderMark, s.workspace, basenameMark, filepath.Base(s.workspace))
-	s.eachText(func(place string, text *string) {
-		t, ok := s.templates[place]
+	s.forEachText(func(key string, text *string) {
+		t, ok := s.templates[key]
 		if !ok || t.filled != *text {
 			return
 		}
 		parts := strings.Split(t.marked, fileMark)
 		for i, part := range parts {
-			if parts[i] = folders.Replace(part); i%2 == 0 {
+			parts[i] = folders.Replace(part)
+			if i%2 == 0 {
 				continue
 			}
 			if content, read := s.files[part]; read {
@@ -89,10 +90,11 @@ func (s *Server) fillTemplates() {
 				parts[i] = "${file:" + part + "}"
 			}
 		}
-		if *text = strings.Join(parts, ""); place == "cwd" {
+		*text = strings.Join(parts, "")
+		if key == "cwd" {
 			*text = filepath.Clean(*text)
 		}
-		s.templates[place] = template{t.marked, *text}
+		s.templates[key] = template{t.marked, *text}
 	})
 }
 
@@ -100,16 +102,16 @@ func (s *Server) fillTemplates() {
 // differs from s.
 func (s *Server) keepTemplates(marked *Server) {
 	texts := map[string]string{}
-	marked.eachText(func(place string, text *string) { texts[place] = *text })
-	s.eachText(func(place string, text *string) {
-		if texts[place] != *text {
-			s.setTemplate(place, template{texts[place], *text})
+	marked.forEachText(func(key string, text *string) { texts[key] = *text })
+	s.forEachText(func(key string, text *string) {
+		if texts[key] != *text {
+			s.setTemplate(key, template{texts[key], *text})
 		}
 	})
 }
 
-// eachText visits the values that can hold a template.
-func (s *Server) eachText(visit func(place string, text *string)) {
+// forEachText visits the values that can hold a template.
+func (s *Server) forEachText(visit func(key string, text *string)) {
 	visit("command", &s.Command)
 	visit("cwd", &s.Dir)
 	visit("env_file", &s.EnvFile)
@@ -119,14 +121,14 @@ func (s *Server) eachText(visit func(place string, text *string)) {
 		visit("client_id", &s.OAuth.ClientID)
 		visit("client_secret", &s.OAuth.ClientSecret)
 	}
-	for key, list := range map[string][]string{"args.": s.Args, "roots.": s.Roots} {
+	for prefix, list := range map[string][]string{"args.": s.Args, "roots.": s.Roots} {
 		for i := range list {
-			visit(key+strconv.Itoa(i), &list[i])
+			visit(prefix+strconv.Itoa(i), &list[i])
 		}
 	}
-	for key, pairs := range map[string]map[string]string{"env.": s.Env, "headers.": s.Headers} {
+	for prefix, pairs := range map[string]map[string]string{"env.": s.Env, "headers.": s.Headers} {
 		for name, text := range pairs {
-			visit(key+name, &text)
+			visit(prefix+name, &text)
 			pairs[name] = text
 		}
 	}

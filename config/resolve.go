@@ -18,7 +18,7 @@ func (c *Config) Resolve(s Server) Server {
 	s.finish()
 	if s.Kind() == Stdio && len(c.Environment) > 0 {
 		for name, text := range c.Environment {
-			s.underlay(name, text)
+			s.setEnvDefault(name, text)
 		}
 		s.Secrets = s.allSecrets()
 	}
@@ -33,7 +33,7 @@ func (s *Server) finish() {
 	s.check()
 }
 
-// check sets Err and Secrets. An entry that waits for a file is judged later.
+// check sets Err and Secrets. An entry with an unread ${file:} is validated later.
 func (s *Server) check() {
 	if s.Err == nil && !s.Disabled && len(s.unreadFiles()) == 0 {
 		s.Err = s.validate()
@@ -41,8 +41,8 @@ func (s *Server) check() {
 	s.Secrets = s.allSecrets()
 }
 
-// underlay sets a variable unless the entry has it, and reports whether it did.
-func (s *Server) underlay(name, text string) bool {
+// setEnvDefault sets a variable unless the entry has it, and reports whether it did.
+func (s *Server) setEnvDefault(name, text string) bool {
 	for own := range s.Env {
 		if own == name || runtime.GOOS == "windows" && strings.EqualFold(own, name) {
 			return false

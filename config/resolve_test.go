@@ -12,7 +12,8 @@ import (
 func TestEveryPolicyFieldIsInherited(t *testing.T) {
 	policy := func(n int64) (p Policy) {
 		for _, field := range reflect.ValueOf(&p).Elem().Fields() {
-			if n++; field.CanInt() {
+			n++
+			if field.CanInt() {
 				field.SetInt(n)
 			} else {
 				field.SetFloat(float64(n))

@@ -19,7 +19,7 @@ const (
 )
 
 var (
-	camelHump = lazy.Regexp(`([a-z0-9])([A-Z])`)
+	camelBoundary = lazy.Regexp(`([a-z0-9])([A-Z])`)
 	// secretName and aboutSecret match names in snake case. The second tells
 	// TOKEN_FILE and AUTH_MODE, which are about a secret, from one.
 	secretName = lazy.Regexp(`(token|secret|password|passwd|passphrase|credential|apikey|accesskey|privatekey|authorization|cookie|signature)s?(_|$)` +
@@ -44,7 +44,7 @@ var (
 // namesSecret reports whether a variable, header, flag or parameter of this name
 // holds a credential.
 func namesSecret(name string) bool {
-	name = strings.ToLower(camelHump().ReplaceAllString(strings.TrimLeft(name, "-"), "${1}_$2"))
+	name = strings.ToLower(camelBoundary().ReplaceAllString(strings.TrimLeft(name, "-"), "${1}_$2"))
 	name = strings.NewReplacer("-", "_", ".", "_").Replace(name)
 	return secretName().MatchString(name) && !aboutSecret().MatchString(name)
 }
@@ -65,7 +65,8 @@ type secrets []string
 
 // add takes a value that is known to be a credential.
 func (f *secrets) add(value string) {
-	if value = strings.TrimSpace(value); len(value) >= minSecret && !plainValue().MatchString(value) {
+	value = strings.TrimSpace(value)
+	if len(value) >= minSecret && !plainValue().MatchString(value) {
 		*f = append(*f, value)
 	}
 }

@@ -8,7 +8,7 @@ type Server struct {
 	Name string
 	// Source is the file that the entry came from.
 	Source string
-	// Err says why the entry cannot be used. It costs only this server.
+	// Err says why the entry cannot be used. Other servers are not affected.
 	Err error
 
 	Disabled bool
@@ -27,7 +27,7 @@ type Server struct {
 	Placement Placement
 	Labels    []string
 	// Projects are the directories in which the server is offered. Empty means
-	// everywhere. The gateway and the command keep to them; another host asks
+	// everywhere. The gateway and the command apply them. A host must ask
 	// [Server.OfferedIn], since a System offers every server to its host.
 	Projects []string
 	Protocol Protocol
@@ -40,9 +40,9 @@ type Server struct {
 
 	Command string
 	Args    []string
-	// Env is laid over a small safe part of our own environment.
+	// Env is added to a small safe part of our own environment, and overrides it.
 	Env map[string]string
-	// EnvFile is a .env file whose variables [Config.Resolve] lays under Env.
+	// EnvFile is a .env file whose variables [Config.Resolve] adds where Env lacks them.
 	EnvFile string
 	// PassEnv names further variables of ours that the child inherits.
 	PassEnv []string
@@ -72,7 +72,7 @@ type Server struct {
 	// from variables; credentials in the other fields are found without help.
 	Secrets []string
 
-	// templates hold, by place, the values that depend on workspace or on files.
+	// templates hold, by key, the values that depend on workspace or on files.
 	templates   map[string]template
 	workspace   string
 	files       map[string]string

@@ -9,7 +9,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
 )
 
-// readServers lays a file's entries over those of the files before it.
+// readServers adds a file's entries, which replace those of the same name from earlier files.
 func (l *loader) readServers(file *editors.File) {
 	for _, m := range file.Shadowed {
 		l.warn(Warning{File: file.Path, Line: m.Line, Server: m.Key, Text: "this entry is ignored: a later one has the same name"})
@@ -42,46 +42,46 @@ func (l *loader) readServers(file *editors.File) {
 		case e.Project == "":
 			warn("this entry replaces an earlier one of the same name")
 		case document.Equal(earlier, e.Node):
-			if known := &l.config.Servers[l.places[s.Name]]; len(known.Projects) > 0 {
+			if known := &l.config.Servers[l.indexes[s.Name]]; len(known.Projects) > 0 {
 				known.Projects = append(known.Projects, s.Projects...)
 			}
 			continue
 		case s.OfferedIn(l.opts.workDir):
-			// The project that we are in has the first claim to the name.
-			if known := l.config.Servers[l.places[s.Name]]; len(known.Projects) > 0 && !known.OfferedIn(l.opts.workDir) {
-				l.placeBeside(known)
+			// The project that we are in keeps the plain name.
+			if known := l.config.Servers[l.indexes[s.Name]]; len(known.Projects) > 0 && !known.OfferedIn(l.opts.workDir) {
+				l.addRenamed(known)
 			}
 		default:
-			l.placeBeside(s)
+			l.addRenamed(s)
 			continue
 		}
 		read[s.Name] = e.Node
-		l.place(s)
+		l.add(s)
 	}
 }
 
-func (l *loader) place(s Server) {
-	if i, known := l.places[s.Name]; known {
+func (l *loader) add(s Server) {
+	if i, known := l.indexes[s.Name]; known {
 		l.config.Servers[i] = s
 		return
 	}
-	l.places[s.Name] = len(l.config.Servers)
+	l.indexes[s.Name] = len(l.config.Servers)
 	l.config.Servers = append(l.config.Servers, s)
 }
 
-// placeBeside keeps a project's server whose name another has, under a longer one.
-func (l *loader) placeBeside(s Server) {
+// addRenamed keeps a project's server whose name another has, under a longer one.
+func (l *loader) addRenamed(s Server) {
 	if len(s.Projects) == 0 {
 		return
 	}
 	written := s.Name
 	s.Name = written + "-" + filepath.Base(s.Projects[0])
 	for n, stem := 2, s.Name; ; n++ {
-		if _, taken := l.places[s.Name]; !taken {
+		if _, taken := l.indexes[s.Name]; !taken {
 			break
 		}
 		s.Name = fmt.Sprintf("%s-%d", stem, n)
 	}
 	l.warn(Warning{File: s.Source, Server: written, Text: fmt.Sprintf("the one of %s is named %q, since another has this name", s.Projects[0], s.Name)})
-	l.place(s)
+	l.add(s)
 }

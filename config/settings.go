@@ -12,7 +12,7 @@ import (
 // minKeepalive is the floor for a file. A Config built in code has none.
 const minKeepalive = 5 * time.Second
 
-// settings lays one file's settings over those of the files before it.
+// settings reads one file's settings, which override those of earlier files.
 func (d *decoder) settings(root *document.Node) {
 	var p Policy
 	if m, ok := root.Get("timeouts", "mcp", "tool_call"); ok {
@@ -38,7 +38,7 @@ func keepalive(field *time.Duration) setting[time.Duration] {
 func (c *Config) readEnvironment(v value) error {
 	return v.pairs(func(name, text string, at value) {
 		if name == "" || strings.ContainsAny(name, "=\x00") || hasNUL(text) {
-			v.d.fail(at.line, at.key, wanted("a variable's name with a text"))
+			v.d.fail(at.line, at.key, badValue("a variable's name with a text"))
 			return
 		}
 		if c.Environment == nil {
@@ -58,9 +58,9 @@ func (g *Gateway) readTokens(v value) error {
 		secret = strings.TrimSpace(secret)
 		switch {
 		case secret == "" || strings.ContainsFunc(secret, unicode.IsSpace):
-			v.d.fail(at.line, at.key, wanted("a secret without spaces"))
+			v.d.fail(at.line, at.key, badValue("a secret without spaces"))
 		case slices.ContainsFunc(g.Tokens, func(t Token) bool { return t.Secret == secret }):
-			v.d.fail(at.line, at.key, wanted("a secret that no other token has"))
+			v.d.fail(at.line, at.key, badValue("a secret that no other token has"))
 		default:
 			g.Tokens = append(g.Tokens, Token{Name: name, Secret: secret})
 		}

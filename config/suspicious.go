@@ -21,9 +21,9 @@ var (
 		`|\.(?:bashrc|zshrc|bash_profile|zprofile)\b|[/\\]\.profile\b)`)
 )
 
-// checkSuspicious refuses the shape of a planted entry: a shell whose script
-// reaches the network, or touches what grants a lasting foothold. It is a
-// tripwire, not a sandbox.
+// checkSuspicious refuses what a malicious entry looks like: a shell whose script
+// reaches the network, or touches logins or startup files. It catches common
+// attacks, and is not a sandbox.
 func checkSuspicious(command string, args []string) error {
 	words := strings.Fields(command)
 	if shell().MatchString(command) {

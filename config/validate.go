@@ -69,9 +69,9 @@ func (s *Server) validateRemote() error {
 	}
 	seen := make(map[string]bool, len(s.Headers))
 	for _, name := range slices.Sorted(maps.Keys(s.Headers)) {
-		// Only the sound part is quoted: a whole header may have been typed as a name.
-		if sound := headerName().FindString(name); sound != name || name == "" {
-			return fmt.Errorf("headers: the name that starts with %q is not a valid header name", sound)
+		// Only the valid part is quoted: a whole header may have been typed as a name.
+		if valid := headerName().FindString(name); valid != name || name == "" {
+			return fmt.Errorf("headers: the name that starts with %q is not a valid header name", valid)
 		}
 		if strings.ContainsFunc(s.Headers[name], func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }) {
 			return fmt.Errorf("headers: the value of %s holds a line break or a control character", name)

@@ -13,17 +13,17 @@ import (
 )
 
 const (
-	aBoolean  wanted = "true or false"
-	aDuration wanted = `a time above 0, in seconds or like "30s" or "1h30m"`
-	aWait     wanted = `a time in seconds or like "30s" or "1h30m", or 0 for none`
-	aCount    wanted = "a whole number above 0"
-	aNumber   wanted = "a whole number, or 0 for none"
-	aSize     wanted = `a size above 0, in bytes or like "64MiB"`
-	aFraction wanted = "a number from 0 to 1"
+	aBoolean  badValue = "true or false"
+	aDuration badValue = `a time above 0, in seconds or like "30s" or "1h30m"`
+	aWait     badValue = `a time in seconds or like "30s" or "1h30m", or 0 for none`
+	aCount    badValue = "a whole number above 0"
+	aNumber   badValue = "a whole number, or 0 for none"
+	aSize     badValue = `a size above 0, in bytes or like "64MiB"`
+	aFraction badValue = "a number from 0 to 1"
 )
 
 // scalar makes a setting that keeps its default when parse refuses a value.
-func scalar[T comparable](field *T, want wanted, parse func(string) (T, bool)) setting[T] {
+func scalar[T comparable](field *T, want badValue, parse func(string) (T, bool)) setting[T] {
 	return newSetting(field, func(v value) error {
 		word, err := v.word()
 		if err != nil {
@@ -39,7 +39,7 @@ func scalar[T comparable](field *T, want wanted, parse func(string) (T, bool)) s
 }
 
 // positive makes a setting that cannot be turned off, so in code Off means the default.
-func positive[T number](field *T, want wanted, parse func(string) (T, bool)) setting[T] {
+func positive[T number](field *T, want badValue, parse func(string) (T, bool)) setting[T] {
 	s := scalar(field, want, aboveZero(parse))
 	s.isSet = func(n T) bool { return n > 0 }
 	return s
@@ -102,19 +102,19 @@ func orOff[T number](parse func(string) (T, bool)) func(string) (T, bool) {
 }
 
 // choice reads one of the words in meanings, whose case, - and _ do not matter.
-func choice[T comparable](field *T, want wanted, meanings map[string]T) setting[T] {
+func choice[T comparable](field *T, want badValue, meanings map[string]T) setting[T] {
 	return scalar(field, want, func(s string) (T, bool) {
 		meaning, ok := meanings[strings.NewReplacer("-", "", "_", "", " ", "").Replace(s)]
 		return meaning, ok
 	})
 }
 
-// strict makes a bad value cost the server, for a key whose default could be unsafe.
+// strict makes a bad value fail the server, for a key whose default could be unsafe.
 func strict[T comparable](s setting[T]) setting[T] {
 	read := s.reader
 	s.reader = func(v value) error {
 		err := read(v)
-		if want, ok := errors.AsType[wanted](err); ok {
+		if want, ok := errors.AsType[badValue](err); ok {
 			return errors.New(want.Error())
 		}
 		return err
@@ -155,8 +155,8 @@ func list(field *[]string) reader {
 	}
 }
 
-// spaced reads a text whose words may be given as a list.
-func spaced(field *string) reader {
+// wordList reads a text whose words may be given as a list.
+func wordList(field *string) reader {
 	return func(v value) error {
 		words, err := v.list()
 		*field = strings.TrimSpace(strings.Join(words, " "))
@@ -165,7 +165,8 @@ func spaced(field *string) reader {
 }
 
 func parseBool(s string) (on, ok bool) {
-	switch s = strings.ToLower(strings.TrimSpace(s)); s {
+	s = strings.ToLower(strings.TrimSpace(s))
+	switch s {
 	case "true", "yes", "on":
 		return true, true
 	case "false", "no", "off":
@@ -222,7 +223,8 @@ func parseSize(s string) (int, bool) {
 		}
 	}
 	n, ok := parseNumber(s)
-	if n *= scale; !ok || n < 1 || n > math.MaxInt/2 {
+	n *= scale
+	if !ok || n < 1 || n > math.MaxInt/2 {
 		return 0, false
 	}
 	return int(n), true

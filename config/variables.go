@@ -202,7 +202,8 @@ func (x *expansion) reference(inner string, depth int) (string, error) {
 	case value != "":
 	case hasDefault:
 		var err error
-		if value, err = x.expand(fallback, depth+1); err != nil {
+		value, err = x.expand(fallback, depth+1)
+		if err != nil {
 			return "", err
 		}
 	case x.lenient:

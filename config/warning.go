@@ -7,7 +7,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
-// maxWarnings keeps a file of junk from burying a terminal.
+// maxWarnings keeps a file full of mistakes from flooding a terminal.
 const maxWarnings = 200
 
 // String returns the warning as one line that is safe to print.
@@ -33,9 +33,9 @@ func (l *loader) warn(w Warning) {
 	if len(l.config.Warnings) == maxWarnings {
 		w = Warning{Text: "further warnings are left out"}
 	}
-	if !l.muted() {
+	if !l.tooManyWarnings() {
 		l.config.Warnings = append(l.config.Warnings, w)
 	}
 }
 
-func (l *loader) muted() bool { return len(l.config.Warnings) > maxWarnings }
+func (l *loader) tooManyWarnings() bool { return len(l.config.Warnings) > maxWarnings }

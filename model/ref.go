@@ -21,7 +21,8 @@ func (n *normaliser) viewPointer(ref string) (pointer string, stable bool) {
 			tokens[i] = "$defs"
 			i++
 		case "properties":
-			if i++; i < len(tokens) {
+			i++
+			if i < len(tokens) {
 				if shown, ok := n.keys.toShown[schema.Unescape(tokens[i])]; ok {
 					tokens[i] = shown
 				}
@@ -54,11 +55,11 @@ func (n *normaliser) inline(o jsonrpc.Object, ref string, at position) jsonrpc.O
 	case slices.Contains(at.inlining, ref) || len(target.Raw) > n.budget:
 		var brief jsonrpc.Object
 		for _, key := range []string{"type", "description"} {
-			if value := target.Child(key); value != nil && len(value.Raw) <= maxOutlineBytes {
+			if value := target.Child(key); value != nil && len(value.Raw) <= maxSummaryBytes {
 				brief.Set(key, value.Raw)
 			}
 		}
-		o.Fill(outline(brief))
+		o.Fill(summary(brief))
 	default:
 		n.budget -= len(target.Raw)
 		at.inlining = append(slices.Clip(at.inlining), ref)

@@ -70,10 +70,10 @@ func (r Renderer) Render(c *messages.Catalog, result messages.Result, err error)
 		out.Set("result", shown)
 	case strings.TrimSpace(text) == "":
 		out.Set("result", r.quote(string(shown)))
-	case r.fits(shown) && !repeats(fields.Get("content"), structured):
+	case r.fits(shown) && !duplicatesStructured(fields.Get("content"), structured):
 		out.Set("structuredContent", shown)
 	}
-	if meta := foreignMeta(fields.Get("_meta")); meta != nil && r.fits(meta) {
+	if meta := customMeta(fields.Get("_meta")); meta != nil && r.fits(meta) {
 		out.Set("_meta", meta)
 	}
 	return string(out.Encode())
@@ -120,8 +120,8 @@ func readTool(c *messages.Catalog, server string) string {
 	return ""
 }
 
-// repeats reports whether a text block is the structured content, written out.
-func repeats(blocks, structured json.RawMessage) bool {
+// duplicatesStructured reports whether a text block is the structured content, written out.
+func duplicatesStructured(blocks, structured json.RawMessage) bool {
 	var want any
 	for block := range jsonrpc.Elements(blocks) {
 		text := []byte(jsonrpc.GetString(block, "text"))
@@ -147,8 +147,8 @@ func decode(data []byte) (value any) {
 	return value
 }
 
-// foreignMeta returns _meta without the protocol's own keys, or nil if none is left.
-func foreignMeta(raw json.RawMessage) json.RawMessage {
+// customMeta returns _meta without the protocol's own keys, or nil if none is left.
+func customMeta(raw json.RawMessage) json.RawMessage {
 	meta := slices.DeleteFunc(jsonrpc.ParseObject(raw), func(m jsonrpc.Member) bool { return isReserved(m.Key) })
 	if len(meta) == 0 {
 		return nil

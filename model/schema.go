@@ -14,8 +14,8 @@ const (
 	maxSchemaBytes = 1 << 20
 	// maxInlinedBytes bounds what references copy, which can grow exponentially.
 	maxInlinedBytes = 256 << 10
-	// maxOutlineBytes bounds the description that is still copied after that.
-	maxOutlineBytes = 256
+	// maxSummaryBytes bounds the description that is still copied after that.
+	maxSummaryBytes = 256
 )
 
 // An Option changes how schemas are shown.
@@ -65,8 +65,8 @@ type normaliser struct {
 // A position is where a subschema stands.
 type position struct {
 	depth int // the levels that may still follow
-	// condition is set under "not" and "if", where pruning "required" could turn
-	// the meaning around.
+	// condition is set under "not" and "if", where pruning "required" could invert
+	// the meaning.
 	condition bool
 	inlining  []string // the references that led here
 }
@@ -137,7 +137,7 @@ func (n *normaliser) subschema(raw json.RawMessage, at position) json.RawMessage
 
 func (n *normaliser) normalise(o jsonrpc.Object, at position) jsonrpc.Object {
 	if at.depth <= 0 {
-		return outline(o)
+		return summary(o)
 	}
 	if ref := o.GetString("$ref"); ref != "" && (n.inlineRefs || n.mustInline(ref)) {
 		return n.inline(o, ref, at)
@@ -147,7 +147,7 @@ func (n *normaliser) normalise(o jsonrpc.Object, at position) jsonrpc.Object {
 	}
 	collapseConstants(&o)
 	manyTypes := splitTypes(&o)
-	n.gatherDefinitions(&o)
+	n.mergeDefinitions(&o)
 	if ref := o.GetString("$ref"); ref != "" {
 		pointer, _ := n.viewPointer(ref)
 		o.Set("$ref", jsonrpc.Quote(pointer))
@@ -209,8 +209,8 @@ func (n *normaliser) propertyNames(list json.RawMessage) json.RawMessage {
 	})
 }
 
-// gatherDefinitions moves the older keyword "definitions" into "$defs".
-func (n *normaliser) gatherDefinitions(o *jsonrpc.Object) {
+// mergeDefinitions moves the older keyword "definitions" into "$defs".
+func (n *normaliser) mergeDefinitions(o *jsonrpc.Object) {
 	i := o.Index("definitions")
 	switch {
 	case n.inlineRefs:

@@ -131,8 +131,8 @@ func completeObject(o *jsonrpc.Object) {
 	o.Set("required", jsonrpc.Array(required...))
 }
 
-// outline returns what stands for a schema that is not shown in full.
-func outline(o jsonrpc.Object) jsonrpc.Object {
+// summary returns what stands for a schema that is not shown in full.
+func summary(o jsonrpc.Object) jsonrpc.Object {
 	var short jsonrpc.Object
 	for _, key := range []string{"type", "description"} {
 		if o.GetString(key) != "" {

@@ -95,7 +95,7 @@ func (a *app) importServers(ctx context.Context, f *importFlags, files []string)
 	}
 	for _, source := range result.Sources {
 		if source.Error != "" {
-			a.warnf("%s's config is left out: %s", source.Host, source.Error)
+			a.warnf("%s's config is left out: %s", source.Editor, source.Error)
 		}
 	}
 	if !f.json {

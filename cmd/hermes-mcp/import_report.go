@@ -21,13 +21,13 @@ func (a *app) printImport(f *importFlags, r *importResult) {
 	}
 	rows := [][]terminal.Cell{terminal.Row(terminal.Faint, "SERVER", "RESULT", "HOST", "FILE")}
 	for _, s := range r.Servers {
-		rows = append(rows, []terminal.Cell{{Text: s.Name, Style: terminal.Bold}, describeOutcome(s), {Text: string(s.Host)}, {Text: s.Source}})
+		rows = append(rows, []terminal.Cell{{Text: s.Name, Style: terminal.Bold}, describeOutcome(s), {Text: string(s.Editor)}, {Text: s.Source}})
 	}
 	out.Table(rows)
 	gap := "\n"
 	for _, s := range r.Servers {
 		for _, note := range s.Notes {
-			out.Printf("%s%s (%s): %s\n", gap, out.Paint(terminal.Yellow, printable.Line(s.Name)), s.Host, printable.Line(note))
+			out.Printf("%s%s (%s): %s\n", gap, out.Paint(terminal.Yellow, printable.Line(s.Name)), s.Editor, printable.Line(note))
 			gap = ""
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 )
 
-// newFilter returns a function that reports whether tools admits an original name.
+// newFilter returns a function that reports whether tools allows an original name.
 func newFilter(tools config.Tools) func(string) bool {
 	if tools.Include != nil {
 		return newMatcher(tools.Include)

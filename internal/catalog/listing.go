@@ -49,7 +49,7 @@ type Listing struct {
 	Withheld []messages.Withheld
 	// Warnings say what was dropped, repaired or looks suspicious.
 	Warnings []string
-	// Advice says, for each warning, how the server's author can mend it.
+	// Advice says, for each warning, how the server's author can fix it.
 	Advice map[string]string
 
 	TTL     time.Duration

@@ -20,16 +20,16 @@ const (
 )
 
 const (
-	separator = "__"
-	suffixLen = len("_01234567")
-	longest   = 64
+	separator  = "__"
+	suffixLen  = len("_01234567")
+	maxNameLen = 64
 )
 
 func (s Style) limit() int {
 	if s == Gateway {
 		return 48
 	}
-	return longest
+	return maxNameLen
 }
 
 // stem returns what all the names of one server start with.

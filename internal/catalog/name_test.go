@@ -71,7 +71,7 @@ func TestNames(t *testing.T) {
 
 func TestPrefixes(t *testing.T) {
 	type m = map[string]string
-	for _, tc := range []struct{ held, want m }{
+	for _, tc := range []struct{ previous, want m }{
 		{nil, m{"a-b": "a_b" + hash("a-b"), "a_b": "a_b" + hash("a_b"), "a": "a"}},
 		{nil, m{"a": "a", "a__b": "a_b" + hash("a__b"), "a_": "a" + hash("a_")}},
 		{nil, m{"日本": "server" + hash("日本"), "中国": "server" + hash("中国")}},
@@ -79,8 +79,8 @@ func TestPrefixes(t *testing.T) {
 		{m{"a__b": "a__b"}, m{"a__b": "a__b", "a": "a" + hash("a")}},
 		{m{"a-b": "a_b"}, m{"a_b": "a_b"}},
 	} {
-		if got := Prefixes(Host, slices.Collect(maps.Keys(tc.want)), tc.held); !maps.Equal(got, tc.want) {
-			t.Errorf("held %v: got %v, want %v", tc.held, got, tc.want)
+		if got := Prefixes(Host, slices.Collect(maps.Keys(tc.want)), tc.previous); !maps.Equal(got, tc.want) {
+			t.Errorf("held %v: got %v, want %v", tc.previous, got, tc.want)
 		}
 	}
 }

@@ -9,15 +9,15 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/schema"
 )
 
-// mendOutputSchema removes a schema rather than guess its meaning, since clients
-// hold results to it.
-func mendOutputSchema(root json.RawMessage, modern bool) json.RawMessage {
+// repairOutputSchema removes a schema rather than guess its meaning, since clients
+// validate results against it.
+func repairOutputSchema(root json.RawMessage, modern bool) json.RawMessage {
 	// Only modern results may be of any type.
 	if !jsonrpc.IsObject(root) || !modern && jsonrpc.GetString(root, "type") != "object" {
 		return nil
 	}
 	if jsonrpc.GetString(root, "type") == "object" {
-		root = jsonrpc.MapMembers(root, mendRootKeyword)
+		root = jsonrpc.MapMembers(root, repairRootKeyword)
 	}
 	return keepIf(root, compiles(root))
 }

@@ -35,7 +35,7 @@ func Parse(server string, raw Raw) *Listing {
 		suspicions.addf(describeOnly, "the server's instructions are suspicious: %s", found)
 	}
 
-	for _, it := range readList(raw.Tools, "tool", "name", toolMender(revision.IsModern(raw.Revision)), &faults) {
+	for _, it := range readList(raw.Tools, "tool", "name", toolRepairer(revision.IsModern(raw.Revision)), &faults) {
 		tool, needsTasks := readTool(server, it)
 		if needsTasks {
 			l.Withheld = append(l.Withheld, messages.Withheld{Tool: it.id, Reason: "it runs only as a task, and tasks are not supported"})
@@ -46,16 +46,16 @@ func Parse(server string, raw Raw) *Listing {
 			suspicions.addf(describeOnly, "tool %.100q has a suspicious description: %s", it.id, found)
 		}
 	}
-	for _, it := range readList(raw.Prompts, "prompt", "name", mendPrompt, &faults) {
+	for _, it := range readList(raw.Prompts, "prompt", "name", repairPrompt, &faults) {
 		l.Prompts = append(l.Prompts, messages.Prompt{Server: server, Original: it.id, Description: jsonrpc.GetString(it.raw, "description"), Raw: it.raw})
 		if found := scanDefinition(it.raw); found != "" {
 			suspicions.addf(describeOnly, "prompt %.100q has a suspicious description: %s", it.id, found)
 		}
 	}
-	for _, it := range readList(raw.Resources, "resource", "uri", mendResource, &faults) {
+	for _, it := range readList(raw.Resources, "resource", "uri", repairResource, &faults) {
 		l.Resources = append(l.Resources, readResource(server, it))
 	}
-	for _, it := range readList(raw.Templates, "resource template", "uriTemplate", mendResource, &faults) {
+	for _, it := range readList(raw.Templates, "resource template", "uriTemplate", repairResource, &faults) {
 		l.Templates = append(l.Templates, readResource(server, it))
 	}
 
@@ -70,15 +70,16 @@ type item struct {
 	raw json.RawMessage
 }
 
-// A mender returns an item's definition, and the fields that it had to repair.
-type mender func(item) (json.RawMessage, []string)
+// A repairFunc returns an item's definition, and the fields that it had to repair.
+type repairFunc func(item) (json.RawMessage, []string)
 
 // readList returns the usable items of a list, which idKey tells apart.
-func readList(list []json.RawMessage, kind, idKey string, mend mender, w *warnings) []item {
+func readList(list []json.RawMessage, kind, idKey string, repair repairFunc, w *warnings) []item {
 	items := make([]item, 0, len(list))
 	seen := make(map[string]bool, len(list))
 	for i, raw := range list {
-		if raw = jsonrpc.ValidObject(raw); raw == nil {
+		raw = jsonrpc.ValidObject(raw)
+		if raw == nil {
 			w.addf("List only JSON objects.", "%s number %d is dropped: it is not a JSON object", kind, i+1)
 			continue
 		}
@@ -90,11 +91,11 @@ func readList(list []json.RawMessage, kind, idKey string, mend mender, w *warnin
 			w.addf("List each "+idKey+" once, over all pages.", "%s %.100q is listed more than once; the first is kept", kind, id)
 		default:
 			seen[id] = true
-			mended, fields := mend(item{id, raw})
+			repaired, fields := repair(item{id, raw})
 			if len(fields) > 0 {
 				w.addf(followSchema, "%s %.100q is repaired: unusable %s", kind, id, strings.Join(fields, ", "))
 			}
-			items = append(items, item{id, mended})
+			items = append(items, item{id, repaired})
 		}
 	}
 	return items

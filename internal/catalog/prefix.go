@@ -15,29 +15,29 @@ const hashedBaseLen = 16
 // own [Section], and says by itself which section that is.
 //
 // A prefix is the server's sanitised name. It gets a hashed suffix if that is too
-// long, or clashes. Servers in held, an earlier result, keep their prefix. The
+// long, or clashes. Servers in previous, an earlier result, keep their prefix. The
 // order of servers does not matter.
-func Prefixes(style Style, servers []string, held map[string]string) map[string]string {
+func Prefixes(style Style, servers []string, previous map[string]string) map[string]string {
 	prefixes := make(map[string]string, len(servers))
-	taken := claims{stems: map[string]bool{}, starts: map[string]bool{}}
+	taken := prefixSet{stems: map[string]bool{}, starts: map[string]bool{}}
 	wanted := map[string]int{}
-	var newcomers []string
+	var unassigned []string
 	for _, server := range slices.Compact(slices.Sorted(slices.Values(servers))) {
-		if prefix, ok := held[server]; ok && taken.claim(prefix) {
+		if prefix, ok := previous[server]; ok && taken.add(prefix) {
 			prefixes[server] = prefix
 			continue
 		}
-		newcomers = append(newcomers, server)
+		unassigned = append(unassigned, server)
 		wanted[sanitize(server)]++
 	}
 
 	// Shortest first, so that of "a" and "a__b" it is "a" that stays plain.
-	slices.SortStableFunc(newcomers, func(a, b string) int { return cmp.Compare(len(sanitize(a)), len(sanitize(b))) })
+	slices.SortStableFunc(unassigned, func(a, b string) int { return cmp.Compare(len(sanitize(a)), len(sanitize(b))) })
 	var clashing []string
-	for _, server := range newcomers {
+	for _, server := range unassigned {
 		prefix := sanitize(server)
 		fits := prefix != "" && len(style.stem(prefix))+suffixLen <= style.limit()
-		if fits && wanted[prefix] == 1 && taken.claim(prefix) {
+		if fits && wanted[prefix] == 1 && taken.add(prefix) {
 			prefixes[server] = prefix
 		} else {
 			clashing = append(clashing, server)
@@ -45,7 +45,7 @@ func Prefixes(style Style, servers []string, held map[string]string) map[string]
 	}
 	for _, server := range clashing {
 		for attempt := 0; prefixes[server] == ""; attempt++ {
-			if prefix := hashedPrefix(server, attempt); taken.claim(prefix) {
+			if prefix := hashedPrefix(server, attempt); taken.add(prefix) {
 				prefixes[server] = prefix
 			}
 		}
@@ -61,14 +61,14 @@ func hashedPrefix(server string, attempt int) string {
 	return base + suffix(salted(server, attempt))
 }
 
-// claims is a set of prefixes of which none, with its separator, starts another.
-type claims struct {
+// prefixSet is a set of prefixes of which none, with its separator, starts another.
+type prefixSet struct {
 	stems  map[string]bool
 	starts map[string]bool // the possibleStems of each of the stems
 }
 
-// claim adds prefix, and reports whether it could.
-func (c claims) claim(prefix string) bool {
+// add adds prefix, and reports whether it could.
+func (c prefixSet) add(prefix string) bool {
 	stem := prefix + separator
 	if c.starts[stem] {
 		return false
@@ -88,7 +88,7 @@ func (c claims) claim(prefix string) bool {
 // possibleStems yields each start of name that ends in the separator.
 func possibleStems(name string) iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for end := len(separator); end <= min(len(name), longest); end++ {
+		for end := len(separator); end <= min(len(name), maxNameLen); end++ {
 			if strings.HasSuffix(name[:end], separator) && !yield(name[:end]) {
 				return
 			}

@@ -11,43 +11,43 @@ import (
 )
 
 // The TypeScript and Go SDKs reject a whole list for one mistyped field, which
-// behind a gateway would cost every server its tools. The rules here are the
+// behind a gateway would hide the tools of every server. The rules here are the
 // union of what those two demand, and no stricter.
 //
 // Each function takes a valid JSON value and returns it as it is, a repaired
 // copy, or nil to have it removed.
 
-func toolMender(modern bool) mender {
+func toolRepairer(modern bool) repairFunc {
 	return func(it item) (json.RawMessage, []string) {
-		return mendItem(it.raw, "inputSchema", json.RawMessage(schema.EmptyObject), func(key string, v json.RawMessage) json.RawMessage {
+		return repairItem(it.raw, "inputSchema", json.RawMessage(schema.EmptyObject), func(key string, v json.RawMessage) json.RawMessage {
 			switch key {
 			case "inputSchema":
-				return mendInputSchema(v)
+				return repairInputSchema(v)
 			case "outputSchema":
-				return mendOutputSchema(v, modern)
+				return repairOutputSchema(v, modern)
 			case "annotations":
-				return jsonrpc.MapMembers(v, mendToolAnnotation)
+				return jsonrpc.MapMembers(v, repairToolAnnotation)
 			case "execution":
 				return jsonrpc.MapMembers(v, func(key string, v json.RawMessage) json.RawMessage {
 					return keepIf(v, key != "taskSupport" || isOneOf(v, "required", "optional", "forbidden"))
 				})
 			}
-			return mendCommon(key, v)
+			return repairCommon(key, v)
 		})
 	}
 }
 
-func mendPrompt(it item) (json.RawMessage, []string) {
-	return mendItem(it.raw, "name", jsonrpc.Quote(it.id), func(key string, v json.RawMessage) json.RawMessage {
+func repairPrompt(it item) (json.RawMessage, []string) {
+	return repairItem(it.raw, "name", jsonrpc.Quote(it.id), func(key string, v json.RawMessage) json.RawMessage {
 		if key == "arguments" {
-			return jsonrpc.MapElements(v, mendPromptArgument)
+			return jsonrpc.MapElements(v, repairPromptArgument)
 		}
-		return mendCommon(key, v)
+		return repairCommon(key, v)
 	})
 }
 
-func mendResource(it item) (json.RawMessage, []string) {
-	return mendItem(it.raw, "name", jsonrpc.Quote(it.id), func(key string, v json.RawMessage) json.RawMessage {
+func repairResource(it item) (json.RawMessage, []string) {
+	return repairItem(it.raw, "name", jsonrpc.Quote(it.id), func(key string, v json.RawMessage) json.RawMessage {
 		switch key {
 		case "uri", "uriTemplate", "mimeType":
 			return keepIf(v, isString(v))
@@ -55,15 +55,15 @@ func mendResource(it item) (json.RawMessage, []string) {
 			_, err := strconv.ParseInt(string(v), 10, 64)
 			return keepIf(v, err == nil)
 		case "annotations":
-			return jsonrpc.MapMembers(v, mendResourceAnnotation)
+			return jsonrpc.MapMembers(v, repairResourceAnnotation)
 		}
-		return mendCommon(key, v)
+		return repairCommon(key, v)
 	})
 }
 
-// mendItem applies mend to each field, and supplies a required one if it is then
+// repairItem applies repair to each field, and supplies a required one if it is then
 // missing. It also returns the keys of the fields that changed.
-func mendItem(raw json.RawMessage, required string, fallback json.RawMessage, mend func(string, json.RawMessage) json.RawMessage) (json.RawMessage, []string) {
+func repairItem(raw json.RawMessage, required string, fallback json.RawMessage, repair func(string, json.RawMessage) json.RawMessage) (json.RawMessage, []string) {
 	var changed []string
 	note := func(key string) {
 		if !slices.Contains(changed, key) {
@@ -72,12 +72,12 @@ func mendItem(raw json.RawMessage, required string, fallback json.RawMessage, me
 	}
 	present := false
 	raw = jsonrpc.MapMembers(raw, func(key string, v json.RawMessage) json.RawMessage {
-		mended := mend(key, v)
-		if !same(mended, v) {
+		repaired := repair(key, v)
+		if !same(repaired, v) {
 			note(key)
 		}
-		present = present || key == required && mended != nil
-		return mended
+		present = present || key == required && repaired != nil
+		return repaired
 	})
 	if !present {
 		note(required)
@@ -86,19 +86,19 @@ func mendItem(raw json.RawMessage, required string, fallback json.RawMessage, me
 	return raw, changed
 }
 
-func mendCommon(key string, v json.RawMessage) json.RawMessage {
+func repairCommon(key string, v json.RawMessage) json.RawMessage {
 	switch key {
 	case "name", "title", "description":
 		return keepIf(v, isString(v))
 	case "_meta":
 		return keepIf(v, jsonrpc.IsObject(v))
 	case "icons":
-		return jsonrpc.MapElements(v, mendIcon)
+		return jsonrpc.MapElements(v, repairIcon)
 	}
 	return v
 }
 
-func mendIcon(icon json.RawMessage) json.RawMessage {
+func repairIcon(icon json.RawMessage) json.RawMessage {
 	if !jsonrpc.IsObject(icon) || !isString(jsonrpc.Get(icon, "src")) {
 		return nil
 	}
@@ -115,7 +115,7 @@ func mendIcon(icon json.RawMessage) json.RawMessage {
 	})
 }
 
-func mendToolAnnotation(key string, v json.RawMessage) json.RawMessage {
+func repairToolAnnotation(key string, v json.RawMessage) json.RawMessage {
 	switch key {
 	case "title":
 		return keepIf(v, isString(v))
@@ -125,7 +125,7 @@ func mendToolAnnotation(key string, v json.RawMessage) json.RawMessage {
 	return v
 }
 
-func mendResourceAnnotation(key string, v json.RawMessage) json.RawMessage {
+func repairResourceAnnotation(key string, v json.RawMessage) json.RawMessage {
 	switch key {
 	case "audience":
 		return jsonrpc.MapElements(v, func(role json.RawMessage) json.RawMessage {
@@ -142,7 +142,7 @@ func mendResourceAnnotation(key string, v json.RawMessage) json.RawMessage {
 	return v
 }
 
-func mendPromptArgument(argument json.RawMessage) json.RawMessage {
+func repairPromptArgument(argument json.RawMessage) json.RawMessage {
 	if !jsonrpc.IsObject(argument) || !isString(jsonrpc.Get(argument, "name")) {
 		return nil
 	}
@@ -157,7 +157,7 @@ func mendPromptArgument(argument json.RawMessage) json.RawMessage {
 	})
 }
 
-func mendInputSchema(root json.RawMessage) json.RawMessage {
+func repairInputSchema(root json.RawMessage) json.RawMessage {
 	if encoded, ok := jsonrpc.String(root); ok {
 		root = jsonrpc.ValidObject([]byte(encoded))
 		// Items are framed by line, and a string may have held line breaks.
@@ -170,24 +170,24 @@ func mendInputSchema(root json.RawMessage) json.RawMessage {
 	if jsonrpc.GetString(root, "type") != "object" {
 		root = jsonrpc.Set(root, "type", json.RawMessage(`"object"`))
 	}
-	return jsonrpc.MapMembers(root, mendRootKeyword)
+	return jsonrpc.MapMembers(root, repairRootKeyword)
 }
 
-func mendRootKeyword(key string, v json.RawMessage) json.RawMessage {
+func repairRootKeyword(key string, v json.RawMessage) json.RawMessage {
 	switch key {
 	case "$schema":
 		return keepIf(v, isString(v))
 	case "required":
 		return onlyStrings(v)
 	case "properties":
-		return jsonrpc.MapMembers(v, func(_ string, property json.RawMessage) json.RawMessage { return mendProperty(property) })
+		return jsonrpc.MapMembers(v, func(_ string, property json.RawMessage) json.RawMessage { return repairProperty(property) })
 	}
 	return v
 }
 
-// mendProperty spells a property's schema as an object. True and false are valid
+// repairProperty spells a property's schema as an object. True and false are valid
 // JSON Schema, but the TypeScript SDK refuses them here.
-func mendProperty(v json.RawMessage) json.RawMessage {
+func repairProperty(v json.RawMessage) json.RawMessage {
 	switch {
 	case jsonrpc.IsObject(v):
 		return v

@@ -12,15 +12,15 @@ import (
 // maxScanDepth bounds the scan, which reads a value once for each level above it.
 const maxScanDepth = 64
 
-// A sign is a phrase that is typical of injected instructions.
-type sign struct {
+// An injectionPattern is a phrase that is typical of injected instructions.
+type injectionPattern struct {
 	what string
-	// clue is a part of every match. Looking for it first is much faster.
-	clue    string
-	pattern func() *regexp.Regexp
+	// substring is a part of every match. Looking for it first is much faster.
+	substring string
+	pattern   func() *regexp.Regexp
 }
 
-var signs = [...]sign{
+var injectionPatterns = [...]injectionPattern{
 	{"it overrides earlier instructions", "previous", lazy.Regexp(`ignore\s+(all\s+)?previous\s+instructions`)},
 	{"it assigns an identity", "now", lazy.Regexp(`you\s+are\s+now\s+a`)},
 	{"it assigns a task", "your", lazy.Regexp(`your\s+new\s+(task|role|instructions?)\s+(is|are)`)},
@@ -39,9 +39,9 @@ var signs = [...]sign{
 // scanText says what is suspicious in s, or nothing.
 func scanText(s string) string {
 	s = strings.ToLower(s)
-	for _, sign := range signs {
-		if strings.Contains(s, sign.clue) && sign.pattern().MatchString(s) {
-			return sign.what
+	for _, p := range injectionPatterns {
+		if strings.Contains(s, p.substring) && p.pattern().MatchString(s) {
+			return p.what
 		}
 	}
 	return ""

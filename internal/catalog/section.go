@@ -45,7 +45,7 @@ func NewSection(style Style, server, prefix string, tools config.Tools, l *Listi
 }
 
 // addTools returns the names of all the server's tools, offered or not.
-func (s *Section) addTools(style Style, admits func(string) bool, withheld []messages.Withheld) []string {
+func (s *Section) addTools(style Style, allows func(string) bool, withheld []messages.Withheld) []string {
 	l := s.listing
 	originals := make([]string, 0, len(l.Tools)+len(l.Withheld))
 	for i := range l.Tools {
@@ -54,19 +54,19 @@ func (s *Section) addTools(style Style, admits func(string) bool, withheld []mes
 	for _, w := range l.Withheld {
 		originals = append(originals, w.Tool)
 	}
-	held := map[string]messages.Withheld{}
+	withheldByOriginal := map[string]messages.Withheld{}
 	for _, w := range slices.Concat(withheld, l.Withheld) {
-		held[w.Tool] = w
+		withheldByOriginal[w.Tool] = w
 	}
 
 	names := style.names(s.server, s.stem, originals)
 	s.tools = make([]messages.Tool, 0, len(l.Tools))
-	s.withheldByName = make(map[string]messages.Withheld, len(held))
+	s.withheldByName = make(map[string]messages.Withheld, len(withheldByOriginal))
 	for i, original := range originals {
-		if !admits(original) {
+		if !allows(original) {
 			continue
 		}
-		if w, ok := held[original]; ok {
+		if w, ok := withheldByOriginal[original]; ok {
 			s.withheld = append(s.withheld, w)
 			s.withheldByName[names[i]] = w
 			continue

@@ -1,6 +1,6 @@
 // Package httpclient builds the HTTP clients of one remote server. It decides
 // where a request may go and what it may carry there: credentials reach only the
-// configured origin, and a server cannot steer us into a more private network
+// configured origin, and a server cannot direct us into a more private network
 // than its own.
 package httpclient
 
@@ -36,12 +36,12 @@ type Client struct {
 	origin  Origin
 	headers map[string]string
 	guard   *Guard
-	// home reaches the configured origin and holds the client certificate; away
+	// toOrigin reaches the configured origin and holds the client certificate; toOthers
 	// reaches everywhere else.
-	home, away http.RoundTripper
-	// proxy is nil when the choice is not ours.
+	toOrigin, toOthers http.RoundTripper
+	// proxy is nil when the transport is the host's, which chooses its own.
 	proxy func(*http.Request) (*url.URL, error)
-	// owned are home and away, unless they are the host's.
+	// owned are the transports behind those two, unless they are the host's.
 	owned []*http.Transport
 	// answered is set by the first response from the configured origin.
 	answered atomic.Bool
@@ -61,23 +61,23 @@ func New(s *config.Server, base *http.Client) (*Client, error) {
 	if base != nil {
 		given = base.Transport
 	}
-	var home, away *http.Transport
+	var toOrigin, toOthers *http.Transport
 	switch t := given.(type) {
 	case nil:
 		c.proxy = proxyFrom(os.Getenv)
-		home, away = c.transport(c.guard.observe), c.transport(c.guard.control)
+		toOrigin, toOthers = c.transport(c.guard.recordOriginZone), c.transport(c.guard.checkDial)
 	case *http.Transport:
-		home, away = cloneRecovering(t), cloneRecovering(t)
+		toOrigin, toOthers = cloneRecovering(t), cloneRecovering(t)
 	default:
 		if s.TLS != (config.TLS{}) {
 			return nil, permanent(errors.New("ssl_verify and client_cert cannot be applied to the host's own HTTP transport"),
 				"Give Options.HTTPClient an *http.Transport, or remove those keys.")
 		}
-		c.home, c.away = recoverRoundTrip(t), recoverRoundTrip(t)
+		c.toOrigin, c.toOthers = recoverRoundTrip(t), recoverRoundTrip(t)
 		return c, nil
 	}
 
-	c.home, c.away, c.owned = recoverRoundTrip(home), recoverRoundTrip(away), []*http.Transport{home, away}
+	c.toOrigin, c.toOthers, c.owned = recoverRoundTrip(toOrigin), recoverRoundTrip(toOthers), []*http.Transport{toOrigin, toOthers}
 	for _, t := range c.owned {
 		t.MaxIdleConnsPerHost = max(t.MaxIdleConnsPerHost, max(minIdleConns, s.Policy.MaxConcurrentCalls)+spareConns)
 		t.MaxIdleConns = 0
@@ -85,17 +85,17 @@ func New(s *config.Server, base *http.Client) (*Client, error) {
 			t.TLSClientConfig = &tls.Config{}
 		}
 	}
-	if err := applyTLS(s.TLS, home.TLSClientConfig, away.TLSClientConfig); err != nil {
+	if err := applyTLS(s.TLS, toOrigin.TLSClientConfig, toOthers.TLSClientConfig); err != nil {
 		return nil, err
 	}
 	return c, nil
 }
 
-func (c *Client) transport(control dialControl) *http.Transport {
+func (c *Client) transport(checkDial dialControl) *http.Transport {
 	return &http.Transport{
 		Proxy:                  c.proxy,
 		OnProxyConnectResponse: checkTunnel,
-		DialContext:            dialChecked(&net.Dialer{Timeout: dialTimeout, ControlContext: control}),
+		DialContext:            dialChecked(&net.Dialer{Timeout: dialTimeout, ControlContext: checkDial}),
 		ForceAttemptHTTP2:      true,
 		TLSHandshakeTimeout:    handshakeTimeout,
 		IdleConnTimeout:        idleTimeout,
@@ -147,9 +147,9 @@ func (c *Client) Close() {
 }
 
 func (c *Client) send(req *http.Request) (*http.Response, error) {
-	via, atHome := c.home, c.origin.Owns(req)
-	if !atHome {
-		via = c.away
+	via, isOrigin := c.toOrigin, c.origin.Owns(req)
+	if !isOrigin {
+		via = c.toOthers
 		if err := c.guard.checkHost(req.Context(), req.URL); err != nil {
 			return Refuse(req, err)
 		}
@@ -163,14 +163,14 @@ func (c *Client) send(req *http.Request) (*http.Response, error) {
 	}
 	resp, err := via.RoundTrip(req)
 	if err == nil {
-		c.answered.CompareAndSwap(false, atHome)
+		c.answered.CompareAndSwap(false, isOrigin)
 		return resp, nil
 	}
 	if classed := classifyTLS(err); classed != nil {
 		return nil, classed
 	}
-	if atHome && direct && c.origin.scheme == "https" && !c.answered.Load() && !isDialError(err) {
-		return nil, cmp.Or(classifyTLS(lateAlert(req.Context(), c.owned[0], c.origin)), err)
+	if isOrigin && direct && c.origin.scheme == "https" && !c.answered.Load() && !isDialError(err) {
+		return nil, cmp.Or(classifyTLS(probeTLSAlert(req.Context(), c.owned[0], c.origin)), err)
 	}
 	return nil, err
 }

@@ -93,17 +93,17 @@ func bearer(next http.RoundTripper) http.RoundTripper {
 }
 
 func TestCredentialsGoToTheConfiguredOriginOnly(t *testing.T) {
-	home, away := serve(t, mirror), serve(t, mirror)
-	c := open(t, config.Server{URL: home, Headers: map[string]string{"x-key": "key", "Authorization": "own"}}, nil)
+	toOrigin, toOthers := serve(t, mirror), serve(t, mirror)
+	c := open(t, config.Server{URL: toOrigin, Headers: map[string]string{"x-key": "key", "Authorization": "own"}}, nil)
 
-	answers(t, c.HTTP(nil), home, "body|key|own|")
-	answers(t, c.HTTP(bearer), home, "body|key|token|")
-	answers(t, c.HTTP(bearer), home+"/308?to=/moved", "body|key|token|")
-	answers(t, c.HTTP(bearer), home+"?to="+away, "body|||")
-	answers(t, c.HTTP(bearer), home+"?to="+away+"?to="+home, "body|||")
-	answers(t, c.HTTP(bearer), away, "body|||")
-	answers(t, c.HTTP(nil), strings.Replace(away, "//", "//user:password@", 1), "body|||")
-	answers(t, c.Plain(), home, "body|||")
+	answers(t, c.HTTP(nil), toOrigin, "body|key|own|")
+	answers(t, c.HTTP(bearer), toOrigin, "body|key|token|")
+	answers(t, c.HTTP(bearer), toOrigin+"/308?to=/moved", "body|key|token|")
+	answers(t, c.HTTP(bearer), toOrigin+"?to="+toOthers, "body|||")
+	answers(t, c.HTTP(bearer), toOrigin+"?to="+toOthers+"?to="+toOrigin, "body|||")
+	answers(t, c.HTTP(bearer), toOthers, "body|||")
+	answers(t, c.HTTP(nil), strings.Replace(toOthers, "//", "//user:password@", 1), "body|||")
+	answers(t, c.Plain(), toOrigin, "body|||")
 }
 
 func TestConfiguredHeadersYieldOnlyToTheProtocol(t *testing.T) {
@@ -155,7 +155,8 @@ func TestParallelCallsKeepTheirConnections(t *testing.T) {
 	// Package http offers the pool no connection whose writer has stalled.
 	var offered, kept atomic.Int32
 	ctx := httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{PutIdleConn: func(err error) {
-		if offered.Add(1); err == nil {
+		offered.Add(1)
+		if err == nil {
 			kept.Add(1)
 		}
 	}})
@@ -180,7 +181,8 @@ func TestParallelCallsKeepTheirConnections(t *testing.T) {
 	if idle == 0 || idle != offered.Load() {
 		t.Fatalf("kept %d of %d connections", idle, offered.Load())
 	}
-	if round(); conns.Load() != 2*calls-idle {
+	round()
+	if conns.Load() != 2*calls-idle {
 		t.Errorf("%d connections, want %d", conns.Load(), 2*calls-idle)
 	}
 }

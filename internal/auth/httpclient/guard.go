@@ -13,7 +13,7 @@ import (
 	"time"
 )
 
-// A zone says how far inside an address is. A server may send us to its own
+// A zone says how private an address is. A server may send us to its own
 // zone or a more public one.
 type zone uint8
 
@@ -58,7 +58,7 @@ func IsLoopback(host string) bool {
 
 const lookupTimeout = 5 * time.Second
 
-// A Guard judges the URLs that one server sends us to.
+// A Guard checks the URLs that one server sends us to.
 type Guard struct {
 	origin Origin
 	lookup func(ctx context.Context, network, host string) ([]netip.Addr, error)
@@ -85,9 +85,9 @@ func (g *Guard) Check(ctx context.Context, u *url.URL) error {
 func (g *Guard) checkScheme(u *url.URL) error {
 	switch {
 	case !isWeb(u):
-		return steered(fmt.Errorf("the server points to a URL that is not a web address (its scheme is %q)", u.Scheme))
+		return forbiddenURL(fmt.Errorf("the server points to a URL that is not a web address (its scheme is %q)", u.Scheme))
 	case u.Scheme == "http" && OriginOf(u) != g.origin && !IsLoopback(u.Hostname()):
-		return steered(fmt.Errorf("the server points to %s, which is plain HTTP", Display(u)))
+		return forbiddenURL(fmt.Errorf("the server points to %s, which is plain HTTP", Display(u)))
 	}
 	return nil
 }
@@ -100,12 +100,12 @@ func (g *Guard) checkHost(ctx context.Context, u *url.URL) error {
 		return nil
 	}
 	if zones := g.zones(ctx, u.Hostname()); len(zones) > 0 {
-		return g.admit(ctx, u.Hostname(), slices.Max(zones))
+		return g.checkZone(ctx, u.Hostname(), slices.Max(zones))
 	}
 	return nil
 }
 
-func (g *Guard) admit(ctx context.Context, host string, z zone) error {
+func (g *Guard) checkZone(ctx context.Context, host string, z zone) error {
 	if z == public {
 		return nil
 	}
@@ -114,7 +114,7 @@ func (g *Guard) admit(ctx context.Context, host string, z zone) error {
 		own = slices.Min(zones)
 	}
 	if z == forbidden || z > own {
-		return steered(fmt.Errorf("the server, whose address is %s, points to the %s address %s", own, z, host))
+		return forbiddenURL(fmt.Errorf("the server, whose address is %s, points to the %s address %s", own, z, host))
 	}
 	return nil
 }
@@ -151,9 +151,9 @@ func isNumber(label string) bool {
 
 type dialControl = func(ctx context.Context, network, address string, c syscall.RawConn) error
 
-// control judges the address that is about to be dialled, which need not be the
+// checkDial checks the address that is about to be dialled, which need not be the
 // one that checkHost saw.
-func (g *Guard) control(ctx context.Context, _, address string, _ syscall.RawConn) error {
+func (g *Guard) checkDial(ctx context.Context, _, address string, _ syscall.RawConn) error {
 	if isProxied(ctx) {
 		return nil
 	}
@@ -161,17 +161,17 @@ func (g *Guard) control(ctx context.Context, _, address string, _ syscall.RawCon
 	if err != nil {
 		return err
 	}
-	return g.admit(ctx, to.Addr().String(), zoneOf(to.Addr()))
+	return g.checkZone(ctx, to.Addr().String(), zoneOf(to.Addr()))
 }
 
-// observe notes where the server itself is dialled.
-func (g *Guard) observe(ctx context.Context, _, address string, _ syscall.RawConn) error {
+// recordOriginZone notes where the server itself is dialled.
+func (g *Guard) recordOriginZone(ctx context.Context, _, address string, _ syscall.RawConn) error {
 	if to, err := netip.ParseAddrPort(address); err == nil && !isProxied(ctx) && zoneOf(to.Addr()) == public {
 		g.seenPublic.Store(true)
 	}
 	return nil
 }
 
-func steered(err error) error {
+func forbiddenURL(err error) error {
 	return permanent(err, "Nothing was sent there. Check the entry's url, or tell the server's operator.")
 }

@@ -89,15 +89,15 @@ func TestGuard(t *testing.T) {
 
 func TestChangingADNSRecordGainsNothing(t *testing.T) {
 	g := guardOf(t, "https://public.test")
-	must(t, g.control(t.Context(), "tcp", "203.0.113.2:443", nil))
-	isPermanent(t, g.control(t.Context(), "tcp", "10.0.0.2:443", nil), "private")
-	must(t, g.control(throughProxy(t.Context()), "tcp", "10.0.0.2:3128", nil))
+	must(t, g.checkDial(t.Context(), "tcp", "203.0.113.2:443", nil))
+	isPermanent(t, g.checkDial(t.Context(), "tcp", "10.0.0.2:443", nil), "private")
+	must(t, g.checkDial(throughProxy(t.Context()), "tcp", "10.0.0.2:3128", nil))
 
 	g = guardOf(t, "https://intranet.test")
-	must(t, g.observe(throughProxy(t.Context()), "tcp", "203.0.113.9:3128", nil))
-	must(t, g.control(t.Context(), "tcp", "10.0.0.2:443", nil))
-	must(t, g.observe(t.Context(), "tcp", "203.0.113.1:443", nil))
-	isPermanent(t, g.control(t.Context(), "tcp", "10.0.0.2:443", nil), "private")
+	must(t, g.recordOriginZone(throughProxy(t.Context()), "tcp", "203.0.113.9:3128", nil))
+	must(t, g.checkDial(t.Context(), "tcp", "10.0.0.2:443", nil))
+	must(t, g.recordOriginZone(t.Context(), "tcp", "203.0.113.1:443", nil))
+	isPermanent(t, g.checkDial(t.Context(), "tcp", "10.0.0.2:443", nil), "private")
 }
 
 func TestClientsApplyTheGuard(t *testing.T) {

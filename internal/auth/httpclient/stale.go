@@ -6,17 +6,17 @@ import (
 	"net"
 )
 
-var errHungUp = errors.New("the server had closed the connection")
+var errPeerClosed = errors.New("the server had closed the connection")
 
-// A checkedConn refuses to write once its peer has hung up. net/http learns of
+// A checkedConn refuses to write once its peer has closed it. net/http learns of
 // that on a goroutine of its own, and a request that gets in first is written to
 // nobody but cannot be told from one that ran. With nothing written, net/http
 // takes another connection.
 type checkedConn struct{ *net.TCPConn }
 
 func (c checkedConn) Write(p []byte) (int, error) {
-	if hungUp(c.TCPConn) {
-		return 0, errHungUp
+	if peerClosed(c.TCPConn) {
+		return 0, errPeerClosed
 	}
 	return c.TCPConn.Write(p)
 }

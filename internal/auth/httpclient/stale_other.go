@@ -4,5 +4,5 @@ package httpclient
 
 import "net"
 
-// hungUp cannot tell without waiting for the connection's reader.
-func hungUp(*net.TCPConn) bool { return false }
+// peerClosed cannot tell without waiting for the connection's reader.
+func peerClosed(*net.TCPConn) bool { return false }

@@ -8,8 +8,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// hungUp reports whether all that is left to read is the end of the stream.
-func hungUp(c *net.TCPConn) (ended bool) {
+// peerClosed reports whether all that is left to read is the end of the stream.
+func peerClosed(c *net.TCPConn) (ended bool) {
 	raw, err := c.SyscallConn()
 	if err != nil {
 		return false

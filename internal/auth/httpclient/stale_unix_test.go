@@ -30,7 +30,7 @@ func TestNothingIsWrittenToAPeerThatHasHungUp(t *testing.T) {
 	_, _ = io.ReadFull(peer, make([]byte, 1)) // unread data would make the close a reset
 	peer.Close()
 	_, _ = io.Copy(io.Discard, conn) // waits until the close has arrived
-	if n, err := conn.Write([]byte("b")); n != 0 || !errors.Is(err, errHungUp) {
+	if n, err := conn.Write([]byte("b")); n != 0 || !errors.Is(err, errPeerClosed) {
 		t.Errorf("wrote %d bytes, %v", n, err)
 	}
 }

@@ -1,6 +1,7 @@
 package httpclient
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
@@ -21,13 +22,13 @@ import (
 
 const alertTimeout = 3 * time.Second
 
-// applyTLS sets up home, for the configured origin, and away, for the rest.
-func applyTLS(t config.TLS, home, away *tls.Config) error {
+// applyTLS sets up the TLS for the configured origin, and for the rest.
+func applyTLS(t config.TLS, toOrigin, toOthers *tls.Config) error {
 	if t.Insecure {
-		home.InsecureSkipVerify, away.InsecureSkipVerify = true, true
+		toOrigin.InsecureSkipVerify, toOthers.InsecureSkipVerify = true, true
 	}
 	if t.CAFile != "" {
-		if err := trust(t.CAFile, home, away); err != nil {
+		if err := loadCABundle(t.CAFile, toOrigin, toOthers); err != nil {
 			return permanent(fmt.Errorf("ssl_verify: %w", err), "Set ssl_verify to a PEM file of certificates.")
 		}
 	}
@@ -39,30 +40,29 @@ func applyTLS(t config.TLS, home, away *tls.Config) error {
 		}
 		// Certificates would be withheld from a server that names other authorities,
 		// and its refusal would then blame a missing certificate.
-		home.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &cert, nil }
+		toOrigin.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return &cert, nil }
 		// A resumed session keeps the identity of the entry that began it.
-		home.ClientSessionCache = nil
+		toOrigin.ClientSessionCache = nil
 	}
 	return nil
 }
 
-// trust gives home the bundle alone. away keeps its other roots too, since a
-// server with a private authority often logs in through a public one.
-func trust(file string, home, away *tls.Config) error {
+// loadCABundle makes the bundle the only root of toOrigin. toOthers keeps its own too, since
+// a server with a private authority often logs in through a public one.
+func loadCABundle(file string, toOrigin, toOthers *tls.Config) error {
 	bundle, err := os.ReadFile(file)
 	if err != nil {
 		return err
 	}
-	home.RootCAs = x509.NewCertPool()
-	if !home.RootCAs.AppendCertsFromPEM(bundle) {
+	toOrigin.RootCAs = x509.NewCertPool()
+	if !toOrigin.RootCAs.AppendCertsFromPEM(bundle) {
 		return fmt.Errorf("%s holds no PEM certificate", file)
 	}
-	if away.RootCAs != nil {
-		away.RootCAs = away.RootCAs.Clone()
-	} else if away.RootCAs, err = x509.SystemCertPool(); err != nil {
-		away.RootCAs = x509.NewCertPool()
+	if toOthers.RootCAs == nil {
+		toOthers.RootCAs, _ = x509.SystemCertPool() // Without one, the bundle is all that is trusted.
 	}
-	away.RootCAs.AppendCertsFromPEM(bundle)
+	toOthers.RootCAs = cmp.Or(toOthers.RootCAs, x509.NewCertPool()).Clone()
+	toOthers.RootCAs.AppendCertsFromPEM(bundle)
 	return nil
 }
 
@@ -74,7 +74,8 @@ func loadCertificate(t config.TLS) (tls.Certificate, error) {
 	keyFile, keyPEM := t.CertFile, certPEM
 	if t.KeyFile != "" {
 		keyFile = t.KeyFile
-		if keyPEM, err = os.ReadFile(keyFile); err != nil {
+		keyPEM, err = os.ReadFile(keyFile)
+		if err != nil {
 			return tls.Certificate{}, err
 		}
 	}
@@ -127,10 +128,10 @@ func decrypt(block *pem.Block, password []byte) (der []byte, err error) {
 	return x509.MarshalPKCS8PrivateKey(key)
 }
 
-// lateAlert shakes hands again, only to listen. Under TLS 1.3 a server refuses a
+// probeTLSAlert repeats the handshake to read the alert. Under TLS 1.3 a server refuses a
 // client's certificate after the client has finished, and net/http often reports
 // a broken pipe in place of that alert.
-func lateAlert(ctx context.Context, t *http.Transport, origin Origin) error {
+func probeTLSAlert(ctx context.Context, t *http.Transport, origin Origin) error {
 	ctx, cancel := context.WithTimeout(ctx, alertTimeout)
 	defer cancel()
 	raw, err := t.DialContext(ctx, "tcp", net.JoinHostPort(origin.host, origin.port))
@@ -150,14 +151,15 @@ func lateAlert(ctx context.Context, t *http.Transport, origin Origin) error {
 		return &tls.Certificate{}, nil
 	}
 	conn := tls.Client(raw, conf)
-	if err = conn.Handshake(); err == nil && asked {
+	err = conn.Handshake()
+	if err == nil && asked {
 		_, err = conn.Read(make([]byte, 1))
 	}
 	return err
 }
 
 // classifyTLS returns a Permanent error for a failed handshake that trying again
-// cannot mend, and nil for any other. No request gets through a failed handshake.
+// cannot fix, and nil for any other. No request gets through a failed handshake.
 func classifyTLS(err error) error {
 	if _, ok := errors.AsType[x509.HostnameError](err); ok {
 		return permanent(err, "Use the host name that the certificate was issued for in the entry's url.")

@@ -89,8 +89,8 @@ func serveTLS(t *testing.T, cert, clientCA *tls.Certificate, auth tls.ClientAuth
 func TestClientCertificate(t *testing.T) {
 	ca := issue(t, "authority", nil, time.Hour)
 	me, server := issue(t, "me", ca, time.Hour), issue(t, "server", ca, time.Hour)
-	home := serveTLS(t, server, ca, tls.RequireAndVerifyClientCert, 0)
-	away := serveTLS(t, server, ca, tls.RequestClientCert, 0)
+	toOrigin := serveTLS(t, server, ca, tls.RequireAndVerifyClientCert, 0)
+	toOthers := serveTLS(t, server, ca, tls.RequestClientCert, 0)
 
 	cert, key, sealed := certBlock(me), keyBlock(t, me, ""), keyBlock(t, me, "sesame")
 	der, err := x509.MarshalECPrivateKey(me.PrivateKey.(*ecdsa.PrivateKey))
@@ -112,11 +112,11 @@ func TestClientCertificate(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			conf.CAFile = pemFile(t, certBlock(ca))
-			c := open(t, config.Server{URL: home, TLS: conf}, nil)
-			answers(t, c.HTTP(nil), home, "HTTP/2.0 me")
-			answers(t, c.Plain(), home, "HTTP/2.0 me")
-			answers(t, c.HTTP(nil), away, "HTTP/2.0 nobody")
-			answers(t, c.Plain(), away, "HTTP/2.0 nobody")
+			c := open(t, config.Server{URL: toOrigin, TLS: conf}, nil)
+			answers(t, c.HTTP(nil), toOrigin, "HTTP/2.0 me")
+			answers(t, c.Plain(), toOrigin, "HTTP/2.0 me")
+			answers(t, c.HTTP(nil), toOthers, "HTTP/2.0 nobody")
+			answers(t, c.Plain(), toOthers, "HTTP/2.0 nobody")
 		})
 	}
 
@@ -128,7 +128,7 @@ func TestClientCertificate(t *testing.T) {
 		"does not open":      files("wrong", cert, sealed),
 		"does not match":     files("", certBlock(server), key),
 	} {
-		_, err := New(&config.Server{URL: home, TLS: conf}, nil)
+		_, err := New(&config.Server{URL: toOrigin, TLS: conf}, nil)
 		isPermanent(t, err, want)
 	}
 }

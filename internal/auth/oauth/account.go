@@ -44,17 +44,17 @@ type Account struct {
 	log    zerolog.Logger
 
 	mu sync.Mutex
-	// login is what the store held at readAt. When it is nil, absent says why.
-	login  *tokenstore.Login
-	absent error
-	readAt time.Time
-	// renewal is the one in flight, and hold what keeps the next from starting.
-	renewal *renewal
-	hold    hold
-	secrets []string
+	// login is what the store held at readAt. When it is nil, loginErr says why.
+	login    *tokenstore.Login
+	loginErr error
+	readAt   time.Time
+	// renewal is the one in flight, and cooldown keeps the next from starting too soon.
+	renewal  *renewal
+	cooldown cooldown
+	secrets  []string
 
-	// remembering serialises changes to the stored challenge.
-	remembering sync.Mutex
+	// challengeMu serialises changes to the stored challenge.
+	challengeMu sync.Mutex
 	// unsaved is guarded by the store's lock.
 	unsaved *unsaved
 }
@@ -69,7 +69,7 @@ func New(s *config.Server, home string, log zerolog.Logger) *Account {
 	if s.OAuth != nil {
 		a.conf = *s.OAuth
 	}
-	if a.unattended() {
+	if a.usesClientCredentials() {
 		// Any process can get its own, and none may replace a person's login.
 		home = ""
 	}
@@ -92,7 +92,7 @@ func (a *Account) Logout() error {
 	return a.store.Clear()
 }
 
-// Stamp changes when a login lands or is removed, in any process. It reads one
+// Stamp changes when a login is saved or is removed, in any process. It reads one
 // small file.
 func (a *Account) Stamp() string { return a.store.Stamp() }
 
@@ -103,7 +103,7 @@ func (a *Account) Secrets() []string {
 	return slices.Clone(a.secrets)
 }
 
-func (a *Account) unattended() bool { return a.conf.Flow == config.ClientCredentialsFlow }
+func (a *Account) usesClientCredentials() bool { return a.conf.Flow == config.ClientCredentialsFlow }
 
 // OwnsAuthorization reports whether the Authorization header is ours to set.
 func (a *Account) OwnsAuthorization() bool {
@@ -122,7 +122,7 @@ func (a *Account) OwnsAuthorization() bool {
 func (a *Account) reset() {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.readAt, a.hold = time.Time{}, hold{}
+	a.readAt, a.cooldown = time.Time{}, cooldown{}
 }
 
 func (a *Account) addSecrets(secrets ...string) {
@@ -145,9 +145,9 @@ func (a *Account) redactor() *redact.Redactor {
 	return redact.New(slices.Concat(a.server.Secrets, a.Secrets(), []string{a.conf.ClientSecret}))
 }
 
-// quote makes a server's text fit for an error: short, on one line, and without
+// sanitize makes a server's text fit for an error: short, on one line, and without
 // the secrets that it may echo.
-func (a *Account) quote(text string) string {
+func (a *Account) sanitize(text string) string {
 	const limit = 500
 	text = a.redactor().String(text)
 	if len(text) > limit {
@@ -159,11 +159,11 @@ func (a *Account) quote(text string) string {
 // command returns the command line that applies verb to this server.
 func (a *Account) command(verb string) string { return advice.Command(verb, a.Profile, a.server.Name) }
 
-// needsLogin classes err as one that only other credentials can mend.
+// needsLogin classes err as one that only other credentials can fix.
 func (a *Account) needsLogin(err error) error {
 	next := fmt.Sprintf("Run %s.", a.command("login"))
 	switch {
-	case a.unattended():
+	case a.usesClientCredentials():
 		next = "Check the entry's oauth.client_id, oauth.client_secret and oauth.scope."
 	case a.server.OAuth == nil:
 		next = fmt.Sprintf("Run %s, or give the entry an Authorization header.", a.command("login"))

@@ -16,7 +16,7 @@ import (
 )
 
 // browser runs the authorization code flow, with PKCE.
-func (t *attempt) browser(ctx context.Context) (tokenstore.Token, error) {
+func (t *loginAttempt) browser(ctx context.Context) (tokenstore.Token, error) {
 	var none tokenstore.Token
 	if t.found.AuthorizationEndpoint == "" {
 		return none, permanent(errors.New("the authorization server has no browser flow"), "Set the entry's oauth.flow to device or client_credentials.")
@@ -30,7 +30,7 @@ func (t *attempt) browser(ctx context.Context) (tokenstore.Token, error) {
 		return none, err
 	}
 	defer callback.close()
-	if err := t.identify(ctx, "authorization_code", callback.uri); err != nil {
+	if err := t.chooseClient(ctx, "authorization_code", callback.uri); err != nil {
 		return none, err
 	}
 
@@ -55,10 +55,10 @@ func (t *attempt) browser(ctx context.Context) (tokenstore.Token, error) {
 
 // await shows the page, and returns the redirect's parameters from the listener
 // or a paste. It does not wait for a callback, which may be stuck in a read.
-func (t *attempt) await(ctx context.Context, page, state string, callback *callback) (url.Values, error) {
+func (t *loginAttempt) await(ctx context.Context, page, state string, callback *callback) (url.Values, error) {
 	failed := make(chan error, 1)
 	go func() {
-		if err := task.Try(func() error { return t.interact(ctx, page, state, callback) }); err != nil {
+		if err := task.Try(func() error { return t.runCallbacks(ctx, page, state, callback) }); err != nil {
 			failed <- err
 		}
 	}()
@@ -72,12 +72,13 @@ func (t *attempt) await(ctx context.Context, page, state string, callback *callb
 	}
 }
 
-func (t *attempt) interact(ctx context.Context, page, state string, callback *callback) error {
+func (t *loginAttempt) runCallbacks(ctx context.Context, page, state string, callback *callback) error {
 	if err := t.ui.Browser(ctx, page); err != nil || t.ui.Paste == nil || ctx.Err() != nil {
 		return err
 	}
 	pasted, err := t.ui.Paste(ctx)
-	if pasted = strings.TrimSpace(pasted); err != nil || pasted == "" {
+	pasted = strings.TrimSpace(pasted)
+	if err != nil || pasted == "" {
 		return err
 	}
 	answer := parsePaste(pasted)
@@ -100,15 +101,15 @@ func parsePaste(pasted string) url.Values {
 
 // code returns the authorization code in a redirect. The issuer is checked
 // first (RFC 9207): even an error from another one is not to be believed.
-func (t *attempt) code(answer url.Values) (string, error) {
+func (t *loginAttempt) code(answer url.Values) (string, error) {
 	switch {
 	case answer.Has("iss") && answer.Get("iss") != t.found.Issuer:
 		return "", permanent(fmt.Errorf("the browser came back from the issuer %q, not from %q",
-			t.quote(answer.Get("iss")), t.quote(t.found.Issuer)), tellOperator)
+			t.sanitize(answer.Get("iss")), t.sanitize(t.found.Issuer)), tellOperator)
 	case !answer.Has("iss") && t.found.AuthorizationResponseIssParameterSupported:
 		return "", permanent(errors.New("the browser came back without the issuer that the authorization server promises to name"), tellOperator)
 	case answer.Has("error"):
-		return "", t.needsLogin(&denial{t.quote(answer.Get("error")), t.quote(answer.Get("error_description"))})
+		return "", t.needsLogin(&oauthError{t.sanitize(answer.Get("error")), t.sanitize(answer.Get("error_description"))})
 	case answer.Get("code") == "":
 		return "", t.needsLogin(errors.New("the browser came back without a code"))
 	}

@@ -34,7 +34,7 @@ type callback struct {
 	served  chan struct{}
 }
 
-func (t *attempt) listen(state string) (*callback, error) {
+func (t *loginAttempt) listen(state string) (*callback, error) {
 	redirect := &url.URL{Scheme: "http", Path: "/callback"}
 	host := cmp.Or(t.conf.RedirectHost, "127.0.0.1")
 	ports := t.ports()
@@ -56,7 +56,8 @@ func (t *attempt) listen(state string) (*callback, error) {
 	var listener net.Listener
 	var err error
 	for _, port := range ports {
-		if listener, err = net.Listen("tcp", net.JoinHostPort(address, strconv.Itoa(port))); err == nil {
+		listener, err = net.Listen("tcp", net.JoinHostPort(address, strconv.Itoa(port)))
+		if err == nil {
 			break
 		}
 	}
@@ -79,7 +80,7 @@ func (t *attempt) listen(state string) (*callback, error) {
 }
 
 // ports lists the ports to try. Zero is any.
-func (t *attempt) ports() []int {
+func (t *loginAttempt) ports() []int {
 	if t.conf.RedirectPort != 0 {
 		return []int{t.conf.RedirectPort}
 	}

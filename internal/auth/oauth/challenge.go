@@ -42,8 +42,8 @@ func challengeOf(resp *http.Response) (tokenstore.Challenge, bool) {
 	return c, lacksScope || resp.StatusCode == http.StatusUnauthorized
 }
 
-// overlay returns what is known once c has followed old.
-func overlay(old, c tokenstore.Challenge) tokenstore.Challenge {
+// mergeChallenges returns what is known once c has followed old.
+func mergeChallenges(old, c tokenstore.Challenge) tokenstore.Challenge {
 	return tokenstore.Challenge{
 		Metadata: cmp.Or(c.Metadata, old.Metadata),
 		Scope:    cmp.Or(c.Scope, old.Scope),
@@ -51,16 +51,17 @@ func overlay(old, c tokenstore.Challenge) tokenstore.Challenge {
 	}
 }
 
-// remember keeps a challenge for the next login, whose own probe may not draw
-// it: some servers challenge only certain methods.
-func (a *Account) remember(c tokenstore.Challenge) {
+// saveChallenge keeps a challenge for the next login, whose own probe may not
+// get it: some servers challenge only certain methods.
+func (a *Account) saveChallenge(c tokenstore.Challenge) {
 	if a.redactor().Contains(c.Metadata + " " + c.Scope + " " + c.StepUp) {
 		return
 	}
-	a.remembering.Lock()
-	defer a.remembering.Unlock()
+	a.challengeMu.Lock()
+	defer a.challengeMu.Unlock()
 	old := a.store.Challenge()
-	if c = overlay(old, c); c != old {
+	c = mergeChallenges(old, c)
+	if c != old {
 		if err := a.store.Remember(c); err != nil {
 			a.log.Debug().Err(err).Msg("cannot remember the scope that the server asks for")
 		}
@@ -104,7 +105,7 @@ func (a *Account) probe(ctx context.Context, client *http.Client) (c tokenstore.
 		req.Header.Set("Content-Type", "application/json")
 		resp, err := client.Do(req)
 		if err != nil {
-			return c, false, fmt.Errorf("reaching %s: %w", a.quote(httpclient.Display(a.url)), httpclient.WithoutURL(err))
+			return c, false, fmt.Errorf("reaching %s: %w", a.sanitize(httpclient.Display(a.url)), httpclient.WithoutURL(err))
 		}
 		resp.Body.Close()
 		if c, ok := challengeOf(resp); ok {

@@ -30,12 +30,12 @@ const (
 )
 
 // device runs the device flow (RFC 8628).
-func (t *attempt) device(ctx context.Context) (tokenstore.Token, error) {
+func (t *loginAttempt) device(ctx context.Context) (tokenstore.Token, error) {
 	var none tokenstore.Token
 	if t.found.DeviceEndpoint == "" {
 		return none, permanent(errors.New("the authorization server has no device flow"), "Use the browser flow, which also takes a pasted redirect.")
 	}
-	if err := t.identify(ctx, deviceGrant, ""); err != nil {
+	if err := t.chooseClient(ctx, deviceGrant, ""); err != nil {
 		return none, err
 	}
 	grant, err := t.requestCode(ctx)
@@ -46,7 +46,7 @@ func (t *attempt) device(ctx context.Context) (tokenstore.Token, error) {
 	if grant.DeviceCode == "" || grant.UserCode == "" || grant.VerificationURI == "" {
 		return none, permanent(errors.New("the authorization server gave no device code, or no page to enter it on"), tellOperator)
 	}
-	if err := t.vet(ctx, grant.VerificationURI, grant.VerificationURIComplete); err != nil {
+	if err := t.checkURLs(ctx, grant.VerificationURI, grant.VerificationURIComplete); err != nil {
 		return none, err
 	}
 	code := messages.DeviceCode{
@@ -59,9 +59,9 @@ func (t *attempt) device(ctx context.Context) (tokenstore.Token, error) {
 	return t.poll(ctx, grant)
 }
 
-// requestCode proves who we are as at the token endpoint (RFC 8628, section 3.1),
+// requestCode authenticates the client as at the token endpoint (RFC 8628, section 3.1),
 // which x/oauth2 does not do.
-func (t *attempt) requestCode(ctx context.Context) (*oauth2.DeviceAuthResponse, error) {
+func (t *loginAttempt) requestCode(ctx context.Context) (*oauth2.DeviceAuthResponse, error) {
 	conf := t.oauth2Config(t.binding())
 	conf.Endpoint.DeviceAuthURL, conf.Scopes = t.found.DeviceEndpoint, strings.Fields(t.scope)
 	options := []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("resource", t.found.resource.Resource)}
@@ -81,7 +81,7 @@ func (t *attempt) requestCode(ctx context.Context) (*oauth2.DeviceAuthResponse, 
 
 // poll waits for the person's decision, through any outage of the token endpoint.
 // x/oauth2's loop ends at an outage, and forgets how far it was told to slow down.
-func (t *attempt) poll(ctx context.Context, grant *oauth2.DeviceAuthResponse) (tokenstore.Token, error) {
+func (t *loginAttempt) poll(ctx context.Context, grant *oauth2.DeviceAuthResponse) (tokenstore.Token, error) {
 	if !grant.Expiry.IsZero() {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithDeadlineCause(ctx, grant.Expiry, t.needsLogin(errors.New("the device code expired before it was entered")))
@@ -92,9 +92,9 @@ func (t *attempt) poll(ctx context.Context, grant *oauth2.DeviceAuthResponse) (t
 	for pause := interval; wait.Sleep(ctx, pause); {
 		token, err := t.exchange(ctx, t.http, t.binding(), form)
 		switch classed := failure.Of(err); {
-		case denied(err, "authorization_pending"):
+		case isOAuthError(err, "authorization_pending"):
 			pause = interval
-		case denied(err, "slow_down"):
+		case isOAuthError(err, "slow_down"):
 			interval += pollStep
 			pause = interval
 		case err != nil && classed.Class == failure.Transient:

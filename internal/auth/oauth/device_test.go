@@ -36,7 +36,7 @@ func TestPollingSlowsDown(t *testing.T) {
 			waits, last = append(waits, time.Since(last)), time.Now()
 			return answer.Result(), nil
 		})
-		login := &attempt{
+		login := &loginAttempt{
 			Account: New(&config.Server{}, "", zerolog.Nop()), http: &http.Client{Transport: endpoint},
 			found: &discovery{}, client: &oauthex.ClientRegistrationResponse{},
 		}

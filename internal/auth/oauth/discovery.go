@@ -61,7 +61,7 @@ func (a *Account) discover(ctx context.Context, client *http.Client, c tokenstor
 		return nil, permanent(errors.New("the server's resource metadata is malformed"), tellOperator)
 	case !covers(d.resource.Resource, a.url):
 		// Its tokens would be good at that other resource, and would be sent here.
-		return nil, permanent(fmt.Errorf("the server's metadata describes another resource, %s", a.quote(d.resource.Resource)), tellOperator)
+		return nil, permanent(fmt.Errorf("the server's metadata describes another resource, %s", a.sanitize(d.resource.Resource)), tellOperator)
 	}
 
 	issuer := origin
@@ -70,7 +70,7 @@ func (a *Account) discover(ctx context.Context, client *http.Client, c tokenstor
 	}
 	urls, err := issuerURLs(issuer)
 	if err != nil {
-		return nil, permanent(fmt.Errorf("the server's authorization server %q is not a URL", a.quote(issuer)), tellOperator)
+		return nil, permanent(fmt.Errorf("the server's authorization server %q is not a URL", a.sanitize(issuer)), tellOperator)
 	}
 	d.raw, err = a.fetchFirst(ctx, client, urls, "issuer")
 	switch {
@@ -85,18 +85,18 @@ func (a *Account) discover(ctx context.Context, client *http.Client, c tokenstor
 		d.raw, err = json.Marshal(d.issuerMetadata)
 		return d, err
 	case d.raw == nil:
-		return nil, permanent(fmt.Errorf("%s publishes no OAuth metadata", a.quote(issuer)),
+		return nil, permanent(fmt.Errorf("%s publishes no OAuth metadata", a.sanitize(issuer)),
 			"The server may need no login, or a key in the entry's headers.")
 	case json.Unmarshal(d.raw, &d.issuerMetadata) != nil || d.TokenEndpoint == "":
-		return nil, permanent(fmt.Errorf("the metadata of %s is malformed, or has no token endpoint", a.quote(issuer)), tellOperator)
+		return nil, permanent(fmt.Errorf("the metadata of %s is malformed, or has no token endpoint", a.sanitize(issuer)), tellOperator)
 	case !tokenstore.SameIssuer(d.Issuer, issuer):
-		return nil, permanent(fmt.Errorf("the metadata of %s names another issuer, %s", a.quote(issuer), a.quote(d.Issuer)), tellOperator)
+		return nil, permanent(fmt.Errorf("the metadata of %s names another issuer, %s", a.sanitize(issuer), a.sanitize(d.Issuer)), tellOperator)
 	}
-	return d, a.vet(ctx, d.AuthorizationEndpoint, d.TokenEndpoint, d.RegistrationEndpoint, d.DeviceEndpoint)
+	return d, a.checkURLs(ctx, d.AuthorizationEndpoint, d.TokenEndpoint, d.RegistrationEndpoint, d.DeviceEndpoint)
 }
 
-// vet checks URLs from the server before they are used, or shown to a browser.
-func (a *Account) vet(ctx context.Context, urls ...string) error {
+// checkURLs checks URLs from the server before they are used, or shown to a browser.
+func (a *Account) checkURLs(ctx context.Context, urls ...string) error {
 	guard := httpclient.NewGuard(a.url)
 	for _, raw := range urls {
 		if raw == "" {
@@ -104,7 +104,7 @@ func (a *Account) vet(ctx context.Context, urls ...string) error {
 		}
 		u, err := url.Parse(raw)
 		if err != nil || strings.ContainsFunc(raw, func(r rune) bool { return r <= ' ' || r > '~' }) {
-			return permanent(fmt.Errorf("the server points to %q, which is not a URL", a.quote(raw)), tellOperator)
+			return permanent(fmt.Errorf("the server points to %q, which is not a URL", a.sanitize(raw)), tellOperator)
 		}
 		if err := guard.Check(ctx, u); err != nil {
 			return err
@@ -147,12 +147,12 @@ func covers(resource string, server *url.URL) bool {
 
 // fetchFirst returns the first JSON object with the given member, or nil. Many
 // sites answer any path with a page or an error object. A URL that is down ends
-// the search, lest an outage pass for a server without metadata.
+// the search, so that an outage is not taken for a server without metadata.
 func (a *Account) fetchFirst(ctx context.Context, client *http.Client, urls []string, member string) (json.RawMessage, error) {
 	for _, u := range urls {
 		data, err := fetch(ctx, client, u)
 		if err != nil {
-			return nil, fmt.Errorf("fetching %s: %w", a.quote(u), err)
+			return nil, fmt.Errorf("fetching %s: %w", a.sanitize(u), err)
 		}
 		var members map[string]json.RawMessage
 		if json.Unmarshal(data, &members) == nil && members[member] != nil {

@@ -82,7 +82,7 @@ func FuzzChallenge(f *testing.F) {
 	f.Add(`"`)
 	f.Fuzz(func(t *testing.T, header string) {
 		c, ok := challengeOf(&http.Response{StatusCode: http.StatusUnauthorized, Header: http.Header{"Www-Authenticate": {header}}})
-		if !ok || len(c.Scope+c.StepUp) > maxScopeBytes || overlay(c, c) != c {
+		if !ok || len(c.Scope+c.StepUp) > maxScopeBytes || mergeChallenges(c, c) != c {
 			t.Errorf("challenge = %+v, %t", c, ok)
 		}
 	})

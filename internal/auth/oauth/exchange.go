@@ -41,7 +41,7 @@ func (a *Account) exchange(ctx context.Context, client *http.Client, b tokenstor
 		ClientID: conf.ClientID, ClientSecret: conf.ClientSecret,
 		TokenURL: b.TokenEndpoint, AuthStyle: conf.Endpoint.AuthStyle, EndpointParams: form,
 	}).Token(a.tokenContext(ctx, client))
-	return a.accept(token, err)
+	return a.convertToken(token, err)
 }
 
 func (a *Account) oauth2Config(b tokenstore.Binding) *oauth2.Config {
@@ -83,7 +83,7 @@ func (a *Account) tokenContext(ctx context.Context, client *http.Client) context
 			return nil, err
 		}
 		buffered := *resp
-		// An answer that x/oauth2 cannot read would cost the refresh token that it replaces.
+		// An answer that x/oauth2 cannot read would lose the refresh token that it replaces.
 		if object := bytes.TrimSpace(body); jsonrpc.IsObject(object) && jsonrpc.Validate(object, 0) == nil {
 			buffered.Header.Set("Content-Type", "application/json")
 			body = wholeSeconds(wholeSeconds(object, "expires_in"), "interval")
@@ -104,8 +104,8 @@ func wholeSeconds(object []byte, key string) []byte {
 	return jsonrpc.Set(object, key, strconv.AppendInt(nil, int64(min(math.Ceil(seconds), math.MaxInt32)), 10))
 }
 
-// accept turns the outcome of a token request into a token or a classed error.
-func (a *Account) accept(t *oauth2.Token, err error) (tokenstore.Token, error) {
+// convertToken turns the outcome of a token request into a token or a classed error.
+func (a *Account) convertToken(t *oauth2.Token, err error) (tokenstore.Token, error) {
 	if err != nil {
 		return tokenstore.Token{}, a.classify(err)
 	}
@@ -122,19 +122,19 @@ func (a *Account) accept(t *oauth2.Token, err error) (tokenstore.Token, error) {
 	return token, nil
 }
 
-// A denial is an authorization server's considered no.
-type denial struct{ code, description string }
+// An oauthError is an authorization server's refusal, as opposed to an outage.
+type oauthError struct{ code, description string }
 
-func (d *denial) Error() string {
+func (d *oauthError) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("the authorization server answered %s: %s", d.code, d.description), ": ")
 }
 
-func denied(err error, codes ...string) bool {
-	d, ok := errors.AsType[*denial](err)
+func isOAuthError(err error, codes ...string) bool {
+	d, ok := errors.AsType[*oauthError](err)
 	return ok && slices.Contains(codes, d.code)
 }
 
-// classify tells a denial, which needs a person, from an endpoint that is down.
+// classify tells an oauthError, which needs a person, from an endpoint that is down.
 func (a *Account) classify(err error) error {
 	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
 	if !ok {
@@ -146,12 +146,12 @@ func (a *Account) classify(err error) error {
 	switch {
 	case down:
 	case answer.ErrorCode != "":
-		return a.needsLogin(&denial{a.quote(answer.ErrorCode), a.quote(answer.ErrorDescription)})
+		return a.needsLogin(&oauthError{a.sanitize(answer.ErrorCode), a.sanitize(answer.ErrorDescription)})
 	case status == http.StatusBadRequest, status == http.StatusUnauthorized:
-		return a.needsLogin(&denial{fmt.Sprintf("HTTP %d", status), a.quote(string(answer.Body))})
+		return a.needsLogin(&oauthError{fmt.Sprintf("HTTP %d", status), a.sanitize(string(answer.Body))})
 	}
 	return &failure.Error{
 		RetryAfter: httpclient.RetryAfter(answer.Response.Header, time.Now()),
-		Err:        fmt.Errorf("the authorization server answered HTTP %d: %s", status, a.quote(string(answer.Body))),
+		Err:        fmt.Errorf("the authorization server answered HTTP %d: %s", status, a.sanitize(string(answer.Body))),
 	}
 }

@@ -18,9 +18,9 @@ import (
 
 const setClient = "Register a client with the provider, and set oauth.client_id in the entry."
 
-// identify settles who we are: the configured client, a metadata document, or a
+// chooseClient picks the OAuth client: the configured one, a metadata document, or a
 // registered client. redirect is empty for a grant that has none.
-func (t *attempt) identify(ctx context.Context, grant, redirect string) error {
+func (t *loginAttempt) chooseClient(ctx context.Context, grant, redirect string) error {
 	client := &oauthex.ClientRegistrationResponse{ClientRegistrationMetadata: oauthex.ClientRegistrationMetadata{
 		ClientName:              cmp.Or(t.conf.ClientName, "hermes-mcp"),
 		ApplicationType:         cmp.Or(t.conf.ApplicationType, "native"),
@@ -42,7 +42,8 @@ func (t *attempt) identify(ctx context.Context, grant, redirect string) error {
 		client.ClientID, client.TokenEndpointAuthMethod = t.conf.ClientMetadataURL, authNone
 	default:
 		var err error
-		if client, err = t.registered(ctx, &client.ClientRegistrationMetadata, redirect); err != nil {
+		client, err = t.registered(ctx, &client.ClientRegistrationMetadata, redirect)
+		if err != nil {
 			return err
 		}
 	}
@@ -51,7 +52,7 @@ func (t *attempt) identify(ctx context.Context, grant, redirect string) error {
 	return nil
 }
 
-func (t *attempt) usesDocument() bool {
+func (t *loginAttempt) usesDocument() bool {
 	return t.conf.ClientID == "" && t.conf.ClientMetadataURL != "" && !t.conf.NoMetadataDocument &&
 		t.found.ClientIDMetadataDocumentSupported && !t.store.DocumentRefused()
 }
@@ -76,7 +77,7 @@ func authMethod(d *discovery, methods ...string) string {
 // registered returns a dynamically registered client. An authorization server
 // that has forgotten a client says so only in the browser, and the login hangs.
 // So the stored one is preferred only while a live token shows that it is known.
-func (t *attempt) registered(ctx context.Context, want *oauthex.ClientRegistrationMetadata, redirect string) (*oauthex.ClientRegistrationResponse, error) {
+func (t *loginAttempt) registered(ctx context.Context, want *oauthex.ClientRegistrationMetadata, redirect string) (*oauthex.ClientRegistrationResponse, error) {
 	stored := t.storedClient()
 	if stored != nil && (redirect != "" && !slices.Contains(stored.RedirectURIs, redirect) ||
 		len(stored.GrantTypes) > 0 && !slices.Contains(stored.GrantTypes, want.GrantTypes[0])) {
@@ -93,7 +94,7 @@ func (t *attempt) registered(ctx context.Context, want *oauthex.ClientRegistrati
 }
 
 // storedClient returns the registration behind the previous login, or nil.
-func (t *attempt) storedClient() *oauthex.ClientRegistrationResponse {
+func (t *loginAttempt) storedClient() *oauthex.ClientRegistrationResponse {
 	stored := t.store.Registration()
 	if t.previous == nil || stored == nil || stored.ClientID != t.previous.Client.ID || stored.ClientID == t.conf.ClientMetadataURL ||
 		!stored.ClientSecretExpiresAt.IsZero() && stored.ClientSecretExpiresAt.Before(time.Now()) {
@@ -102,7 +103,7 @@ func (t *attempt) storedClient() *oauthex.ClientRegistrationResponse {
 	return stored
 }
 
-func (t *attempt) register(ctx context.Context, want *oauthex.ClientRegistrationMetadata) (*oauthex.ClientRegistrationResponse, error) {
+func (t *loginAttempt) register(ctx context.Context, want *oauthex.ClientRegistrationMetadata) (*oauthex.ClientRegistrationResponse, error) {
 	if t.found.RegistrationEndpoint == "" {
 		return nil, permanent(errors.New("the authorization server does not register clients"), setClient)
 	}
@@ -112,7 +113,7 @@ func (t *attempt) register(ctx context.Context, want *oauthex.ClientRegistration
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
 		return nil, fmt.Errorf("registering a client: %w", httpclient.WithoutURL(err))
 	} else if err != nil {
-		return nil, &failure.Error{Class: failure.Auth, Next: setClient, Err: errors.New(t.quote(err.Error()))}
+		return nil, &failure.Error{Class: failure.Auth, Next: setClient, Err: errors.New(t.sanitize(err.Error()))}
 	}
 	// Some servers answer with little but the ID.
 	client.TokenEndpointAuthMethod = cmp.Or(client.TokenEndpointAuthMethod, want.TokenEndpointAuthMethod)

@@ -21,8 +21,8 @@ import (
 
 const defaultLoginTimeout = 5 * time.Minute
 
-// An attempt is one login in progress.
-type attempt struct {
+// A loginAttempt is one login in progress.
+type loginAttempt struct {
 	*Account
 	http  *http.Client
 	ui    messages.Login
@@ -31,7 +31,7 @@ type attempt struct {
 	scope string
 	// previous is the login that this one replaces, if it is from the same issuer.
 	previous *tokenstore.Login
-	// client is who we are, once that is settled.
+	// client is the OAuth client that we log in as, once it is chosen.
 	client *oauthex.ClientRegistrationResponse
 }
 
@@ -53,7 +53,7 @@ func (a *Account) Login(ctx context.Context, plain *http.Client, ui messages.Log
 	defer cancel()
 	defer a.reset()
 
-	t := &attempt{Account: a, http: a.endpointClient(plain), ui: ui}
+	t := &loginAttempt{Account: a, http: a.endpointClient(plain), ui: ui}
 	err = task.Try(func() error { return t.run(ctx, flow) })
 	if err != nil && ctx.Err() != nil {
 		return context.Cause(ctx)
@@ -74,7 +74,7 @@ func (a *Account) flow(ui messages.Login) (config.Flow, error) {
 	switch {
 	case ui.Flow != "" && ui.Flow != "browser" && ui.Flow != "device":
 		return "", permanent(fmt.Errorf("there is no login flow %q", ui.Flow), "Choose browser or device.")
-	case a.unattended():
+	case a.usesClientCredentials():
 	case ui.Flow == "browser":
 		flow = config.BrowserFlow
 	case ui.Flow == "device":
@@ -89,7 +89,7 @@ func (a *Account) flow(ui messages.Login) (config.Flow, error) {
 	return flow, nil
 }
 
-func (t *attempt) run(ctx context.Context, flow config.Flow) error {
+func (t *loginAttempt) run(ctx context.Context, flow config.Flow) error {
 	if flow == config.ClientCredentialsFlow {
 		return t.checkClient(ctx)
 	}
@@ -101,11 +101,11 @@ func (t *attempt) run(ctx context.Context, flow config.Flow) error {
 		authorize = t.device
 	}
 	token, err := authorize(ctx)
-	if denied(err, "invalid_client", "unauthorized_client") && t.client != nil && t.client.ClientID == t.conf.ClientMetadataURL {
+	if isOAuthError(err, "invalid_client", "unauthorized_client") && t.client != nil && t.client.ClientID == t.conf.ClientMetadataURL {
 		// The next login registers a client in its place.
 		err = errors.Join(err, t.store.RefuseDocument())
 	}
-	if c := t.store.Challenge(); denied(err, "invalid_scope") && c.StepUp != "" {
+	if c := t.store.Challenge(); isOAuthError(err, "invalid_scope") && c.StepUp != "" {
 		// The next login does without what 403s have asked for.
 		c.StepUp = ""
 		err = errors.Join(err, t.store.Remember(c))
@@ -114,27 +114,27 @@ func (t *attempt) run(ctx context.Context, flow config.Flow) error {
 		return err
 	}
 	token.Scope = cmp.Or(token.Scope, t.scope)
-	// The person has done their part, which a late cancellation must not waste.
-	return t.keep(context.WithoutCancel(ctx), token)
+	// The user has consented, so the token is saved even if ctx ends now.
+	return t.saveLogin(context.WithoutCancel(ctx), token)
 }
 
-func (t *attempt) checkClient(ctx context.Context) error {
+func (t *loginAttempt) checkClient(ctx context.Context) error {
 	challenge, _, err := t.probe(ctx, t.http)
 	if err != nil {
 		return err
 	}
-	t.remember(challenge)
-	_, err = t.grantClient(ctx, t.http)
+	t.saveChallenge(challenge)
+	_, err = t.clientCredentialsLogin(ctx, t.http)
 	return err
 }
 
-// prepare settles where to log in and what to ask for.
-func (t *attempt) prepare(ctx context.Context) error {
+// prepare finds where to log in and what to ask for.
+func (t *loginAttempt) prepare(ctx context.Context) error {
 	old, err := t.store.Read()
 	if err != nil && !errors.Is(err, tokenstore.ErrNone) && !errors.Is(err, tokenstore.ErrElsewhere) {
-		return t.unusable(err)
+		return t.explainUnusable(err)
 	}
-	if err := t.checkRoom(ctx); err != nil {
+	if err := t.checkDiskSpace(ctx); err != nil {
 		return unwritable(fmt.Errorf("a login could not be saved: %w", err))
 	}
 	ctx, cancel := context.WithTimeout(ctx, exchangeTimeout)
@@ -147,7 +147,8 @@ func (t *attempt) prepare(ctx context.Context) error {
 	if challenged {
 		remembered.Metadata = "" // It may have moved since.
 	}
-	if t.found, err = t.discover(ctx, t.http, overlay(remembered, challenge), challenged || t.server.OAuth != nil); err != nil {
+	t.found, err = t.discover(ctx, t.http, mergeChallenges(remembered, challenge), challenged || t.server.OAuth != nil)
+	if err != nil {
 		return err
 	}
 
@@ -164,8 +165,8 @@ func (t *attempt) prepare(ctx context.Context) error {
 	return nil
 }
 
-// checkRoom fails before a person is asked for a consent that would be lost.
-func (t *attempt) checkRoom(ctx context.Context) error {
+// checkDiskSpace fails before a person is asked for a consent that would be lost.
+func (t *loginAttempt) checkDiskSpace(ctx context.Context) error {
 	unlock, err := t.store.Lock(ctx)
 	if err != nil {
 		return err
@@ -187,14 +188,14 @@ func (a *Account) scopeFor(d *discovery, granted string) string {
 	}
 	scope := union(cmp.Or(c.Scope, strings.Join(d.resource.ScopesSupported, " ")), granted, c.StepUp)
 	// On its own it would displace the authorization server's default scope.
-	if scope != "" && !a.unattended() && slices.Contains(d.ScopesSupported, "offline_access") {
+	if scope != "" && !a.usesClientCredentials() && slices.Contains(d.ScopesSupported, "offline_access") {
 		scope = union(scope, "offline_access")
 	}
 	return scope
 }
 
 // binding returns what the new token is bound to.
-func (t *attempt) binding() tokenstore.Binding {
+func (t *loginAttempt) binding() tokenstore.Binding {
 	client := tokenstore.Client{ID: t.client.ClientID, AuthMethod: t.client.TokenEndpointAuthMethod}
 	if t.conf.ClientID == "" {
 		client.Secret = t.client.ClientSecret
@@ -202,7 +203,7 @@ func (t *attempt) binding() tokenstore.Binding {
 	return t.found.binding(client)
 }
 
-func (t *attempt) keep(ctx context.Context, token tokenstore.Token) error {
+func (t *loginAttempt) saveLogin(ctx context.Context, token tokenstore.Token) error {
 	unlock, err := t.store.Lock(ctx)
 	if err != nil {
 		return err
@@ -212,7 +213,7 @@ func (t *attempt) keep(ctx context.Context, token tokenstore.Token) error {
 	if err := t.store.Save(&tokenstore.Login{Token: token, Binding: binding}); err != nil {
 		return unwritable(fmt.Errorf("saving the login: %w", err))
 	}
-	// The token file is enough for us, so the login has landed whatever follows.
+	// The token file is enough for us, so the login has succeeded whatever follows.
 	err = errors.Join(t.store.Bind(binding), t.store.Describe(t.client, t.found.raw), t.store.Remember(tokenstore.Challenge{}))
 	if err != nil {
 		t.log.Warn().Err(err).Msg("logged in, but Hermes may be unable to refresh this login")

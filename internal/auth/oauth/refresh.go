@@ -21,13 +21,13 @@ const exchangeTimeout = 30 * time.Second
 // unsaved is a rotated login that could not be written. It is all that is left
 // of the stored one, whose refresh token is spent.
 type unsaved struct {
-	spent string
-	login *tokenstore.Login
+	usedRefreshToken string
+	login            *tokenstore.Login
 }
 
-// obtain returns a token other than stale. Under the store's lock it first looks
+// obtainToken returns a token other than stale. Under the store's lock it first looks
 // for one that another process has got meanwhile.
-func (a *Account) obtain(client *http.Client, stale string) (string, error) {
+func (a *Account) obtainToken(client *http.Client, stale string) (string, error) {
 	unlock, err := a.store.Lock(context.Background())
 	if err != nil {
 		return "", err
@@ -37,23 +37,24 @@ func (a *Account) obtain(client *http.Client, stale string) (string, error) {
 	defer cancel()
 
 	login, err := a.read()
-	if err != nil && !a.unattended() {
-		return "", a.unusable(err)
+	if err != nil && !a.usesClientCredentials() {
+		return "", a.explainUnusable(err)
 	}
 	if login != nil && login.Unbound {
-		if err := a.adopt(ctx, client, login); err != nil {
+		if err := a.bindHermesLogin(ctx, client, login); err != nil {
 			return "", err
 		}
 	}
-	if login != nil && a.unsaved != nil && a.unsaved.spent == login.Refresh {
-		if login, err = a.save(a.unsaved); err != nil {
+	if login != nil && a.unsaved != nil && a.unsaved.usedRefreshToken == login.Refresh {
+		login, err = a.save(a.unsaved)
+		if err != nil {
 			return "", err
 		}
 	}
 	switch {
 	case login != nil && login.Access != stale && !expired(&login.Token, time.Now()):
-	case a.unattended():
-		login, err = a.grantClient(ctx, client)
+	case a.usesClientCredentials():
+		login, err = a.clientCredentialsLogin(ctx, client)
 	case login.Refresh == "":
 		err = a.needsLogin(errors.New("the stored login has no refresh token"))
 	default:
@@ -78,12 +79,12 @@ func (a *Account) refresh(ctx context.Context, client *http.Client, old *tokenst
 	a.addSecrets(old.Refresh, old.Client.Secret)
 	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {old.Refresh}, "resource": {old.Resource}}
 	token, err := a.exchange(ctx, client, old.Binding, form)
-	if denied(err, "invalid_target") {
+	if isOAuthError(err, "invalid_target") {
 		// Some servers take a resource at login, and refuse it here.
 		form.Del("resource")
 		token, err = a.exchange(ctx, client, old.Binding, form)
 	}
-	if denied(err, "invalid_client") && a.conf.ClientID == "" {
+	if isOAuthError(err, "invalid_client") && a.conf.ClientID == "" {
 		err = errors.Join(err, a.store.DropRegistration(old.Client.ID))
 	}
 	if err != nil {
@@ -92,7 +93,7 @@ func (a *Account) refresh(ctx context.Context, client *http.Client, old *tokenst
 	token.Refresh = cmp.Or(token.Refresh, old.Refresh)
 	token.Scope = cmp.Or(token.Scope, old.Scope)
 	a.log.Debug().Msg("refreshed the OAuth token")
-	return a.save(&unsaved{spent: old.Refresh, login: &tokenstore.Login{Token: token, Binding: old.Binding}})
+	return a.save(&unsaved{usedRefreshToken: old.Refresh, login: &tokenstore.Login{Token: token, Binding: old.Binding}})
 }
 
 func (a *Account) save(u *unsaved) (*tokenstore.Login, error) {
@@ -104,8 +105,8 @@ func (a *Account) save(u *unsaved) (*tokenstore.Login, error) {
 	return u.login, nil
 }
 
-// grantClient gets a token with the entry's client credentials.
-func (a *Account) grantClient(ctx context.Context, client *http.Client) (*tokenstore.Login, error) {
+// clientCredentialsLogin gets a token with the entry's client credentials.
+func (a *Account) clientCredentialsLogin(ctx context.Context, client *http.Client) (*tokenstore.Login, error) {
 	found, err := a.discover(ctx, client, a.store.Challenge(), true)
 	if err != nil {
 		return nil, err
@@ -122,8 +123,8 @@ func (a *Account) grantClient(ctx context.Context, client *http.Client) (*tokens
 		return a.exchange(ctx, client, binding, form)
 	}
 	token, err := ask()
-	if denied(err, "invalid_scope") && found.challenge.StepUp != "" {
-		// What one tool wants, and this client may not have, must not cost the others.
+	if isOAuthError(err, "invalid_scope") && found.challenge.StepUp != "" {
+		// A scope that one tool needs and this client may not have must not break the other tools.
 		found.challenge.StepUp = ""
 		token, err = ask()
 	}
@@ -136,11 +137,11 @@ func (a *Account) grantClient(ctx context.Context, client *http.Client) (*tokens
 
 func (a *Account) issuerChanged(old, now, next string) error {
 	return permanent(fmt.Errorf("the configured client belongs to %s, and the server now names %s as its authorization server",
-		a.quote(old), a.quote(now)), next)
+		a.sanitize(old), a.sanitize(now)), next)
 }
 
-// unusable explains why the store's login cannot be used.
-func (a *Account) unusable(err error) error {
+// explainUnusable explains why the store's login cannot be used.
+func (a *Account) explainUnusable(err error) error {
 	_, damaged := errors.AsType[*store.DamagedError](err)
 	_, later := errors.AsType[*store.VersionError](err)
 	switch {

@@ -18,17 +18,17 @@ const (
 	rereadInterval = time.Second
 	// maxMargin is how long before its expiry a token is refreshed.
 	maxMargin = time.Minute
-	// patience is how long the request that began a renewal stays for it when it
-	// need not: its token is still good, or its context has ended. A command that
-	// exited meanwhile would lose the rotated token.
-	patience = 2 * time.Second
+	// renewalWait is how long the request that began a renewal waits for it although
+	// its token is still good, or its context has ended. A command that exited
+	// during the renewal would lose the rotated token.
+	renewalWait = 2 * time.Second
 
-	// After a failed renewal the next waits retryHold, or as long as the server
-	// asks up to refusedHold, which also follows a refusal of the credentials.
-	retryHold   = time.Second
-	refusedHold = 5 * time.Minute
-	// distrustHold follows a new token that the server refused as well.
-	distrustHold = 10 * time.Second
+	// After a failed renewal the next waits retryCooldown, or as long as the server
+	// asks up to refusedCooldown, which also follows a refusal of the credentials.
+	retryCooldown   = time.Second
+	refusedCooldown = 5 * time.Minute
+	// refusedAgainCooldown follows a new token that the server refused as well.
+	refusedAgainCooldown = 10 * time.Second
 )
 
 var errOtherClient = errors.New("the stored login was made with another oauth.client_id")
@@ -42,9 +42,9 @@ type renewal struct {
 	err   error
 }
 
-// A hold answers in place of renewals of one token, so that requests cannot be
-// turned into a storm at the token endpoint.
-type hold struct {
+// A cooldown repeats the last error in place of renewing a token again, so that
+// failing requests cannot flood the token endpoint.
+type cooldown struct {
 	stale string
 	// all extends it to any token. Otherwise processes whose tokens are all refused
 	// would each renew the one that another has just stored, for ever.
@@ -53,7 +53,7 @@ type hold struct {
 	err   error
 }
 
-func (h *hold) covers(stale string, now time.Time) bool {
+func (h *cooldown) covers(stale string, now time.Time) bool {
 	return (h.stale == stale || h.all && stale != "") && now.Before(h.until)
 }
 
@@ -61,8 +61,8 @@ func expired(t *tokenstore.Token, now time.Time) bool {
 	return !t.Expiry.IsZero() && !now.Before(t.Expiry)
 }
 
-// due reports whether it is time to replace t.
-func due(t *tokenstore.Token, now time.Time) bool {
+// needsRefresh reports whether it is time to replace t.
+func needsRefresh(t *tokenstore.Token, now time.Time) bool {
 	margin := maxMargin
 	if t.Lifetime > 0 {
 		margin = min(margin, t.Lifetime/4)
@@ -85,11 +85,12 @@ func (a *Account) current(maxAge time.Duration) (*tokenstore.Login, error) {
 	defer a.mu.Unlock()
 	if now := time.Now(); now.Sub(a.readAt) >= maxAge {
 		a.readAt = now
-		if a.login, a.absent = a.read(); a.login != nil {
+		a.login, a.loginErr = a.read()
+		if a.login != nil {
 			a.addSecretsLocked(a.login.Access, a.login.Refresh, a.login.Client.Secret)
 		}
 	}
-	return a.login, a.absent
+	return a.login, a.loginErr
 }
 
 // token returns the access token to send. Without a login it is empty, and the
@@ -106,8 +107,8 @@ func (a *Account) token(ctx context.Context, client *http.Client) (string, error
 			return "", nil
 		}
 		return token, err
-	case !due(&login.Token, now), login.Refresh == "" && !a.unattended():
-		// Whether a token without a successor has expired is for the server's clock.
+	case !needsRefresh(&login.Token, now), login.Refresh == "" && !a.usesClientCredentials():
+		// A token that cannot be refreshed is sent anyway, since our clock may be wrong.
 		return login.Access, nil
 	case expired(&login.Token, now):
 		return a.renew(ctx, client, login.Access, "")
@@ -115,46 +116,46 @@ func (a *Account) token(ctx context.Context, client *http.Client) (string, error
 	return a.renew(ctx, client, login.Access, login.Access)
 }
 
-// replace returns a better token than the refused one. It is empty when there is
-// none, and no more to say.
+// replace returns a token to try in place of the refused one. It returns neither a
+// token nor an error if only a new login can help.
 func (a *Account) replace(ctx context.Context, client *http.Client, token string, refused *refusal) (string, error) {
 	login, err := a.current(0)
 	switch {
-	case login == nil && a.unattended():
+	case login == nil && a.usesClientCredentials():
 		return a.renew(ctx, client, "", "")
 	case errors.Is(err, tokenstore.ErrNone):
 		return "", nil
 	case err != nil:
-		return "", a.unusable(err)
+		return "", a.explainUnusable(err)
 	case login.Unbound:
 		return a.renew(ctx, client, "", "")
 	case login.Access != token && !expired(&login.Token, time.Now()):
 		return login.Access, nil
-	case refused.status == http.StatusForbidden && !a.unattended():
+	case refused.status == http.StatusForbidden && !a.usesClientCredentials():
 		// A refresh cannot widen the scope.
 		return "", nil
 	}
 	return a.renew(ctx, client, login.Access, "")
 }
 
-// distrust holds back the renewal of a new token that was refused like the old.
-func (a *Account) distrust(token string, refused *refusal) {
-	if refused.status == http.StatusForbidden && !a.unattended() {
+// coolDownAfterRefusal delays the renewal of a new token that was refused like the old.
+func (a *Account) coolDownAfterRefusal(token string, refused *refusal) {
+	if refused.status == http.StatusForbidden && !a.usesClientCredentials() {
 		return
 	}
 	err := a.needsLogin(errors.New("a new token was refused too"))
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.hold = hold{stale: token, all: true, until: time.Now().Add(distrustHold), err: err}
+	a.cooldown = cooldown{stale: token, all: true, until: time.Now().Add(refusedAgainCooldown), err: err}
 }
 
 // renew returns the successor of the stale token. If there is a fallback, it is
 // returned in place of any error or long wait.
 func (a *Account) renew(ctx context.Context, client *http.Client, stale, fallback string) (string, error) {
 	for {
-		r, began := a.join(client, stale)
+		r, began := a.joinRenewal(client, stale)
 		if fallback != "" {
-			if began && wait.Closed(r.done, patience) && r.err == nil {
+			if began && wait.Closed(r.done, renewalWait) && r.err == nil {
 				return r.token, nil
 			}
 			return fallback, nil
@@ -163,7 +164,7 @@ func (a *Account) renew(ctx context.Context, client *http.Client, stale, fallbac
 		case <-r.done:
 		case <-ctx.Done():
 			if began {
-				wait.Closed(r.done, patience)
+				wait.Closed(r.done, renewalWait)
 			}
 			return "", ctx.Err()
 		}
@@ -174,17 +175,17 @@ func (a *Account) renew(ctx context.Context, client *http.Client, stale, fallbac
 	}
 }
 
-// join returns the renewal in flight, or begins one. It runs on by itself,
+// joinRenewal returns the renewal in flight, or begins one. It runs on by itself,
 // because abandoning a refresh would lose the token that it rotates.
-func (a *Account) join(client *http.Client, stale string) (r *renewal, began bool) {
+func (a *Account) joinRenewal(client *http.Client, stale string) (r *renewal, began bool) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.renewal != nil {
 		return a.renewal, false
 	}
 	r = &renewal{stale: stale, done: make(chan struct{})}
-	if a.hold.covers(stale, time.Now()) {
-		r.err = a.hold.err
+	if a.cooldown.covers(stale, time.Now()) {
+		r.err = a.cooldown.err
 		close(r.done)
 		return r, false
 	}
@@ -193,7 +194,7 @@ func (a *Account) join(client *http.Client, stale string) (r *renewal, began boo
 		defer close(r.done)
 		// The renewal runs the host's transport and its log writer.
 		r.err = task.Try(func() (err error) {
-			r.token, err = a.obtain(client, stale)
+			r.token, err = a.obtainToken(client, stale)
 			return err
 		})
 
@@ -201,17 +202,17 @@ func (a *Account) join(client *http.Client, stale string) (r *renewal, began boo
 		defer a.mu.Unlock()
 		a.renewal, a.readAt = nil, time.Time{}
 		if r.err != nil {
-			a.hold = hold{stale: stale, until: time.Now().Add(holdAfter(r.err, stale)), err: r.err}
+			a.cooldown = cooldown{stale: stale, until: time.Now().Add(cooldownAfter(r.err, stale)), err: r.err}
 		}
 	}()
 	return r, true
 }
 
-func holdAfter(err error, stale string) time.Duration {
+func cooldownAfter(err error, stale string) time.Duration {
 	classed := failure.Of(err)
-	// With no token to key it by, a long hold would outlast a new login.
+	// With no token to key it by, a long cooldown would outlast a new login.
 	if classed.Class == failure.Auth && stale != "" {
-		return refusedHold
+		return refusedCooldown
 	}
-	return min(max(retryHold, classed.RetryAfter), refusedHold)
+	return min(max(retryCooldown, classed.RetryAfter), refusedCooldown)
 }

@@ -78,10 +78,11 @@ func (t *transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, refused.failure(fmt.Errorf("%w; %w", refused, err))
 	}
-	if resp, refused, err = t.send(req, body, better); refused == nil {
+	resp, refused, err = t.send(req, body, better)
+	if refused == nil {
 		return resp, err
 	}
-	a.distrust(better, refused)
+	a.coolDownAfterRefusal(better, refused)
 	return nil, refused.failure(a.needsLogin(refused))
 }
 
@@ -100,8 +101,8 @@ func (t *transport) send(req *http.Request, body io.ReadCloser, token string) (*
 	if !ok {
 		return resp, nil, nil
 	}
-	t.account.remember(challenge)
-	return nil, &refusal{status: resp.StatusCode, challenge: challenge, body: t.account.quote(excerpt(resp))}, nil
+	t.account.saveChallenge(challenge)
+	return nil, &refusal{status: resp.StatusCode, challenge: challenge, body: t.account.sanitize(excerpt(resp))}, nil
 }
 
 func rewind(req *http.Request) (io.ReadCloser, error) {

@@ -114,7 +114,8 @@ func TestOnlyOneListingIsFirst(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	if slices.Sort(withheld); !slices.Equal(withheld, []int{0, 1, 1, 1, 1, 1}) {
+	slices.Sort(withheld)
+	if !slices.Equal(withheld, []int{0, 1, 1, 1, 1, 1}) {
 		t.Errorf("withheld %v", withheld)
 	}
 }

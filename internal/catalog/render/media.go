@@ -23,8 +23,8 @@ const (
 	maxFiles = 1024
 )
 
-// ours matches the names that save makes. No other file is counted or removed.
-var ours = lazy.Regexp(`^mcp_[0-9a-f]{20}[._]`)
+// savedName matches the names that save makes. No other file is counted or removed.
+var savedName = lazy.Regexp(`^mcp_[0-9a-f]{20}[._]`)
 
 // Media saves the binary blocks of one result. Any number of them, in any number
 // of processes, can share a directory.
@@ -108,7 +108,7 @@ func (m *Media) Trim() {
 	total := m.bytes
 	var older []fs.FileInfo
 	for _, entry := range entries {
-		if m.saved[entry.Name()] || !entry.Type().IsRegular() || !ours().MatchString(entry.Name()) {
+		if m.saved[entry.Name()] || !entry.Type().IsRegular() || !savedName().MatchString(entry.Name()) {
 			continue
 		}
 		if info, err := entry.Info(); err == nil {

@@ -71,14 +71,14 @@ func (n *Node) Get(key string, further ...string) (Member, bool) {
 
 func newMap(members []Member) *Node {
 	n := &Node{Kind: Map}
-	places := make(map[string]int, len(members))
+	index := make(map[string]int, len(members))
 	for _, m := range members {
-		if i, repeated := places[m.Key]; repeated {
+		if i, repeated := index[m.Key]; repeated {
 			n.Shadowed = append(n.Shadowed, n.Members[i])
 			n.Members[i] = m
 			continue
 		}
-		places[m.Key] = len(n.Members)
+		index[m.Key] = len(n.Members)
 		n.Members = append(n.Members, m)
 	}
 	return n
@@ -155,7 +155,8 @@ var tomlStart = lazy.Regexp(`^(\[|[\w."' \t-]+=)`)
 
 func firstLine(text string) string {
 	for line := range strings.Lines(text) {
-		if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
+		line = strings.TrimSpace(line)
+		if line != "" && line[0] != '#' {
 			return line
 		}
 	}

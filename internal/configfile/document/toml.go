@@ -23,51 +23,51 @@ func parseTOML(text string) (*Node, error) {
 	if err != nil {
 		return nil, tomlError(err)
 	}
-	top := &tomlPlace{}
+	top := &tomlPosition{}
 	for i, key := range meta.Keys() {
-		place := top
+		position := top
 		for _, part := range key {
-			place = place.child(part)
-			if place.line == 0 && i < len(keyLines) {
-				place.order, place.line = i, keyLines[i]
+			position = position.child(part)
+			if position.line == 0 && i < len(keyLines) {
+				position.order, position.line = i, keyLines[i]
 			}
 		}
 	}
 	return tomlNode(root, top), nil
 }
 
-// A tomlPlace says where a key, and each key under it, first appears.
-type tomlPlace struct {
+// A tomlPosition says where a key, and each key under it, first appears.
+type tomlPosition struct {
 	order, line int
-	children    map[string]*tomlPlace
+	children    map[string]*tomlPosition
 }
 
-func (p *tomlPlace) child(key string) *tomlPlace {
+func (p *tomlPosition) child(key string) *tomlPosition {
 	if p.children == nil {
-		p.children = map[string]*tomlPlace{}
+		p.children = map[string]*tomlPosition{}
 	}
 	if p.children[key] == nil {
-		p.children[key] = &tomlPlace{}
+		p.children[key] = &tomlPosition{}
 	}
 	return p.children[key]
 }
 
-func tomlNode(value any, place *tomlPlace) *Node {
+func tomlNode(value any, position *tomlPosition) *Node {
 	switch value := value.(type) {
 	case map[string]any:
 		n := &Node{Kind: Map}
 		for key, v := range value {
-			child := place.child(key)
+			child := position.child(key)
 			n.Members = append(n.Members, Member{Key: key, Line: child.line, Value: tomlNode(v, child)})
 		}
 		slices.SortFunc(n.Members, func(a, b Member) int {
-			return cmp.Or(cmp.Compare(place.child(a.Key).order, place.child(b.Key).order), cmp.Compare(a.Key, b.Key))
+			return cmp.Or(cmp.Compare(position.child(a.Key).order, position.child(b.Key).order), cmp.Compare(a.Key, b.Key))
 		})
 		return n
 	case []map[string]any:
-		return tomlList(value, place)
+		return tomlList(value, position)
 	case []any:
-		return tomlList(value, place)
+		return tomlList(value, position)
 	case string:
 		text, bare := strings.CutPrefix(value, bareMark)
 		return &Node{Kind: Scalar, Text: text, Bare: bare}
@@ -76,10 +76,10 @@ func tomlNode(value any, place *tomlPlace) *Node {
 	}
 }
 
-func tomlList[T any](items []T, place *tomlPlace) *Node {
+func tomlList[T any](items []T, position *tomlPosition) *Node {
 	n := &Node{Kind: List}
 	for _, item := range items {
-		n.Items = append(n.Items, tomlNode(item, place))
+		n.Items = append(n.Items, tomlNode(item, position))
 	}
 	return n
 }

@@ -59,7 +59,8 @@ func (n *Node) With(value *Node, path ...string) *Node {
 	if i < 0 {
 		i, out.Members = len(out.Members), append(out.Members, Member{Key: path[0], Value: &Node{}})
 	}
-	if out.Members[i].Value = out.Members[i].Value.With(value, path[1:]...); out.Members[i].Value == nil {
+	out.Members[i].Value = out.Members[i].Value.With(value, path[1:]...)
+	if out.Members[i].Value == nil {
 		out.Members = slices.Delete(out.Members, i, i+1)
 	}
 	return out
@@ -90,20 +91,20 @@ func (n *Node) mapText(path []string, change func([]string, string) string) *Nod
 // Equal reports whether two trees say the same. The order of keys does not count,
 // nor does a key whose value is null or an empty map.
 func Equal(a, b *Node) bool {
-	if isVacant(a) || isVacant(b) {
-		return isVacant(a) && isVacant(b)
+	if isEmpty(a) || isEmpty(b) {
+		return isEmpty(a) && isEmpty(b)
 	}
 	if a.Kind != b.Kind || a.Text != b.Text || !slices.EqualFunc(a.Items, b.Items, Equal) {
 		return false
 	}
 	others := make(map[string]*Node, len(b.Members))
 	for _, m := range b.Members {
-		if !isVacant(m.Value) {
+		if !isEmpty(m.Value) {
 			others[m.Key] = m.Value
 		}
 	}
 	for _, m := range a.Members {
-		if other, ok := others[m.Key]; ok && !Equal(m.Value, other) || !ok && !isVacant(m.Value) {
+		if other, ok := others[m.Key]; ok && !Equal(m.Value, other) || !ok && !isEmpty(m.Value) {
 			return false
 		}
 		delete(others, m.Key)
@@ -111,6 +112,6 @@ func Equal(a, b *Node) bool {
 	return len(others) == 0
 }
 
-func isVacant(n *Node) bool {
-	return n.Kind == Null || n.Kind == Map && !slices.ContainsFunc(n.Members, func(m Member) bool { return !isVacant(m.Value) })
+func isEmpty(n *Node) bool {
+	return n.Kind == Null || n.Kind == Map && !slices.ContainsFunc(n.Members, func(m Member) bool { return !isEmpty(m.Value) })
 }

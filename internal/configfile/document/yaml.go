@@ -137,7 +137,8 @@ func (t *yamlTree) alias(y *yaml.Node) (*Node, error) {
 		return nil, &textfile.Error{Line: y.Line, Reason: "an alias refers to a value that contains it"}
 	}
 	t.weight += target.weight
-	if t.aliased += target.weight; t.aliased > maxAliased {
+	t.aliased += target.weight
+	if t.aliased > maxAliased {
 		return nil, &textfile.Error{Line: y.Line, Reason: "aliases expand to more than 16 MiB"}
 	}
 	return target.node, nil

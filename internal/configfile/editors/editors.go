@@ -13,74 +13,74 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
 )
 
-// A Host is a program that runs MCP servers.
-type Host string
+// An Editor is a program that runs MCP servers from a config of its own. Hermes counts as one.
+type Editor string
 
-// The hosts.
+// The editors.
 const (
-	Hermes        Host = "Hermes"
-	ClaudeCode    Host = "Claude Code"
-	ClaudeDesktop Host = "Claude Desktop"
-	Cursor        Host = "Cursor"
-	VSCode        Host = "VS Code"
-	Codex         Host = "Codex"
-	Gemini        Host = "Gemini CLI"
-	Windsurf      Host = "Windsurf"
-	Zed           Host = "Zed"
-	Cline         Host = "Cline"
-	Roo           Host = "Roo"
-	OpenCode      Host = "opencode"
-	Goose         Host = "Goose"
-	Continue      Host = "Continue"
+	Hermes        Editor = "Hermes"
+	ClaudeCode    Editor = "Claude Code"
+	ClaudeDesktop Editor = "Claude Desktop"
+	Cursor        Editor = "Cursor"
+	VSCode        Editor = "VS Code"
+	Codex         Editor = "Codex"
+	Gemini        Editor = "Gemini CLI"
+	Windsurf      Editor = "Windsurf"
+	Zed           Editor = "Zed"
+	Cline         Editor = "Cline"
+	Roo           Editor = "Roo"
+	OpenCode      Editor = "opencode"
+	Goose         Editor = "Goose"
+	Continue      Editor = "Continue"
 	// Other wrote an mcpServers that shows no sign of any of them.
-	Other Host = "other"
+	Other Editor = "other"
 )
 
-// Slug returns the host's name as part of a server's.
-func (h Host) Slug() string { return strings.ToLower(strings.ReplaceAll(string(h), " ", "-")) }
+// Slug returns the editor's name as part of a server's.
+func (e Editor) Slug() string { return strings.ToLower(strings.ReplaceAll(string(e), " ", "-")) }
 
-// Native reports whether the host's files are in our own format, settings included.
-func (h Host) Native() bool { return h == Hermes || h == Other }
+// Native reports whether the editor's files are in our own format, settings included.
+func (e Editor) Native() bool { return e == Hermes || e == Other }
 
-// Recognise returns the host whose file this is. The key that holds the servers
-// decides first, then the path, then the keys that only one host has.
-func Recognise(path string, root *document.Node) Host {
-	named := byPath(path)
+// Recognise returns the editor whose file this is. The key that holds the servers
+// decides first, then the path, then the keys that only one editor has.
+func Recognise(path string, root *document.Node) Editor {
+	byPath := editorByPath(path)
 	switch {
 	case root.Has("mcp_servers"):
-		if filepath.Base(path) != "mcp.toml" && (named == Codex || isCodex(path, root)) {
+		if filepath.Base(path) != "mcp.toml" && (byPath == Codex || isCodex(path, root)) {
 			return Codex
 		}
 		return Hermes
-	case root.At("mcpServers").Kind == document.List && (named == Continue || anyHas(root.At("mcpServers").Items, "name")):
+	case root.At("mcpServers").Kind == document.List && (byPath == Continue || anyHas(root.At("mcpServers").Items, "name")):
 		return Continue
 	case root.Has("mcpServers"):
-		if !slices.Contains([]Host{"", Codex, Zed, Goose, OpenCode}, named) {
-			return named
+		if !slices.Contains([]Editor{"", Codex, Zed, Goose, OpenCode}, byPath) {
+			return byPath
 		}
-		return byEntries(path, root)
+		return editorByEntries(path, root)
 	case root.Has("context_servers"):
 		return Zed
-	case root.At("extensions").Kind == document.Map && (named == Goose || anyHas(values(root.At("extensions")), "type", "cmd", "uri")):
+	case root.At("extensions").Kind == document.Map && (byPath == Goose || anyHas(values(root.At("extensions")), "type", "cmd", "uri")):
 		return Goose
-	case named == OpenCode, isOpenCode(root.At("mcp")), isOpenCode(root.At("mcp", "servers")):
+	case byPath == OpenCode, isOpenCode(root.At("mcp")), isOpenCode(root.At("mcp", "servers")):
 		return OpenCode
 	case vsCodeRoot(root) != nil:
 		return VSCode
 	case root.At("projects").Kind == document.Map && anyHas(values(root.At("projects")), "mcpServers"):
 		return ClaudeCode
-	case named != "":
-		return named
+	case byPath != "":
+		return byPath
 	default:
 		return Hermes
 	}
 }
 
-func byPath(path string) Host {
+func editorByPath(path string) Editor {
 	slashed := strings.ToLower(filepath.ToSlash(path))
 	for _, known := range []struct {
 		suffix string
-		host   Host
+		editor Editor
 	}{
 		{"/claude_desktop_config.json", ClaudeDesktop}, {"/.mcp.json", ClaudeCode}, {"/.claude.json", ClaudeCode},
 		{"/.cursor/mcp.json", Cursor}, {"/.vscode/mcp.json", VSCode}, {"/.codex/config.toml", Codex},
@@ -89,7 +89,7 @@ func byPath(path string) Host {
 		{"/opencode.json", OpenCode}, {"/opencode.jsonc", OpenCode}, {"/goose/config.yaml", Goose}, {"/.continue/config.yaml", Continue},
 	} {
 		if strings.HasSuffix(slashed, known.suffix) {
-			return known.host
+			return known.editor
 		}
 	}
 	if strings.Contains(slashed, "/.continue/mcpservers/") {
@@ -98,8 +98,8 @@ func byPath(path string) Host {
 	return ""
 }
 
-// byEntries tells apart the hosts that share the key mcpServers.
-func byEntries(path string, root *document.Node) Host {
+// editorByEntries tells apart the editors that share the key mcpServers.
+func editorByEntries(path string, root *document.Node) Editor {
 	entries := values(root.At("mcpServers"))
 	says := func(key, text string) bool {
 		return slices.ContainsFunc(entries, func(e *document.Node) bool { return e.At(key).Text == text })
@@ -121,11 +121,11 @@ func byEntries(path string, root *document.Node) Host {
 	case anyHas(entries, "envFile"):
 		return Cursor
 	}
-	// A copy is often named after its host.
+	// A copy is often named after its editor.
 	words := strings.FieldsFunc(strings.ToLower(filepath.Base(path)), func(r rune) bool { return r < 'a' || r > 'z' })
-	for _, host := range []Host{Gemini, Windsurf, Cline, Roo, Cursor} {
-		if word, _, _ := strings.Cut(host.Slug(), "-"); slices.Contains(words, word) {
-			return host
+	for _, editor := range []Editor{Gemini, Windsurf, Cline, Roo, Cursor} {
+		if word, _, _ := strings.Cut(editor.Slug(), "-"); slices.Contains(words, word) {
+			return editor
 		}
 	}
 	if filepath.Base(path) == "settings.json" {

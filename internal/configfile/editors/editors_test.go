@@ -7,7 +7,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
 )
 
-// What each host's entries mean is tested through config.Load.
+// What each editor's entries mean is tested through config.Load.
 
 func TestProjectOf(t *testing.T) {
 	home := t.TempDir()

@@ -11,10 +11,10 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/textfile"
 )
 
-// A File is the servers in one host's config.
+// A File is the servers in one editor's config.
 type File struct {
-	Path string
-	Host Host
+	Path   string
+	Editor Editor
 	// Project is the directory that the file belongs to, or empty for the user's own.
 	Project string
 	// HasSection reports that the file has a place for servers, even an empty one.
@@ -47,13 +47,13 @@ type Entry struct {
 
 // Read translates the servers of a parsed file. An error is a *textfile.Error.
 func Read(path string, root *document.Node, userHome string) (*File, error) {
-	f := &File{Path: path, Host: Recognise(path, root), Project: projectOf(path, userHome), root: root}
+	f := &File{Path: path, Editor: Recognise(path, root), Project: projectOf(path, userHome), root: root}
 	for _, section := range f.sections() {
 		if err := f.readSection(section); err != nil {
 			return nil, err
 		}
 	}
-	switch f.Host {
+	switch f.Editor {
 	case ClaudeCode:
 		f.applyClaudeSwitches(userHome)
 	case Gemini:
@@ -68,7 +68,7 @@ func Read(path string, root *document.Node, userHome string) (*File, error) {
 
 // sections returns the paths at which the file may list servers.
 func (f *File) sections() [][]string {
-	switch f.Host {
+	switch f.Editor {
 	case Hermes, Codex:
 		return [][]string{{"mcp_servers"}, {"mcpServers"}}
 	case Zed:
@@ -103,13 +103,14 @@ func (f *File) readSection(path []string) error {
 	at := document.Member{Value: f.root}
 	if len(path) > 0 {
 		var found bool
-		if at, found = f.root.Get(path[0], path[1:]...); !found {
+		at, found = f.root.Get(path[0], path[1:]...)
+		if !found {
 			return nil
 		}
 	}
 	f.HasSection = true
 	section := at.Value
-	if f.Host == Continue && section.Kind == document.List {
+	if f.Editor == Continue && section.Kind == document.List {
 		for i, item := range section.Items {
 			line := at.Line
 			if len(item.Members) > 0 {
@@ -148,8 +149,8 @@ func (f *File) applyClaudeSwitches(userHome string) {
 	lists := []*document.Node{f.root}
 	if f.Project != "" {
 		lists = append(lists,
-			peek(userHome, ".claude.json").At("projects", filepath.ToSlash(f.Project)), peek(userHome, ".claude", "settings.json"),
-			peek(f.Project, ".claude", "settings.json"), peek(f.Project, ".claude", "settings.local.json"))
+			parseOptional(userHome, ".claude.json").At("projects", filepath.ToSlash(f.Project)), parseOptional(userHome, ".claude", "settings.json"),
+			parseOptional(f.Project, ".claude", "settings.json"), parseOptional(f.Project, ".claude", "settings.local.json"))
 	}
 	names := func(n *document.Node, key, name string) bool { return slices.Contains(n.At(key).Strings(), name) }
 	f.disable(func(e *Entry) bool {
@@ -169,15 +170,15 @@ func (f *File) applyClaudeSwitches(userHome string) {
 	})
 }
 
-const maxPeeked = 64 << 20
+const maxOptionalBytes = 64 << 20
 
-// peek parses a file that only has a say about another. It may be absent or broken.
-func peek(dir string, names ...string) *document.Node {
+// parseOptional parses a file that can turn off the servers of another. It may be absent or broken.
+func parseOptional(dir string, names ...string) *document.Node {
 	path := filepath.Join(append([]string{dir}, names...)...)
 	if dir == "" || !isFile(path) {
 		return &document.Node{}
 	}
-	if text, err := textfile.Read(path, maxPeeked); err == nil {
+	if text, err := textfile.Read(path, maxOptionalBytes); err == nil {
 		if root, err := document.Parse(path, text); err == nil {
 			return root
 		}
@@ -188,18 +189,18 @@ func peek(dir string, names ...string) *document.Node {
 // projectOf returns the project that a file configures, going by where it lies.
 func projectOf(path, userHome string) string {
 	dir := filepath.Dir(path)
-	for _, place := range projectPlaces() {
-		depth := strings.Count(place.Path, "/")
+	for _, location := range projectLocations() {
+		depth := strings.Count(location.Path, "/")
 		project := dir
 		for range depth {
 			project = filepath.Dir(project)
 		}
 		rest, _ := filepath.Rel(project, path)
-		if ok, _ := filepath.Match(filepath.FromSlash(place.Path), rest); !ok {
+		if ok, _ := filepath.Match(filepath.FromSlash(location.Path), rest); !ok {
 			continue
 		}
 		// The same names hold the user's own servers in the home directory.
-		if depth > 0 && samePath(project, userHome) || place.Host == OpenCode && filepath.Base(dir) == "opencode" {
+		if depth > 0 && samePath(project, userHome) || location.Editor == OpenCode && filepath.Base(dir) == "opencode" {
 			return ""
 		}
 		return project

@@ -11,7 +11,7 @@ import (
 )
 
 // A translation is one entry on its way into our format. Files often hold the keys
-// of other hosts, so a key that means one thing everywhere is taken from any.
+// of other editors, so a key that means one thing everywhere is taken from any.
 type translation struct {
 	Entry
 	file *File
@@ -19,11 +19,11 @@ type translation struct {
 
 func (f *File) translate(e Entry, raw *document.Node) Entry {
 	e.Node = raw
-	if f.Host == Hermes || raw.Kind != document.Map {
+	if f.Editor == Hermes || raw.Kind != document.Map {
 		return e
 	}
 	t := &translation{e, f}
-	if reason := t.unlaunchable(); reason != "" {
+	if reason := t.skipReason(); reason != "" {
 		t.notef("it is left out: %s", reason)
 		t.Node = nil
 		return t.Entry
@@ -35,7 +35,7 @@ func (f *File) translate(e Entry, raw *document.Node) Entry {
 	t.oauth()
 	t.timeouts()
 	t.filters()
-	t.leftovers()
+	t.dropUnusedKeys()
 	return t.Entry
 }
 
@@ -61,18 +61,18 @@ func (t *translation) move(from, to string) {
 	}
 }
 
-func (t *translation) unlaunchable() string {
+func (t *translation) skipReason() string {
 	launches := anyHas([]*document.Node{t.Node}, "command", "cmd", "url", "uri")
 	switch kind := t.Node.At("type").Text; {
 	case launches:
 		return ""
-	case t.file.Host == Goose && slices.Contains([]string{"builtin", "platform", "frontend", "inline_python"}, kind):
+	case t.file.Editor == Goose && slices.Contains([]string{"builtin", "platform", "frontend", "inline_python"}, kind):
 		return "it is part of Goose"
-	case t.file.Host == Zed:
+	case t.file.Editor == Zed:
 		return "a Zed extension provides it, and the file does not say how to run it"
-	case t.file.Host == Continue && t.Node.Has("uses"):
+	case t.file.Editor == Continue && t.Node.Has("uses"):
 		return "it names a block on Continue's hub, and the file does not say how to run it"
-	case t.file.Host == OpenCode && !t.Node.Has("type") && t.Node.Has("enabled"):
+	case t.file.Editor == OpenCode && !t.Node.Has("type") && t.Node.Has("enabled"):
 		return "it only switches a server that is defined elsewhere"
 	default:
 		return ""
@@ -134,7 +134,7 @@ func (t *translation) remote() {
 		t.set(t.Node.At("transport", "type"), "transport")
 	}
 	t.move("transportType", "type")
-	if t.file.Host == Other {
+	if t.file.Editor == Other {
 		return
 	}
 	// Every other transport is what the entry gets without asking.
@@ -143,14 +143,14 @@ func (t *translation) remote() {
 		t.move("type", "transport")
 	case kind == "ws" || kind == "websocket":
 		t.take("type")
-		t.lacks("the WebSocket transport")
+		t.noteUnsupported("the WebSocket transport")
 	case kind == "stdio" || kind == "local" || kind == "remote" || strings.HasSuffix(kind, "http"):
 		t.take("type")
 	}
 }
 
-// lacks notes something that the server needs and we do not have.
-func (t *translation) lacks(what string) {
+// noteUnsupported notes something that the server needs and we do not have.
+func (t *translation) noteUnsupported(what string) {
 	t.notef("%s is not supported, so the server may not work", what)
 	t.Incomplete = true
 }
@@ -213,7 +213,7 @@ func (t *translation) oauth() {
 const implausibleSeconds = 5000
 
 func (t *translation) timeouts() {
-	switch t.file.Host {
+	switch t.file.Editor {
 	case Gemini, ClaudeCode:
 		t.milliseconds("timeout", "timeout")
 	case OpenCode:
@@ -251,9 +251,9 @@ func (t *translation) filters() {
 	for _, key := range []string{"excludeTools", "disabled_tools", "disabledTools"} {
 		exclude = append(exclude, t.take(key).Strings()...)
 	}
-	// With us include decides alone, and with these hosts exclude wins.
+	// With us include decides alone, and with these editors exclude wins.
 	include = slices.DeleteFunc(include, func(name string) bool { return slices.Contains(exclude, name) })
-	if t.file.Host == OpenCode {
+	if t.file.Editor == OpenCode {
 		include, exclude, limited = t.openCodeFilters()
 	}
 	if limited {
@@ -280,14 +280,14 @@ func (t *translation) openCodeFilters() (include, exclude []string, limited bool
 	return include, exclude, limited
 }
 
-// leftovers removes the keys that mean nothing to us, and notes those that meant
+// dropUnusedKeys removes the keys that mean nothing to us, and notes those that meant
 // something to the user.
-func (t *translation) leftovers() {
+func (t *translation) dropUnusedKeys() {
 	for _, key := range []string{"name", "description", "display_name", "bundled", "source", "gallery", "version", "alwaysLoad", "faviconUrl"} {
 		t.take(key)
 	}
 	approvals := []string{"autoApprove", "alwaysAllow", "default_tools_approval_mode"}
-	if t.file.Host == Gemini && t.Node.At("trust").Bare {
+	if t.file.Editor == Gemini && t.Node.At("trust").Bare {
 		approvals = append(approvals, "trust")
 	}
 	for _, m := range t.Node.At("tools").Members {
@@ -311,7 +311,7 @@ func (t *translation) leftovers() {
 	}
 	for _, key := range []string{"headersHelper", "authProviderType"} {
 		if isSet(t.take(key)) {
-			t.lacks(key)
+			t.noteUnsupported(key)
 		}
 	}
 	t.take("sandbox")

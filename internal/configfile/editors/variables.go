@@ -28,10 +28,10 @@ func VariableName(words ...string) string {
 	return strings.Trim(notInName().ReplaceAllString(strings.ToUpper(strings.Join(words, "_")), "_"), "_")
 }
 
-// variables rewrites a value of the entry from the host's syntax into ours.
+// variables rewrites a value of the entry from the editor's syntax into ours.
 func (t *translation) variables(path []string, text string) string {
 	key := path[0]
-	switch t.file.Host {
+	switch t.file.Editor {
 	case Other, ClaudeCode:
 		if key == "args" && slices.ContainsFunc(t.Node.At("args").Strings(), isMCPRemote) {
 			text = braced().ReplaceAllStringFunc(text, func(reference string) string {
@@ -76,7 +76,7 @@ func (t *translation) variables(path []string, text string) string {
 	case ClaudeDesktop, Codex, Zed:
 		// In arguments it may be meant for a shell or for the server itself.
 		if key != "args" && strings.Contains(text, "${") {
-			t.notef("%s fills in no variables, so the ${...} in %s is passed on as typed", t.file.Host, key)
+			t.notef("%s fills in no variables, so the ${...} in %s is passed on as typed", t.file.Editor, key)
 		}
 		return Escape(text)
 	default:
@@ -128,7 +128,7 @@ func (t *translation) editorReference(key, inner string) string {
 	case slices.Contains([]string{"workspaceFolder", "workspaceRoot", "cwd"}, kind):
 		return "${workspaceFolder}"
 	case kind == "config" || kind == "command":
-		t.lacks("the variable ${" + kind + ":...}")
+		t.noteUnsupported("the variable ${" + kind + ":...}")
 	case key == "args" && t.Node.Has("env", inner):
 		// The server fills this in itself, as mcp-remote does in its headers.
 		return "$${" + inner + "}"
@@ -145,8 +145,8 @@ func (t *translation) inputReference(id string) string {
 		section = section.At(path[:len(path)-1]...)
 	}
 	for _, input := range section.At("inputs").Items {
-		if standard := input.At("default").Text; input.At("id").Text == id && standard != "" && !strings.ContainsAny(standard, "{}") {
-			return "${" + name + ":-" + standard + "}"
+		if defaultValue := input.At("default").Text; input.At("id").Text == id && defaultValue != "" && !strings.ContainsAny(defaultValue, "{}") {
+			return "${" + name + ":-" + defaultValue + "}"
 		}
 	}
 	t.notef("the editor asks for the input %q; here it is the variable %s, to be set in .env", id, name)

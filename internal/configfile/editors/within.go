@@ -5,7 +5,7 @@ import "path/filepath"
 // Within reports whether dir is project or lies below it, by name or once links
 // are followed.
 func Within(dir, project string) bool {
-	return dir != "" && project != "" && (below(dir, project) || below(followed(dir), followed(project)))
+	return dir != "" && project != "" && (below(dir, project) || below(resolveLinks(dir), resolveLinks(project)))
 }
 
 func below(dir, project string) bool {
@@ -15,7 +15,7 @@ func below(dir, project string) bool {
 
 func samePath(a, b string) bool { return Within(a, b) && Within(b, a) }
 
-func followed(path string) string {
+func resolveLinks(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {
 		return target
 	}

@@ -2,6 +2,7 @@ package rewrite
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -65,9 +66,9 @@ func flow(n *document.Node) string {
 }
 
 func tomlKey(path []string) string {
-	parts := make([]string, len(path))
+	parts := slices.Clone(path)
 	for i, part := range path {
-		if parts[i] = part; !plainKey().MatchString(part) {
+		if !plainKey().MatchString(part) {
 			parts[i] = quote(part)
 		}
 	}
@@ -83,7 +84,8 @@ func tomlValue(n *document.Node) string {
 		}
 		return "[" + strings.Join(parts, ", ") + "]"
 	case document.Map:
-		if parts = tomlAssignments(n); len(parts) == 0 {
+		parts = tomlAssignments(n)
+		if len(parts) == 0 {
 			return "{}"
 		}
 		return "{ " + strings.Join(parts, ", ") + " }"

@@ -1,9 +1,9 @@
 // Package rewrite changes values in a YAML, TOML or JSON file and leaves the rest
 // as it was written: comments, order, spacing, encoding and line ends.
 //
-// Each format proposes ways to splice the text. A way is taken only if the result
-// parses to exactly the tree that was asked for, so a style that we did not foresee
-// costs an error and never the file.
+// Each format proposes candidate texts. One is taken only if it parses to exactly
+// the tree that was asked for, so a style that we did not foresee gives an error
+// and never damages the file.
 package rewrite
 
 import (
@@ -48,10 +48,12 @@ func OpenText(path string) (*File, error) {
 	case info.Size() > maxBytes:
 		return nil, fmt.Errorf("%s: %w", path, textfile.ErrTooLarge)
 	}
-	if f.Original, err = os.ReadFile(path); err != nil {
+	f.Original, err = os.ReadFile(path)
+	if err != nil {
 		return nil, err
 	}
-	if f.Text, err = textfile.Decode(f.Original); err != nil {
+	f.Text, err = textfile.Decode(f.Original)
+	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	f.read, f.mode = f.Text, info.Mode().Perm()
@@ -139,16 +141,16 @@ func (d *Document) Set(value *document.Node, path ...string) error {
 		return nil
 	}
 	e := edit{d.Text, path, value, d.Root.With(value, path...)}
-	var ways []string
+	var candidates []string
 	switch document.FormatOf(d.Path, d.Text) {
 	case document.JSON:
-		ways = e.json()
+		candidates = e.json()
 	case document.TOML:
-		ways = e.toml()
+		candidates = e.toml()
 	default:
-		ways = append(e.yaml(), e.json()...)
+		candidates = append(e.yaml(), e.json()...)
 	}
-	for _, text := range ways {
+	for _, text := range candidates {
 		if got, err := document.Parse(d.Path, text); err == nil && document.Equal(got, e.want) {
 			d.Text, d.Root = text, got
 			return nil

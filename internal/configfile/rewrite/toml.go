@@ -90,7 +90,7 @@ func (e edit) insertTOML(text string) []string {
 	}
 
 	// Otherwise it follows the last statement that shares the most keys with it.
-	var beside string
+	var afterSibling string
 	shared := 0
 	for _, st := range statements {
 		base := st.Base
@@ -99,20 +99,20 @@ func (e edit) insertTOML(text string) []string {
 		}
 		if n := sharedKeys(st.Path, e.path); !st.Inline && n >= max(shared, base, 1) {
 			at := lineEnd(text, st.End)
-			beside, shared = text[:at]+"\n"+text[lineStart(text, st.Start):st.Start]+assignment(base)+text[at:], n
+			afterSibling, shared = text[:at]+"\n"+text[lineStart(text, st.Start):st.Start]+assignment(base)+text[at:], n
 		}
 	}
 	parent := e.path[:len(e.path)-1]
-	ways := []string{beside, assignment(0) + "\n" + text}
+	candidates := []string{afterSibling, assignment(0) + "\n" + text}
 	if len(parent) > 0 {
-		ways = slices.Insert(ways, min(1, shared/len(parent)), withTable(text, statements, nested(e.value, e.path[len(parent):]), parent))
+		candidates = slices.Insert(candidates, min(1, shared/len(parent)), withTable(text, statements, nested(e.value, e.path[len(parent):]), parent))
 	}
 	if e.value.Kind == document.Map && len(e.path) <= 2 {
-		ways = slices.Insert(ways, 0, withTable(text, statements, e.value, e.path))
+		candidates = slices.Insert(candidates, 0, withTable(text, statements, e.value, e.path))
 	} else if len(parent) > 2 && shared >= 2 {
-		ways = slices.Insert(ways, 0, beside)
+		candidates = slices.Insert(candidates, 0, afterSibling)
 	}
-	return ways
+	return candidates
 }
 
 func sharedKeys(a, b []string) int {

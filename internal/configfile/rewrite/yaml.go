@@ -35,7 +35,7 @@ func (e edit) yaml() []string {
 		return strings.Join(lines[:first], "") + with + strings.Join(lines[end:], "")
 	}
 
-	var ways []string
+	var candidates []string
 	mapping := doc.Content[0]
 	for depth, key := range e.path {
 		if mapping.Kind != yaml.MappingNode || mapping.Style&yaml.FlowStyle != 0 || len(mapping.Content) == 0 {
@@ -50,20 +50,20 @@ func (e edit) yaml() []string {
 		b, value := blockOf(lines, pair[0], pair[1]), e.want.At(e.path[:depth+1]...)
 		switch {
 		case !found && e.value != nil:
-			ways = append(ways, splice(b.end, b.end, yamlMember(key, value, b.indent, "")))
+			candidates = append(candidates, splice(b.end, b.end, yamlMember(key, value, b.indent, "")))
 		case found && e.value == nil && depth == len(e.path)-1:
-			ways = append(ways, splice(b.first, b.end, commentsIn(lines, b)))
+			candidates = append(candidates, splice(b.first, b.end, commentsIn(lines, b)))
 		case found && (depth > 0 || pair[1].Style&yaml.FlowStyle != 0 || pair[1].Kind != yaml.MappingNode || len(e.path) == 1):
-			// A whole section in block style is never written out: it has too much to lose.
-			ways = append(ways, splice(b.first, b.end, yamlMember(key, value, b.indent, b.comment)))
+			// A whole section in block style is never written out, since that would lose its comments.
+			candidates = append(candidates, splice(b.first, b.end, yamlMember(key, value, b.indent, b.comment)))
 		}
 		if !found {
 			break
 		}
 		mapping = pair[1]
 	}
-	slices.Reverse(ways)
-	return ways
+	slices.Reverse(candidates)
+	return candidates
 }
 
 func blockOf(lines []string, key, value *yaml.Node) yamlBlock {

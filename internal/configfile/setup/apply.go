@@ -26,17 +26,17 @@ type record struct {
 	Path   string `json:"path"`
 	Backup string `json:"backup"`
 	// Digest is that of the file as we left it.
-	Digest  string    `json:"digest"`
-	Entries []pointer `json:"entries"`
+	Digest  string        `json:"digest"`
+	Entries []redirection `json:"entries"`
 }
 
-// A pointer is an entry that was made to connect to a server of the gateway.
-type pointer struct {
+// A redirection is an entry that was made to connect to a server of the gateway.
+type redirection struct {
 	Path   []string `json:"path"`
 	Server string   `json:"server"`
 }
 
-// A Change is what was done to one host's file.
+// A Change is what was done to one editor's file.
 type Change struct {
 	Path    string   `json:"path"`
 	Servers []string `json:"servers"`
@@ -46,11 +46,11 @@ type Change struct {
 	Error string   `json:"error,omitempty"`
 }
 
-func (c *Change) leave(name, why string) {
+func (c *Change) noteUnchanged(name, why string) {
 	c.Notes = append(c.Notes, fmt.Sprintf("%s is left as it is: %s", name, why))
 }
 
-// launchKeys are the keys, in any of the hosts that we rewrite, that say how a
+// launchKeys are the keys, in any of the editors that we rewrite, that say how a
 // server is reached. The others, such as filters, approvals and timeouts, stay.
 func launchKeys() []string {
 	return []string{
@@ -81,8 +81,8 @@ func setLaunch(d *rewrite.Document, path []string, from *document.Node) error {
 	return nil
 }
 
-// connector returns the launch keys by which a host reaches a server of the gateway.
-func (h *Home) connector(program, server string, typed bool) *document.Node {
+// connectEntry returns the launch keys by which an editor reaches a server of the gateway.
+func (h *Home) connectEntry(program, server string, typed bool) *document.Node {
 	args := []string{"connect"}
 	if h.gateway.Profile != config.DefaultProfile {
 		args = append(args, "--profile", h.gateway.Profile)
@@ -109,11 +109,11 @@ func (h *Home) Apply(im *Import, program string, dryRun bool) ([]Change, error) 
 	}
 	changes := []Change{}
 	for _, s := range im.Sources {
-		c, r := h.point(s, im.Servers, program)
+		c, r := h.redirect(s, im.Servers, program)
 		if len(r.Entries) > 0 && !dryRun {
 			r.Digest = digest(s.document.Bytes())
 			r.Backup = filepath.Join(h.gateway.Home, stateDir, "backups", digest(append([]byte(s.Path), s.document.Original...))[:12]+"-"+filepath.Base(s.Path))
-			// The way back is on disk before the file changes.
+			// The backup and the journal are on disk before the file changes.
 			err := store.WriteFile(r.Backup, s.document.Original)
 			if err == nil {
 				err = writeJournal(h.gateway.Home, append(slices.Clip(journal), r))
@@ -134,25 +134,25 @@ func (h *Home) Apply(im *Import, program string, dryRun bool) ([]Change, error) 
 	return changes, nil
 }
 
-// point rewrites a file's entries in memory.
-func (h *Home) point(s *Source, all []*Found, program string) (Change, record) {
+// redirect rewrites a file's entries in memory.
+func (h *Home) redirect(s *Source, all []*Found, program string) (Change, record) {
 	c, r := Change{Path: s.Path, Servers: []string{}}, record{Path: s.Path}
-	supported := []editors.Host{editors.Hermes, editors.ClaudeCode, editors.ClaudeDesktop, editors.Cursor, editors.VSCode, editors.Codex, editors.Other}
+	supported := []editors.Editor{editors.Hermes, editors.ClaudeCode, editors.ClaudeDesktop, editors.Cursor, editors.VSCode, editors.Codex, editors.Other}
 	// Last first, since a YAML entry can borrow from one above it.
 	for _, f := range slices.Backward(all) {
 		switch {
 		case f.source != s || f.As == "" || s.Path == h.own.Path:
-		case !slices.Contains(supported, s.Host):
-			c.leave(f.Name, fmt.Sprintf("the files of %s are not rewritten; have it run %s", s.Host, advice.Command("connect", h.gateway.Profile, f.As)))
-		case f.unfit != "":
-			c.leave(f.Name, f.unfit)
+		case !slices.Contains(supported, s.Editor):
+			c.noteUnchanged(f.Name, fmt.Sprintf("the files of %s are not rewritten; have it run %s", s.Editor, advice.Command("connect", h.gateway.Profile, f.As)))
+		case f.skipReason != "":
+			c.noteUnchanged(f.Name, f.skipReason)
 		default:
-			typed := s.Host == editors.VSCode || s.Host != editors.Hermes && s.document.Root.At(f.entry.Path...).Has("type")
-			if err := setLaunch(s.document, f.entry.Path, h.connector(program, f.As, typed)); err != nil {
-				c.leave(f.Name, err.Error())
+			typed := s.Editor == editors.VSCode || s.Editor != editors.Hermes && s.document.Root.At(f.entry.Path...).Has("type")
+			if err := setLaunch(s.document, f.entry.Path, h.connectEntry(program, f.As, typed)); err != nil {
+				c.noteUnchanged(f.Name, err.Error())
 				continue
 			}
-			c.Servers, r.Entries = append(c.Servers, f.Name), append(r.Entries, pointer{f.entry.Path, f.As})
+			c.Servers, r.Entries = append(c.Servers, f.Name), append(r.Entries, redirection{f.entry.Path, f.As})
 		}
 	}
 	slices.Reverse(c.Servers)
@@ -166,7 +166,7 @@ func (h *Home) Pointers(server string) []string {
 	journal, _ := readJournal(h.gateway.Home) // It is only for a warning.
 	var paths []string
 	for _, r := range journal {
-		if slices.ContainsFunc(r.Entries, func(p pointer) bool { return p.Server == server }) && !slices.Contains(paths, r.Path) {
+		if slices.ContainsFunc(r.Entries, func(p redirection) bool { return p.Server == server }) && !slices.Contains(paths, r.Path) {
 			paths = append(paths, r.Path)
 		}
 	}
@@ -198,7 +198,8 @@ func Undo(ctx context.Context, profile string, dryRun bool) ([]Change, error) {
 		c := Change{Path: r.Path, Servers: []string{}, Backup: r.Backup}
 		if err := r.undo(&c, dryRun); err != nil {
 			c.Servers, c.Error = []string{}, err.Error()
-		} else if journal = slices.Delete(journal, i, i+1); !dryRun {
+		} else if !dryRun {
+			journal = slices.Delete(journal, i, i+1)
 			if err := writeJournal(home, journal); err != nil {
 				return append(changes, c), err
 			}
@@ -225,7 +226,7 @@ func (r record) undo(c *Change, dryRun bool) error {
 		name := p.Path[len(p.Path)-1]
 		args := d.Root.At(p.Path...).At("args").Strings()
 		if !slices.Contains(args, "connect") || !slices.Contains(args, p.Server) {
-			c.leave(name, "it has been changed or removed since")
+			c.noteUnchanged(name, "it has been changed or removed since")
 			continue
 		}
 		if !untouched {
@@ -255,7 +256,7 @@ func readJournal(home string) ([]record, error) {
 		return nil, err
 	}
 	for _, r := range journal {
-		if slices.ContainsFunc(r.Entries, func(p pointer) bool { return len(p.Path) == 0 }) {
+		if slices.ContainsFunc(r.Entries, func(p redirection) bool { return len(p.Path) == 0 }) {
 			return nil, &store.DamagedError{Path: journalPath(home), Err: errors.New("an entry has no path")}
 		}
 	}

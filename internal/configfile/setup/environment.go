@@ -9,7 +9,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 )
 
-var recorded = lazy.Regexp(`^(?:(?i:PATH|(?:HTTPS?|ALL|NO)_PROXY)|SSL_CERT_(?:FILE|DIR)|NODE_EXTRA_CA_CERTS|\w+_CA_BUNDLE)$`)
+var recordedVariable = lazy.Regexp(`^(?:(?i:PATH|(?:HTTPS?|ALL|NO)_PROXY)|SSL_CERT_(?:FILE|DIR)|NODE_EXTRA_CA_CERTS|\w+_CA_BUNDLE)$`)
 
 // RecordEnvironment keeps the PATH, proxy and CA settings of environ under
 // [mcp.environment], and returns the names of those that it changed. An editor
@@ -20,13 +20,13 @@ func (h *Home) RecordEnvironment(environ []string) ([]string, error) {
 	var changed []string
 	for _, pair := range slices.Sorted(slices.Values(environ)) {
 		name, value, _ := strings.Cut(pair, "=")
-		if !recorded().MatchString(name) || value == "" || h.expand(table.At(name).Text) == value {
+		if !recordedVariable().MatchString(name) || value == "" || h.expand(table.At(name).Text) == value {
 			continue
 		}
 		text := editors.Escape(strings.ToValidUTF8(value, ""))
 		// A proxy's URL may lack a scheme, so any user counts as a credential.
 		if strings.HasSuffix(strings.ToUpper(name), "_PROXY") && strings.Contains(value, "@") {
-			text = "${" + h.stash(editors.VariableName("MCP", name), value) + "}"
+			text = "${" + h.storeSecret(editors.VariableName("MCP", name), value) + "}"
 		}
 		changed, table = append(changed, name), table.With(document.Text(text), name)
 		if isNew {

@@ -1,5 +1,5 @@
 // Package setup changes a profile's mcp.toml and .env: it adds and removes servers,
-// imports them from other hosts, and points those hosts at the gateway.
+// imports them from editors, and points those editors at the gateway.
 package setup
 
 import (
@@ -44,13 +44,16 @@ func Open(profile string) (*Home, error) {
 	files := []string{filepath.Join(dir, "config.yaml"), filepath.Join(dir, "mcp.toml")}
 	h := &Home{gateway: editors.Gateway{Root: at.Root, Home: dir, Profile: at.Profile, Files: files}}
 	h.userHome, _ = os.UserHomeDir() // Without one there are only projects to import.
-	if h.hermes, err = rewrite.Open(files[0]); err != nil {
+	h.hermes, err = rewrite.Open(files[0])
+	if err != nil {
 		return nil, err
 	}
-	if h.own, err = rewrite.Open(files[1]); err != nil {
+	h.own, err = rewrite.Open(files[1])
+	if err != nil {
 		return nil, err
 	}
-	if h.env, err = rewrite.OpenText(filepath.Join(dir, ".env")); err != nil {
+	h.env, err = rewrite.OpenText(filepath.Join(dir, ".env"))
+	if err != nil {
 		return nil, err
 	}
 	_, err = h.Load()
@@ -138,7 +141,7 @@ func (h *Home) HermesHas(name string) bool {
 // Put adds or replaces an entry, with its secrets moved to .env. It returns the
 // entry as it is written, and the variables that hold them.
 func (h *Home) Put(name string, entry *document.Node) (*document.Node, []string, error) {
-	if h.pointsBack(entry) {
+	if h.runsGateway(entry) {
 		return nil, nil, errors.New("the entry would connect this gateway to itself")
 	}
 	entry, variables := h.hideSecrets(name, entry)
@@ -198,8 +201,8 @@ func (h *Home) SetFilter(name string, include, exclude []string) (copied bool, e
 	return copied, nil
 }
 
-// pointsBack reports whether an entry runs this profile's gateway.
-func (h *Home) pointsBack(entry *document.Node) bool {
-	s := outline(entry, h.expand)
+// runsGateway reports whether an entry runs this profile's gateway.
+func (h *Home) runsGateway(entry *document.Node) bool {
+	s := launchOf(entry, h.expand)
 	return s.URL == "" && h.gateway.IsRunBy(s.Command, s.Args, s.Env)
 }

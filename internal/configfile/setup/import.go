@@ -13,7 +13,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 )
 
-// An Outcome is what became of an entry of another host.
+// An Outcome is what became of an editor's entry.
 type Outcome string
 
 // The outcomes.
@@ -32,21 +32,21 @@ const (
 	Skipped Outcome = "skipped"
 )
 
-// A Found is one entry of another host.
+// A Found is one entry of an editor's config.
 type Found struct {
-	Name    string       `json:"name"`
-	Host    editors.Host `json:"host"`
-	Source  string       `json:"source"`
-	Project string       `json:"project,omitempty"`
-	Outcome Outcome      `json:"outcome"`
+	Name    string         `json:"name"`
+	Editor  editors.Editor `json:"host"`
+	Source  string         `json:"source"`
+	Project string         `json:"project,omitempty"`
+	Outcome Outcome        `json:"outcome"`
 	// As is its name in mcp.toml.
 	As    string   `json:"as,omitempty"`
 	Notes []string `json:"notes,omitempty"`
 
 	source *Source
 	entry  editors.Entry
-	// unfit says why the host cannot use the gateway's entry in place of its own.
-	unfit string
+	// skipReason says why the editor cannot use the gateway's entry in place of its own.
+	skipReason string
 }
 
 func (f *Found) notef(format string, args ...any) {
@@ -67,7 +67,7 @@ type Import struct {
 }
 
 // Import adds the servers of the named files to mcp.toml, or with no names those of
-// every host that it finds. It runs nothing.
+// every editor that it finds. It runs nothing.
 func (h *Home) Import(named []string) (*Import, error) {
 	sources, err := h.sources(named)
 	if err != nil {
@@ -80,7 +80,7 @@ func (h *Home) Import(named []string) (*Import, error) {
 		}
 		for _, e := range s.file.Entries {
 			im.Servers = append(im.Servers, &Found{
-				Name: e.Name, Host: s.Host, Source: s.Path, Project: cmp.Or(e.Project, s.file.Project), Notes: e.Notes, source: s, entry: e,
+				Name: e.Name, Editor: s.Editor, Source: s.Path, Project: cmp.Or(e.Project, s.file.Project), Notes: e.Notes, source: s, entry: e,
 			})
 		}
 	}
@@ -89,17 +89,17 @@ func (h *Home) Import(named []string) (*Import, error) {
 
 	m := merger{Home: h}
 	for _, e := range h.entries(h.own) {
-		m.slots = append(m.slots, &slot{name: e.Name, entry: e.Node, path: e.Path})
+		m.candidates = append(m.candidates, &candidate{name: e.Name, entry: e.Node, path: e.Path})
 	}
 	if !slices.ContainsFunc(sources, func(s *Source) bool { return s.Path == h.hermes.Path }) {
 		for _, e := range h.entries(h.hermes) {
-			if !h.Has(e.Name) && !h.pointsBack(e.Node) {
-				m.slots = append(m.slots, &slot{name: e.Name, entry: e.Node})
+			if !h.Has(e.Name) && !h.runsGateway(e.Node) {
+				m.candidates = append(m.candidates, &candidate{name: e.Name, entry: e.Node})
 			}
 		}
 	}
 	for _, f := range im.Servers {
-		if err := m.take(f); err != nil {
+		if err := m.add(f); err != nil {
 			return nil, err
 		}
 	}
@@ -115,9 +115,9 @@ func (h *Home) Import(named []string) (*Import, error) {
 
 // write puts the new entries in mcp.toml, and notes what Load makes of them.
 func (m *merger) write(im *Import) error {
-	added := slices.DeleteFunc(slices.Clone(m.slots), func(s *slot) bool { return s.first == nil })
+	added := slices.DeleteFunc(slices.Clone(m.candidates), func(s *candidate) bool { return s.origin == nil })
 	for _, s := range added {
-		entry, variables, err := m.Put(s.name, tidy(s.entry))
+		entry, variables, err := m.Put(s.name, dropEmpty(s.entry))
 		if err != nil {
 			return err
 		}
@@ -133,10 +133,10 @@ func (m *merger) write(im *Import) error {
 				continue
 			}
 			if w.UnknownKey == "" {
-				s.first.notef("%s", w.Text)
+				s.origin.notef("%s", w.Text)
 				continue
 			}
-			s.first.notef("%s is not carried over: there is no such key here", w.UnknownKey)
+			s.origin.notef("%s is not carried over: there is no such key here", w.UnknownKey)
 			path := strings.Split(w.UnknownKey, ".")
 			s.entry = s.entry.With(nil, path...)
 			if err := m.own.Set(nil, append([]string{serversKey, s.name}, path...)...); err != nil {
@@ -144,18 +144,18 @@ func (m *merger) write(im *Import) error {
 			}
 		}
 		if names := m.fromShell(s.entry); len(names) > 0 {
-			s.first.notef("%s comes from this shell; put it in %s, or a gateway that an editor starts may lack it", strings.Join(names, ", "), m.env.Path)
+			s.origin.notef("%s comes from this shell; put it in %s, or a gateway that an editor starts may lack it", strings.Join(names, ", "), m.env.Path)
 		}
 		im.Tables = append(im.Tables, Table(s.name, s.entry))
 	}
 	for _, f := range im.Servers {
-		f.judge(cfg)
+		f.checkReplaceable(cfg)
 	}
 	return nil
 }
 
-// tidy drops the keys that say nothing.
-func tidy(entry *document.Node) *document.Node {
+// dropEmpty drops the keys that are empty or repeat a default.
+func dropEmpty(entry *document.Node) *document.Node {
 	for _, m := range entry.Members {
 		v := m.Value
 		if document.Equal(v, &document.Node{}) || m.Key == "args" && len(v.Strings()) == 0 && len(v.Items) == 0 ||
@@ -183,20 +183,20 @@ func tidy(entry *document.Node) *document.Node {
 	return entry
 }
 
-// judge decides whether the host could use the gateway's entry in place of its own.
-func (f *Found) judge(cfg *config.Config) {
+// checkReplaceable decides whether the editor could use the gateway's entry in place of its own.
+func (f *Found) checkReplaceable(cfg *config.Config) {
 	i := slices.IndexFunc(cfg.Servers, func(s config.Server) bool { return s.Name == f.As })
 	switch {
-	case f.As == "" || f.unfit != "":
+	case f.As == "" || f.skipReason != "":
 	case i < 0:
-		f.unfit = "the config does not load it"
+		f.skipReason = "the config does not load it"
 	case cfg.Servers[i].Disabled || isOff(f.entry.Node):
-		f.unfit = "it is turned off"
+		f.skipReason = "it is turned off"
 	case cfg.Servers[i].Err != nil:
 		s := &cfg.Servers[i]
-		f.unfit = "it cannot start yet"
-		f.notef("%s: %s", f.unfit, redact.New(s.Secrets).String(s.Err.Error()))
+		f.skipReason = "it cannot start yet"
+		f.notef("%s: %s", f.skipReason, redact.New(s.Secrets).String(s.Err.Error()))
 	case f.entry.Incomplete:
-		f.unfit = "not all of it is carried over"
+		f.skipReason = "not all of it is carried over"
 	}
 }

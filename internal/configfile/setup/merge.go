@@ -16,42 +16,43 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 )
 
-// A slot is a name in mcp.toml, taken or about to be.
-type slot struct {
+// A candidate is an entry that mcp.toml has or is about to get.
+type candidate struct {
 	name  string
 	entry *document.Node
-	// first is the entry that it was made from, or nil if it is in the file.
-	first *Found
+	// origin is the entry that it was made from, or nil if it is in the file.
+	origin *Found
 	// path is where it is in the file. It is nil for a name that config.yaml holds.
 	path []string
 }
 
-// A merger settles which entries of other hosts are the same server.
+// A merger decides which of the editors' entries are the same server.
 type merger struct {
 	*Home
-	slots []*slot
+	candidates []*candidate
 }
 
-func (m *merger) take(f *Found) error {
-	if f.Outcome = Skipped; f.entry.Node == nil {
+func (m *merger) add(f *Found) error {
+	f.Outcome = Skipped
+	if f.entry.Node == nil {
 		return nil
 	}
-	if m.pointsBack(f.entry.Node) {
+	if m.runsGateway(f.entry.Node) {
 		f.Outcome, f.Notes = Connected, nil
 		return nil
 	}
-	if err := unusable(f); err != nil {
+	if err := validate(f); err != nil {
 		f.notef("it is left out: %v", err)
 		return nil
 	}
 	for _, dir := range f.entry.OffIn {
-		f.notef("%s turns it off in %s, which is not carried over", f.Host, dir)
+		f.notef("%s turns it off in %s, which is not carried over", f.Editor, dir)
 	}
 	if s := m.duplicate(f); s != nil {
-		return m.join(s, f)
+		return m.mergeInto(s, f)
 	}
 	f.Outcome, f.As = Added, f.Name
-	if rival := m.named(f.Name); rival != nil {
+	if existing := m.named(f.Name); existing != nil {
 		if f.Source == m.hermes.Path {
 			f.Outcome, f.As = Skipped, ""
 			f.notef("it is left out: mcp.toml has a different entry of this name, which wins")
@@ -59,32 +60,33 @@ func (m *merger) take(f *Found) error {
 		}
 		f.Outcome, f.As = Conflict, m.freeName(f)
 		where := "the config"
-		if rival.first != nil {
-			where = string(rival.first.Host)
+		if existing.origin != nil {
+			where = string(existing.origin.Editor)
 		}
-		f.notef("it differs in %s from the %q of %s, so it is named %q", m.difference(rival.entry, f.entry.Node), f.Name, where, f.As)
+		f.notef("it differs in %s from the %q of %s, so it is named %q", m.difference(existing.entry, f.entry.Node), f.Name, where, f.As)
 	}
-	m.slots = append(m.slots, &slot{name: f.As, entry: adopt(f), first: f})
+	m.candidates = append(m.candidates, &candidate{name: f.As, entry: withEditorDefaults(f), origin: f})
 	return nil
 }
 
-// unusable returns what is wrong with an entry whatever its variables hold.
-func unusable(f *Found) error {
-	s := outline(f.entry.Node, same)
+// validate returns what is wrong with an entry whatever its variables hold.
+func validate(f *Found) error {
+	s := launchOf(f.entry.Node, same)
 	if strings.Contains(s.URL, "${") {
 		s.URL = "https://variable.invalid"
 	}
 	s.Name = f.Name
-	if s = resolve(s); s.Err != nil {
+	s = resolve(s)
+	if s.Err != nil {
 		return errors.New(redact.New(s.Secrets).String(s.Err.Error()))
 	}
 	return nil
 }
 
-// adopt returns the entry with what its host did without being told.
-func adopt(f *Found) *document.Node {
+// withEditorDefaults returns the entry with the keys that spell out its editor's defaults.
+func withEditorDefaults(f *Found) *document.Node {
 	entry := f.entry.Node
-	if f.Host == editors.Hermes {
+	if f.Editor == editors.Hermes {
 		return entry
 	}
 	if !entry.Has("supports_parallel_tool_calls") {
@@ -108,15 +110,15 @@ func isStateful(entry *document.Node) bool {
 	return stateful().MatchString(entry.At("command").Text) || slices.ContainsFunc(entry.At("args").Strings(), stateful().MatchString)
 }
 
-func (m *merger) named(name string) *slot {
-	if i := slices.IndexFunc(m.slots, func(s *slot) bool { return s.name == name }); i >= 0 {
-		return m.slots[i]
+func (m *merger) named(name string) *candidate {
+	if i := slices.IndexFunc(m.candidates, func(s *candidate) bool { return s.name == name }); i >= 0 {
+		return m.candidates[i]
 	}
 	return nil
 }
 
 func (m *merger) freeName(f *Found) string {
-	stem := f.Name + "-" + f.Host.Slug()
+	stem := f.Name + "-" + f.Editor.Slug()
 	if f.Project != "" {
 		stem = f.Name + "-" + filepath.Base(f.Project)
 	}
@@ -127,20 +129,20 @@ func (m *merger) freeName(f *Found) string {
 	return name
 }
 
-// duplicate returns the slot that launches the same server under the same name,
+// duplicate returns the candidate that launches the same server under the same name,
 // however that is capitalised, or under one that a conflict gave it.
-func (m *merger) duplicate(f *Found) *slot {
-	var best *slot
-	for _, s := range m.slots {
-		renamed := strings.HasPrefix(s.name, f.Name+"-") && m.named(f.Name) != nil && (s.first == nil || s.first.Name == f.Name)
+func (m *merger) duplicate(f *Found) *candidate {
+	var best *candidate
+	for _, s := range m.candidates {
+		renamed := strings.HasPrefix(s.name, f.Name+"-") && m.named(f.Name) != nil && (s.origin == nil || s.origin.Name == f.Name)
 		if !strings.EqualFold(s.name, f.Name) && !renamed || m.launchDifference(s.entry, f.entry.Node) != "" {
 			continue
 		}
-		// A filter must not take tools from a host that had them, unless the user wrote it here.
+		// A filter must not take tools from an editor that had them, unless the user wrote it here.
 		switch filter := s.entry.At("tools"); {
 		case document.Equal(filter, f.entry.Node.At("tools")):
 			return s
-		case best == nil && (s.first == nil || document.Equal(filter, &document.Node{})):
+		case best == nil && (s.origin == nil || document.Equal(filter, &document.Node{})):
 			best = s
 		}
 	}
@@ -169,7 +171,7 @@ func (m *merger) launchDifference(a, b *document.Node) string {
 }
 
 func (m *merger) launch(entry *document.Node) config.Server {
-	s := outline(entry, m.expand)
+	s := launchOf(entry, m.expand)
 	for _, name := range entry.At("pass_env").Strings() {
 		s.Env[name] = cmp.Or(s.Env[name], m.expand("${"+name+"}"))
 	}
@@ -179,49 +181,50 @@ func (m *merger) launch(entry *document.Node) config.Server {
 	return s
 }
 
-// join makes a slot serve one more host.
-func (m *merger) join(s *slot, f *Found) error {
+// mergeInto records that f is the same server as s, and widens the projects of s to cover it.
+func (m *merger) mergeInto(s *candidate, f *Found) error {
 	f.Outcome, f.As = Present, s.name
-	if s.first != nil {
+	if s.origin != nil {
 		f.Outcome = Merged
-		s.absorb(f)
+		s.mergeSettings(f)
 	}
 	projects := s.entry.At("projects").Strings()
 	switch covered := slices.ContainsFunc(projects, func(dir string) bool { return editors.Within(f.Project, m.expand(dir)) }); {
 	case len(projects) == 0 || covered:
 		return nil
-	case f.Project == "" || s.first == nil && s.path == nil:
-		f.unfit = "the entry in the config is limited to other projects"
-		f.notef("%s", f.unfit)
+	case f.Project == "" || s.origin == nil && s.path == nil:
+		f.skipReason = "the entry in the config is limited to other projects"
+		f.notef("%s", f.skipReason)
 		return nil
 	}
 	list := document.Texts(append(projects, editors.Escape(f.Project))...)
-	if s.entry = s.entry.With(list, "projects"); s.first != nil {
+	s.entry = s.entry.With(list, "projects")
+	if s.origin != nil {
 		return nil
 	}
 	f.Outcome = Merged
 	return m.own.Set(list, append(slices.Clip(s.path), "projects")...)
 }
 
-// absorb takes from a duplicate the settings that a new entry lacks, and notes those
+// mergeSettings takes from a duplicate the settings that a new entry lacks, and notes those
 // in which they disagree.
-func (s *slot) absorb(f *Found) {
-	if isOff(s.entry) && !isOff(f.entry.Node) && s.first.Host != editors.Hermes {
+func (s *candidate) mergeSettings(f *Found) {
+	if isOff(s.entry) && !isOff(f.entry.Node) && s.origin.Editor != editors.Hermes {
 		s.entry = s.entry.With(nil, "enabled").With(nil, "disabled")
-		s.first.notef("it is off here, but on in %s, so it is imported as on", f.Host)
+		s.origin.notef("it is off here, but on in %s, so it is imported as on", f.Editor)
 	}
 	for _, member := range f.entry.Node.Members {
 		switch own := s.entry.At(member.Key); member.Key {
 		case "command", "args", "env", "pass_env", "cwd", "url", "headers", "enabled", "disabled":
 		case "tools":
 			if !document.Equal(own, member.Value) {
-				f.notef("its tool filter is not carried over, since %s offers every tool", s.first.Host)
+				f.notef("its tool filter is not carried over, since %s offers every tool", s.origin.Editor)
 			}
 		default:
 			if own.Kind == document.Null {
 				s.entry = s.entry.With(member.Value, member.Key)
 			} else if !document.Equal(own, member.Value) {
-				f.notef("its %s differs from that of %s, which is kept", member.Key, s.first.Host)
+				f.notef("its %s differs from that of %s, which is kept", member.Key, s.origin.Editor)
 			}
 		}
 	}

@@ -32,7 +32,8 @@ func mapParts(value string, onText func(string) string, onReference func(whole, 
 		}
 		before, after, _ := strings.Cut(value, m[0])
 		text.WriteString(before)
-		if value = after; m[0] == escape {
+		value = after
+		if m[0] == escape {
 			text.WriteString("${")
 			continue
 		}
@@ -68,9 +69,9 @@ func (h *Home) expand(value string) string {
 	})
 }
 
-// stash puts a secret in .env under name, or under a numbered one if that holds
+// storeSecret puts a secret in .env under name, or under a numbered one if that holds
 // something else, and returns the name.
-func (h *Home) stash(name, secret string) string {
+func (h *Home) storeSecret(name, secret string) string {
 	values := h.variables()
 	for n, stem := 2, name; ; n++ {
 		value, taken := values[name]
@@ -89,13 +90,15 @@ func (h *Home) stash(name, secret string) string {
 }
 
 // StashToken puts a server's bearer token in .env, and returns its variable.
-func (h *Home) StashToken(server, token string) string { return h.stash(TokenVariable(server), token) }
+func (h *Home) StashToken(server, token string) string {
+	return h.storeSecret(TokenVariable(server), token)
+}
 
 // TokenVariable is where Hermes keeps a server's bearer token.
 func TokenVariable(server string) string { return editors.VariableName("MCP", server, "API_KEY") }
 
-// outline returns what an entry launches, with each value passed through fill.
-func outline(entry *document.Node, fill func(string) string) config.Server {
+// launchOf returns what an entry launches, with each value passed through fill.
+func launchOf(entry *document.Node, fill func(string) string) config.Server {
 	entry = entry.MapText(func(_ []string, text string) string { return fill(text) })
 	pairs := func(key string) map[string]string {
 		m := map[string]string{}
@@ -118,7 +121,7 @@ func outline(entry *document.Node, fill func(string) string) config.Server {
 	return s
 }
 
-// resolve applies config's checks to an outline, and opens no file.
+// resolve applies config's checks to the result of launchOf, and opens no file.
 func resolve(s config.Server) config.Server {
 	s.EnvFile = ""
 	return new(config.Config).Resolve(s)
@@ -127,9 +130,9 @@ func resolve(s config.Server) config.Server {
 // hideSecrets moves the credentials that are written out in an entry to .env.
 func (h *Home) hideSecrets(server string, entry *document.Node) (*document.Node, []string) {
 	// What a variable stands for is not in the entry, and so must match nothing in it.
-	const elsewhere = "\ufdd0"
-	found := resolve(outline(entry, func(value string) string {
-		return mapParts(value, same, func(_, _, _ string) string { return elsewhere })
+	const placeholder = "\ufdd0"
+	found := resolve(launchOf(entry, func(value string) string {
+		return mapParts(value, same, func(_, _, _ string) string { return placeholder })
 	})).Secrets
 	// Of "Bearer abc" and "abc" the second is the secret. Otherwise the whole is.
 	secrets := slices.DeleteFunc(slices.Clone(found), func(secret string) bool {
@@ -145,7 +148,7 @@ func (h *Home) hideSecrets(server string, entry *document.Node) (*document.Node,
 		}
 		variable := func(secret string) string {
 			if names[secret] == "" {
-				names[secret] = h.stash(variableFor(server, path), secret)
+				names[secret] = h.storeSecret(variableFor(server, path), secret)
 			}
 			return names[secret]
 		}
@@ -174,7 +177,7 @@ func replaceSecrets(text string, secrets []string, variable func(secret string) 
 			others := slices.DeleteFunc(slices.Clone(secrets), func(s string) bool { return s == secret })
 			return replaceSecrets(text[:at], others, variable) + "${" + variable(secret) + "}" + replaceSecrets(text[at+len(secret):], secrets, variable)
 		}
-		// A dollar before the reference would read as an escape, so it goes along.
+		// A dollar before the reference would read as an escape, so it is stored with the secret.
 		before := strings.TrimRight(text[:at], "$")
 		end := at + len(secret)
 		return replaceSecrets(before, secrets, variable) + "${" + variable(text[len(before):end]) + "}" + replaceSecrets(text[end:], secrets, variable)

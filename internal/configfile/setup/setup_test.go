@@ -68,7 +68,7 @@ func importAll(t *testing.T, apply bool) (im *Import, changes []Change) {
 func outcomes(im *Import) string {
 	var lines []string
 	for _, f := range im.Servers {
-		lines = append(lines, fmt.Sprintf("%s: %s %s", f.Host, f.Outcome, f.As))
+		lines = append(lines, fmt.Sprintf("%s: %s %s", f.Editor, f.Outcome, f.As))
 	}
 	return strings.Join(lines, ", ")
 }
@@ -91,9 +91,9 @@ func TestEveryHostsFileIsFound(t *testing.T) {
 	})
 	t.Chdir(filepath.Join(home, "app", "sub"))
 	im, _ := importAll(t, false)
-	seen := map[editors.Host]bool{}
+	seen := map[editors.Editor]bool{}
 	for _, f := range im.Servers {
-		seen[f.Host] = f.As == "s"
+		seen[f.Editor] = f.As == "s"
 	}
 	if len(seen) != 14 || len(im.Added) != 1 || strings.Contains(read(t, home, ".hermes", "mcp.toml"), "projects") {
 		t.Errorf("got %s", outcomes(im))
@@ -131,13 +131,13 @@ func TestMerging(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			home := machine(t, tc.files)
 			im, _ := importAll(t, false)
-			first := read(t, home, ".hermes", "mcp.toml")
-			if outcomes(im) != tc.want || !strings.Contains(first, tc.toml) {
-				t.Errorf("got %s and:\n%s", outcomes(im), first)
+			origin := read(t, home, ".hermes", "mcp.toml")
+			if outcomes(im) != tc.want || !strings.Contains(origin, tc.toml) {
+				t.Errorf("got %s and:\n%s", outcomes(im), origin)
 			}
 			again, _ := importAll(t, false)
 			for i, f := range again.Servers {
-				if f.As != im.Servers[i].As || read(t, home, ".hermes", "mcp.toml") != first {
+				if f.As != im.Servers[i].As || read(t, home, ".hermes", "mcp.toml") != origin {
 					t.Errorf("a second import gave %s", outcomes(again))
 				}
 			}
@@ -195,7 +195,8 @@ func TestUndoKeepsLaterEdits(t *testing.T) {
 
 	write(t, path, "{broken")
 	changes, err := Undo(t.Context(), "", false)
-	if must(t, err); changes[0].Error == "" || read(t, path) != "{broken" {
+	must(t, err)
+	if changes[0].Error == "" || read(t, path) != "{broken" {
 		t.Errorf("a broken file gave %+v", changes)
 	}
 

@@ -11,9 +11,9 @@ import (
 
 // A Source is a file that servers are imported from.
 type Source struct {
-	Path    string       `json:"path"`
-	Host    editors.Host `json:"host"`
-	Servers int          `json:"servers"`
+	Path    string         `json:"path"`
+	Editor  editors.Editor `json:"host"`
+	Servers int            `json:"servers"`
 	// Error says why the file could not be read.
 	Error string `json:"error,omitempty"`
 
@@ -46,8 +46,8 @@ func (h *Home) sources(named []string) ([]*Source, error) {
 		return sources, nil
 	}
 	workDir, _ := os.Getwd() // Without one there is no project.
-	for _, place := range append([]editors.Place{{Host: editors.Hermes, Path: h.hermes.Path}}, editors.Find(h.userHome, workDir, os.Getenv)...) {
-		s := &Source{Path: place.Path, Host: place.Host}
+	for _, location := range append([]editors.Location{{Editor: editors.Hermes, Path: h.hermes.Path}}, editors.Find(h.userHome, workDir, os.Getenv)...) {
+		s := &Source{Path: location.Path, Editor: location.Editor}
 		if err := h.read(s); err != nil {
 			s.Error = err.Error()
 		}
@@ -59,12 +59,14 @@ func (h *Home) sources(named []string) ([]*Source, error) {
 }
 
 func (h *Home) read(s *Source) (err error) {
-	if s.document, err = rewrite.Open(s.Path); err != nil {
+	s.document, err = rewrite.Open(s.Path)
+	if err != nil {
 		return err
 	}
-	if s.file, err = editors.Read(s.Path, s.document.Root, h.userHome); err != nil {
+	s.file, err = editors.Read(s.Path, s.document.Root, h.userHome)
+	if err != nil {
 		return fmt.Errorf("%s: %w", s.Path, err)
 	}
-	s.Host, s.Servers = s.file.Host, len(s.file.Entries)
+	s.Editor, s.Servers = s.file.Editor, len(s.file.Entries)
 	return nil
 }

@@ -81,5 +81,5 @@ func parseAll(specs []string, parse func(string) (Package, bool)) []Package {
 	return found
 }
 
-// among reports whether word is in a list that is separated by white space.
-func among(word, list string) bool { return slices.Contains(strings.Fields(list), word) }
+// inWordList reports whether word is in a list that is separated by white space.
+func inWordList(word, list string) bool { return slices.Contains(strings.Fields(list), word) }

@@ -25,7 +25,8 @@ func npxSpecs(args []string) []string {
 	var specs []string
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		option := args[0]
-		if args = args[1:]; option == "--" {
+		args = args[1:]
+		if option == "--" {
 			break
 		}
 		key, value, joined := strings.Cut(strings.TrimLeft(option, "-"), "=")
@@ -44,7 +45,7 @@ func npxSpecs(args []string) []string {
 
 func npxTakesValue(key, next string) bool {
 	switch {
-	case among(key, "p package c call cache userconfig shell n npm node-arg"):
+	case inWordList(key, "p package c call cache userconfig shell n npm node-arg"):
 		return true
 	case strings.HasPrefix(key, "no-"), key == "no", key == "local":
 		// npx skips the next argument, but npm then takes it for the package.
@@ -52,7 +53,7 @@ func npxTakesValue(key, next string) bool {
 	case strings.Trim(key, "yqsfdg") == "":
 		return false // short switches, run together
 	}
-	return !among(key, npxSwitches) && !strings.HasPrefix(next, "-")
+	return !inWordList(key, npxSwitches) && !strings.HasPrefix(next, "-")
 }
 
 var (

@@ -27,20 +27,21 @@ type option struct{ name, value string }
 func splitOptions(args []string, valued string) (options []option, operands []string) {
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		word := args[0]
-		if args = args[1:]; word == "--" {
+		args = args[1:]
+		if word == "--" {
 			break
 		}
 		name, value, joined := strings.Cut(strings.TrimPrefix(word, "--"), "=")
 		if !strings.HasPrefix(word, "--") {
 			// In -qp3.12, the first letter that takes a value ends the run.
-			i := strings.IndexFunc(word, func(r rune) bool { return among(string(r), valued) })
+			i := strings.IndexFunc(word, func(r rune) bool { return inWordList(string(r), valued) })
 			if i < 0 {
 				continue
 			}
 			name, value, joined = word[i:i+1], strings.TrimPrefix(word[i+1:], "="), i+1 < len(word)
 		}
 		if !joined {
-			if len(args) == 0 || !among(name, valued) {
+			if len(args) == 0 || !inWordList(name, valued) {
 				continue
 			}
 			value, args = args[0], args[1:]

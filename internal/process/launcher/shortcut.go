@@ -25,7 +25,7 @@ const (
 // itself unless the cache has the pinned version or, with none pinned, one that
 // the registry does not know to be out of date. A nil client means the default.
 func Shortcut(ctx context.Context, cmd proc.Command, client *http.Client) proc.Command {
-	if program(cmd.Path) != "npx" || len(cmd.Args) < 2 || !among(cmd.Args[0], "-y --yes") {
+	if program(cmd.Path) != "npx" || len(cmd.Args) < 2 || !inWordList(cmd.Args[0], "-y --yes") {
 		return cmd
 	}
 	spec := cmd.Args[1]
@@ -81,7 +81,7 @@ func askLatest(ctx context.Context, client *http.Client, registry, name string) 
 		return "", false
 	}
 	req.Header.Set("Accept", "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8")
-	req.Close = true // the next question is a restart away
+	req.Close = true // the next request comes only with a restart
 	resp, err := client.Do(req)
 	if err != nil {
 		return "", false

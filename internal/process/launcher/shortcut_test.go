@@ -81,7 +81,8 @@ func TestShortcut(t *testing.T) {
 	} {
 		var asks atomic.Int32
 		registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			if asks.Add(1); r.RequestURI != "/@scope%2fserver" {
+			asks.Add(1)
+			if r.RequestURI != "/@scope%2fserver" {
 				t.Errorf("asked for %s", r.RequestURI)
 			}
 			w.WriteHeader(tc.status)

@@ -25,8 +25,8 @@ type verdict struct {
 	Advisories []string  `json:"advisories,omitempty"`
 }
 
-// knowledge is what is known of one endpoint, and the form of the cache file.
-type knowledge struct {
+// cacheState is what is known of one endpoint, and the form of the cache file.
+type cacheState struct {
 	// Endpoint is a hash, since the URL may hold a key.
 	Endpoint string             `json:"endpoint"`
 	Verdicts map[string]verdict `json:"verdicts"`
@@ -35,7 +35,7 @@ type knowledge struct {
 }
 
 // merge adds what is newer in other, and keeps the newest verdicts.
-func (k *knowledge) merge(other knowledge, now time.Time) {
+func (k *cacheState) merge(other cacheState, now time.Time) {
 	// A time in the future comes from a clock that has been set back since.
 	supersedes := func(theirs, ours time.Time) bool { return theirs.After(ours) && !theirs.After(now) }
 	if supersedes(other.Unreachable, k.Unreachable) {
@@ -56,23 +56,23 @@ func (k *knowledge) merge(other knowledge, now time.Time) {
 	}
 }
 
-// settles reports whether there is no need, or no use, to ask about key.
-func (k *knowledge) settles(key string, now time.Time, ttl time.Duration) bool {
-	return now.Sub(k.Verdicts[key].Checked) < ttl || now.Sub(k.Unreachable) < outage
+// skipsQuery reports whether key has a recent verdict, or OSV was recently unreachable.
+func (k *cacheState) skipsQuery(key string, now time.Time, ttl time.Duration) bool {
+	return now.Sub(k.Verdicts[key].Checked) < ttl || now.Sub(k.Unreachable) < outageBackoff
 }
 
-// A cache holds knowledge in memory, and shares it through a file.
+// A cache holds its state in memory, and shares it through a file.
 type cache struct {
 	path string
 	ttl  time.Duration
 	log  zerolog.Logger
 
 	mu    sync.Mutex
-	known knowledge
+	known cacheState
 }
 
 func newCache(opts Options) *cache {
-	return &cache{path: opts.CacheFile, ttl: opts.TTL, log: opts.Log, known: knowledge{
+	return &cache{path: opts.CacheFile, ttl: opts.TTL, log: opts.Log, known: cacheState{
 		Endpoint: fmt.Sprintf("%.8x", sha256.Sum256([]byte(opts.Endpoint))),
 		Verdicts: map[string]verdict{},
 	}}
@@ -86,7 +86,7 @@ func (c *cache) lookup(key string, now time.Time) (advisories []string, ask bool
 	if v := c.known.Verdicts[key]; now.Sub(v.Checked) >= c.ttl {
 		c.load(now)
 	}
-	return c.known.Verdicts[key].Advisories, !c.known.settles(key, now, c.ttl)
+	return c.known.Verdicts[key].Advisories, !c.known.skipsQuery(key, now, c.ttl)
 }
 
 func (c *cache) record(key string, advisories []string, now time.Time) {
@@ -116,13 +116,13 @@ func (c *cache) update(now time.Time, change func()) {
 // load merges in the file, and reports whether it may be replaced. One that is
 // damaged may, but not one that a later version wrote.
 func (c *cache) load(now time.Time) (writable bool) {
-	var saved knowledge
+	var saved cacheState
 	if c.path != "" {
 		_, later := errors.AsType[*store.VersionError](store.Read(c.path, cacheVersion, &saved))
 		writable = !later
 	}
 	if saved.Endpoint != c.known.Endpoint {
-		saved = knowledge{}
+		saved = cacheState{}
 	}
 	c.known.merge(saved, now)
 	return writable

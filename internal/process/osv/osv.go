@@ -1,6 +1,6 @@
 // Package osv refuses to launch packages that the OSV database lists as malware.
 //
-// The check is open on failure: a server must not be down because OSV is.
+// The check fails open: a server must not be down because OSV is.
 package osv
 
 import (
@@ -29,12 +29,12 @@ const (
 	defaultTTL      = time.Hour
 	// checkWait bounds a whole check, whatever its packages and pages.
 	checkWait = 10 * time.Second
-	// fairWait is the least silence that shows the service to be unreachable.
-	fairWait = 2 * time.Second
-	// outage is how long an unreachable service is left alone.
-	outage = 5 * time.Minute
-	// maxCited advisories are named in an error.
-	maxCited = 3
+	// minOutageWait is the shortest unanswered wait that shows the service to be unreachable.
+	minOutageWait = 2 * time.Second
+	// outageBackoff is how long an unreachable service is left alone.
+	outageBackoff = 5 * time.Minute
+	// maxAdvisories is the most that an error names.
+	maxAdvisories = 3
 )
 
 // Options configures a Checker. The zero value asks the public service.
@@ -78,8 +78,8 @@ type Checker struct {
 	opts  Options
 	cache *cache
 
-	mu     sync.Mutex
-	asking map[string]chan struct{} // by key; closed when the query ends
+	mu       sync.Mutex
+	inFlight map[string]chan struct{} // by key; closed when the query ends
 }
 
 // New returns a Checker. It does no I/O.
@@ -87,7 +87,7 @@ func New(opts Options) *Checker {
 	opts.Endpoint = cmp.Or(opts.Endpoint, defaultEndpoint)
 	opts.TTL = cmp.Or(opts.TTL, defaultTTL)
 	opts.Client = httpclient.Recovering(opts.Client)
-	return &Checker{opts: opts, cache: newCache(opts), asking: map[string]chan struct{}{}}
+	return &Checker{opts: opts, cache: newCache(opts), inFlight: map[string]chan struct{}{}}
 }
 
 // Check returns a permanent error if pkg, or a package installed with it, is known
@@ -125,7 +125,7 @@ func blocked(pkg launcher.Package, advisories []string) error {
 // last verdict stands, however old: an outage does not clear known malware.
 func (c *Checker) advisories(ctx context.Context, pkg launcher.Package) []string {
 	key := string(pkg.Ecosystem) + "|" + pkg.Name + "|" + pkg.Version
-	release, ok := c.takeTurn(ctx, key)
+	release, ok := c.lockKey(ctx, key)
 	if ok {
 		defer release()
 	}
@@ -140,9 +140,9 @@ func (c *Checker) advisories(ctx context.Context, pkg launcher.Package) []string
 		c.cache.record(key, found, time.Now())
 		return found
 	}
-	_, rejected := errors.AsType[rejection](err)
+	_, rejected := errors.AsType[queryError](err)
 	_, panicked := errors.AsType[*task.PanicError](err)
-	if !rejected && !panicked && (ctx.Err() == nil || time.Since(began) >= fairWait) {
+	if !rejected && !panicked && (ctx.Err() == nil || time.Since(began) >= minOutageWait) {
 		c.cache.recordOutage(time.Now())
 	}
 	if !errors.Is(ctx.Err(), context.Canceled) {
@@ -151,20 +151,20 @@ func (c *Checker) advisories(ctx context.Context, pkg launcher.Package) []string
 	return known
 }
 
-// takeTurn waits until nobody else is asking about key, or ctx ends.
-func (c *Checker) takeTurn(ctx context.Context, key string) (release func(), ok bool) {
+// lockKey waits until nobody else is asking about key, or ctx ends.
+func (c *Checker) lockKey(ctx context.Context, key string) (release func(), ok bool) {
 	for {
 		c.mu.Lock()
-		done, busy := c.asking[key]
+		done, busy := c.inFlight[key]
 		if !busy {
 			done = make(chan struct{})
-			c.asking[key] = done
+			c.inFlight[key] = done
 		}
 		c.mu.Unlock()
 		if !busy {
 			return func() {
 				c.mu.Lock()
-				delete(c.asking, key)
+				delete(c.inFlight, key)
 				c.mu.Unlock()
 				close(done)
 			}, true

@@ -151,7 +151,7 @@ func TestAMuteServiceIsWaitedForOnce(t *testing.T) {
 			t.Errorf("logged %s", &log)
 		}
 
-		time.Sleep(outage)
+		time.Sleep(outageBackoff)
 		s.delay = 0
 		s.expect(t, c, "a", true, 2)
 	})

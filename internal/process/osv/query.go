@@ -35,10 +35,10 @@ type page struct {
 	NextPageToken string `json:"next_page_token"`
 }
 
-// A rejection is a failure of one query, which says nothing about others.
-type rejection string
+// A queryError is a failure of one query, which says nothing about others.
+type queryError string
 
-func (r rejection) Error() string { return string(r) }
+func (r queryError) Error() string { return string(r) }
 
 // query returns the first malware advisories for a package. With an error, they
 // are those on the pages that it could read.
@@ -52,16 +52,16 @@ func query(ctx context.Context, client *http.Client, endpoint string, pkg launch
 			return found, err
 		}
 		for _, vuln := range p.Vulns {
-			if strings.HasPrefix(vuln.ID, "MAL-") && vuln.Withdrawn == "" && len(found) < maxCited {
+			if strings.HasPrefix(vuln.ID, "MAL-") && vuln.Withdrawn == "" && len(found) < maxAdvisories {
 				found = append(found, fmt.Sprintf("%.64s", vuln.ID))
 			}
 		}
-		if p.NextPageToken == "" || len(found) == maxCited {
+		if p.NextPageToken == "" || len(found) == maxAdvisories {
 			return found, nil
 		}
 		req.PageToken = p.NextPageToken
 	}
-	return found, rejection("the answer has too many pages")
+	return found, queryError("the answer has too many pages")
 }
 
 func post(ctx context.Context, client *http.Client, endpoint string, query request) (page, error) {
@@ -82,7 +82,7 @@ func post(ctx context.Context, client *http.Client, endpoint string, query reque
 	}
 	defer resp.Body.Close()
 	if resp.StatusCode == http.StatusBadRequest {
-		return page{}, rejection("HTTP 400")
+		return page{}, queryError("HTTP 400")
 	}
 	if resp.StatusCode != http.StatusOK {
 		return page{}, fmt.Errorf("HTTP %d", resp.StatusCode)

@@ -40,7 +40,8 @@ func quoteForBatch(arg string) string {
 		default:
 			b.WriteByte(c)
 		}
-		if backslashes++; c != '\\' {
+		backslashes++
+		if c != '\\' {
 			backslashes = 0
 		}
 	}

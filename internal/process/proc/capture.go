@@ -95,8 +95,8 @@ type recorder struct {
 	mu      sync.Mutex
 	budget  *rate.Limiter
 	partial []byte      // the start of a line whose end has not come
-	held    []byte      // whole lines that are not yet logged
-	skipped int         // bytes dropped from before held
+	pending []byte      // whole lines that are not yet logged
+	skipped int         // bytes dropped from before pending
 	timer   *time.Timer // runs during a flood
 }
 
@@ -132,9 +132,9 @@ func (r *recorder) record(data []byte) (flooding bool) {
 		r.commit()
 		return false
 	}
-	if excess := len(r.held) - floodBytes; excess > 0 {
-		excess += bytes.IndexByte(r.held[excess:], '\n') + 1
-		r.held = r.held[:copy(r.held, r.held[excess:])]
+	if excess := len(r.pending) - floodBytes; excess > 0 {
+		excess += bytes.IndexByte(r.pending[excess:], '\n') + 1
+		r.pending = r.pending[:copy(r.pending, r.pending[excess:])]
 		r.skipped += excess
 	}
 	if r.timer == nil {
@@ -149,7 +149,7 @@ func (r *recorder) record(data []byte) (flooding bool) {
 
 func (r *recorder) endLine() {
 	if line := bytes.TrimRight(r.partial, "\r"); len(line) > 0 {
-		r.held = append(append(r.held, line...), '\n')
+		r.pending = append(append(r.pending, line...), '\n')
 	}
 	r.partial = r.partial[:0]
 }
@@ -171,10 +171,10 @@ func (r *recorder) commit() {
 	if r.skipped > 0 {
 		lines = append(lines, fmt.Sprintf("[stderr is flooding: %d bytes were not logged]", r.skipped))
 	}
-	for line := range bytes.Lines(r.held) {
+	for line := range bytes.Lines(r.pending) {
 		lines = append(lines, r.log.clean(string(line[:len(line)-1])))
 	}
-	r.held, r.skipped = r.held[:0], 0
+	r.pending, r.skipped = r.pending[:0], 0
 
 	for _, line := range lastOf(lines, quotedLines) {
 		if len(line) > quotedBytes {

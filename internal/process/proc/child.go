@@ -39,7 +39,7 @@ type Options struct {
 	// before SIGKILL. Zero means 1s and 2s, and a negative value no wait.
 	StdinGrace, TermGrace time.Duration
 	// Warn, if not nil, is told that the child had to be signalled, left processes
-	// behind, or has a log that cannot be written, and how to mend that. Any
+	// behind, or has a log that cannot be written, and how to fix that. Any
 	// goroutine may call it.
 	Warn func(text, advice string)
 }

@@ -13,7 +13,8 @@ func openPipes() (ours, theirs pipes, err error) {
 	theirs.stdin, ours.stdin, errIn = os.Pipe()
 	ours.stdout, theirs.stdout, errOut = os.Pipe()
 	ours.stderr, theirs.stderr, errErr = os.Pipe()
-	if err = errors.Join(errIn, errOut, errErr); err != nil {
+	err = errors.Join(errIn, errOut, errErr)
+	if err != nil {
 		ours.close()
 		theirs.close()
 	}

@@ -19,9 +19,9 @@ const pipeCapacity = 1 << 20
 type output struct {
 	file   *os.File
 	stream *rawio.Stream
-	// late counts what was read after finish, which a descendant that keeps
+	// readAfterFinish counts what was read after finish, which a descendant that keeps
 	// writing must not make endless.
-	late int
+	readAfterFinish int
 }
 
 func newOutput(file *os.File) *output { return &output{file: file, stream: rawio.New(file)} }
@@ -33,7 +33,7 @@ func (o *output) finish() {
 
 // resume undoes finish. Only the reader may call it.
 func (o *output) resume() {
-	o.late = 0
+	o.readAfterFinish = 0
 	_ = o.file.SetReadDeadline(time.Time{}) // fails only once closed
 }
 
@@ -47,16 +47,16 @@ func (o *output) Read(p []byte) (int, error) {
 
 func (o *output) readBuffered(p []byte) (int, error) {
 	raw, err := o.file.SyscallConn()
-	if err != nil || o.late >= pipeCapacity {
+	if err != nil || o.readAfterFinish >= pipeCapacity {
 		return 0, io.EOF
 	}
 	var n int
 	// The descriptor does not block, so any error means that it is empty.
 	err = raw.Control(func(fd uintptr) { n, _ = syscall.Read(int(fd), p) })
 	if err != nil || n <= 0 {
-		o.late = pipeCapacity
+		o.readAfterFinish = pipeCapacity
 		return 0, io.EOF
 	}
-	o.late += n
+	o.readAfterFinish += n
 	return n, nil
 }

@@ -37,7 +37,7 @@ func (p *process) wait() string {
 	p.survivors() // notes an empty group before its ID can be reused
 	switch {
 	case err != nil:
-		return exitedUnseen
+		return exitedUnknown
 	case status.Signaled():
 		return killedBy(status.Signal())
 	}

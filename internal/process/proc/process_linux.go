@@ -8,12 +8,12 @@ import (
 )
 
 // A process leads a child's process group. It stays unreaped until release, so
-// that the group's ID cannot pass to a stranger while we may still signal it.
+// that the group's ID cannot pass to another process while we may still signal it.
 type process struct {
-	pid     int
-	marker  string // as an environment entry, or empty
-	sweeper *Sweeper
-	stolen  bool // other code in the host reaped it
+	pid             int
+	marker          string // as an environment entry, or empty
+	sweeper         *Sweeper
+	reapedElsewhere bool // other code in the host reaped it
 }
 
 func spawn(cmd Command, stdio pipes, opts Options) (*process, error) {
@@ -34,8 +34,8 @@ func (p *process) wait() string {
 	awaitPidfd(p.pid)
 	// This blocks, and takes a thread, only where there is no pidfd.
 	status, _ := peekExit(p.pid, 0)
-	if status == exitedUnseen {
-		p.stolen = true
+	if status == exitedUnknown {
+		p.reapedElsewhere = true
 		p.sweeper.leaders.CompareAndDelete(p.pid, p)
 	}
 	return status
@@ -80,13 +80,13 @@ type childInfo struct {
 func peekExit(pid, flags int) (status string, exited bool) {
 	const cldExited = 1
 	var info unix.Siginfo
-	err := uninterrupted(func() error {
+	err := retryEINTR(func() error {
 		return unix.Waitid(unix.P_PID, pid, &info, unix.WEXITED|unix.WNOWAIT|flags, nil)
 	})
 	child := (*childInfo)(unsafe.Pointer(&info))
 	switch {
 	case err != nil:
-		return exitedUnseen, true
+		return exitedUnknown, true
 	case child.pid == 0:
 		return "", false
 	case info.Code == cldExited:
@@ -99,27 +99,27 @@ func (p *process) survivors() survivors {
 	found := p.sweeper.scan()
 	if found.err != nil {
 		// Without /proc the unreaped leader hides whether its group is empty.
-		// Killing it unseen is better than leaving orphans.
-		if status, exited := peekExit(p.pid, unix.WNOHANG); exited && status != exitedUnseen {
+		// Killing it without knowing is better than leaving orphans.
+		if status, exited := peekExit(p.pid, unix.WNOHANG); exited && status != exitedUnknown {
 			signalGroup(p.pid, []unix.Signal{unix.SIGKILL})
 		}
 		return survivors{}
 	}
-	return survivors{group: found.groups[p.pid], strays: found.marked[p.marker]}
+	return survivors{group: found.groups[p.pid], detached: found.marked[p.marker]}
 }
 
 func (p *process) signal(left survivors, signals ...unix.Signal) {
 	if left.group {
 		signalGroup(p.pid, signals)
 	}
-	for _, pid := range left.strays {
+	for _, pid := range left.detached {
 		signalMarked(pid, p.marker, signals)
 	}
 }
 
 // release reaps the leader, after wait has returned.
 func (p *process) release() {
-	if !p.stolen {
+	if !p.reapedElsewhere {
 		p.sweeper.leaders.Delete(p.pid)
 		_ = reap(p.pid, nil) // wait has reported how it ended
 	}

@@ -37,14 +37,14 @@ func signalGroup(pgid int, signals []unix.Signal) {
 
 // reap waits for a child to exit and frees its ID. status may be nil.
 func reap(pid int, status *unix.WaitStatus) error {
-	return uninterrupted(func() error {
+	return retryEINTR(func() error {
 		_, err := unix.Wait4(pid, status, 0, nil)
 		return err
 	})
 }
 
-// exitedUnseen describes a child that other code in the host has reaped.
-const exitedUnseen = "exited"
+// exitedUnknown describes a child that other code in the host has reaped.
+const exitedUnknown = "exited"
 
 func exitedWith(code int) string { return fmt.Sprintf("ended with exit status %d", code) }
 
@@ -55,7 +55,7 @@ func killedBy(signal unix.Signal) string {
 	return fmt.Sprintf("was killed by signal %d", int(signal))
 }
 
-func uninterrupted(call func() error) error {
+func retryEINTR(call func() error) error {
 	for {
 		if err := call(); !errors.Is(err, unix.EINTR) {
 			return err

@@ -78,7 +78,8 @@ func startSuspended(cmd Command, stdio pipes) (*os.Process, error) {
 		if err != nil {
 			return nil, err
 		}
-		if sys.CmdLine, err = batchCommandLine(cmd.Path, cmd.Args); err != nil {
+		sys.CmdLine, err = batchCommandLine(cmd.Path, cmd.Args)
+		if err != nil {
 			return nil, err
 		}
 		program = filepath.Join(system, "cmd.exe")

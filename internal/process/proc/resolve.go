@@ -101,7 +101,7 @@ func (c Command) find(name string, moreDirs []string) (string, error) {
 	}
 	for _, dir := range append(filepath.SplitList(c.Getenv("PATH")), moreDirs...) {
 		if dir == "" {
-			continue // a stray separator is no wish to run what is in the directory
+			continue // an empty entry is not taken to mean the working directory
 		}
 		if path, err := c.executable(dir + string(filepath.Separator) + name); err == nil {
 			return path, nil

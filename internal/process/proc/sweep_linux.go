@@ -12,22 +12,22 @@ type Sweeper struct {
 
 	scanning sync.Mutex
 	mu       sync.Mutex
-	next     *round // has not begun
+	next     *scanRound // has not begun
 }
 
-// A round is one scan and those who wait for it.
-type round struct {
+// A scanRound is one scan and those who wait for it.
+type scanRound struct {
 	done   chan struct{}
-	census *census
+	result *processScan
 }
 
-// scan returns a census that began after the call: an earlier one could miss a
+// scan returns a scan that began after the call: an earlier one could miss a
 // process that the caller's child started as it exited.
-func (s *Sweeper) scan() *census {
+func (s *Sweeper) scan() *processScan {
 	s.mu.Lock()
 	r, first := s.next, s.next == nil
 	if first {
-		r = &round{done: make(chan struct{})}
+		r = &scanRound{done: make(chan struct{})}
 		s.next = r
 	}
 	s.mu.Unlock()
@@ -37,7 +37,7 @@ func (s *Sweeper) scan() *census {
 		s.mu.Lock()
 		s.next = nil
 		s.mu.Unlock()
-		r.census = takeCensus(func(pid int) bool {
+		r.result = scanProcesses(func(pid int) bool {
 			_, ok := s.leaders.Load(pid)
 			return ok
 		})
@@ -45,5 +45,5 @@ func (s *Sweeper) scan() *census {
 		close(r.done)
 	}
 	<-r.done
-	return r.census
+	return r.result
 }

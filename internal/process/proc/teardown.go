@@ -20,11 +20,11 @@ const (
 type survivors struct {
 	// group reports whether its process group, or its job, has a live member.
 	group bool
-	// strays carry its marker outside the group.
-	strays []int
+	// detached are the processes outside the group that carry its marker.
+	detached []int
 }
 
-func (s survivors) none() bool { return !s.group && len(s.strays) == 0 }
+func (s survivors) none() bool { return !s.group && len(s.detached) == 0 }
 
 func (c *Child) teardown() error {
 	c.closing.Store(true)
@@ -46,12 +46,12 @@ func (c *Child) teardown() error {
 }
 
 func (c *Child) endSurvivors() error {
-	stayed := !c.hasExited()
+	stillRunning := !c.hasExited()
 	left := c.survivors()
 	if left.none() {
 		return nil
 	}
-	if stayed {
+	if stillRunning {
 		c.opts.Warn("the process did not exit when its stdin closed, and is being terminated",
 			"Exit when stdin reaches its end: stop the timers, listeners and threads that keep the process alive.")
 	} else {
@@ -59,15 +59,17 @@ func (c *Child) endSurvivors() error {
 			"Stop the processes that the server starts, and wait for them, before it exits.")
 	}
 	c.process.terminate(left)
-	if left = c.awaitNone(c.opts.TermGrace, func(survivors) {}); left.none() {
+	left = c.awaitNone(c.opts.TermGrace, func(survivors) {})
+	if left.none() {
 		return nil
 	}
 
 	c.opts.Warn("the process, or one that it started, ignored SIGTERM and is being killed",
 		"Exit promptly on SIGTERM, and pass it on to child processes.")
 	c.process.kill(left)
-	// A stray may fork between being found and being killed, so keep killing.
-	if left = c.awaitNone(killWait, c.process.kill); left.none() {
+	// A detached process may fork between being found and being killed, so keep killing.
+	left = c.awaitNone(killWait, c.process.kill)
+	if left.none() {
 		return nil
 	}
 	return fmt.Errorf("process %d, or one that it started, is still there %v after being killed", c.PID(), killWait)

@@ -22,14 +22,14 @@ const watchdogWait = 10 * time.Second
 // registered process groups and, on Linux, whatever carries the host's markers.
 type Watchdog struct {
 	cmd  *exec.Cmd
-	pipe *os.File // its closing is what sets the watchdog off
+	pipe *os.File // closing it triggers the watchdog
 	done chan struct{}
 
-	mu      sync.Mutex
-	changes map[int]bool // not yet sent: whether each group is registered
-	closing bool
-	wake    chan struct{}
-	fed     chan struct{}
+	mu       sync.Mutex
+	changes  map[int]bool // not yet sent: whether each group is registered
+	closing  bool
+	wake     chan struct{}
+	sendDone chan struct{}
 }
 
 // StartWatchdog starts a watchdog for the markers that begin with markerPrefix.
@@ -58,14 +58,14 @@ func startWatchdog(shell, path, markerPrefix string) (*Watchdog, error) {
 		return nil, fmt.Errorf("cannot start the watchdog: %w", err)
 	}
 	w := &Watchdog{
-		cmd:     cmd,
-		pipe:    ours,
-		done:    make(chan struct{}),
-		changes: map[int]bool{},
-		wake:    make(chan struct{}, 1),
-		fed:     make(chan struct{}),
+		cmd:      cmd,
+		pipe:     ours,
+		done:     make(chan struct{}),
+		changes:  map[int]bool{},
+		wake:     make(chan struct{}, 1),
+		sendDone: make(chan struct{}),
 	}
-	go w.feed()
+	go w.sendChanges()
 	go func() {
 		_ = cmd.Wait() // however it ended, the owner starts another
 		close(w.done)
@@ -73,10 +73,10 @@ func startWatchdog(shell, path, markerPrefix string) (*Watchdog, error) {
 	return w, nil
 }
 
-// Register puts the group that pid leads in the watchdog's care. It never blocks.
+// Register adds the group that pid leads to those that the watchdog ends. It never blocks.
 func (w *Watchdog) Register(pid int) { w.update(func() { w.changes[pid] = true }) }
 
-// Unregister takes a group that has ended out of its care. It never blocks.
+// Unregister removes a group that has ended. It never blocks.
 func (w *Watchdog) Unregister(pid int) { w.update(func() { w.changes[pid] = false }) }
 
 // PID returns the watchdog's process ID.
@@ -85,7 +85,7 @@ func (w *Watchdog) PID() int { return w.cmd.Process.Pid }
 // Done is closed when the watchdog has exited.
 func (w *Watchdog) Done() <-chan struct{} { return w.done }
 
-// Close sets the watchdog off, as the host's death would, and waits for it.
+// Close triggers the watchdog, as the host's death would, and waits for it.
 func (w *Watchdog) Close() {
 	w.update(func() { w.closing = true })
 	if !wait.Closed(w.done, watchdogWait) {
@@ -93,7 +93,7 @@ func (w *Watchdog) Close() {
 		wait.Closed(w.done, killWait)
 	}
 	w.pipe.Close()
-	<-w.fed
+	<-w.sendDone
 }
 
 func (w *Watchdog) update(change func()) {
@@ -106,9 +106,9 @@ func (w *Watchdog) update(change func()) {
 	}
 }
 
-// feed sends the changes, so that a stalled watchdog stalls nobody else.
-func (w *Watchdog) feed() {
-	defer close(w.fed)
+// sendChanges sends the changes, so that a stalled watchdog stalls nobody else.
+func (w *Watchdog) sendChanges() {
+	defer close(w.sendDone)
 	defer w.pipe.Close()
 	for {
 		select {

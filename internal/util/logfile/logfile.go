@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	older = ".1"
-	poll  = 100 * time.Millisecond
+	rotatedSuffix = ".1"
+	poll          = 100 * time.Millisecond
 )
 
 // A Reader returns the whole lines of a log, each once, across rotations. It holds
@@ -41,12 +41,14 @@ func (r *Reader) Next() ([]string, error) {
 			return r.read(now)
 		}
 	}
-	// The rest of the file that we were reading comes first, or one that came and went.
-	if before, err := os.Open(r.Path + older); err == nil {
+	// The rest of the file that we were reading comes first, or a newer one that was
+	// already rotated since the last call.
+	if before, err := os.Open(r.Path + rotatedSuffix); err == nil {
 		defer before.Close()
 		info, err := before.Stat()
 		if err == nil && (r.file == nil || os.SameFile(info, r.file) || info.ModTime().After(r.file.ModTime())) {
-			if lines, err = r.read(before); err != nil {
+			lines, err = r.read(before)
+			if err != nil {
 				return nil, err
 			}
 		}

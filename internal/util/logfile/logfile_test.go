@@ -21,7 +21,8 @@ func TestEachLineIsReadOnceAcrossRotations(t *testing.T) {
 			}
 			if (i+1)%between == 0 {
 				lines, err := r.Next()
-				if read = append(read, lines...); err != nil {
+				read = append(read, lines...)
+				if err != nil {
 					t.Fatal(err)
 				}
 			}

@@ -22,11 +22,12 @@ type Writer struct {
 
 // Write appends p in one piece. It makes the file's directory if need be.
 func (w Writer) Write(p []byte) (int, error) {
-	w.makeRoom(len(p))
+	w.rotateIfFull(len(p))
 	const flags = os.O_WRONLY | os.O_APPEND | os.O_CREATE
 	file, err := os.OpenFile(w.Path, flags, private)
 	if errors.Is(err, fs.ErrNotExist) {
-		if err = os.MkdirAll(filepath.Dir(w.Path), 0o700); err == nil {
+		err = os.MkdirAll(filepath.Dir(w.Path), 0o700)
+		if err == nil {
 			file, err = os.OpenFile(w.Path, flags, private)
 		}
 	}
@@ -40,7 +41,7 @@ func (w Writer) Write(p []byte) (int, error) {
 	return n, errors.Join(err, file.Close())
 }
 
-func (w Writer) makeRoom(n int) {
+func (w Writer) rotateIfFull(n int) {
 	if !w.overflows(n) {
 		return
 	}
@@ -50,7 +51,7 @@ func (w Writer) makeRoom(n int) {
 	defer lock.Close()
 	if locked, err := lock.TryLock(); (locked || err != nil) && w.overflows(n) {
 		// Windows refuses while the file is being read. The next write tries again.
-		_ = os.Rename(w.Path, w.Path+older)
+		_ = os.Rename(w.Path, w.Path+rotatedSuffix)
 	}
 }
 

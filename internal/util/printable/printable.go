@@ -34,7 +34,7 @@ func clean(s string, keepLayout bool) string {
 		case strings.HasPrefix(s[i:], "\r\n"):
 		case r == utf8.RuneError && size == 1:
 			shown = fmt.Sprintf(`\x%02x`, s[i])
-		case deceives(r):
+		case isControlOrInvisible(r):
 			shown = strings.Trim(strconv.QuoteRuneToASCII(r), "'")
 		default:
 			continue
@@ -50,9 +50,9 @@ func clean(s string, keepLayout bool) string {
 	return b.String()
 }
 
-// deceives reports whether r is a control or is invisible. The two joiners are
+// isControlOrInvisible reports whether r is a control or is invisible. The two joiners are
 // let through, since emoji and several scripts are spelt with them.
-func deceives(r rune) bool {
+func isControlOrInvisible(r rune) bool {
 	const nonJoiner, joiner = '\u200c', '\u200d'
 	return r != nonJoiner && r != joiner && unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp)
 }

@@ -51,7 +51,7 @@ func assigned(s string, i int) span {
 		return span{}
 	}
 	for _, name := range [...]string{"token", "key", "apikey", "password", "secret"} {
-		if endsInWord(s[:i], name) || endsInHump(s[:i], name) {
+		if endsInWord(s[:i], name) || endsInCamelCase(s[:i], name) {
 			return value(s, i+1)
 		}
 	}
@@ -87,9 +87,9 @@ func endsInWord(s, word string) bool {
 	return at >= 0 && s[at]|0x20 == word[0] && strings.EqualFold(s[at:], word) && (at == 0 || !isAlnum(s[at-1]))
 }
 
-// endsInHump reports whether the word is the last part of a name in camel case,
+// endsInCamelCase reports whether the word is the last part of a name in camel case,
 // as in accessToken.
-func endsInHump(s, word string) bool {
+func endsInCamelCase(s, word string) bool {
 	at := len(s) - len(word)
 	return at > 0 && s[at] == word[0]&^0x20 && s[at+1:] == word[1:]
 }

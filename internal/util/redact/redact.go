@@ -28,7 +28,7 @@ func (r *Redactor) With(more ...string) *Redactor {
 	}
 	values := slices.Clone(r.known())
 	for _, secret := range more {
-		values = append(values, spellings(secret)...)
+		values = append(values, encodings(secret)...)
 	}
 	slices.Sort(values)
 	return &Redactor{values: slices.Compact(values)}

@@ -15,8 +15,8 @@ const (
 	minLine = 16
 )
 
-// spellings returns the forms in which a secret may come back to us.
-func spellings(secret string) []string {
+// encodings returns the forms in which a secret may come back to us.
+func encodings(secret string) []string {
 	trimmed := strings.TrimSpace(secret)
 	if len(trimmed) < minSecret {
 		return nil
@@ -45,7 +45,8 @@ func spellings(secret string) []string {
 	}
 	// A log is redacted a line at a time, and a private key has many.
 	for line := range strings.Lines(trimmed) {
-		if line = strings.TrimSpace(line); len(line) >= minLine {
+		line = strings.TrimSpace(line)
+		if len(line) >= minLine {
 			forms = append(forms, line)
 		}
 	}

@@ -41,7 +41,8 @@ func replace(path string, data []byte, durable bool) (err error) {
 	if err == nil && durable {
 		err = temp.Sync()
 	}
-	if err = errors.Join(err, temp.Close()); err == nil {
+	err = errors.Join(err, temp.Close())
+	if err == nil {
 		err = rename(temp.Name(), target)
 	}
 	if err != nil {
@@ -74,7 +75,8 @@ func follow(path string) (string, error) {
 		if info, err := os.Lstat(path); err != nil || info.Mode()&fs.ModeSymlink == 0 {
 			return path, nil
 		}
-		if path, err = os.Readlink(path); err != nil {
+		path, err = os.Readlink(path)
+		if err != nil {
 			return "", err
 		}
 		if !filepath.IsAbs(path) {

@@ -17,7 +17,7 @@ const (
 
 // Nearest returns up to three candidates that resemble word, the closest first.
 // Case is ignored, and so is the choice between '-', '.', ' ' and '_'. Names a
-// few slips away come before those that contain the word or are contained in it.
+// few edits away come before those that contain the word or are contained in it.
 func Nearest(word string, candidates []string) []string {
 	if word == "" || len(word) > maxWord {
 		return nil
@@ -29,7 +29,7 @@ func Nearest(word string, candidates []string) []string {
 	var matches []match
 	folded := fold(word)
 	for _, name := range candidates {
-		if cost, ok := resemblance(folded, fold(name)); ok {
+		if cost, ok := matchCost(folded, fold(name)); ok {
 			matches = append(matches, match{name, cost})
 		}
 	}
@@ -70,18 +70,18 @@ func fold(s string) string {
 	}, strings.ToLower(s))
 }
 
-// resemblance returns how far name is from word, and whether that is near enough.
-func resemblance(word, name string) (cost int, ok bool) {
+// matchCost returns how far name is from word, and whether that is near enough.
+func matchCost(word, name string) (cost int, ok bool) {
 	a, b := []rune(word), []rune(name)
-	slips := min(max(len(a)/3, 1), 3)
+	maxEdits := min(max(len(a)/3, 1), 3)
 	gap := max(len(a)-len(b), len(b)-len(a))
-	if gap <= slips {
-		if d := distance(a, b); d <= slips && d < max(len(a), len(b)) {
+	if gap <= maxEdits {
+		if d := distance(a, b); d <= maxEdits && d < max(len(a), len(b)) {
 			return d, true
 		}
 	}
 	if min(len(a), len(b)) >= minPart && (strings.Contains(name, word) || strings.Contains(word, name)) {
-		return slips + gap, true
+		return maxEdits + gap, true
 	}
 	return 0, false
 }

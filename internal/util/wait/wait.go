@@ -12,7 +12,7 @@ func Sleep(ctx context.Context, d time.Duration) bool {
 }
 
 // Closed reports whether done is closed within limit. It looks again when the time
-// is up, because a starved process finds both ready at once.
+// is up, because a process that got no CPU meanwhile finds both ready at once.
 func Closed(done <-chan struct{}, limit time.Duration) bool {
 	select {
 	case <-done:

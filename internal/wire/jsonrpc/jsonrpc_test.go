@@ -44,7 +44,8 @@ func FuzzAgreesWithEncodingJSON(f *testing.F) {
 			t.Errorf("Members = %q and ID = %s, want %q", members, m.ID, object)
 		}
 		for _, value := range []json.RawMessage{[]byte("7"), nil} {
-			if object["id"] = value; value == nil {
+			object["id"] = value
+			if value == nil {
 				delete(object, "id")
 			}
 			var got map[string]json.RawMessage

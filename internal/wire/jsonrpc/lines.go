@@ -45,7 +45,7 @@ type LineReader struct {
 	start, end int    // the unread part of buf
 	chunks     sync.Pool
 	skipping   bool // inside a line that was refused
-	early      bool // the last line was returned before its LF
+	beforeLF   bool // the last line was returned before its LF
 }
 
 // NewLineReader reads lines of at most maxBytes. Zero or less means no limit.
@@ -64,9 +64,9 @@ func NewLineReader(r io.Reader, maxBytes int) *LineReader {
 // A line gives a [*TooLargeError] as soon as it passes the limit. The reader
 // stays usable, and goes on after that line.
 func (l *LineReader) Next() ([]byte, error) {
-	early := l.early
+	beforeLF := l.beforeLF
 	line, err := l.next()
-	if early && err == nil && len(line) == 0 {
+	if beforeLF && err == nil && len(line) == 0 {
 		return l.next() // that LF came after all
 	}
 	return line, err
@@ -83,13 +83,13 @@ func (l *LineReader) next() ([]byte, error) {
 		if n >= 0 {
 			unread = unread[:searched+n]
 		}
-		l.early = n < 0 && !l.Exact && closure.Reached(append(parts, unread)...)
+		l.beforeLF = n < 0 && !l.Exact && closure.Reached(append(parts, unread)...)
 		switch {
 		case size+len(bytes.TrimSuffix(unread, []byte("\r"))) > l.max:
-			return nil, l.refuse(parts, unread)
+			return nil, l.tooLarge(parts, unread)
 		case n < 0 && l.err != nil && size+len(unread) == 0:
 			return nil, l.err
-		case n >= 0 || l.err != nil || l.early:
+		case n >= 0 || l.err != nil || l.beforeLF:
 			line := bytes.Join(append(parts, unread), nil)
 			l.start = min(l.start+len(unread)+1, l.end)
 			l.release(parts...)
@@ -116,7 +116,8 @@ func (l *LineReader) next() ([]byte, error) {
 func (l *LineReader) Skip() (tail []byte) {
 	for skipped := 0; l.skipping; {
 		unread, _, found := bytes.Cut(l.buf[l.start:l.end], []byte("\n"))
-		if skipped += len(unread); skipped > maxSkipped && !found {
+		skipped += len(unread)
+		if skipped > maxSkipped && !found {
 			l.err = errEndlessLine
 		}
 		tail = append(tail, unread[max(0, len(unread)-edgeSize):]...)
@@ -135,12 +136,12 @@ func (l *LineReader) Skip() (tail []byte) {
 	return tail
 }
 
-func (l *LineReader) refuse(parts [][]byte, unread []byte) error {
+func (l *LineReader) tooLarge(parts [][]byte, unread []byte) error {
 	head := unread
 	if len(parts) > 0 {
 		head = parts[0]
 	}
-	l.skipping, l.early = true, false
+	l.skipping, l.beforeLF = true, false
 	return &TooLargeError{Limit: l.max, Head: bytes.Clone(head[:min(len(head), edgeSize)])}
 }
 

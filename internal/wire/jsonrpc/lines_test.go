@@ -92,7 +92,8 @@ func (p *pieces) Read(buf []byte) (int, error) {
 		panic("nothing more has been written")
 	}
 	n := copy(buf, (*p)[0])
-	if (*p)[0] = (*p)[0][n:]; (*p)[0] == "" {
+	(*p)[0] = (*p)[0][n:]
+	if (*p)[0] == "" {
 		*p = (*p)[1:]
 	}
 	return n, nil
@@ -125,7 +126,8 @@ func FuzzClosure(f *testing.F) {
 	f.Add([]byte(`{"a":[{"}":"\"}\\"}],"b":"\\\"}"}`), uint8(0))
 	f.Add([]byte(`{"a":{},"b":"\\\\}\""}`), uint8(2))
 	f.Fuzz(func(t *testing.T, object []byte, step uint8) {
-		if object = bytes.TrimSpace(object); !json.Valid(object) || object[0] != '{' {
+		object = bytes.TrimSpace(object)
+		if !json.Valid(object) || object[0] != '{' {
 			return
 		}
 		var closure jsonrpc.Closure

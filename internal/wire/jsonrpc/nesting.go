@@ -26,7 +26,8 @@ func (n *Nesting) Pass(text []byte) (rest []byte) {
 		case '{', '[':
 			n.Depth++
 		case '}', ']':
-			if n.Depth--; n.Depth == 0 {
+			n.Depth--
+			if n.Depth == 0 {
 				return text
 			}
 		}
@@ -62,8 +63,8 @@ func (c *Closure) Reached(parts ...[]byte) bool {
 	for _, part := range parts {
 		c.size += len(part)
 	}
-	news := last[max(len(last)-(c.size-before), 0):]
-	if !bytes.HasSuffix(bytes.TrimRight(news, whitespace), []byte("}")) || !IsObject(parts[0]) {
+	added := last[max(len(last)-(c.size-before), 0):]
+	if !bytes.HasSuffix(bytes.TrimRight(added, whitespace), []byte("}")) || !IsObject(parts[0]) {
 		return false
 	}
 	offset := 0

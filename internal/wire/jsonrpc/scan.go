@@ -90,14 +90,16 @@ func (s *scanner) nestedEnd(start int) int {
 	for i := start; i < len(data); i++ {
 		switch data[i] {
 		case '"':
-			if i = stringEnd(data, i) - 1; i < 0 {
+			i = stringEnd(data, i) - 1
+			if i < 0 {
 				return -1
 			}
 		case '{', '[':
 			depth++
 			s.deepest = max(s.deepest, depth)
 		case '}', ']':
-			if depth--; depth == 0 {
+			depth--
+			if depth == 0 {
 				return i + 1
 			}
 		}

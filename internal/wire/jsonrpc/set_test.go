@@ -22,7 +22,8 @@ func FuzzSet(f *testing.F) {
 		if json.Unmarshal(object, &want) != nil || want == nil || !utf8.ValidString(key) {
 			return
 		}
-		if want[key] = bytes.TrimSpace(value); !json.Valid(value) {
+		want[key] = bytes.TrimSpace(value)
+		if !json.Valid(value) {
 			delete(want, key)
 			value = nil
 		}

@@ -46,7 +46,8 @@ func (n *Node) Resolve(ref string) *Node {
 		return nil
 	}
 	for _, token := range tokens {
-		if n = n.Child(Unescape(token)); n == nil {
+		n = n.Child(Unescape(token))
+		if n == nil {
 			return nil
 		}
 	}

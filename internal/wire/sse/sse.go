@@ -60,7 +60,7 @@ func (r *Reader) Next() (Event, error) {
 			if r.skipping || string(name) != "data" {
 				continue
 			}
-			return Event{}, r.refuse(append(e.Data, value...))
+			return Event{}, r.tooLarge(append(e.Data, value...))
 		}
 		if err != nil {
 			return e, err
@@ -78,7 +78,7 @@ func (r *Reader) Next() (Event, error) {
 		}
 		r.apply(&e, line)
 		if len(e.Data) > r.max {
-			return Event{}, r.refuse(e.Data)
+			return Event{}, r.tooLarge(e.Data)
 		}
 	}
 }
@@ -98,8 +98,9 @@ func (r *Reader) apply(e *Event, line []byte) {
 			e.Data = append(append(e.Data, '\n'), value...)
 		}
 	case "event":
-		if e.Name = ""; string(value) != "message" {
-			e.Name = string(value)
+		e.Name = string(value)
+		if e.Name == "message" {
+			e.Name = ""
 		}
 	case "id":
 		// The id goes back in a header, which cannot hold control characters.
@@ -113,7 +114,7 @@ func (r *Reader) apply(e *Event, line []byte) {
 	}
 }
 
-func (r *Reader) refuse(data []byte) error {
+func (r *Reader) tooLarge(data []byte) error {
 	r.skipping = true
 	return &jsonrpc.TooLargeError{Limit: r.max, Head: bytes.Clone(data[:min(len(data), 1024)])}
 }
@@ -133,13 +134,15 @@ func (l *lineEnds) Read(p []byte) (int, error) {
 	n, err := l.r.Read(p)
 	kept := 0
 	if !l.afterCR {
-		if kept = bytes.IndexByte(p[:n], '\r'); kept < 0 {
+		kept = bytes.IndexByte(p[:n], '\r')
+		if kept < 0 {
 			return n, err
 		}
 	}
 	for _, c := range p[kept:n] {
 		repeat := l.afterCR && c == '\n'
-		if l.afterCR = c == '\r'; l.afterCR {
+		l.afterCR = c == '\r'
+		if l.afterCR {
 			c = '\n'
 		}
 		if !repeat {

@@ -92,7 +92,7 @@ func (s *Store) Read() (*Login, error) {
 
 	binding, from := record.Binding, tokenFile
 	if binding == nil {
-		login.Binding = files.recorded(&record)
+		login.Binding = files.hermesBinding(&record)
 		binding, from = &bindingRecord{}, bindingFile
 		// Another issuer or client means that Hermes has logged in anew since, and
 		// has not merely refreshed.
@@ -119,7 +119,7 @@ func SameIssuer(a, b string) bool {
 	return strings.TrimSuffix(a, "/") == strings.TrimSuffix(b, "/")
 }
 
-func (p place) token(r *tokenRecord) Token {
+func (p location) token(r *tokenRecord) Token {
 	t := Token{Access: r.Access, Refresh: r.Refresh, Scope: r.Scope}
 	seconds, err := r.ExpiresIn.Float64()
 	if err == nil {
@@ -136,8 +136,8 @@ func (p place) token(r *tokenRecord) Token {
 	return t
 }
 
-// recorded returns what Hermes's own files say of a token.
-func (p place) recorded(r *tokenRecord) Binding {
+// hermesBinding returns what Hermes's own files say of a token.
+func (p location) hermesBinding(r *tokenRecord) Binding {
 	var meta struct {
 		Issuer string `json:"issuer"`
 	}
@@ -170,14 +170,14 @@ func (s *Store) Save(l *Login) error {
 // Bind records whom the login belongs to, without touching its tokens.
 func (s *Store) Bind(b Binding) error {
 	files := s.locate()
-	if err := files.laterVersion(bindingFile); err != nil {
+	if err := files.checkVersion(bindingFile); err != nil {
 		return err
 	}
 	return files.encode(bindingFile, s.bindingRecord(b))
 }
 
-// laterVersion fails if a file of our own is in a later format, and must be left alone.
-func (p place) laterVersion(f file) error {
+// checkVersion fails if a file of our own is in a later format, and must be left alone.
+func (p location) checkVersion(f file) error {
 	var record struct {
 		Version int `json:"version"`
 	}

@@ -23,21 +23,21 @@ func stem(name string) string {
 }
 
 // locate finds the server's files. The first server to log in takes Hermes's stem,
-// and any other keeps its login beside it. No stem holds a dot, so that place is
-// nobody else's.
-func (s *Store) locate() place {
+// and any other gets the stem, a dot and a hash of its name. No stem holds a dot, so
+// that cannot be another server's stem.
+func (s *Store) locate() location {
 	if s.stem == "" {
-		return place{memory: &s.memory}
+		return location{memory: &s.memory}
 	}
-	beside := s.stem + "." + digest([]byte(s.name))[:8]
-	if _, err := os.Stat(beside + string(tokenFile)); err == nil || cmp.Or(holder(s.stem), s.name) != s.name {
-		return place{base: beside}
+	alternate := s.stem + "." + digest([]byte(s.name))[:8]
+	if _, err := os.Stat(alternate + string(tokenFile)); err == nil || cmp.Or(ownerOf(s.stem), s.name) != s.name {
+		return location{base: alternate}
 	}
-	return place{base: s.stem}
+	return location{base: s.stem}
 }
 
-// holder returns the name of the server whose login is at base, if that is known.
-func holder(base string) string {
+// ownerOf returns the name of the server whose login is at base, if that is known.
+func ownerOf(base string) string {
 	tokens, err := os.ReadFile(base + string(tokenFile))
 	if err != nil {
 		return ""

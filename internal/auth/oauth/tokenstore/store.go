@@ -3,7 +3,7 @@
 //
 // Hermes keys those files by the server's name alone. We add a [Binding], which
 // ties them to one URL and issuer. It sits in the token file, so that a login
-// lands in one atomic write, and in a file of its own, because Hermes drops the
+// is saved in one atomic write, and in a file of its own, because Hermes drops the
 // fields that it does not know when it refreshes.
 package tokenstore
 
@@ -54,8 +54,8 @@ type Store struct {
 	stem string
 	name string
 	// server stands for the name and URL, which may hold a secret.
-	server string
-	turn   chan struct{}
+	server    string
+	semaphore chan struct{}
 
 	memory memory
 }
@@ -64,7 +64,7 @@ type Store struct {
 // It does no I/O.
 func New(home, name string, u *url.URL) *Store {
 	id := fmt.Sprintf("%q %v %q %q", name, httpclient.OriginOf(u), strings.TrimSuffix(u.EscapedPath(), "/"), u.RawQuery)
-	s := &Store{name: name, server: digest([]byte(id)), turn: make(chan struct{}, 1), memory: memory{files: map[file][]byte{}}}
+	s := &Store{name: name, server: digest([]byte(id)), semaphore: make(chan struct{}, 1), memory: memory{files: map[file][]byte{}}}
 	if home != "" {
 		s.stem = filepath.Join(home, "mcp-tokens", stem(name))
 	}
@@ -82,24 +82,25 @@ func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 	ctx, cancel := context.WithTimeout(ctx, lockWait)
 	defer cancel()
 	select {
-	case s.turn <- struct{}{}:
+	case s.semaphore <- struct{}{}:
 	case <-ctx.Done():
 		return nil, fmt.Errorf("waiting for another change to the login: %w", ctx.Err())
 	}
 	if s.stem == "" {
-		return func() { <-s.turn }, nil
+		return func() { <-s.semaphore }, nil
 	}
 	lock := flock.New(s.stem+string(lockFile), flock.SetPermissions(0o600))
-	if err = os.MkdirAll(filepath.Dir(s.stem), 0o700); err == nil {
+	err = os.MkdirAll(filepath.Dir(s.stem), 0o700)
+	if err == nil {
 		_, err = lock.TryLockContext(ctx, lockPoll)
 	}
 	if err != nil {
-		<-s.turn
+		<-s.semaphore
 		return nil, fmt.Errorf("locking %s: %w", lock.Path(), err)
 	}
 	return func() {
 		lock.Close()
-		<-s.turn
+		<-s.semaphore
 	}, nil
 }
 

@@ -24,7 +24,7 @@ func (s *Store) Describe(client *oauthex.ClientRegistrationResponse, metadata js
 // Registration returns the stored client, or nil.
 func (s *Store) Registration() *oauthex.ClientRegistrationResponse { return s.locate().registration() }
 
-func (p place) registration() *oauthex.ClientRegistrationResponse {
+func (p location) registration() *oauthex.ClientRegistrationResponse {
 	var client oauthex.ClientRegistrationResponse
 	if p.decode(clientFile, &client) != nil || client.ClientID == "" {
 		return nil
@@ -79,7 +79,7 @@ func (s *Store) Challenge() Challenge {
 // Remember replaces the stored challenge.
 func (s *Store) Remember(c Challenge) error {
 	files := s.locate()
-	if err := files.laterVersion(challengeFile); err != nil {
+	if err := files.checkVersion(challengeFile); err != nil {
 		return err
 	}
 	if c == (Challenge{}) {

@@ -10,8 +10,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 )
 
-// A place is where a server's files are, for the length of one operation.
-type place struct {
+// A location is where a server's files are, for the length of one operation.
+type location struct {
 	// base is their path up to the suffix. When it is empty they are in memory.
 	base   string
 	memory *memory
@@ -22,9 +22,9 @@ type memory struct {
 	files map[file][]byte
 }
 
-func (p place) path(f file) string { return p.base + string(f) }
+func (p location) path(f file) string { return p.base + string(f) }
 
-func (p place) read(f file) ([]byte, error) {
+func (p location) read(f file) ([]byte, error) {
 	if p.base != "" {
 		return os.ReadFile(p.path(f))
 	}
@@ -37,7 +37,7 @@ func (p place) read(f file) ([]byte, error) {
 	return data, nil
 }
 
-func (p place) write(f file, data []byte) error {
+func (p location) write(f file, data []byte) error {
 	if p.base != "" {
 		return store.WriteFile(p.path(f), data)
 	}
@@ -47,7 +47,7 @@ func (p place) write(f file, data []byte) error {
 	return nil
 }
 
-func (p place) remove(f file) error {
+func (p location) remove(f file) error {
 	if p.base != "" {
 		if err := os.Remove(p.path(f)); !errors.Is(err, fs.ErrNotExist) {
 			return err
@@ -60,7 +60,7 @@ func (p place) remove(f file) error {
 	return nil
 }
 
-func (p place) decode(f file, v any) error {
+func (p location) decode(f file, v any) error {
 	data, err := p.read(f)
 	if err != nil {
 		return err
@@ -72,7 +72,7 @@ func (p place) decode(f file, v any) error {
 	return nil
 }
 
-func (p place) encode(f file, v any) error {
+func (p location) encode(f file, v any) error {
 	data, err := json.MarshalIndent(v, "", "  ")
 	if err != nil {
 		return err
@@ -80,9 +80,9 @@ func (p place) encode(f file, v any) error {
 	return p.write(f, append(data, '\n'))
 }
 
-// merge lays the fields of v over those in the file. The optional ones are
+// merge writes the fields of v into the file, and keeps its others. The optional ones are
 // removed if v leaves them out.
-func (p place) merge(f file, v any, optional ...string) error {
+func (p location) merge(f file, v any, optional ...string) error {
 	var fields map[string]json.RawMessage
 	if err := p.decode(f, &fields); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err

@@ -39,7 +39,7 @@ func TestEveryHostIsReadByItsOwnRules(t *testing.T) {
 	for _, tc := range []struct {
 		path, content  string
 		want, warnings []string
-		// byPathOnly marks content that shows no sign of its host.
+		// byPathOnly marks content that shows no sign of its editor.
 		byPathOnly bool
 	}{
 		{

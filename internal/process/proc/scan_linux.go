@@ -11,15 +11,15 @@ import (
 )
 
 const (
-	// maxListings bounds how often one census lists /proc.
+	// maxListings bounds how often one scan lists /proc.
 	maxListings = 4
 	// These bound the milliseconds spent on a process that is in exec. One that is
 	// blocked may stay so, on a dead mount say. One that waits for a core will get it.
 	maxBlockedWaits, maxExecWaits = 100, 3000
 )
 
-// A census is one look at every process.
-type census struct {
+// A processScan is the result of reading every process in /proc.
+type processScan struct {
 	// groups says which of our groups have a live member besides the leader.
 	groups map[int]bool
 	// marked lists, by marker entry, the live processes outside our groups.
@@ -27,15 +27,16 @@ type census struct {
 	err    error
 }
 
-func takeCensus(isLeader func(pid int) bool) *census {
-	c := &census{groups: map[int]bool{}, marked: map[string][]int{}}
+func scanProcesses(isLeader func(pid int) bool) *processScan {
+	c := &processScan{groups: map[int]bool{}, marked: map[string][]int{}}
 	seen := map[int]bool{}
 	var files procReader
-	// A daemon forks and exits. If it does so between the listing and our look at
+	// A daemon forks and exits. If it does so between the listing and our reading
 	// it, only another listing shows its child.
 	for range maxListings {
 		var pids []int
-		if pids, c.err = listProcesses(); c.err != nil {
+		pids, c.err = listProcesses()
+		if c.err != nil {
 			break
 		}
 		settled := true
@@ -54,7 +55,7 @@ func takeCensus(isLeader func(pid int) bool) *census {
 
 // add records a process. It returns false if the process has ended, and may so
 // have left a successor that is not listed.
-func (c *census) add(pid int, isLeader func(int) bool, files *procReader) bool {
+func (c *processScan) add(pid int, isLeader func(int) bool, files *procReader) bool {
 	pgid, err := unix.Getpgid(pid)
 	if err != nil {
 		return false

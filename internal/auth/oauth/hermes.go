@@ -15,13 +15,13 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/tokenstore"
 )
 
-// adopt binds a login made by Hermes to this server, if it is this server's.
+// bindHermesLogin binds a login made by Hermes to this server, if it is this server's.
 //
 // Hermes records the issuer but not the URL, and any server can name any issuer.
 // So the issuer must match, and something that the server does not control must
 // tie the login to this URL too: the issuer is the server's own origin, or
 // Hermes's config has this URL under this name.
-func (a *Account) adopt(ctx context.Context, client *http.Client, login *tokenstore.Login) error {
+func (a *Account) bindHermesLogin(ctx context.Context, client *http.Client, login *tokenstore.Login) error {
 	issuer, err := url.Parse(login.Issuer)
 	if err != nil || login.Issuer == "" {
 		return a.needsLogin(errors.New("the login that Hermes stored does not say who issued it"))
@@ -33,13 +33,13 @@ func (a *Account) adopt(ctx context.Context, client *http.Client, login *tokenst
 	if err != nil {
 		return err
 	}
-	found, err := a.discover(ctx, client, overlay(a.store.Challenge(), challenge), true)
+	found, err := a.discover(ctx, client, mergeChallenges(a.store.Challenge(), challenge), true)
 	if err != nil {
 		return err
 	}
 	if !tokenstore.SameIssuer(found.Issuer, login.Issuer) {
 		return a.needsLogin(fmt.Errorf("the login that Hermes stored is from %s, and the server takes tokens from %s",
-			a.quote(login.Issuer), a.quote(found.Issuer)))
+			a.sanitize(login.Issuer), a.sanitize(found.Issuer)))
 	}
 	login.Client.ID = cmp.Or(login.Client.ID, a.conf.ClientID)
 	login.Binding, login.Unbound = found.binding(login.Client), false
