@@ -82,7 +82,7 @@ func (a *app) login(ctx context.Context, f *loginFlags, names []string) error {
 			}
 		}
 		tried++
-		err := s.System.Login(ctx, server.Name, a.loginUI(server.Name, f))
+		err := s.Login(ctx, server.Name, a.loginUI(server.Name, f))
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}

@@ -3,7 +3,7 @@
 //
 // The gateway speaks first, with its [Info] as a line of JSON. The client sends one
 // [Request] and gets one [Reply], a line each. After [Attach] the connection carries
-// MCP, and after [Lend] the frames of package remote.
+// MCP, and after [Backend] the requests of package remote.
 //
 // The greeting and [Stop] are the same in every version of the protocol, so any
 // binary can name any gateway and end it.
@@ -72,8 +72,8 @@ type Op string
 
 // The operations.
 const (
-	Attach  Op = "attach" // serve Server, or all, to an MCP client that works in Dir
-	Lend    Op = "lend"   // serve a command that runs once
+	Attach  Op = "attach"  // serve Server, or all, to an MCP client that works in Dir
+	Backend Op = "backend" // serve a command that runs once
 	Status  Op = "status"
 	Restart Op = "restart" // Server
 	Repin   Op = "repin"   // read the approvals of Server again

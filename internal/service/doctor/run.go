@@ -65,7 +65,7 @@ func Run(ctx context.Context, opts Options) ([]Report, error) {
 	for _, server := range t.Servers {
 		status := s.StatusOf(server)
 		status.Next, _, _ = strings.Cut(status.Next, oneshot.TestAdvice) // checkStatus has better.
-		findings := checkStatus(opts.Endpoint.Profile, status, s.System.Stderr(server.Name, stderrLines))
+		findings := checkStatus(opts.Endpoint.Profile, status, s.Stderr(server.Name, stderrLines))
 		reports = append(reports, newReport("server", server.Name, append(findings, d.checkEntry(server)...)...))
 	}
 	return reports, nil

@@ -1,69 +1,134 @@
 package oneshot
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io"
+	"net/http"
+	"net/url"
 	"os"
 	"slices"
+	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
-	"github.com/hermes-mcp/hermes-mcp/internal/service/remote"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/remote"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// A supervisor runs a session's servers: a System of its own, or a running gateway.
-type supervisor interface {
-	Catalog() *messages.Catalog
-	Changed() <-chan struct{}
-	Status() []messages.Status
-	Do(context.Context, messages.Request) (messages.Result, error)
-	Close() error
-}
-
-// open returns a session on the servers of a running gateway, if one runs the
-// target's entries as we read them. Otherwise it starts them.
+// open returns a session whose backend is a running gateway, if one runs the target's
+// entries as we read them. Otherwise it starts them.
 func open(ctx context.Context, t *Target, opts Options) (*Session, error) {
 	endpoint, err := control.Locate(opts.Source...)
 	if err != nil || t.adHoc || len(t.Servers) == 0 { // With no home there is no gateway.
 		return Start(ctx, t, opts)
 	}
 	gateways := endpoint.Find(ctx, endpoint.RunsConfig)
+	defer gateways.Close()
 	if gateways.Unresponsive != nil {
 		opts.Warnf("%v", gateways.Unresponsive)
 	}
 	for i, conn := range gateways.Conns {
-		if servers := useGateway(ctx, conn, endpoint.Profile, t, opts); servers != nil {
+		g, err := useGateway(ctx, conn, endpoint.Profile, t)
+		_, otherVersion := errors.AsType[*control.VersionError](err)
+		_, refused := errors.AsType[*messages.Error](err)
+		switch {
+		case err != nil && (otherVersion || refused || opts.Verbose):
+			opts.Warnf("the %s is not used: %v", conn.Info.Describe(), err)
+		case err == nil && g.runsAny():
 			gateways.Conns = slices.Delete(gateways.Conns, i, i+1)
-			gateways.Close()
-			return &Session{Target: t, supervisor: servers, opts: opts}, nil
+			g.canElicit = opts.Elicit != nil
+			return start(ctx, t, opts, g)
 		}
 	}
-	gateways.Close()
 	return Start(ctx, t, opts)
 }
 
-// useGateway returns the target's servers in a gateway, or nil if they cannot be used.
-func useGateway(ctx context.Context, conn *control.Conn, profile string, t *Target, opts Options) *remote.Servers {
+// A gateway is the [backend.Placer] of a session whose servers run in another process.
+type gateway struct {
+	conn   io.Closer
+	client *remote.Client
+	// entries describe the servers as they were when the session began.
+	entries []remote.Entry
+	// timeout is that of --timeout, or zero.
+	timeout   time.Duration
+	canElicit bool
+}
+
+func useGateway(ctx context.Context, conn *control.Conn, profile string, t *Target) (*gateway, error) {
 	dir, _ := os.Getwd() // A directory that has been deleted is in no project.
-	var servers *remote.Servers
-	_, err := conn.Do(ctx, control.Request{Op: control.Lend, Profile: profile, Dir: dir})
-	if err == nil {
-		servers, err = remote.Borrow(ctx, conn, t.Config, t.Servers, dir)
+	if _, err := conn.Do(ctx, control.Request{Op: control.Backend, Profile: profile, Dir: dir}); err != nil {
+		return nil, err
 	}
+	transport, err := conn.RoundTripper(ctx)
 	if err != nil {
-		if _, old := errors.AsType[*control.VersionError](err); old || opts.Verbose {
-			opts.Warnf("the %s is not used: %v", conn.Info.Describe(), err)
+		return nil, err
+	}
+	g := &gateway{conn: conn, timeout: t.timeout, client: &remote.Client{
+		Name: "the gateway", Transport: transport, URL: url.URL{Scheme: "http", Host: "gateway"}, Header: http.Header{}, Closed: context.Background(),
+	}}
+	wanted := remote.Wanted{Fingerprints: map[string]string{}}
+	for _, server := range t.Servers {
+		entry := t.Config.Resolve(*server)
+		wanted.Fingerprints[entry.Name], wanted.Wait = remote.Fingerprint(&entry, dir), max(wanted.Wait, entry.Policy.ConnectTimeout)
+		if !entry.Lazy {
+			wanted.Fresh = append(wanted.Fresh, entry.Name)
 		}
-		return nil
 	}
-	// If the gateway has none of them running, starting our own duplicates no process.
-	if !slices.ContainsFunc(servers.Status(), func(s messages.Status) bool { return s.State != messages.Parked }) {
-		return nil
+	answer, err := g.client.Post(ctx, remote.PathDescribe, wanted)
+	if err != nil {
+		return nil, err
 	}
-	servers.Timeout = t.timeout
-	if opts.Elicit != nil {
-		servers.Ask = questions.Typed(opts.Elicit, nil)
+	defer answer.Close()
+	if err := answer.Next(&g.entries); err != nil || len(g.entries) == len(t.Servers) {
+		return g, err
 	}
-	return servers
+	return nil, errors.New("its entries differ from ours") // It has yet to reload, or sees other variables.
+}
+
+// runsAny is false if starting servers of our own would duplicate no process.
+func (g *gateway) runsAny() bool {
+	return slices.ContainsFunc(g.entries, func(e remote.Entry) bool { return e.Lists != nil && !e.Parked })
+}
+
+func (*gateway) Nodes() []messages.Node { return nil }
+
+func (g *gateway) Place(_ string, entry *config.Server) backend.Placement {
+	i := slices.IndexFunc(g.entries, func(e remote.Entry) bool { return e.Key.Server == entry.Name })
+	if i < 0 || entry.Err != nil {
+		return backend.Placement{}
+	}
+	b, offer := gatewayBackend{g.client, g, g.entries[i].Status}, g.entries[i].Offer()
+	if !offer.Listed() {
+		// A command does not sit through backoff: to it, the server is down.
+		offer.Parked, b.status[0].State, b.status[0].Error = true, messages.Parked, cmp.Or(b.status[0].Error, "it is still starting")
+	}
+	offer.Starting = false
+	return backend.Placement{Remote: true, Offer: offer, Wrap: func(backend.Backend) backend.Backend { return b }}
+}
+
+// A gatewayBackend is one server of a gateway.
+type gatewayBackend struct {
+	*remote.Client
+	gateway *gateway
+	status  []messages.Status
+}
+
+func (b gatewayBackend) Status() []messages.Status { return b.status }
+
+func (b gatewayBackend) Do(ctx context.Context, call *backend.Call) (messages.Result, error) {
+	call.Timeout, call.MaxTimeout = b.gateway.timeout, b.gateway.timeout
+	call.Request.Caller.Capabilities = questions.Advertised(call.Entry, b.gateway.canElicit, false)
+	result, err := b.Client.Do(ctx, call)
+	if lost, ok := errors.AsType[remote.LostError](err); ok {
+		return result, lost.Explain(call)
+	}
+	if _, explained := errors.AsType[*messages.Error](err); err != nil && !explained {
+		err = failure.NotSent(messages.Unavailable, call.Entry.Name, "the gateway did not take the request: "+err.Error(), "Try again.")
+	}
+	return result, err
 }

@@ -29,7 +29,7 @@ func StartReview(ctx context.Context, t *Target, opts Options) (*Review, error) 
 	r := &Review{inGateway: map[string][]messages.ToolChange{}}
 	for _, server := range t.Servers {
 		if first.Failure(server) == nil {
-			r.inGateway[server.Name], _ = first.System.ToolChanges(ctx, server.Name) // Changes reports what is wrong.
+			r.inGateway[server.Name], _ = first.ToolChanges(ctx, server.Name) // Changes reports what is wrong.
 		}
 	}
 	first.End()
@@ -42,7 +42,7 @@ func (r *Review) Changes(ctx context.Context, server *config.Server, tools []str
 	if err := r.Failure(server); err != nil {
 		return nil, err
 	}
-	own, err := r.System.ToolChanges(ctx, server.Name)
+	own, err := r.ToolChanges(ctx, server.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -64,7 +64,7 @@ func (r *Review) Changes(ctx context.Context, server *config.Server, tools []str
 
 // Approve pins a change, and has the running gateways read the pins again.
 func (r *Review) Approve(ctx context.Context, server *config.Server, change messages.ToolChange) error {
-	if err := r.System.PinTools(ctx, server.Name, []messages.ToolChange{change}); err != nil {
+	if err := r.PinTools(ctx, server.Name, []messages.ToolChange{change}); err != nil {
 		return err
 	}
 	endpoint, err := control.Locate(r.opts.Source...)

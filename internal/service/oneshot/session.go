@@ -34,9 +34,9 @@ type Options struct {
 // A Session is the running servers of a target. The caller must End it.
 type Session struct {
 	*Target
-	supervisor
-	// System is nil if the servers belong to a gateway.
-	System *actors.System
+	*actors.System
+	// gateway is nil unless the servers run in one.
+	gateway *gateway
 
 	opts    Options
 	started time.Time
@@ -44,6 +44,10 @@ type Session struct {
 
 // Start starts the target's servers and no others, even if a gateway runs them.
 func Start(ctx context.Context, t *Target, opts Options) (*Session, error) {
+	return start(ctx, t, opts, nil)
+}
+
+func start(ctx context.Context, t *Target, opts Options, g *gateway) (*Session, error) {
 	cfg := *t.Config
 	cfg.Servers = slices.Clone(cfg.Servers)
 	for i := range cfg.Servers {
@@ -54,11 +58,15 @@ func Start(ctx context.Context, t *Target, opts Options) (*Session, error) {
 		s.Policy.ReconnectWait = cfg.Resolve(*s).Policy.ConnectTimeout
 	}
 	started := time.Now()
-	sys, err := actors.Start(ctx, &cfg, actors.Options{OneShot: true, Gateway: t.asGateway, Logger: opts.Logger, Elicit: opts.Elicit})
+	options := actors.Options{OneShot: true, Gateway: t.asGateway, Logger: opts.Logger, Elicit: opts.Elicit}
+	if g != nil {
+		options.Cluster = g
+	}
+	sys, err := actors.Start(ctx, &cfg, options)
 	if err != nil {
 		return nil, err
 	}
-	return &Session{Target: t, supervisor: sys, System: sys, opts: opts, started: started}, nil
+	return &Session{Target: t, System: sys, gateway: g, opts: opts, started: started}, nil
 }
 
 // Connect opens a session for a request to the target's one server, and fails if that is down.
@@ -112,6 +120,9 @@ func (s *Session) endOn(err error) (*Session, error) {
 func (s *Session) End() {
 	if err := s.Close(); err != nil {
 		s.opts.Warnf("%v", err)
+	}
+	if s.gateway != nil {
+		_ = s.gateway.conn.Close() // Its servers keep running.
 	}
 }
 
@@ -175,8 +186,9 @@ func (s *Session) Failure(server *config.Server) error {
 		return nil
 	}
 	e := &messages.Error{Kind: messages.Unavailable, Server: st.Server, Cause: st.Error, Next: st.Next, RetrySafe: true}
+	e.Permanent = st.Parked == messages.ParkedPermanent
 	switch {
-	case s.Config.Resolve(*server).Err != nil:
+	case s.Target.Config.Resolve(*server).Err != nil:
 		e.Kind = messages.InvalidConfig
 	case st.Parked == messages.ParkedForLogin:
 		e.Kind = messages.NeedsLogin

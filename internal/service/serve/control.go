@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
@@ -11,6 +12,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -32,7 +34,7 @@ func (s *service) handle(ctx context.Context, c *control.Conn, req control.Reque
 	var reply control.Reply
 	var err error
 	switch req.Op {
-	case control.Attach, control.Lend:
+	case control.Attach, control.Backend:
 		if !s.clients.add() {
 			return // We are stopping. A client that gets no reply starts another gateway.
 		}
@@ -40,7 +42,7 @@ func (s *service) handle(ctx context.Context, c *control.Conn, req control.Reque
 		if req.Op == control.Attach {
 			s.attach(ctx, c, view, req)
 		} else {
-			serveOneShot(ctx, c, view, req.Dir, &s.replies)
+			serveOneShot(c, view, req.Dir, &s.replies)
 		}
 		return
 	case control.Stop:
@@ -61,7 +63,8 @@ func (s *service) handle(ctx context.Context, c *control.Conn, req control.Reque
 			reply.Reloaded = s.reloader.Reload(ctx)
 		}
 	default:
-		err = &messages.Error{Kind: messages.Unsupported, Cause: "the gateway is too old to " + string(req.Op), RetrySafe: true, Next: "Run `hermes-mcp stop`."}
+		cause := fmt.Sprintf("the gateway is another version, %s, which has no operation %q", s.info.Version, req.Op)
+		err = failure.NotSent(messages.Unsupported, "", cause, "Run `hermes-mcp stop`.")
 	}
 	if err != nil && !errors.As(err, &reply.Error) {
 		reply.Error = &messages.Error{Kind: messages.Unavailable, Cause: err.Error(), RetrySafe: true}

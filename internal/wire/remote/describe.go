@@ -1,0 +1,36 @@
+package remote
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+)
+
+// PathDescribe is where a gateway answers a [Wanted] with a slice of [Entry]. That is empty
+// unless it runs all the entries as the command read them.
+const PathDescribe = "/v1/describe"
+
+// Wanted is the servers that a command would use.
+type Wanted struct {
+	// Fingerprints has the [Fingerprint] of each entry, by name.
+	Fingerprints map[string]string `json:"fingerprints"`
+	// Fresh names those whose lists may not come from the cache.
+	Fresh []string `json:"fresh,omitempty"`
+	// Wait bounds the wait for those that are starting.
+	Wait time.Duration `json:"wait"`
+}
+
+// Fingerprint is the same for two resolved entries that give a caller in dir the same
+// server, under the same filters and trust.
+func Fingerprint(entry *config.Server, dir string) string {
+	s := entry.In(dir)
+	if s.Err != nil {
+		return "unusable"
+	}
+	s.Source, s.Secrets, s.Lazy, s.Policy = "", nil, false, config.Policy{}
+	encoded, _ := json.Marshal(s) // Strings and numbers always encode.
+	return fmt.Sprintf("%x", sha256.Sum256(encoded))
+}
