@@ -74,3 +74,26 @@ func ExampleSystem_PID() {
 	}
 	// Output: {"n":1} <nil>
 }
+
+func ExampleMiddleware() {
+	audit := func(next actors.Handler) actors.Handler {
+		return func(ctx context.Context, in *actors.Invocation) (messages.Result, error) {
+			res, err := next(ctx, in)
+			fmt.Println(in.Profile, in.Server, in.Name, err)
+			return res, err
+		}
+	}
+	ctx := context.Background()
+	server, _ := faults.New(faults.Script{})
+	defer server.Close()
+	sys, err := actors.Start(ctx, &config.Config{Servers: []config.Server{{Name: "sample", Command: "unused"}}}, actors.Options{
+		Middleware: []actors.Middleware{audit},
+		Dial:       func(context.Context, config.Server) (io.ReadWriteCloser, error) { return server.Dial(), nil },
+	})
+	if err != nil {
+		panic(err)
+	}
+	defer sys.Close()
+	_, _ = sys.Call(ctx, "mcp__sample__echo", nil)
+	// Output: default sample echo <nil>
+}

@@ -52,7 +52,8 @@ func newActorSystem(logger zerolog.Logger) *actor.ActorSystem {
 	// The stream's subscribers only log restarts, which we report ourselves, and
 	// dead letters, on a goroutine that would outlive Close.
 	system.EventStream = eventstream.NewEventStream()
-	// The table of actors is made for millions. Its empty buckets would be most of our heap.
+	// The table of actors is made for millions. Its empty buckets would be 2.6 MiB, over a
+	// third of an idle gateway's heap.
 	table := system.ProcessRegistry.LocalPIDs
 	for _, bucket := range table.LocalPIDs[1:] {
 		if !bucket.IsEmpty() {

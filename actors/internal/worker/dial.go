@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 	"sync"
@@ -13,6 +14,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
 
@@ -46,7 +48,8 @@ func (d *dialer) dial(ctx context.Context) (err error) {
 
 func (d *dialer) close() {
 	if d.conn != nil {
-		if err := d.conn.Close(); err != nil {
+		err := d.conn.Close()
+		if _, panicked := errors.AsType[*task.PanicError](err); err != nil && !panicked {
 			d.worker.Warnings.Add(err.Error(), "Look for a process or a request that is stuck, and make it end with the connection.")
 		}
 	}
