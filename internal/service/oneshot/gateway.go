@@ -9,10 +9,10 @@ import (
 	"net/url"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
@@ -53,9 +53,8 @@ type gateway struct {
 	conn   io.Closer
 	client *remote.Client
 	// entries describe the servers as they were when the session began.
-	entries []remote.Entry
-	// timeout is that of --timeout, or zero.
-	timeout   time.Duration
+	entries   []remote.Entry
+	target    *Target
 	canElicit bool
 }
 
@@ -68,10 +67,10 @@ func useGateway(ctx context.Context, conn *control.Conn, profile string, t *Targ
 	if err != nil {
 		return nil, err
 	}
-	g := &gateway{conn: conn, timeout: t.timeout, client: &remote.Client{
+	g := &gateway{conn: conn, target: t, client: &remote.Client{
 		Name: "the gateway", Transport: transport, URL: url.URL{Scheme: "http", Host: "gateway"}, Header: http.Header{}, Closed: context.Background(),
 	}}
-	wanted := remote.Wanted{Fingerprints: map[string]string{}}
+	wanted := remote.Wanted{Fingerprints: map[string]string{}, CacheAfter: t.cacheAfter}
 	for _, server := range t.Servers {
 		entry := t.Config.Resolve(*server)
 		wanted.Fingerprints[entry.Name], wanted.Wait = remote.Fingerprint(&entry, dir), max(wanted.Wait, entry.Policy.ConnectTimeout)
@@ -97,7 +96,7 @@ func (g *gateway) runsAny() bool {
 
 func (*gateway) Nodes() []messages.Node { return nil }
 
-func (g *gateway) Place(_ string, entry *config.Server) backend.Placement {
+func (g *gateway) Place(profile string, entry *config.Server) backend.Placement {
 	i := slices.IndexFunc(g.entries, func(e remote.Entry) bool { return e.Key.Server == entry.Name })
 	if i < 0 || entry.Err != nil {
 		return backend.Placement{}
@@ -106,8 +105,11 @@ func (g *gateway) Place(_ string, entry *config.Server) backend.Placement {
 	if !offer.Listed() {
 		// A command does not sit through backoff: to it, the server is down.
 		offer.Parked, b.status[0].State, b.status[0].Error = true, messages.Parked, cmp.Or(b.status[0].Error, "it is still starting")
+		// While the gateway tries again, its status has no next step.
+		b.status[0].Next = cmp.Or(b.status[0].Next, "Run "+advice.Command("test", profile, entry.Name)+" to look into it.")
 	}
-	offer.Starting = false
+	// Only a listing from the cache goes on without its server, and says so.
+	offer.Starting = offer.Starting && offer.Listed() && g.target.cacheAfter > 0
 	return backend.Placement{Remote: true, Offer: offer, Wrap: func(backend.Backend) backend.Backend { return b }}
 }
 
@@ -121,7 +123,7 @@ type gatewayBackend struct {
 func (b gatewayBackend) Status() []messages.Status { return b.status }
 
 func (b gatewayBackend) Do(ctx context.Context, call *backend.Call) (messages.Result, error) {
-	call.Timeout, call.MaxTimeout = b.gateway.timeout, b.gateway.timeout
+	call.Timeout, call.MaxTimeout = b.gateway.target.timeout, b.gateway.target.timeout
 	call.Request.Caller.Capabilities = questions.Advertised(call.Entry, b.gateway.canElicit, false)
 	result, err := b.Client.Do(ctx, call)
 	if lost, ok := errors.AsType[remote.LostError](err); ok {

@@ -93,7 +93,7 @@ const ListTimeout = 15 * time.Second
 // List opens a session to read the catalog. A server that is slow to start is not
 // waited for if its lists are cached.
 func List(ctx context.Context, t *Target, opts Options) (*Session, error) {
-	const cacheAfter = 3 * time.Second
+	t.cacheAfter = 3 * time.Second
 	if len(t.Servers) > 1 {
 		t.DefaultConnectTimeout(ListTimeout)
 	}
@@ -101,9 +101,11 @@ func List(ctx context.Context, t *Target, opts Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	fresh, cancel := context.WithTimeout(ctx, cacheAfter)
-	defer cancel()
-	_ = s.Wait(fresh) // The second wait fails too if ctx has ended.
+	if s.gateway == nil { // A gateway has waited already.
+		fresh, cancel := context.WithTimeout(ctx, t.cacheAfter)
+		defer cancel()
+		_ = s.Wait(fresh) // The second wait fails too if ctx has ended.
+	}
 	return s.endOn(s.wait(ctx, func(o messages.Offer) bool { return !o.Listed }))
 }
 

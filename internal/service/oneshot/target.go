@@ -26,6 +26,8 @@ type Target struct {
 	asGateway bool
 	// timeout is that of --timeout, or zero.
 	timeout time.Duration
+	// cacheAfter is how long a server may take to start before its cached lists will do. Zero means never.
+	cacheAfter time.Duration
 }
 
 // AdHoc returns the target of a server that is in no config. It keeps no state on disk.

@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"net/http"
@@ -49,6 +50,8 @@ func describe(ctx context.Context, view *actors.View, cfg *config.Config, caller
 	}
 	ctx, cancel := context.WithTimeout(ctx, w.Wait)
 	defer cancel()
+	cached, cancel := context.WithTimeout(ctx, cmp.Or(w.CacheAfter, w.Wait))
+	defer cancel()
 	tree := backend.TreeOf(view)
 	for _, s := range wanted {
 		key := backend.Key{Profile: cfg.Profile, Server: s.Name}
@@ -57,8 +60,12 @@ func describe(ctx context.Context, view *actors.View, cfg *config.Config, caller
 			_ = tree.Wake(ctx, &backend.Call{Profile: cfg.Profile, Request: messages.Request{Server: s.Name, Caller: caller}, Began: time.Now()})
 		}
 		for {
-			changed := view.Changed()
-			if offer, _ := tree.Offer(key); !offer.Starting || offer.Listed() || !wait.All(ctx, changed) {
+			changed, limit := view.Changed(), ctx
+			offer, _ := tree.Offer(key)
+			if offer.Listed() {
+				limit = cached
+			}
+			if !offer.Starting || !wait.All(limit, changed) {
 				break
 			}
 		}

@@ -21,6 +21,8 @@ type Wanted struct {
 	Fresh []string `json:"fresh,omitempty"`
 	// Wait bounds the wait for those that are starting.
 	Wait time.Duration `json:"wait"`
+	// CacheAfter, if positive, ends that wait sooner for those whose lists are cached.
+	CacheAfter time.Duration `json:"cacheAfter,omitempty"`
 }
 
 // Fingerprint is the same for two resolved entries that give a caller in dir the same
