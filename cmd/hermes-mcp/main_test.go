@@ -59,7 +59,7 @@ func fakeBrowser() {
 	}
 }
 
-func scripts(dir string, env ...string) testscript.Params {
+func scripts(t *testing.T, dir string, env ...string) testscript.Params {
 	return testscript.Params{
 		Dir:                 filepath.Join("testdata", dir),
 		RequireExplicitExec: true,
@@ -67,20 +67,13 @@ func scripts(dir string, env ...string) testscript.Params {
 		Setup: func(e *testscript.Env) error {
 			e.Vars = append(e.Vars, "HERMES_HOME="+e.WorkDir, "GORACE=atexit_sleep_ms=0")
 			e.Vars = append(e.Vars, env...)
+			e.Values[testKey{}] = t
 			return nil
 		},
 	}
 }
 
-func TestScripts(t *testing.T) {
-	params := scripts("script")
-	setup := params.Setup
-	params.Setup = func(e *testscript.Env) error {
-		e.Values[testKey{}] = t
-		return setup(e)
-	}
-	testscript.Run(t, params)
-}
+func TestScripts(t *testing.T) { testscript.Run(t, scripts(t, "script")) }
 
 func TestRealServers(t *testing.T) {
 	if testing.Short() {
@@ -88,5 +81,5 @@ func TestRealServers(t *testing.T) {
 	}
 	path := fmt.Sprintf("PATH=%s%c%s%[2]c%[4]s", filepath.Dir(testenv.Node(t, 20)), os.PathListSeparator,
 		filepath.Dir(testenv.NPMBin(t, "mcp-server-everything")), os.Getenv("PATH"))
-	testscript.Run(t, scripts("npm", path))
+	testscript.Run(t, scripts(t, "npm", path))
 }

@@ -22,8 +22,10 @@ import (
 	"github.com/creack/pty"
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/oauthtest"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 )
 
 const scriptPatience = 2 * time.Minute
@@ -233,4 +235,15 @@ func scriptListening(ts *testscript.TestScript, args []string) {
 		conn, err := net.Dial("tcp", "127.0.0.1:"+args[0])
 		return err == nil && conn.Close() == nil
 	})
+}
+
+// stopGateways ends every gateway of a home.
+func stopGateways(home string) {
+	ctx, cancel := context.WithTimeout(context.Background(), scriptPatience)
+	defer cancel()
+	for _, c := range control.At(config.Location{Root: home}).Find(ctx, func(control.Info) bool { return true }).Conns {
+		_, _ = c.Do(ctx, control.Request{Op: control.Stop})
+		_ = c.Wait(ctx)
+		_ = c.Close()
+	}
 }

@@ -4,7 +4,6 @@ package main
 
 import (
 	"bufio"
-	"context"
 	"fmt"
 	"io"
 	"net"
@@ -26,27 +25,15 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
-// stopGateways ends every gateway of a home.
-func stopGateways(home string) {
-	ctx, cancel := context.WithTimeout(context.Background(), scriptPatience)
-	defer cancel()
-	for _, c := range control.At(config.Location{Root: home}).Find(ctx, func(control.Info) bool { return true }).Conns {
-		_, _ = c.Do(ctx, control.Request{Op: control.Stop})
-		_ = c.Wait(ctx)
-		_ = c.Close()
-	}
-}
-
 // recordedEnvironment lets the background gateway find the test's programs.
 func recordedEnvironment(path string) string {
 	return fmt.Sprintf("[mcp.environment]\nPATH = %q\nGORACE = 'atexit_sleep_ms=0'\nGOCOVERDIR = %q\n", path, os.Getenv("GOCOVERDIR"))
 }
 
 func TestSharingScripts(t *testing.T) {
-	params := scripts("sharing")
+	params := scripts(t, "sharing")
 	setup := params.Setup
 	params.Setup = func(e *testscript.Env) error {
-		e.Values[testKey{}] = t
 		e.Defer(func() { stopGateways(e.WorkDir) })
 		if err := os.WriteFile(filepath.Join(e.WorkDir, "mcp.toml"), []byte(recordedEnvironment(e.Getenv("PATH"))), 0o600); err != nil {
 			return err
