@@ -51,7 +51,8 @@ func (a *app) runListing(cmd *cobra.Command, show func(*oneshot.Session, *messag
 type entry struct{ server, name, signature, description string }
 
 // printEntries prints signatures under the names of their servers.
-func (a *app) printEntries(entries []entry) {
+func (a *app) printEntries(c *messages.Catalog, entries []entry, what string) {
+	a.noteIfNone(c, len(entries), what)
 	const indent = "      "
 	out := a.stdout
 	for i, e := range entries {

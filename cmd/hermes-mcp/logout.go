@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/rs/zerolog"
 	"github.com/spf13/cobra"
@@ -27,6 +28,7 @@ func (a *app) logoutCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
+		servers := slices.DeleteFunc(slices.Clone(cfg.Servers), func(s config.Server) bool { return isLocal(&s) })
 		if !all {
 			server, err := oneshot.Find(cfg, args[0])
 			if err != nil {
@@ -35,12 +37,14 @@ func (a *app) logoutCommand() *cobra.Command {
 			if isLocal(server) {
 				return noLogin(server)
 			}
-			return a.logout(cfg, *server)
+			servers = []config.Server{*server}
 		}
 		status := exit.OK
-		for _, server := range cfg.Servers {
-			if !isLocal(&server) {
-				status = exit.Combine(status, a.report(a.logout(cfg, server)))
+		for _, server := range servers {
+			if err := deleteLogin(cfg, server); err != nil {
+				status = exit.Combine(status, a.report(fmt.Errorf("server %q: %w", server.Name, err)))
+			} else {
+				a.stdout.Printf("Logged out of %s.\n", printable.Line(server.Name))
 			}
 		}
 		return exit.With(status)
@@ -53,12 +57,4 @@ func (a *app) logoutCommand() *cobra.Command {
 func deleteLogin(cfg *config.Config, server config.Server) error {
 	server = cfg.Resolve(server)
 	return oauth.New(&server, cfg.Home, zerolog.Nop()).Logout()
-}
-
-func (a *app) logout(cfg *config.Config, server config.Server) error {
-	if err := deleteLogin(cfg, server); err != nil {
-		return fmt.Errorf("server %q: %w", server.Name, err)
-	}
-	a.stdout.Printf("Logged out of %s.\n", printable.Line(server.Name))
-	return nil
 }

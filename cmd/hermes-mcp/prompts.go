@@ -25,8 +25,7 @@ func (a *app) promptsCommand() *cobra.Command {
 		for i, p := range c.Prompts {
 			entries[i] = entry{p.Server, p.Original, params.Signature(params.OfPrompt(p.Raw)), p.Description}
 		}
-		a.printEntries(entries)
-		a.noteIfNone(c, len(entries), "prompts")
+		a.printEntries(c, entries, "prompts")
 		return nil
 	})
 	return cmd

@@ -42,8 +42,7 @@ func (a *app) toolsCommand() *cobra.Command {
 		for i, t := range c.Tools {
 			entries[i] = entry{t.Server, t.Original, params.Signature(params.Of(t.InputSchema)), t.Description}
 		}
-		a.printEntries(entries)
-		a.noteIfNone(c, len(entries), "tools")
+		a.printEntries(c, entries, "tools")
 		return nil
 	})
 	return cmd

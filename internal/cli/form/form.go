@@ -33,7 +33,8 @@ func (f *Filler) Elicit(ctx context.Context, server string, ask *mcp.ElicitParam
 		return nil, err
 	}
 	fields := params.Of(schema)
-	slices.SortStableFunc(fields, func(a, b params.Param) int { return cmp.Compare(rank(a), rank(b)) })
+	rank := map[bool]int{true: 0, false: 1}
+	slices.SortStableFunc(fields, func(a, b params.Param) int { return rank[a.Required] - rank[b.Required] })
 
 	f.mu.Lock()
 	defer f.mu.Unlock()
@@ -43,13 +44,6 @@ func (f *Filler) Elicit(ctx context.Context, server string, ask *mcp.ElicitParam
 		return &mcp.ElicitResult{Action: "cancel"}, nil
 	}
 	return result, err
-}
-
-func rank(p params.Param) int {
-	if p.Required {
-		return 0
-	}
-	return 1
 }
 
 func (f *Filler) fill(ctx context.Context, fields []params.Param) (*mcp.ElicitResult, error) {

@@ -90,17 +90,13 @@ func (o *Output) Err() error {
 // Printf writes our own words. What others wrote must be made printable first.
 func (o *Output) Printf(format string, args ...any) { _, _ = fmt.Fprintf(o, format, args...) }
 
-// Text writes what a server wrote: printable on a terminal, and elsewhere byte for byte.
-func (o *Output) Text(s string) {
+// Line writes what a server wrote, with a line break at the end if there is none. It
+// is made printable on a terminal, and elsewhere written byte for byte.
+func (o *Output) Line(s string) {
 	if o.terminal {
 		s = printable.Text(s)
 	}
 	_, _ = io.WriteString(o, s)
-}
-
-// Line is Text, with a line break at the end if there is none.
-func (o *Output) Line(s string) {
-	o.Text(s)
 	if !strings.HasSuffix(s, "\n") {
 		o.Printf("\n")
 	}

@@ -124,8 +124,7 @@ func start(ctx context.Context, endpoint control.Endpoint, environ []string) err
 	if cmd.Dir, err = WorkDir(endpoint.Home); err != nil {
 		return err
 	}
-	printed, err := cmd.CombinedOutput()
-	if err != nil {
+	if printed, err := cmd.CombinedOutput(); err != nil {
 		return exitError(printed, err)
 	}
 	return nil
