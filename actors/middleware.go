@@ -53,7 +53,7 @@ func (p *pipeline) intercept(ctx context.Context, call *backend.Call) (messages.
 		if unresolved != nil && req.Method == asked.Method && req.Server == asked.Server && req.Name == asked.Name {
 			return messages.Result{}, unresolved
 		}
-		own := &backend.Call{Profile: call.Profile, Request: req, Began: call.Began, Timeout: call.Timeout, MaxTimeout: call.MaxTimeout, Approved: call.Approved}
+		own := &backend.Call{Profile: call.Profile, Request: req, Client: call.Client, Began: call.Began, Timeout: call.Timeout, MaxTimeout: call.MaxTimeout, Approved: call.Approved}
 		if sent.Swap(true) {
 			own.Began = time.Now() // A retry has its own timeout.
 		}

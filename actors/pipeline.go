@@ -255,7 +255,7 @@ func (p *pipeline) callUtility(ctx context.Context, r registry.Route, call *back
 	}
 	inner.Server, inner.Caller = server, call.Request.Caller
 	inner.Caller.TakesInputRequired = false
-	result, err := p.send(ctx, &backend.Call{Profile: call.Profile, Request: inner, Began: call.Began})
+	result, err := p.send(ctx, &backend.Call{Profile: call.Profile, Request: inner, Client: call.Client, Began: call.Began})
 	if err != nil {
 		return result, err
 	}

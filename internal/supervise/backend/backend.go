@@ -11,6 +11,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -56,6 +57,8 @@ type Call struct {
 	// Request has the caller's names. Each round of input leaves its answers in Extra.
 	Request messages.Request
 
+	Client Client
+
 	// Began is when the present round began to use up its timeout.
 	Began time.Time
 	// Timeout and MaxTimeout, if positive, replace the entry's.
@@ -70,6 +73,29 @@ type Call struct {
 
 	// Target is filled in before the call reaches a Backend.
 	Target
+}
+
+// A Client is what a gateway knows of a caller, beyond [messages.Caller]. The zero value
+// knows nothing.
+type Client struct {
+	// Key is the same for all of a client's requests, also where their caller IDs differ.
+	// Callers take turns by it. Empty means the caller's ID.
+	Key string
+	// Token is the same for the clients that hold one token, and is no secret.
+	Token string
+	// Budget counts the bytes that wait for the client. While it is full, the client's
+	// calls are not sent and its notifications are dropped.
+	Budget *budget.Account
+	// Presence is nil unless it is known when the client leaves.
+	Presence Presence
+}
+
+// Presence tells whether a client is still there. It is comparable, and its methods never block.
+type Presence interface {
+	// Connected is true until the client has left, or its session has ended.
+	Connected() bool
+	// Streaming is true while the client has a stream open, as on stdio.
+	Streaming() bool
 }
 
 // A Target is what a request's names stand for.
