@@ -29,6 +29,9 @@ func TestMain(m *testing.M) {
 	if script := os.Getenv("PROC_TEST_HOST"); script != "" {
 		host(script)
 	}
+	if os.Getenv("PROC_TEST_HOG") != "" {
+		hog()
+	}
 	goleak.VerifyTestMain(m)
 }
 
@@ -52,6 +55,23 @@ func host(script string) {
 	fmt.Print(line)
 	time.Sleep(2 * time.Minute)
 	panic("the host was not killed")
+}
+
+// hogBytes is what hog keeps resident.
+const hogBytes = 64 << 20
+
+// hog fills its memory, prints its ID and stays.
+func hog() {
+	pages, err := syscall.Mmap(-1, 0, hogBytes, syscall.PROT_READ|syscall.PROT_WRITE, syscall.MAP_ANON|syscall.MAP_PRIVATE)
+	if err != nil {
+		panic(err)
+	}
+	for i := 0; i < len(pages); i += os.Getpagesize() {
+		pages[i] = 1
+	}
+	fmt.Println(os.Getpid())
+	time.Sleep(2 * time.Minute)
+	panic("the hog was not killed")
 }
 
 func shell(script string) Command {

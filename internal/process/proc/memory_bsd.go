@@ -4,29 +4,51 @@ package proc
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os/exec"
 	"strings"
 	"time"
 )
 
-// Memory returns the resident bytes of each process group, by the PID of its
-// leader. One call reads them all. A group that has ended is left out.
-func Memory(leaders []int) map[int]int64 {
-	wanted, sizes := setOf(leaders), map[int]int64{}
-	if len(wanted) == 0 {
-		return sizes
-	}
+// measure counts the members of each leader's group, and their descendants.
+func measure(leaders map[int]bool) (map[int]int64, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	// The system's own interface for this needs cgo.
-	table, _ := exec.CommandContext(ctx, "/bin/ps", "-ax", "-o", "pgid=", "-o", "rss=").Output()
+	table, err := exec.CommandContext(ctx, "/bin/ps", "-ax", "-o", "pid=", "-o", "ppid=", "-o", "pgid=", "-o", "rss=").Output()
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: %w", errors.ErrUnsupported, err)
+	} else if err != nil {
+		return nil, fmt.Errorf("running ps: %w", err)
+	}
+	type row struct {
+		parent, group int
+		kib           int64
+	}
+	rows := map[int]row{}
 	for line := range strings.Lines(string(table)) {
-		var group int
-		var kib int64
-		if _, err := fmt.Sscan(line, &group, &kib); err == nil && wanted[group] {
-			sizes[group] += kib << 10
+		var pid int
+		var r row
+		if _, err := fmt.Sscan(line, &pid, &r.parent, &r.group, &r.kib); err == nil && pid > 1 {
+			rows[pid] = r
 		}
 	}
-	return sizes
+	sizes := map[int]int64{}
+	for _, r := range rows {
+		// The table is not read in one instant, so its parents could form a cycle.
+		for ancestor, steps := r, 0; ancestor.group != 0 && steps < len(rows); ancestor, steps = rows[ancestor.parent], steps+1 {
+			if leaders[ancestor.group] {
+				sizes[ancestor.group] += r.kib << 10
+				break
+			}
+		}
+	}
+	return sizes, nil
+}
+
+func (p *process) resident() (int64, error) {
+	sizes, err := measure(map[int]bool{p.pid: true})
+	return sizes[p.pid], err
 }

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"os"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -14,6 +15,7 @@ type process struct {
 	marker          string // as an environment entry, or empty
 	sweeper         *Sweeper
 	reapedElsewhere bool // other code in the host reaped it
+	sampler         sampler
 }
 
 func spawn(cmd Command, stdio pipes, opts Options) (*process, error) {
@@ -21,7 +23,7 @@ func spawn(cmd Command, stdio pipes, opts Options) (*process, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &process{pid: pid, sweeper: opts.Sweeper}
+	p := &process{pid: pid, sweeper: opts.Sweeper, sampler: sampler{first: pid, last: pid - 1, sampled: time.Now()}}
 	if opts.Marker != "" {
 		p.marker = markerEntry(opts.Marker)
 	}

@@ -152,12 +152,16 @@ func (r *procReader) markers(pid int) (markers []string, alive bool) {
 		}
 		time.Sleep(time.Millisecond)
 	}
+	return markersIn(environ), true
+}
+
+func markersIn(environ []byte) (markers []string) {
 	for entry := range bytes.SplitSeq(environ, []byte{0}) {
 		if bytes.HasPrefix(entry, []byte(markerStem)) {
 			markers = append(markers, string(entry))
 		}
 	}
-	return markers, true
+	return markers
 }
 
 func (r *procReader) stat(pid int) procStat {
@@ -171,16 +175,19 @@ type procStat struct {
 	inExec         bool
 	// runnable is true of a process that needs nothing but a core.
 	runnable bool
-	pgid     int
-	pages    int64 // resident
+	// forked is true of a process that has not called exec, and thread of what is no process.
+	forked, thread        bool
+	parent, pgid, session int
+	started               time.Duration // after the boot
+	pages                 int64         // resident
 }
 
 func parseStat(data []byte) procStat {
 	// Positions after the program's name, which may itself hold a parenthesis.
-	const state, pgrp, flags, threads, rss, startCode = 0, 2, 6, 17, 21, 23
-	const exiting = 0x4 // PF_EXITING
+	const state, ppid, pgrp, session, flags, threads, startTime, rss, startCode, exitSignal = 0, 1, 2, 3, 6, 17, 19, 21, 23, 35
+	const exiting, forkNoExec = 0x4, 0x40 // PF_EXITING, PF_FORKNOEXEC
 	fields := bytes.Fields(data[bytes.LastIndexByte(data, ')')+1:])
-	if len(fields) <= startCode {
+	if len(fields) <= exitSignal {
 		return procStat{}
 	}
 	number := func(i int) uint64 {
@@ -194,7 +201,12 @@ func parseStat(data []byte) procStat {
 		exiting:  number(flags)&exiting != 0,
 		runnable: fields[state][0] == 'R',
 		inExec:   number(startCode) == 0 && number(flags)&exiting == 0,
+		forked:   number(flags)&forkNoExec != 0,
+		thread:   string(fields[exitSignal]) == "-1",
+		parent:   int(number(ppid)),
 		pgid:     int(number(pgrp)),
+		session:  int(number(session)),
+		started:  time.Duration(number(startTime)) * clockTick,
 		pages:    int64(number(rss)),
 	}
 }

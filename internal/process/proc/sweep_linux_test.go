@@ -169,18 +169,9 @@ func BenchmarkTeardown(b *testing.B) {
 	}
 }
 
-func TestMemoryOfAGroup(t *testing.T) {
-	group := unix.Getpgrp()
-	if group == 0 {
-		t.Skip("our group's leader is outside this namespace")
-	}
-	if sizes := Memory([]int{0, group}); len(sizes) != 1 || sizes[group] < 1<<20 {
-		t.Errorf("Memory = %v", sizes)
-	}
-}
-
 func statLine(name, state string, threads, startCode int) string {
-	return fmt.Sprintf("7 (%s) %s 1 42 42 0 -1 4194560%s %d 0 1 1 0 1 %d 1\n", name, state, strings.Repeat(" 0", 10), threads, startCode)
+	return fmt.Sprintf("7 (%s) %s 0 42 0 0 -1 4194560%s %d 0 0 1 0 1 %d%s 17 0\n",
+		name, state, strings.Repeat(" 0", 10), threads, startCode, strings.Repeat(" 1", 11))
 }
 
 func TestParseStat(t *testing.T) {

@@ -121,7 +121,7 @@ type Report struct {
 type ServerStatus struct {
 	Profile string `json:"profile"`
 	messages.Status
-	// Memory is the resident bytes of its process group.
+	// Memory is the resident bytes of its process and the descendants of that.
 	Memory int64 `json:"memoryBytes,omitempty"`
 }
 
