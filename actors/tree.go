@@ -15,6 +15,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/osv"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/startgate"
@@ -29,6 +30,7 @@ type tree struct {
 	// first is the profile that the System started with.
 	first   string
 	workers *worker.Env
+	budget  *budget.Budget
 	root    *actor.PID
 	// stopped is closed when the root has stopped.
 	stopped chan struct{}
@@ -45,6 +47,7 @@ func newTree(cfg *config.Config, opts Options) *tree {
 		approve: opts.Approve, answer: questions.Typed(opts.Elicit, opts.Sample), stateDir: t.stateDir,
 	}
 	state := t.stateDir(cfg)
+	t.budget = budget.New(cfg.Gateway.MaxClientBytes, cfg.Gateway.MaxTotalBytes)
 	t.workers = &worker.Env{
 		Sys: sys, Dial: opts.Dial, HTTPClient: opts.HTTPClient,
 		StartGate: startgate.New(cfg.Discovery, under(state, "discovery.lock")),
@@ -143,6 +146,9 @@ func (t *tree) AwaitStopped(ctx context.Context, name string) {
 
 // Publish implements [backend.Tree].
 func (t *tree) Publish(offers map[backend.Key]backend.Offer) { t.registry.OfferRemote(offers) }
+
+// Budget implements [backend.Tree].
+func (t *tree) Budget() *budget.Budget { return t.budget }
 
 // Offer implements [backend.Tree].
 func (t *tree) Offer(k backend.Key) (backend.Offer, bool) {

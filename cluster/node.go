@@ -119,7 +119,7 @@ func (n *Node) Join(sys *actors.System) {
 
 // handler serves other nodes. TLS has established that they are.
 func (n *Node) handler() http.Handler {
-	mux := remote.NewMux(n.tree, func(call *backend.Call) { call.Forwarded = true })
+	mux := remote.NewMux(n.tree, n.tree.Budget(), func(call *backend.Call) { call.Forwarded = true })
 	remote.Handle(mux, pathFeed, func(ctx context.Context, _ *struct{}, out *remote.Responder) { n.feed(ctx, out) })
 	self := n.fullName(n.opts.Name)
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

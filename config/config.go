@@ -49,6 +49,9 @@ type Gateway struct {
 	WriteTimeout time.Duration
 	// MaxSessions is the most sessions at once. Zero means 10,000.
 	MaxSessions int
+	// MaxClientBytes is how much may wait in memory for one client to read it, and
+	// MaxTotalBytes for all of them. Zero means 64 MiB and 128 MiB.
+	MaxClientBytes, MaxTotalBytes int
 	// IdleExit ends the background gateway once it has had no client for so long.
 	// Zero means 30m, and Off never.
 	IdleExit time.Duration

@@ -69,6 +69,8 @@ func settingKeys(c *Config, p *Policy) []key {
 		{"gateway.session_timeout", duration(&c.Gateway.SessionTimeout).or(30 * time.Minute)},
 		{"gateway.write_timeout", duration(&c.Gateway.WriteTimeout).or(30 * time.Second)},
 		{"gateway.max_sessions", count(&c.Gateway.MaxSessions).or(10_000)},
+		{"gateway.max_client_bytes", size(&c.Gateway.MaxClientBytes).or(64 << 20)},
+		{"gateway.max_total_bytes", size(&c.Gateway.MaxTotalBytes).or(128 << 20)},
 		{"gateway.tokens", reader(c.Gateway.readTokens)},
 		{"gateway.idle_exit", durationOrOff(&c.Gateway.IdleExit).or(30 * time.Minute)},
 		{"auto_reload_on_config_change", negated(&c.Gateway.NoAutoReload)},

@@ -3,6 +3,7 @@ package gateway
 import (
 	"crypto/sha256"
 	"crypto/subtle"
+	"encoding/hex"
 	"net"
 	"net/http"
 	"net/netip"
@@ -20,6 +21,8 @@ type principal struct {
 	profile, name string
 	// secret is the token's digest, so that a changed token is a new principal.
 	secret digest
+	// id tells tokens apart where a secret may not go.
+	id string
 }
 
 // access decides whose HTTP requests are served. It knows the tokens of every profile,
@@ -76,9 +79,10 @@ func (a *access) load() *tokenTable {
 				continue
 			}
 			secret := sha256.Sum256([]byte(t.Secret))
+			id := sha256.Sum256(secret[:])
 			other, taken := loaded.entries[secret]
 			loaded.entries[secret] = tokenEntry{
-				principal: principal{profile: profile, name: t.Name, secret: secret},
+				principal: principal{profile: profile, name: t.Name, secret: secret, id: "token-" + hex.EncodeToString(id[:8])},
 				index:     len(loaded.views),
 				ambiguous: taken && (other.ambiguous || other.profile != profile),
 			}

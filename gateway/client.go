@@ -4,9 +4,14 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"sync"
+	"sync/atomic"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
@@ -28,11 +33,18 @@ type client struct {
 	dir string
 	// sessionlessKey, when set, is all that ties a request without a session to others.
 	sessionlessKey string
-	token          string // the name of its HTTP token
+	owner          principal // zero on a stream
 	ctx            context.Context
 	stop           context.CancelFunc
 	notifier       notifier
 	questions      openQuestions
+	streams        atomic.Int32 // those that it listens on
+
+	// identified is done by its first request, which sets key and account.
+	identified sync.Once
+	// key is the same for all requests of one client, as far as we can tell.
+	key     string
+	account *budget.Account
 
 	mu       sync.Mutex
 	state    clientState
@@ -69,6 +81,24 @@ func (c *client) close() {
 	c.endpoint.view.Release(c.id)
 }
 
+// Connected implements [backend.Presence].
+func (c *client) Connected() bool { return c.ctx.Err() == nil }
+
+// Streaming implements [backend.Presence].
+func (c *client) Streaming() bool { return c.streams.Load() > 0 && c.Connected() }
+
+// identify finds out which client this is. Without a session, that depends on the name
+// that its request gives.
+func (c *client) identify(r *request) {
+	if c.sessionlessKey == "" || r.method == "initialize" {
+		c.key, c.account = c.id, c.g.budget.NewAccount()
+		return
+	}
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", c.sessionlessKey, jsonrpc.GetString(r.meta.info, "name")))
+	c.key = "client-" + hex.EncodeToString(sum[:12])
+	c.account = c.g.budget.Account(c.key)
+}
+
 func (c *client) currentState() clientState {
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -77,6 +107,7 @@ func (c *client) currentState() clientState {
 
 // begin makes a request cancellable, unless there are too many.
 func (c *client) begin(r *request) bool {
+	c.identified.Do(func() { c.identify(r) })
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.requests) >= maxRequests {

@@ -20,6 +20,8 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
@@ -81,6 +83,7 @@ type Gateway struct {
 	serving, running   context.Context
 	stopServing, abort context.CancelFunc
 
+	budget    *budget.Budget
 	access    access
 	endpoints endpoints
 	sessions  sessions
@@ -99,6 +102,7 @@ func New(sys *actors.System, opts Options) *Gateway {
 		limits:    cfg.Gateway,
 		policy:    cfg.Policy,
 		launched:  time.Now(),
+		budget:    backend.TreeOf(sys).Budget(),
 		info:      fmt.Appendf(nil, `{"name":"hermes-mcp","version":%s}`, jsonrpc.Quote(cmp.Or(opts.Version, "dev"))),
 		sessions:  sessions{limits: cfg.Gateway, byID: map[string]*session{}},
 		suspended: suspendedCalls{limits: cfg.Gateway, prefix: rand.Text() + ".", byState: map[string]*resumableCall{}},
@@ -125,6 +129,7 @@ func (g *Gateway) ServeStream(ctx context.Context, r io.Reader, w io.Writer, sco
 		return err
 	}
 	c := newClient(g, e)
+	c.streams.Add(1)
 	// The shared instance of a server works in our own directory already.
 	if own, _ := os.Getwd(); scope.Dir != own {
 		c.dir = scope.Dir

@@ -155,13 +155,13 @@ func (g *Gateway) post(x *httpResponder, e *endpoint, s *session) {
 
 	// A client without a session lasts for this request, unless it initializes.
 	c, who := newClient(g, e), x.who
-	c.token = who.name
+	c.owner = who
 	c.sessionlessKey = fmt.Sprintf("%q %x %q", who.profile, who.secret, x.r.Header.Get(clientHeader))
 	detach := context.AfterFunc(x.r.Context(), c.stop)
 	a := c.serve(x, in, x.scratch[:0])
 	if !detach() || !c.currentState().initialized {
 		defer c.stop()
-	} else if opened := g.sessions.open(c, who); opened != nil {
+	} else if opened := g.sessions.open(c); opened != nil {
 		x.w.Header().Set(mcpheader.SessionID, opened.secret)
 		g.opts.Logger.Debug().Str("client", c.id).Str("profile", who.profile).Str("token", printable.Line(who.name)).Msg("session opened")
 	} else {
@@ -182,6 +182,8 @@ func (g *Gateway) get(x *httpResponder, s *session) {
 	defer stop()
 	defer context.AfterFunc(x.r.Context(), stop)()
 	g.sessions.listen(s, stop)
+	s.streams.Add(1)
+	defer s.streams.Add(-1)
 
 	defer x.close()
 	if l := s.endpoint.listing(); !l.partial {

@@ -52,7 +52,7 @@ func (m *monitor) record(r *request, req *messages.Request, began time.Time, res
 	if m.log != nil {
 		m.log.Record(calllog.Call{
 			Began: began, Duration: took, Config: e.view.Config(), Profile: e.profile,
-			Token: r.client.token, Client: r.identity(), ClientName: cmp.Or(r.state.name, jsonrpc.GetString(r.meta.info, "name")),
+			Token: r.client.owner.name, Client: r.client.key, ClientName: cmp.Or(r.state.name, jsonrpc.GetString(r.meta.info, "name")),
 			Method: r.method, Server: server, Name: req.Name, Arguments: req.Arguments, Outcome: outcome.String(),
 		})
 	}

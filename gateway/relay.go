@@ -2,13 +2,13 @@ package gateway
 
 import (
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
@@ -64,8 +64,15 @@ func (r *request) relay(req *messages.Request) (messages.Result, error) {
 
 // do hands a request to the System, and records its outcome.
 func (r *request) do(ctx context.Context, req *messages.Request) (messages.Result, error) {
-	began := time.Now()
-	res, err := r.client.endpoint.view.Do(ctx, *req)
+	c, began := r.client, time.Now()
+	call := &backend.Call{
+		Profile: c.endpoint.profile, Request: *req, Began: began,
+		Client: backend.Client{Key: c.key, Token: c.owner.id, Budget: c.account},
+	}
+	if !r.sessionless() {
+		call.Client.Presence = c
+	}
+	res, err := backend.TreeOf(c.endpoint.view).Do(ctx, call)
 	r.g.monitor.record(r, req, began, res, err)
 	return res, err
 }
@@ -95,22 +102,16 @@ func (r *request) caller(req *messages.Request) messages.Caller {
 // alone, so that it is never asked another's question, unless its server keeps
 // an instance for each client.
 func (r *request) callerID(req *messages.Request) string {
-	if r.client.sessionlessKey != "" && !r.state.initialized {
+	if r.sessionless() {
 		if l := r.client.endpoint.listing(); len(l.perClient()) > 0 && l.perClient()[l.target(req).Server] {
-			return r.identity()
+			return r.client.key
 		}
 	}
 	return r.client.id
 }
 
-// identity is the same for all requests of one client, as far as we can tell.
-func (r *request) identity() string {
-	if r.client.sessionlessKey == "" || r.state.initialized {
-		return r.client.id
-	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", r.client.sessionlessKey, jsonrpc.GetString(r.meta.info, "name")))
-	return fmt.Sprintf("client-%x", sum[:12])
-}
+// sessionless reports whether the request's client lasts no longer than it does.
+func (r *request) sessionless() bool { return r.client.sessionlessKey != "" && !r.state.initialized }
 
 func (r *request) progress(p messages.Progress) {
 	if r.meta.progressToken != nil {

@@ -79,7 +79,7 @@ func badState() error {
 }
 
 func bindingOf(r *request, req *messages.Request) binding {
-	return binding{r.client.endpoint, r.identity(), req.Server, req.Name, req.Method, req.Arguments}
+	return binding{r.client.endpoint, r.client.key, req.Server, req.Name, req.Method, req.Arguments}
 }
 
 // startResumable runs a call on a goroutine of its own, and returns once it is under way.

@@ -15,7 +15,6 @@ import (
 type session struct {
 	*client
 	secret string // the Mcp-Session-Id
-	owner  principal
 
 	// These belong to the table.
 	users    int // HTTP requests that are open
@@ -61,11 +60,11 @@ func (t *sessions) full() reply {
 }
 
 // open makes a session of a client, or returns nil if the table is full.
-func (t *sessions) open(c *client, owner principal) *session {
+func (t *sessions) open(c *client) *session {
 	if !t.reserve() {
 		return nil
 	}
-	s := &session{client: c, secret: rand.Text(), owner: owner, lastUsed: time.Now()}
+	s := &session{client: c, secret: rand.Text(), lastUsed: time.Now()}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.byID[s.secret] = s

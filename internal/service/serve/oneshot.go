@@ -27,7 +27,8 @@ func serveOneShot(c *control.Conn, view *actors.View, dir string, replies *task.
 	}
 	caller := messages.Caller{ID: "command-" + rand.Text()[:8], Dir: dir}
 	defer view.Release(caller.ID)
-	mux := remote.NewMux(backend.TreeOf(view), func(call *backend.Call) {
+	tree := backend.TreeOf(view)
+	mux := remote.NewMux(tree, tree.Budget(), func(call *backend.Call) {
 		call.Profile, call.Request.Caller.ID, call.Request.Caller.Dir = cfg.Profile, caller.ID, dir
 	})
 	remote.Handle(mux, remote.PathDescribe, func(ctx context.Context, w *remote.Wanted, out *remote.Responder) {

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -59,6 +60,8 @@ type Tree interface {
 	Publish(map[Key]Offer)
 	// Offer returns what an entry offers, and whether its server runs here.
 	Offer(Key) (offer Offer, local bool)
+	// Budget counts what waits for the clients of this process, however they reach it.
+	Budget() *budget.Budget
 }
 
 // Access lets this module's packages reach the Tree behind an exported type that

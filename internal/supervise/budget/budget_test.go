@@ -13,7 +13,8 @@ func (c *counter) HasRoom() { c.told++ }
 func TestAFullAccountTellsItsWaitersOnce(t *testing.T) {
 	a, w := budget.New(10, 100).NewAccount(), new(counter)
 	a.Add(15)
-	if !a.Full(w) || !a.Full(w) || a.TryAdd(1) {
+	a.Full(w) // A waiter that asks twice is still one.
+	if !a.Full(w) || a.TryAdd(1) {
 		t.Fatal("15 bytes fit in 10")
 	}
 	for i, want := range []int{0, 1, 1} {

@@ -57,6 +57,8 @@ type Client struct {
 	Header http.Header
 	// Closed ends every request when it ends.
 	Closed context.Context
+
+	reporters reporters
 }
 
 // Do implements [backend.Handler].

@@ -27,6 +27,7 @@ const (
 	pathRestart = "/v1/restart"
 	pathWatch   = "/v1/watch"
 	pathRelease = "/v1/release"
+	pathReport  = "/v1/report"
 )
 
 // maxFrame only guards memory. Each entry's own limits are applied by the pipeline.
@@ -54,6 +55,9 @@ type request struct {
 	Logs               bool            `json:"logs,omitempty"`
 	Asks               bool            `json:"asks,omitempty"`
 	TakesInputRequired bool            `json:"takesInputRequired,omitempty"`
+
+	Client report `json:"client"`
+	Token  string `json:"token,omitempty"`
 }
 
 func newRequest(call *backend.Call) *request {
@@ -64,13 +68,15 @@ func newRequest(call *backend.Call) *request {
 		Waited: time.Since(call.Began), Timeout: call.Timeout, MaxTimeout: call.MaxTimeout,
 		Caller: c.ID, Dir: c.Dir, Capabilities: c.Capabilities, LogLevel: c.LogLevel,
 		Logs: c.Log != nil, Asks: c.Ask != nil, TakesInputRequired: c.TakesInputRequired,
+		Client: presenceReport(call.Client.Key, call.Client.Presence), Token: call.Client.Token,
 	}
 }
 
-// call undoes newRequest, but for the caller's callbacks.
+// call undoes newRequest, but for the caller's callbacks, account and presence.
 func (r *request) call() *backend.Call {
 	return &backend.Call{
 		Profile: r.Profile, Approved: r.Approved, Began: time.Now().Add(-r.Waited), Timeout: r.Timeout, MaxTimeout: r.MaxTimeout,
+		Client: backend.Client{Key: r.Client.Key, Token: r.Token},
 		Request: messages.Request{
 			Method: r.Method, Server: r.Server, Name: r.Name, Arguments: r.Arguments, Meta: r.Meta, Extra: r.Extra,
 			Caller: messages.Caller{ID: r.Caller, Dir: r.Dir, Capabilities: r.Capabilities, LogLevel: r.LogLevel, TakesInputRequired: r.TakesInputRequired},

@@ -54,6 +54,7 @@ func (x *exchange) close() {
 
 // start sends the request, and returns as next does.
 func (x *exchange) start(path string) (_ *frame, err error) {
+	x.client.reportOn(x.call)
 	x.frames, err = x.client.Post(x.ctx, path, newRequest(x.call))
 	if err != nil {
 		return nil, x.explain(err)
@@ -70,6 +71,7 @@ func (x *exchange) next() (*frame, error) {
 		if err := x.frames.Next(&f); err != nil {
 			return nil, x.explain(err)
 		}
+		x.client.reportOn(call) // Its account may have filled since.
 		switch {
 		case f.Result != nil, f.Subscribed, f.Updated != nil:
 			x.silence.Stop() // A subscription has no end.

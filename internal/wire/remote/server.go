@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -20,7 +22,9 @@ const receiptDelay = 2 * time.Millisecond
 
 // A server is the other end of a [Client].
 type server struct {
-	handler backend.Handler
+	handler   backend.Handler
+	budget    *budget.Budget
+	presences presences
 
 	mu sync.Mutex
 	// questions are those that wait for an answer, by id.
@@ -28,14 +32,21 @@ type server struct {
 }
 
 // NewMux returns a mux that serves h to clients. Whoever can reach it can call any tool.
-// prepare sees each call first.
-func NewMux(h backend.Handler, prepare func(*backend.Call)) *http.ServeMux {
-	s, mux := &server{handler: h, questions: map[string]chan *answer{}}, http.NewServeMux()
+// What waits for them counts in b. prepare sees each call first.
+func NewMux(h backend.Handler, b *budget.Budget, prepare func(*backend.Call)) *http.ServeMux {
+	s := &server{handler: h, budget: b, presences: presences{byKey: map[string]presenceCount{}}, questions: map[string]chan *answer{}}
+	mux := http.NewServeMux()
 	serve := func(path string, do func(context.Context, *backend.Call, *Responder) (messages.Result, error)) {
 		Handle(mux, path, func(ctx context.Context, req *request, out *Responder) {
 			call := req.call()
 			s.addCallbacks(&call.Request.Caller, req, out)
 			prepare(call)
+			call.Client.Budget = s.account(out, cmp.Or(req.Client.Key, call.Request.Caller.ID))
+			if req.Client.Connected {
+				call.Client.Presence = presence{&s.presences, req.Client.Key}
+			}
+			s.presences.add(req.Client, 1)
+			defer s.presences.add(req.Client, -1)
 			res, err := do(ctx, call, out)
 			out.write(lastFrame(call, res, err), false)
 		})
@@ -57,7 +68,24 @@ func NewMux(h backend.Handler, prepare func(*backend.Call)) *http.ServeMux {
 			answered <- a
 		}
 	})
+	Handle(mux, pathReport, s.report)
 	return mux
+}
+
+// account is a client's on one connection, so that a node that stalls holds up no call
+// that comes by another.
+func (s *server) account(out *Responder, key string) *budget.Account {
+	return s.budget.Account(out.peer + " " + key)
+}
+
+func (s *server) report(ctx context.Context, r *report, out *Responder) {
+	if r.Full {
+		defer s.account(out, r.Key).Pause()()
+	}
+	s.presences.add(*r, 1)
+	defer s.presences.add(*r, -1)
+	out.Send(nil)
+	<-ctx.Done()
 }
 
 func lastFrame(call *backend.Call, r messages.Result, err error) *frame {
@@ -150,7 +178,7 @@ func Handle[T any](mux *http.ServeMux, path string, serve func(context.Context, 
 			return
 		}
 		w.Header().Set("Content-Type", "application/jsonl")
-		out := &Responder{w: w}
+		out := &Responder{w: w, peer: r.RemoteAddr}
 		defer out.close()
 		serve(r.Context(), &request, out)
 	})
@@ -159,6 +187,8 @@ func Handle[T any](mux *http.ServeMux, path string, serve func(context.Context, 
 // A Responder writes a response from any goroutine, until its handler returns. A client
 // that has gone shows in the request's context.
 type Responder struct {
+	peer string // the address of its connection
+
 	mu sync.Mutex
 	w  http.ResponseWriter // nil once closed
 }
