@@ -1,25 +1,26 @@
 package chaos
 
 import (
-	"bytes"
-	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"runtime"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/prometheus/procfs"
 )
 
 // hasCensus reports whether /proc tells us about processes and descriptors.
 const hasCensus = runtime.GOOS == "linux"
 
+// zombie is a state in /proc.
+const zombie = "Z"
+
 type process struct {
 	pid, parent int
 	name        string
-	zombie      bool
 	// server and front come from its marks.
 	server string
 	front  int
@@ -29,51 +30,24 @@ func (p process) String() string {
 	return fmt.Sprintf("%s: process %d (%s)", p.server, p.pid, p.name)
 }
 
-// processIDs lists every process of the machine.
-func processIDs() (pids []int) {
-	if !hasCensus {
-		return nil
-	}
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
-}
-
-// readProcess reports false for a process that has gone.
-func readProcess(pid int) (process, bool) {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	open, end := bytes.IndexByte(stat, '('), bytes.LastIndexByte(stat, ')')
-	if open < 0 || end < open {
-		return process{}, false
-	}
-	p, state := process{pid: pid, name: string(stat[open+1 : end])}, ""
-	_, err := fmt.Sscan(string(stat[end+1:]), &state, &p.parent)
-	p.zombie = state == "Z"
-	return p, err == nil
-}
-
 // processes returns the living processes that carry the stage's mark.
 func (st *stage) processes() (marked []process) {
-	for _, pid := range processIDs() {
-		environ, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid))
-		var server string
-		var front int
-		for variable := range strings.SplitSeq(string(environ), "\x00") {
+	all, _ := procfs.AllProcs() // There are none without /proc.
+	for _, each := range all {
+		environ, _ := each.Environ() // That of another user's process is closed to us.
+		p := process{pid: each.PID, front: each.PID}
+		for _, variable := range environ {
 			if name, ok := strings.CutPrefix(variable, serverMark+"="+st.id+"/"); ok {
-				server = name
+				p.server = name
 			} else if number, ok := strings.CutPrefix(variable, frontMark+"="); ok {
-				front, _ = strconv.Atoi(number)
+				p.front, _ = strconv.Atoi(number)
 			}
 		}
-		if server == "" {
+		if p.server == "" {
 			continue
 		}
-		if p, ok := readProcess(pid); ok && !p.zombie {
-			p.server, p.front = server, cmp.Or(front, pid)
+		if stat, err := each.Stat(); err == nil && stat.State != zombie {
+			p.parent, p.name = stat.PPID, stat.Comm
 			marked = append(marked, p)
 		}
 	}
@@ -82,10 +56,13 @@ func (st *stage) processes() (marked []process) {
 
 // zombies returns our own children that have ended and were not waited for.
 func zombies() (pids []int) {
-	return slices.DeleteFunc(processIDs(), func(pid int) bool {
-		p, ok := readProcess(pid)
-		return !ok || !p.zombie || p.parent != os.Getpid()
-	})
+	all, _ := procfs.AllProcs()
+	for _, each := range all {
+		if stat, err := each.Stat(); err == nil && stat.State == zombie && stat.PPID == os.Getpid() {
+			pids = append(pids, each.PID)
+		}
+	}
+	return pids
 }
 
 func (st *stage) killStragglers() {

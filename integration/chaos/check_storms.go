@@ -4,10 +4,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"golang.org/x/time/rate"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -72,9 +73,9 @@ func (r *record) checkBudget(f *finding) {
 func (r *record) checkPace(f *finding) {
 	p := &r.Policy
 	// One more than the burst, since a late timer brings two restarts closer.
-	burst := time.Duration(max(p.RestartBurst, 0)+2) * p.RestartInterval
+	pace := rate.NewLimiter(rate.Every(p.RestartInterval), max(p.RestartBurst, 0)+2)
 	var proven bool
-	var paidUntil, retryAt time.Time
+	var retryAt time.Time
 	for _, ev := range r.events {
 		switch stateOf(ev) {
 		case "proven":
@@ -87,16 +88,11 @@ func (r *record) checkPace(f *finding) {
 			if early := retryAt.Sub(ev.Time); early > clockSlack {
 				f.breakf("%s cut its backoff short by %v", r.Name, rounded(early))
 			}
-			if !proven {
-				continue
-			}
-			if proven = false; paidUntil.Before(ev.Time) {
-				paidUntil = ev.Time
-			}
-			if paidUntil = paidUntil.Add(p.RestartInterval); paidUntil.Sub(ev.Time) > burst {
+			if proven && !pace.AllowN(ev.Time, 1) {
 				f.breakf("%s restarted faster than %d at once and then one each %v", r.Name, p.RestartBurst, p.RestartInterval)
 				return
 			}
+			proven = false
 		}
 	}
 }

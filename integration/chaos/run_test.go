@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/samples"
@@ -163,8 +165,12 @@ func TestAnInterruptedRunLeavesNothing(t *testing.T) {
 	}
 	wantEmpty(t, temp)
 	for _, e := range readLedger(t, path) {
-		if p, ok := readProcess(e.PID); ok && !p.zombie {
-			t.Errorf("process %d is still there", p.pid)
+		p, err := procfs.NewProc(e.PID)
+		if err != nil {
+			continue
+		}
+		if stat, err := p.Stat(); err == nil && stat.State != zombie {
+			t.Errorf("process %d is still there", e.PID)
 		}
 	}
 }

@@ -119,7 +119,7 @@ func (r *rig) recorded(limit time.Duration, backend string, event faults.Event) 
 }
 
 func (r *rig) isBackend(p process) bool {
-	return slices.ContainsFunc(r.servers, func(s *server) bool { return p.cmdline == strings.Join(s.command, " ")+" " })
+	return slices.ContainsFunc(r.servers, func(s *server) bool { return s.command != nil && slices.Equal(p.command, s.command) })
 }
 
 // survivors returns the backends and their children that are still running.
@@ -129,7 +129,7 @@ func (r *rig) survivors() []int {
 	for _, s := range r.servers {
 		ledger := r.ledger(s.name)
 		for _, e := range append(ledger.Of(faults.Started), ledger.Of(faults.Spawned)...) {
-			if p, alive := readProcess(e.PID); alive && (r.isBackend(p) || strings.Contains(p.cmdline, r.dir)) {
+			if p, alive := readProcess(e.PID); alive && (r.isBackend(p) || strings.Contains(strings.Join(p.command, " "), r.dir)) {
 				pids = append(pids, e.PID)
 			}
 		}

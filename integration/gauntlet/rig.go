@@ -173,7 +173,7 @@ func (r *rig) leavesNothing(limit time.Duration) time.Duration {
 func (r *rig) cost() (cpu time.Duration, rssMiB float64) {
 	for _, p := range family(r.gateway.Process.Pid) {
 		if !r.isBackend(p) {
-			cpu, rssMiB = cpu+p.cpu, rssMiB+p.rssMiB
+			cpu, rssMiB = cpu+time.Duration(p.CPUTime()*float64(time.Second)), rssMiB+float64(p.ResidentMemory())/(1<<20)
 		}
 	}
 	return cpu, rssMiB
@@ -185,7 +185,7 @@ func (r *rig) close() {
 		case <-r.exited:
 		default:
 			for _, p := range family(r.gateway.Process.Pid) {
-				_ = syscall.Kill(p.pid, syscall.SIGKILL)
+				_ = syscall.Kill(p.PID, syscall.SIGKILL)
 			}
 			<-r.exited
 		}

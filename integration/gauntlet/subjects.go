@@ -55,7 +55,9 @@ var subjects = map[string]subject{
 		if servers[0].url != "" {
 			failf("not supported: it fronts one stdio server")
 		}
-		return launch{command: append([]string{self(), "floor", addr}, servers[0].command...), url: "http://" + addr}
+		self, err := os.Executable()
+		check(err, "finding this program")
+		return launch{command: append([]string{self, "floor", addr}, servers[0].command...), url: "http://" + addr}
 	}},
 
 	// TBXark/mcp-proxy gives each server a URL of its own; scenarios call the server named a.

@@ -5,6 +5,9 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"unicode/utf8"
+
+	"github.com/hbollon/go-edlib"
 )
 
 const (
@@ -57,8 +60,8 @@ func DidYouMean(word string, candidates []string) string {
 // IsSlip reports whether word is name but for one keystroke at most. It ignores
 // what [Nearest] does.
 func IsSlip(word, name string) bool {
-	a, b := []rune(fold(word)), []rune(fold(name))
-	return max(len(a)-len(b), len(b)-len(a)) <= 1 && distance(a, b) <= 1
+	gap := utf8.RuneCountInString(word) - utf8.RuneCountInString(name)
+	return max(gap, -gap) <= 1 && edlib.OSADamerauLevenshteinDistance(fold(word), fold(name)) <= 1
 }
 
 func fold(s string) string {
@@ -72,41 +75,16 @@ func fold(s string) string {
 
 // matchCost returns how far name is from word, and whether that is near enough.
 func matchCost(word, name string) (cost int, ok bool) {
-	a, b := []rune(word), []rune(name)
-	maxEdits := min(max(len(a)/3, 1), 3)
-	gap := max(len(a)-len(b), len(b)-len(a))
+	a, b := utf8.RuneCountInString(word), utf8.RuneCountInString(name)
+	maxEdits, gap := min(max(a/3, 1), 3), max(a-b, b-a)
 	if gap <= maxEdits {
-		if d := distance(a, b); d <= maxEdits && d < max(len(a), len(b)) {
+		// An edit is an insertion, a deletion, a substitution or a swap of neighbours.
+		if d := edlib.OSADamerauLevenshteinDistance(word, name); d <= maxEdits && d < max(a, b) {
 			return d, true
 		}
 	}
-	if min(len(a), len(b)) >= minPart && (strings.Contains(name, word) || strings.Contains(word, name)) {
+	if min(a, b) >= minPart && (strings.Contains(name, word) || strings.Contains(word, name)) {
 		return maxEdits + gap, true
 	}
 	return 0, false
-}
-
-// distance counts insertions, deletions, substitutions and swaps of neighbours.
-func distance(a, b []rune) int {
-	width := len(b) + 1
-	rows := make([]int, 3*width)
-	older, last, row := rows[:width], rows[width:2*width], rows[2*width:]
-	for j := range last {
-		last[j] = j
-	}
-	for i := range a {
-		row[0] = i + 1
-		for j := range b {
-			substitution := last[j]
-			if a[i] != b[j] {
-				substitution++
-			}
-			row[j+1] = min(substitution, last[j+1]+1, row[j]+1)
-			if i > 0 && j > 0 && a[i] == b[j-1] && a[i-1] == b[j] {
-				row[j+1] = min(row[j+1], older[j-1]+1)
-			}
-		}
-		older, last, row = last, row, older
-	}
-	return last[len(b)]
 }
