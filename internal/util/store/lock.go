@@ -1,8 +1,8 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -19,14 +19,11 @@ func Lock(ctx context.Context, path string, limit time.Duration) (unlock func(),
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, limit)
+	ctx, cancel := context.WithTimeoutCause(ctx, limit, fmt.Errorf("another process has held %s for %v", path, limit))
 	defer cancel()
 	lock := flock.New(path, flock.SetPermissions(0o600))
-	_, err = lock.TryLockContext(ctx, lockPoll)
-	if errors.Is(err, context.DeadlineExceeded) {
-		return nil, fmt.Errorf("another process has held %s for %v", path, limit)
-	} else if err != nil {
-		return nil, err
+	if _, err := lock.TryLockContext(ctx, lockPoll); err != nil {
+		return nil, cmp.Or(context.Cause(ctx), err)
 	}
 	return func() { _ = lock.Close() }, nil
 }

@@ -15,14 +15,12 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/gofrs/flock"
-
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 )
 
 // A file is one of a server's files, named by its suffix.
@@ -41,10 +39,7 @@ const (
 	reserveFile   file = ".json.reserve"
 )
 
-const (
-	lockWait = 60 * time.Second
-	lockPoll = 10 * time.Millisecond
-)
+const lockWait = 60 * time.Second
 
 // A Store is the files of one server. It is safe for concurrent use, but
 // whoever changes a login must hold [Store.Lock].
@@ -89,17 +84,13 @@ func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 	if s.stem == "" {
 		return func() { <-s.semaphore }, nil
 	}
-	lock := flock.New(s.stem+string(lockFile), flock.SetPermissions(0o600))
-	err = os.MkdirAll(filepath.Dir(s.stem), 0o700)
-	if err == nil {
-		_, err = lock.TryLockContext(ctx, lockPoll)
-	}
+	unlockFile, err := store.Lock(ctx, s.stem+string(lockFile), lockWait)
 	if err != nil {
 		<-s.semaphore
-		return nil, fmt.Errorf("locking %s: %w", lock.Path(), err)
+		return nil, fmt.Errorf("locking %s: %w", s.stem+string(lockFile), err)
 	}
 	return func() {
-		lock.Close()
+		unlockFile()
 		<-s.semaphore
 	}, nil
 }

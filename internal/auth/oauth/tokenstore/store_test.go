@@ -139,7 +139,7 @@ func TestLockIsTheOneThatHermesTakes(t *testing.T) {
 	unlock()
 
 	must(t, hermes.Lock())
-	ctx, cancel := context.WithTimeout(t.Context(), lockPoll)
+	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Millisecond)
 	defer cancel()
 	if _, err := s.Lock(ctx); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("Lock = %v while Hermes holds it", err)
