@@ -123,7 +123,7 @@ func (r *record) outages() (lengths []time.Duration) {
 	var down time.Time
 	for _, ev := range r.events {
 		switch {
-		case ev.Kind != messages.StateChanged:
+		case ev.Kind != messages.StateChanged, ev.State == messages.Draining:
 		case ev.State == messages.Ready:
 			if !down.IsZero() {
 				lengths = append(lengths, ev.Time.Sub(down))

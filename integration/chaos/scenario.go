@@ -291,7 +291,7 @@ func stateOf(ev messages.Event) state {
 
 func (s *state) UnmarshalText(text []byte) error {
 	all := []state{
-		"idle", "connecting", "ready", "backoff", "parked", "proven", "suspect", "cleared", "relisted",
+		"idle", "connecting", "ready", "draining", "backoff", "parked", "proven", "suspect", "cleared", "relisted",
 		"breaker open", "breaker half-open", "breaker closed",
 	}
 	if *s = state(text); !slices.Contains(all, *s) {

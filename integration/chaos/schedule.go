@@ -180,9 +180,9 @@ func (s *storm) strike(b blow) (lift func()) {
 	}
 }
 
-// frontOf returns the process in front of a server that is ready, or zero.
+// frontOf returns the process in front of a server that is running, or zero.
 func (r *run) frontOf(server int) int {
-	if status := r.sys.Status()[server]; status.State == messages.Ready {
+	if status := r.sys.Status()[server]; status.State == messages.Ready || status.State == messages.Draining {
 		return status.PID
 	}
 	return 0
