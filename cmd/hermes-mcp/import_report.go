@@ -19,7 +19,7 @@ func (a *app) printImport(f *importFlags, r *importResult) {
 		out.Printf("No servers were found. Name a file with `hermes-mcp import FILE`, or use `hermes-mcp add`.\n")
 		return
 	}
-	rows := [][]terminal.Cell{terminal.Row(terminal.Faint, "SERVER", "RESULT", "HOST", "FILE")}
+	rows := [][]terminal.Cell{terminal.Row(terminal.Faint, "SERVER", "RESULT", "EDITOR", "FILE")}
 	for _, s := range r.Servers {
 		rows = append(rows, []terminal.Cell{{Text: s.Name, Style: terminal.Bold}, describeOutcome(s), {Text: string(s.Editor)}, {Text: s.Source}})
 	}

@@ -19,7 +19,7 @@ func (f *clusterFlags) register(all *pflag.FlagSet) {
 	flags.StringSliceVar(&f.Endpoints, "cluster", nil, "share the servers with other nodes, through etcd at these `URLs`")
 	flags.StringVar(&f.Cluster, "cluster-name", "default", "the `name` of this cluster, among others in one etcd")
 	flags.DurationVar(&f.Lease, "lease", cluster.DefaultLease, "how long a silent node keeps its servers")
-	flags.StringVar(&f.Name, "node", "", "this node's unique `name`; the host's by default")
+	flags.StringVar(&f.Name, "node", "", "this node's unique `name`; the machine's by default")
 	flags.StringVar(&f.Listen, "node-listen", "", "listen for other nodes on this `HOST:PORT`")
 	flags.StringVar(&f.Address, "node-advertise", "", "the `HOST:PORT` that they dial, if it is another")
 	flags.StringSliceVar(&f.Labels, "node-label", nil, "a `label` that this node has; repeatable")

@@ -38,7 +38,7 @@ func (h *Home) sources(named []string) ([]*Source, error) {
 			return nil, err
 		}
 		if !s.file.HasSection {
-			return nil, fmt.Errorf("%s is not the config of a known host, or has no servers", path)
+			return nil, fmt.Errorf("%s is not the config of a known editor, or has no servers", path)
 		}
 		sources = append(sources, s)
 	}
