@@ -10,10 +10,12 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/gctune"
 )
 
 func main() {
+	proc.ServeAsInit()
 	chaos.Main() // The sample servers and the fault proxies of a chaos run are this program, run again.
 	gctune.WhenQuiet(2 * time.Second)
 	os.Exit(newApp(os.Stdin, os.Stdout, os.Stderr).run(exit.SignalContext(), os.Args[1:]))
