@@ -33,11 +33,14 @@ It offers every server merged, or SERVER under its own names.`,
 			if len(args) > 0 {
 				req.Server = args[0]
 			}
+			client, first := daemon.Client{Endpoint: endpoint, Program: daemon.ThisProgram(), Warnf: a.warnf}, true
 			dial := func(ctx context.Context) (stdioproxy.Conn, control.Limits, error) {
-				conn, limits, err := daemon.Attach(ctx, endpoint, req)
-				if err == nil {
+				conn, limits, err := client.Attach(ctx, req)
+				// A later gateway of another version is the upgrade, which stopping would not undo.
+				if err == nil && first {
 					a.noteVersion(conn.Info)
 				}
+				first = false
 				return conn, limits, err
 			}
 			return a.serveStdio("This command belongs in an editor's config.", func(in io.Reader, out io.Writer) error {

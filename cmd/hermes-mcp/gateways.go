@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -49,18 +48,11 @@ func (a *app) sendToGateways(f gatewayFlags, req control.Request, describe func(
 	}
 	gateways := f.find(endpoint, false)
 	defer gateways.Close()
-	// It is no failure that there is nothing to stop, unless --pid named it.
-	switch missing := gateways.Missing(); {
-	case missing == nil, req.Op == control.Stop && gateways.Unresponsive != nil:
-	case req.Op != control.Stop || f.byPID():
-		return missing
-	case len(gateways.Others) > 0:
-		a.warnf("%v", missing)
-	default:
-		a.notef("No gateway is running.")
+	if err := gateways.Missing(); err != nil {
+		return err
 	}
 
-	results, status := []gatewayResult{}, a.report(gateways.Unresponsive)
+	results, status := []gatewayResult{}, a.report(gateways.Unresponsive())
 	for _, c := range gateways.Conns {
 		req.Profile = ""
 		if slices.Contains(c.Info.Profiles, endpoint.Profile) {
@@ -68,9 +60,6 @@ func (a *app) sendToGateways(f gatewayFlags, req control.Request, describe func(
 		}
 		var text string
 		reply, err := c.Do(f.cmd.Context(), req)
-		if req.Op == control.Stop && (err == nil || errors.Is(err, control.ErrNone)) {
-			err = c.Wait(f.cmd.Context())
-		}
 		if err == nil {
 			text, err = describe(reply)
 		}

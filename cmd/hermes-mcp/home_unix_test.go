@@ -25,7 +25,13 @@ type testHome struct {
 }
 
 func newTestHome(t *testing.T, settings string) *testHome {
-	d := &testHome{served: newServed(t)}
+	t.Parallel()
+	return anotherTestHome(t, settings)
+}
+
+// anotherTestHome is newTestHome for a test that is parallel already.
+func anotherTestHome(t *testing.T, settings string) *testHome {
+	d := &testHome{served: &served{t: t, home: t.TempDir()}}
 	d.ledger = filepath.Join(d.home, "ledger")
 	d.write("script.json", fmt.Sprintf(`{"ledger": %q, "revisions": ["2025-11-25"]}`, d.ledger))
 	d.write("mcp.toml", recordedEnvironment(os.Getenv("PATH")))

@@ -242,8 +242,7 @@ func stopGateways(home string) {
 	ctx, cancel := context.WithTimeout(context.Background(), scriptPatience)
 	defer cancel()
 	for _, c := range control.At(config.Location{Root: home}).Find(ctx, func(control.Info) bool { return true }).Conns {
-		_, _ = c.Do(ctx, control.Request{Op: control.Stop})
-		_ = c.Wait(ctx)
+		_ = c.Stop(ctx)
 		_ = c.Close()
 	}
 }

@@ -78,7 +78,7 @@ that to the gateways of one config.`,
 // gatewayStatuses asks each gateway for its report, and closes them.
 func gatewayStatuses(ctx context.Context, gateways *control.Gateways) ([]gatewayStatus, error) {
 	defer gateways.Close()
-	statuses, err := []gatewayStatus{}, cmp.Or(gateways.Missing(), gateways.Unresponsive)
+	statuses, err := []gatewayStatus{}, cmp.Or(gateways.Missing(), gateways.Unresponsive())
 	for _, c := range gateways.Conns {
 		reply, failed := c.Do(ctx, control.Request{Op: control.Status})
 		if failed == nil {

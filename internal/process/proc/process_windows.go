@@ -153,3 +153,16 @@ func (p *process) kill(survivors) {
 func (p *process) release() {
 	_ = windows.CloseHandle(p.job) // the handle is valid
 }
+
+// childrenOf knows of none to wait for, since the system ends a host's jobs with it.
+func childrenOf(int) []int { return nil }
+
+func isRunning(pid int) bool {
+	handle, err := windows.OpenProcess(windows.SYNCHRONIZE, false, uint32(pid))
+	if err != nil {
+		return false
+	}
+	defer windows.CloseHandle(handle) //nolint:errcheck // the handle is valid
+	event, err := windows.WaitForSingleObject(handle, 0)
+	return err == nil && event != windows.WAIT_OBJECT_0
+}

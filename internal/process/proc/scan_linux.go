@@ -94,6 +94,14 @@ func listProcesses() ([]int, error) {
 	return pids, err
 }
 
+func childrenOf(parent int) []int {
+	var files procReader
+	pids, _ := listProcesses() // Without /proc none is known.
+	return slices.DeleteFunc(pids, func(pid int) bool { return files.stat(pid).parent != parent })
+}
+
+func isRunning(pid int) bool { return new(procReader).stat(pid).alive }
+
 // signalMarked signals a process if it still carries marker. The handle is taken
 // before the check, so the signals cannot reach a later owner of the ID.
 func signalMarked(pid int, marker string, signals []unix.Signal) {

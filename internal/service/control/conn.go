@@ -6,21 +6,18 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/util/rawio"
 )
-
-// lineTimeout is how long either end waits for the other's next line.
-const lineTimeout = 15 * time.Second
 
 // ErrNone says that no gateway listens, or that it has just gone.
 var ErrNone = errors.New("no gateway is running")
@@ -32,11 +29,13 @@ type Conn struct {
 	socket *net.UnixConn
 	stream *rawio.Stream
 	reader *bufio.Reader
+	path   string // of the gateway's socket
+	opened time.Time
 }
 
-func newConn(socket *net.UnixConn) *Conn {
+func newConn(socket *net.UnixConn, path string) *Conn {
 	stream := rawio.New(socket)
-	return &Conn{socket: socket, stream: stream, reader: bufio.NewReader(stream)}
+	return &Conn{socket: socket, stream: stream, reader: bufio.NewReader(stream), path: path, opened: time.Now()}
 }
 
 func (c *Conn) Read(p []byte) (int, error)  { return c.reader.Read(p) }
@@ -50,16 +49,21 @@ func (c *Conn) CloseWrite() error { return c.socket.CloseWrite() }
 
 func (c *Conn) send(message any) error { return json.NewEncoder(c.socket).Encode(message) }
 
-func (c *Conn) receive(ctx context.Context, message any) error {
-	_ = c.socket.SetReadDeadline(time.Now().Add(lineTimeout))
+func (c *Conn) receive(ctx context.Context, message any, limit time.Duration) error {
 	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
-	line, err := c.reader.ReadBytes('\n')
+	var line, part []byte
+	err := os.ErrDeadlineExceeded
+	for left := limit; left > 0 && errors.Is(err, os.ErrDeadlineExceeded); left -= Tick {
+		_ = c.socket.SetReadDeadline(time.Now().Add(Tick))
+		part, err = c.reader.ReadBytes('\n')
+		line = append(line, part...)
+	}
 	_ = c.socket.SetReadDeadline(time.Time{})
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case errors.Is(err, os.ErrDeadlineExceeded):
-		return fmt.Errorf("no answer came within %v", lineTimeout)
+		return fmt.Errorf("%w within %v", errSilent, limit)
 	case err != nil:
 		return ErrNone
 	}
@@ -75,7 +79,7 @@ func (c *Conn) Do(ctx context.Context, req Request) (Reply, error) {
 	if c.send(req) != nil {
 		return reply, ErrNone
 	}
-	if err := c.receive(ctx, &reply); err != nil {
+	if err := c.receive(ctx, &reply, HangAfter); err != nil {
 		return reply, fmt.Errorf("the gateway with pid %d: %w", c.Info.PID, err)
 	}
 	if reply.Error != nil {
@@ -84,14 +88,7 @@ func (c *Conn) Do(ctx context.Context, req Request) (Reply, error) {
 	return reply, nil
 }
 
-// Wait returns when the gateway closes the connection.
-func (c *Conn) Wait(ctx context.Context) error {
-	defer context.AfterFunc(ctx, func() { _ = c.Close() })()
-	_, _ = io.Copy(io.Discard, c) // A reset counts as a close.
-	return ctx.Err()
-}
-
-// Dial connects to the background gateway, or fails with [ErrNone].
+// Dial connects to the background gateway, or fails with [ErrNone] or a [*SilentError].
 func (e Endpoint) Dial(ctx context.Context) (*Conn, error) {
 	if err := makePrivate(e.dir); errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNone
@@ -101,24 +98,44 @@ func (e Endpoint) Dial(ctx context.Context) (*Conn, error) {
 	return dial(ctx, e.File(socketSuffix))
 }
 
+// dial connects to a socket and reads the greeting.
 func dial(ctx context.Context, path string) (*Conn, error) {
-	socket, err := withShortPath(path, func(short string) (*net.UnixConn, error) {
-		socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: short})
-		if err != nil && !errors.Is(err, fs.ErrPermission) {
-			return nil, ErrNone
-		}
-		return socket, err
-	})
+	c, err := connect(path)
 	if err != nil {
 		return nil, err
 	}
-	c := newConn(socket)
-	if err := c.receive(ctx, &c.Info); err != nil {
-		_ = c.Close()
+	err = c.receive(ctx, &c.Info, greetingTimeout)
+	if err == nil {
+		return c, nil
+	}
+	defer c.Close()
+	if !errors.Is(err, errSilent) {
 		return nil, fmt.Errorf("the gateway at %s: %w", path, err)
 	}
-	return c, nil
+	silent := &SilentError{Info: Info{PID: c.peer()}, path: path}
+	if isBackground(path) {
+		silent.Info.Kind = Background
+	}
+	return nil, silent
 }
+
+func connect(path string) (*Conn, error) {
+	return withShortPath(path, func(short string) (*Conn, error) {
+		socket, err := net.DialUnix("unix", nil, &net.UnixAddr{Name: short})
+		switch {
+		case err == nil:
+			return newConn(socket, path), nil
+		case errors.Is(err, syscall.EAGAIN):
+			return nil, fmt.Errorf("the gateway at %s has long taken no connections. End its process; its servers end with it", path)
+		case errors.Is(err, fs.ErrPermission):
+			return nil, err
+		}
+		return nil, ErrNone
+	})
+}
+
+// isBackground reports whether a socket or a lock is a background gateway's.
+func isBackground(path string) bool { return !strings.Contains(filepath.Base(path), "-") }
 
 // removeIfStale removes the socket of a dead gateway. It tests the lock that a live
 // one holds, since a socket also refuses connections just before it listens.
@@ -138,7 +155,7 @@ func lockOf(socket string) *flock.Flock {
 // background gateway stays, since the next one may be waiting on it.
 func release(lock *flock.Flock) {
 	_ = lock.Close()
-	if strings.Contains(filepath.Base(lock.Path()), "-") {
+	if !isBackground(lock.Path()) {
 		_ = os.Remove(lock.Path())
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 )
 
 // After the reply to [Backend], the connection carries HTTP/2 without TLS.
@@ -17,7 +18,21 @@ func plainHTTP2() *http.Protocols {
 // RoundTripper returns the client's end.
 func (c *Conn) RoundTripper(ctx context.Context) (http.RoundTripper, error) {
 	dial := func(context.Context, string, string) (net.Conn, error) { return bufferedConn{c.socket, c.reader}, nil }
-	return (&http.Transport{Protocols: plainHTTP2(), DialContext: dial}).NewClientConn(ctx, "http", "gateway:80")
+	// A gateway that hangs answers no ping, which ends the connection and its requests.
+	health := &http.HTTP2Config{SendPingTimeout: Tick, PingTimeout: HangAfter}
+	conn, err := (&http.Transport{Protocols: plainHTTP2(), HTTP2: health, DialContext: dial}).NewClientConn(ctx, "http", "gateway:80")
+	return tracedConn{conn}, err
+}
+
+// A tracedConn tells a request's trace that it has a connection, as a Transport does and a
+// ClientConn does not. Package remote takes a request without one as provably not sent.
+type tracedConn struct{ *http.ClientConn }
+
+func (c tracedConn) RoundTrip(req *http.Request) (*http.Response, error) {
+	if trace := httptrace.ContextClientTrace(req.Context()); trace != nil && trace.GotConn != nil && c.Err() == nil {
+		trace.GotConn(httptrace.GotConnInfo{})
+	}
+	return c.ClientConn.RoundTrip(req)
 }
 
 // Serve is the gateway's end. It returns when the connection is closed.

@@ -99,10 +99,12 @@ type Reply struct {
 	Reloaded Reloaded        `json:"reloaded,omitzero"`
 }
 
-// Limits are what the gateway holds an attached client to.
+// Limits are what the gateway holds an attached client to, and itself.
 type Limits struct {
 	MaxMessageBytes int           `json:"maxMessageBytes"`
 	DrainTimeout    time.Duration `json:"drainTimeoutNs"`
+	// StopTimeout, in the reply to [Stop], is how long stopping can take unless it hangs.
+	StopTimeout time.Duration `json:"stopTimeoutNs,omitempty"`
 }
 
 // A Report is the state of a gateway.

@@ -1,6 +1,6 @@
 // Package daemon starts the one background gateway of a config.
 //
-// [Attach] runs this program again as `hermes-mcp daemon --detach`, which calls
+// [Client.Attach] runs this program again as `hermes-mcp daemon --detach`, which calls
 // [Detach], which runs `hermes-mcp daemon` and exits once that answers. So the
 // gateway is no descendant of an editor, which may kill a whole tree of processes.
 package daemon
@@ -32,7 +32,7 @@ const (
 	// StartTimeout leaves time for the previous gateway to finish its calls and stop.
 	StartTimeout = 30 * time.Second
 	// minStartInterval is the least time between starts. For failureTTL after one
-	// fails, its error is returned in endpoint of another attempt.
+	// fails, its error is returned in place of another attempt.
 	minStartInterval, failureTTL = 500 * time.Millisecond, 3 * time.Second
 	pollInterval                 = 5 * time.Millisecond
 )
@@ -45,12 +45,21 @@ type attempt struct {
 
 const attemptVersion = 1
 
+// A Client joins the background gateway of one config.
+type Client struct {
+	Endpoint control.Endpoint
+	// Program is what starts the gateway.
+	Program Program
+	// Warnf tells a person that a hung gateway was killed.
+	Warnf func(format string, args ...any)
+}
+
 // Attach connects to the background gateway, which it starts if need be, and makes
 // an attach request. The connection then carries MCP.
-func Attach(ctx context.Context, endpoint control.Endpoint, req control.Request) (*control.Conn, control.Limits, error) {
+func (cl Client) Attach(ctx context.Context, req control.Request) (*control.Conn, control.Limits, error) {
 	const attempts = 3 // The gateway that we reach may be just stopping.
 	for attempt := 1; ; attempt++ {
-		conn, err := dialOrStart(ctx, endpoint)
+		conn, err := cl.dialOrStart(ctx)
 		if err != nil {
 			err = fmt.Errorf("the gateway cannot start: %w", err)
 		} else {
@@ -66,10 +75,28 @@ func Attach(ctx context.Context, endpoint control.Endpoint, req control.Request)
 	}
 }
 
+// dial connects to the background gateway. One that hangs is killed, and is then [control.ErrNone].
+func (cl Client) dial(ctx context.Context) (*control.Conn, error) {
+	c, err := cl.Endpoint.Dial(ctx)
+	silent, ok := errors.AsType[*control.SilentError](err)
+	if !ok {
+		return c, err
+	}
+	c, err = silent.Await(ctx)
+	if errors.Is(err, control.ErrKilled) {
+		cl.Warnf("the %s: %v", silent.Info.Describe(), err)
+		return nil, control.ErrNone
+	} else if err != nil {
+		return nil, fmt.Errorf("the running %s: %w", silent.Info.Describe(), err)
+	}
+	return c, nil
+}
+
 // dialOrStart connects to the background gateway, and starts it if there is none. Of any
 // number of processes that do so at once, one starts it.
-func dialOrStart(ctx context.Context, endpoint control.Endpoint) (*control.Conn, error) {
-	if c, err := endpoint.Dial(ctx); !errors.Is(err, control.ErrNone) {
+func (cl Client) dialOrStart(ctx context.Context) (*control.Conn, error) {
+	endpoint := cl.Endpoint
+	if c, err := cl.dial(ctx); !errors.Is(err, control.ErrNone) {
 		return c, err
 	}
 	environ, err := Environment(endpoint.Location, os.Environ())
@@ -86,7 +113,7 @@ func dialOrStart(ctx context.Context, endpoint control.Endpoint) (*control.Conn,
 		return nil, fmt.Errorf("waiting for another process to start it: %w", err)
 	}
 	defer lock.Close()
-	if c, err := endpoint.Dial(ctx); !errors.Is(err, control.ErrNone) {
+	if c, err := cl.dial(ctx); !errors.Is(err, control.ErrNone) {
 		return c, err
 	}
 
@@ -100,7 +127,12 @@ func dialOrStart(ctx context.Context, endpoint control.Endpoint) (*control.Conn,
 	if !wait.Sleep(ctx, minStartInterval-age) {
 		return nil, ctx.Err()
 	}
-	err = start(ctx, endpoint, environ)
+	// This is our own fault alone, so it is not recorded for the others.
+	program, err := cl.Program.find(environ)
+	if err != nil {
+		return nil, err
+	}
+	err = start(ctx, program, endpoint, environ)
 	last = attempt{At: time.Now()}
 	if err != nil && ctx.Err() == nil {
 		last.Error = err.Error()
@@ -111,14 +143,11 @@ func dialOrStart(ctx context.Context, endpoint control.Endpoint) (*control.Conn,
 	if err != nil {
 		return nil, err
 	}
-	return endpoint.Dial(ctx)
+	return cl.dial(ctx)
 }
 
-func start(ctx context.Context, endpoint control.Endpoint, environ []string) error {
-	cmd, err := command(ctx, endpoint, "--"+DetachFlag)
-	if err != nil {
-		return err
-	}
+func start(ctx context.Context, program string, endpoint control.Endpoint, environ []string) (err error) {
+	cmd := command(ctx, program, endpoint, "--"+DetachFlag)
 	// Servers start here unless they have a cwd. It holds nothing of ours.
 	cmd.Env = environ
 	if cmd.Dir, err = WorkDir(endpoint.Home); err != nil {
@@ -140,10 +169,11 @@ func Detach(ctx context.Context, endpoint control.Endpoint) error {
 		return err
 	}
 	defer out.Close()
-	cmd, err := command(context.WithoutCancel(ctx), endpoint)
+	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
+	cmd := command(context.WithoutCancel(ctx), self, endpoint)
 	cmd.Stdout, cmd.Stderr = out, out
 	withholdDescriptors()
 	if err := cmd.Start(); err != nil {
@@ -153,6 +183,11 @@ func Detach(ctx context.Context, endpoint control.Endpoint) error {
 	go func() { exited <- cmd.Wait() }()
 	for limit := time.After(StartTimeout + time.Second); ; {
 		if c, err := endpoint.Dial(ctx); err == nil {
+			// A gateway that had lost its socket has made it again. Ours waits for its
+			// lock, and would start if that one were stopped.
+			if c.Info.PID != cmd.Process.Pid {
+				_ = cmd.Process.Kill()
+			}
 			return c.Close()
 		}
 		select {
@@ -166,18 +201,14 @@ func Detach(ctx context.Context, endpoint control.Endpoint) error {
 	}
 }
 
-func command(ctx context.Context, endpoint control.Endpoint, flags ...string) (*exec.Cmd, error) {
-	self, err := os.Executable()
-	if err != nil {
-		return nil, err
-	}
+func command(ctx context.Context, program string, endpoint control.Endpoint, flags ...string) *exec.Cmd {
 	args := append([]string{Verb, "--profile=" + endpoint.Profile}, flags...)
 	for _, file := range endpoint.Named {
 		args = append(args, "--config="+file)
 	}
-	cmd := exec.CommandContext(ctx, self, args...)
-	cmd.Args[0], cmd.SysProcAttr = "hermes-mcp", detached()
-	return cmd, nil
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Args[0], cmd.SysProcAttr = programName, detached()
+	return cmd
 }
 
 // exitError returns what a process printed as an error, or else how it ended.

@@ -12,8 +12,8 @@ import (
 func checkGateways(ctx context.Context, endpoint control.Endpoint, version string) (reports []Report) {
 	gateways := endpoint.Find(ctx, endpoint.RunsConfig)
 	defer gateways.Close()
-	if err := gateways.Unresponsive; err != nil {
-		reports = append(reports, newReport("gateway", "gateway", Finding{Level: Problem, Text: err.Error(), Mend: "End its process; its servers end with it."}))
+	if err := gateways.Unresponsive(); err != nil {
+		reports = append(reports, newReport("gateway", "gateway", Finding{Level: Problem, Text: err.Error(), Mend: "Stop it. An editor's next request starts a new one."}))
 	}
 	for _, c := range gateways.Conns {
 		reports = append(reports, newReport("gateway", c.Info.Describe(), checkGateway(ctx, c, version, endpoint.Profile)...))

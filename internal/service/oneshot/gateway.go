@@ -29,8 +29,8 @@ func open(ctx context.Context, t *Target, opts Options) (*Session, error) {
 	}
 	gateways := endpoint.Find(ctx, endpoint.RunsConfig)
 	defer gateways.Close()
-	if gateways.Unresponsive != nil {
-		opts.Warnf("%v", gateways.Unresponsive)
+	if err := gateways.Unresponsive(); err != nil {
+		opts.Warnf("%v", err)
 	}
 	for i, conn := range gateways.Conns {
 		g, err := useGateway(ctx, conn, endpoint.Profile, t)

@@ -13,8 +13,32 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
+
+// keepSocket makes the control socket again when it is deleted. If another background
+// gateway has started meanwhile, it stops this one, which nobody new can reach.
+func (s *service) keepSocket() {
+	for warned := false; wait.Sleep(s.ctx, socketCheckInterval); {
+		restored, err := s.listener.Restore()
+		switch {
+		case restored:
+			s.log.Warn().Msg("the control socket was deleted, and has been made again")
+		case errors.Is(err, control.ErrReplaced):
+			s.log.Warn().Err(err).Msg("stopping")
+			s.cancel(err)
+		case err != nil && !warned:
+			s.log.Warn().Err(err).Msg("the control socket was deleted, and cannot be made again yet")
+		}
+		warned = err != nil
+	}
+}
+
+func (s *service) logPanic(p *task.PanicError) {
+	s.log.Error().Err(p).Bytes("stack", p.Stack).Msg("recovered from a panic on the control socket")
+}
 
 func (s *service) greeting() control.Info {
 	info := s.info
@@ -47,8 +71,9 @@ func (s *service) handle(ctx context.Context, c *control.Conn, req control.Reque
 		return
 	case control.Stop:
 		s.log.Info().Msg("stopping on request")
+		reply.Limits.StopTimeout = s.stopTimeout()
 		_ = c.Reply(reply)
-		s.cancel()
+		s.cancel(nil)
 		<-ctx.Done()
 		return
 	case control.Status:
@@ -90,7 +115,8 @@ func (s *service) attach(ctx context.Context, c *control.Conn, view *actors.View
 	log.Info().Msg("a client has joined")
 	err := s.gateway.ServeStream(ctx, c, c, gateway.Scope{Profile: req.Profile, Server: req.Server, Dir: req.Dir, Search: req.Search})
 	log.Info().Err(err).Msg("a client has left")
-	if err == nil && s.ctx.Err() != nil {
+	// The clients of a gateway that was replaced should join the other one at once.
+	if cause := context.Cause(s.ctx); err == nil && cause != nil && !errors.Is(cause, control.ErrReplaced) {
 		_, _ = io.WriteString(c, control.StoppedNotification)
 	}
 }

@@ -19,15 +19,17 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
-	"github.com/hermes-mcp/hermes-mcp/internal/service/daemon"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/gctune"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/reload"
-	"github.com/hermes-mcp/hermes-mcp/internal/util/logfile"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
-// flushTimeout is how long the last replies get to reach their clients at shutdown.
-const flushTimeout = time.Second
+const (
+	// flushTimeout is how long the last replies get to reach their clients at shutdown.
+	flushTimeout = time.Second
+	// socketCheckInterval is how often a gateway looks whether its socket is still there.
+	socketCheckInterval = time.Second
+)
 
 // Options are what a gateway needs, on stdio or on HTTP.
 type Options struct {
@@ -51,7 +53,7 @@ type service struct {
 
 	// ctx ends when the service should stop.
 	ctx      context.Context
-	cancel   context.CancelFunc
+	cancel   context.CancelCauseFunc
 	log      zerolog.Logger
 	sys      *actors.System
 	gateway  *gateway.Gateway
@@ -84,46 +86,12 @@ func Stdio(ctx context.Context, opts Options, in io.Reader, out io.Writer, dir s
 	return s.gateway.ServeStream(context.WithoutCancel(ctx), in, out, gateway.Scope{Dir: dir})
 }
 
-// Background serves the clients of the control socket, until ctx ends or it is idle.
-// newLog makes a log that writes to its file.
-func Background(ctx context.Context, endpoint control.Endpoint, version string, newLog func(io.Writer) zerolog.Logger) error {
-	starting, cancel := context.WithTimeout(ctx, daemon.StartTimeout)
-	defer cancel()
-	listener, err := endpoint.Listen(starting, control.Background)
-	if err != nil {
-		return err
-	}
-	defer listener.Close()
-	cfg, err := config.Load(endpoint.Options()...)
-	if err != nil {
-		return err
-	}
-	file := logfile.Writer{Path: endpoint.Log(), MaxBytes: cfg.Resolve(config.Server{}).Policy.MaxLogBytes}
-	if _, err := file.Write(nil); err != nil {
-		return err
-	}
-	s := newService(control.Background, Options{Config: cfg, Source: endpoint.Options(), Gateway: gateway.Options{Version: version, Logger: newLog(file)}})
-	s.listener = listener
-	s.log.Info().Str("version", version).Msg("the background gateway has started")
-	for _, w := range cfg.Warnings {
-		s.log.Warn().Msg(w.String())
-	}
-	if err := s.start(ctx); err != nil {
-		return err
-	}
-	if s.clients.awaitIdle(s.ctx, func() time.Duration { return s.sys.Config().Gateway.IdleExit }) {
-		s.log.Info().Msg("stopping: no client has come for mcp.gateway.idle_exit")
-	}
-	s.stop()
-	return nil
-}
-
 // start starts everything. If it succeeds, the caller must call stop.
 func (s *service) start(ctx context.Context) error {
 	if err := s.startServers(ctx); err != nil {
 		return err
 	}
-	s.ctx, s.cancel = context.WithCancel(ctx)
+	s.ctx, s.cancel = context.WithCancelCause(ctx)
 	s.gateway = gateway.New(s.sys, s.opts.Gateway)
 
 	endpoint, err := control.Locate(s.opts.Source...)
@@ -143,7 +111,8 @@ func (s *service) start(ctx context.Context) error {
 		s.tasks.Go(s.reloadOnHangup)
 	}
 	if s.listener != nil {
-		s.listener.Serve(s.greeting, s.handle)
+		s.listener.Serve(control.Service{Info: s.greeting, Handle: s.handle, Panicked: s.logPanic})
+		s.tasks.Go(s.keepSocket)
 	}
 	return nil
 }
@@ -184,10 +153,29 @@ func (s *service) reloadOnHangup() {
 	}
 }
 
+// stopTimeout is longer than stop can take, unless it hangs.
+func (s *service) stopTimeout() time.Duration {
+	var longest time.Duration
+	for _, profile := range s.sys.Profiles() {
+		cfg := s.sys.Profile(profile).Config()
+		if cfg == nil {
+			continue // A reload has just dropped it.
+		}
+		for _, entry := range cfg.Servers {
+			p := cfg.Resolve(entry).Policy
+			longest = max(longest, max(p.DrainTimeout, 0)+max(p.StdinGrace, 0)+max(p.TermGrace, 0))
+		}
+	}
+	if s.node != nil {
+		longest *= 2 // Its servers are handed over first, and the rest stopped after.
+	}
+	return max(longest, s.opts.Config.Policy.DrainTimeout) + control.HangAfter
+}
+
 // stop refuses new clients, lets running calls finish within drain_timeout, and stops every server.
 func (s *service) stop() {
 	s.clients.close()
-	s.cancel()
+	s.cancel(nil)
 	if s.listener != nil {
 		s.listener.StopAccepting()
 		// Closing it tells `hermes-mcp stop` that we are done, so that comes last.

@@ -18,6 +18,16 @@ func (s *clientState) waiting() []*request {
 	return all
 }
 
+// awaitsReply reports whether a request is open, other than a listen that is meant to stay so.
+func (s *clientState) awaitsReply() bool {
+	for _, open := range s.open {
+		if slices.ContainsFunc(open, func(r *request) bool { return !r.acked }) {
+			return true
+		}
+	}
+	return false
+}
+
 // replay returns the lines that set a new gateway up as the last one was.
 func (s *clientState) replay() (lines []byte) {
 	send := func(id json.RawMessage, method string, params json.RawMessage) {

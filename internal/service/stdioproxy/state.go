@@ -26,8 +26,8 @@ const (
 // A clientState is what must survive a change of gateway: what the client has set up,
 // and the requests that it is waiting for. It does no I/O.
 type clientState struct {
-	// replayID is the id of our own requests, whose replies the client never sees.
-	replayID json.RawMessage
+	// These are the ids of our own requests, whose replies the client never sees. They do not change.
+	replayID, pingID json.RawMessage
 
 	handshake, level json.RawMessage // the params that the gateway accepted
 	subscriptions    map[string]bool // by URI
@@ -60,9 +60,10 @@ type request struct {
 	modern bool
 }
 
-func newClientState(replayID json.RawMessage) *clientState {
+// newClientState takes a text that no id of the client's holds.
+func newClientState(unique string) *clientState {
 	return &clientState{
-		replayID: replayID, subscriptions: map[string]bool{},
+		replayID: jsonrpc.Quote("replay-" + unique), pingID: jsonrpc.Quote("ping-" + unique), subscriptions: map[string]bool{},
 		open: map[string][]*request{}, questions: map[string]json.RawMessage{},
 	}
 }
@@ -186,6 +187,9 @@ func (s *clientState) fromGateway(line []byte) []byte {
 }
 
 func (s *clientState) replied(line []byte, m jsonrpc.Message) []byte {
+	if bytes.Equal(m.ID, s.pingID) {
+		return nil
+	}
 	if bytes.Equal(m.ID, s.replayID) {
 		if !s.replayed {
 			return nil

@@ -1,20 +1,22 @@
 // Package stdioproxy is a stdio MCP server that passes everything to a gateway. When
-// that gateway ends, it reconnects to another and restores the client's session.
+// that gateway ends or hangs, it reconnects to another and restores the client's session.
 package stdioproxy
 
 import (
-	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -39,6 +41,10 @@ func newBackoff() backoff.Backoff {
 type Conn interface {
 	io.ReadWriteCloser
 	CloseWrite() error
+	// The rest are as in [control.Conn].
+	Greets(context.Context) bool
+	Kill() error
+	WasStopped() bool
 }
 
 // Options say how to reach a gateway.
@@ -57,16 +63,18 @@ func Run(ctx context.Context, in io.Reader, out io.Writer, opts Options) error {
 	if err != nil {
 		return err
 	}
-	p := &proxy{Options: opts, out: out, backoff: newBackoff(), state: newClientState(jsonrpc.Quote("replay-" + rand.Text()))}
+	p := &proxy{Options: opts, out: out, backoff: newBackoff(), state: newClientState(rand.Text()), sent: make(chan struct{}, 1)}
 	p.ctx, p.cancel = context.WithCancelCause(ctx)
 	defer p.cancel(nil)
 	p.dialCtx, p.stopDialling = context.WithCancel(p.ctx)
+	p.tasks.Panicked = func(panicked *task.PanicError) { p.cancel(p.warnOfPanic(panicked)) }
 	p.startRelay(first)
-	go func() {
-		err := p.readClient(jsonrpc.NewLineReader(in, limits.MaxMessageBytes))
+	p.tasks.Go(func() {
+		// After a panic too, the requests that are running get their answers.
+		err := p.warnOfPanic(task.Try(func() error { return p.readClient(jsonrpc.NewLineReader(in, limits.MaxMessageBytes)) }))
 		p.drain(max(limits.DrainTimeout, 0) + drainGrace)
 		p.cancel(err)
-	}()
+	})
 	<-p.ctx.Done()
 	if err := context.Cause(p.ctx); ctx.Err() == nil && !errors.Is(err, io.EOF) {
 		return err
@@ -81,11 +89,15 @@ type proxy struct {
 	// dialCtx ends with the client's input, after which no new gateway is needed.
 	dialCtx      context.Context
 	stopDialling context.CancelFunc
+	tasks        task.Group
 
 	// sendMu is held to write to a gateway or to dial one, so that a replay comes first.
 	sendMu sync.Mutex
-	outMu  sync.Mutex
-	out    io.Writer
+	// sending is true while a line is written to a gateway, and sent wakes awaitHang for it.
+	sending atomic.Bool
+	sent    chan struct{}
+	outMu   sync.Mutex
+	out     io.Writer
 
 	mu      sync.Mutex // never held across I/O
 	state   *clientState
@@ -93,6 +105,31 @@ type proxy struct {
 	relayed chan struct{} // closed when all from the latest conn has reached the client
 	backoff backoff.Backoff
 	stopped bool // the last gateway was stopped on purpose
+}
+
+// warnOfPanic shows the stack if err is a panic, and returns err.
+func (p *proxy) warnOfPanic(err error) error {
+	if panicked, ok := errors.AsType[*task.PanicError](err); ok {
+		p.Warnf("recovered from a %v\n%s", panicked, panicked.Stack)
+	}
+	return err
+}
+
+// locked calls f with mu held. A panic while it parses a peer's bytes leaves mu free.
+func (p *proxy) locked(f func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	f()
+}
+
+func (p *proxy) send(conn Conn, lines []byte) {
+	p.sending.Store(true)
+	defer p.sending.Store(false)
+	select {
+	case p.sent <- struct{}{}:
+	default:
+	}
+	_, _ = conn.Write(lines) // readGateway sees any failure too.
 }
 
 func (p *proxy) write(lines []byte) {
@@ -131,26 +168,29 @@ func (p *proxy) readClient(lines *jsonrpc.LineReader) error {
 func (p *proxy) forward(line []byte) {
 	p.sendMu.Lock()
 	defer p.sendMu.Unlock()
-	cause := control.ErrNone
-	p.mu.Lock()
-	if p.conn == nil && needsGateway(line) {
-		p.mu.Unlock()
-		if err := p.dial(); err != nil {
-			cause = err
-		}
-		p.mu.Lock()
-	}
-	conn, before := p.conn, p.state.serial
-	line = p.state.fromClient(line)
+	var conn Conn
 	var refusals []byte
-	if conn == nil {
-		refusals = p.state.failOpen(notSent(cause), func(r *request) bool { return r.serial <= before })
+	record := func(cause error) {
+		before := p.state.serial
+		conn, line = p.conn, p.state.fromClient(line)
+		if conn == nil {
+			refusals = p.state.failOpen(notSent(cause), func(r *request) bool { return r.serial <= before })
+		}
 	}
-	p.mu.Unlock()
-
+	var mustDial bool
+	p.locked(func() {
+		mustDial = p.conn == nil && needsGateway(line)
+		if !mustDial {
+			record(control.ErrNone)
+		}
+	})
+	if mustDial {
+		cause := cmp.Or(p.dial(), control.ErrNone)
+		p.locked(func() { record(cause) })
+	}
 	p.write(refusals)
 	if conn != nil && line != nil {
-		_, _ = conn.Write(append(line, '\n')) // readGateway sees any failure too.
+		p.send(conn, append(line, '\n'))
 	}
 }
 
@@ -167,124 +207,6 @@ func notSent(cause error) *messages.Error {
 	}
 }
 
-// dial connects to a gateway and replays the session to it. The caller holds sendMu.
-func (p *proxy) dial() error {
-	conn, _, err := p.Dial(p.dialCtx)
-	if err != nil {
-		if p.dialCtx.Err() == nil {
-			p.Warnf("%v", err)
-		}
-		return err
-	}
-	if replay := p.startRelay(conn); len(replay) > 0 {
-		_, _ = conn.Write(replay)
-	}
-	return nil
-}
-
-// startRelay relays what a gateway sends, and returns what it must be sent first.
-func (p *proxy) startRelay(conn Conn) (replay []byte) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	relayed := make(chan struct{})
-	p.conn, p.relayed, p.stopped = conn, relayed, false
-	go func() {
-		began := time.Now()
-		stopClosing := context.AfterFunc(p.ctx, func() { _ = conn.Close() })
-		stopped := p.readGateway(conn)
-		stopClosing()
-		_ = conn.Close()
-		p.disconnected(stopped, time.Since(began))
-		close(relayed)
-		p.reconnect()
-	}()
-	return p.state.replay()
-}
-
-// readGateway relays whole lines, and reports whether the gateway was stopped on purpose.
-func (p *proxy) readGateway(conn Conn) (stopped bool) {
-	reader := bufio.NewReaderSize(conn, 64<<10)
-	var long []byte
-	for {
-		if cap(long) > maxReused {
-			long = nil
-		}
-		line, err := reader.ReadSlice('\n')
-		if errors.Is(err, bufio.ErrBufferFull) {
-			for long = append(long[:0], line...); errors.Is(err, bufio.ErrBufferFull); {
-				line, err = reader.ReadSlice('\n')
-				long = append(long, line...)
-			}
-			line = long
-		}
-		if err != nil || string(line) == control.StoppedNotification {
-			return err == nil
-		}
-		p.mu.Lock()
-		lines := p.state.fromGateway(line)
-		p.mu.Unlock()
-		p.write(lines)
-	}
-}
-
-// disconnected fails the requests that a gateway left unanswered.
-func (p *proxy) disconnected(stopped bool, lived time.Duration) {
-	why := &messages.Error{
-		Kind: messages.OutcomeUnknown, Cause: "the gateway ended before it answered",
-		Next: "Check what it did before you repeat it.",
-	}
-	p.mu.Lock()
-	p.conn, p.stopped = nil, stopped
-	if lived >= stableAfter {
-		p.backoff = newBackoff()
-	}
-	failures := p.state.failOpen(why, func(r *request) bool {
-		return r.isSetup() && !p.state.ended && (r.acked || !stopped)
-	})
-	p.mu.Unlock()
-	p.write(failures)
-
-	switch {
-	case p.dialCtx.Err() != nil:
-	case stopped:
-		p.Warnf("the gateway has stopped; the next request starts another")
-	default:
-		p.Warnf("the gateway has gone; joining another")
-	}
-}
-
-// reconnect dials until a gateway that died is replaced, unless a request does so first.
-func (p *proxy) reconnect() {
-	for cause := errors.New("the gateway keeps ending"); cause != nil; {
-		p.mu.Lock()
-		if p.conn != nil || p.stopped {
-			p.mu.Unlock()
-			return
-		}
-		delay := p.backoff.Next(0)
-		if p.backoff.Failures() > maxReconnects {
-			failures := p.state.failOpen(notSent(cause), func(r *request) bool { return r.acked })
-			p.mu.Unlock()
-			p.write(failures)
-			return
-		}
-		p.mu.Unlock()
-
-		if !wait.Sleep(p.dialCtx, delay) {
-			return
-		}
-		p.sendMu.Lock()
-		p.mu.Lock()
-		needed := p.conn == nil && !p.stopped && p.dialCtx.Err() == nil
-		p.mu.Unlock()
-		cause = nil
-		if needed {
-			cause = p.dial()
-		}
-		p.sendMu.Unlock()
-	}
-}
-
 // drain passes on the end of the client's input, and waits for the last answers.
 func (p *proxy) drain(limit time.Duration) {
 	p.stopDialling()
@@ -297,5 +219,8 @@ func (p *proxy) drain(limit time.Duration) {
 	if conn != nil {
 		_ = conn.CloseWrite()
 	}
-	wait.Closed(relayed, limit)
+	if !wait.Closed(relayed, limit) && conn != nil {
+		_ = conn.Close() // This fails the requests that a hung gateway still has.
+		wait.Closed(relayed, drainGrace)
+	}
 }

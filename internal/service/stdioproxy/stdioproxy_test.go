@@ -2,9 +2,11 @@ package stdioproxy
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"net"
 	"strings"
@@ -62,15 +64,35 @@ func (e *end) heard(parts ...string) {
 	}
 }
 
-type pipeConn struct{ net.Conn }
+type pipeConn struct {
+	net.Conn
+	rig *rig
+}
 
-func (c pipeConn) CloseWrite() error { return c.Close() }
+func (c pipeConn) Read(p []byte) (int, error) {
+	n, err := c.Conn.Read(p)
+	if string(p[:n]) == "panic\n" {
+		panic("as asked")
+	}
+	return n, err
+}
+
+func (c pipeConn) CloseWrite() error           { return c.Close() }
+func (c pipeConn) Greets(context.Context) bool { return c.rig.greets.Load() }
+func (c pipeConn) WasStopped() bool            { return c.rig.stopped.Load() }
+
+func (c pipeConn) Kill() error {
+	c.rig.kills.Add(1)
+	return errors.New("it is not ours")
+}
 
 type rig struct {
-	client   *end
-	gateways chan *end
-	dials    atomic.Int32
-	broken   atomic.Bool
+	client                  *end
+	gateways                chan *end
+	dials, kills            atomic.Int32
+	broken, greets, stopped atomic.Bool
+	// want is part of the error that Run should end with.
+	want string
 }
 
 func (r *rig) replace(old *end) *end {
@@ -88,13 +110,13 @@ func run(t *testing.T, test func(t *testing.T, r *rig, first *end)) {
 			}
 			gateway, conn := newEnd(t)
 			r.gateways <- gateway
-			return pipeConn{conn}, control.Limits{MaxMessageBytes: 1000}, nil
+			return pipeConn{conn, r}, control.Limits{MaxMessageBytes: 1000}, nil
 		}
 		done := make(chan error)
-		go func() { done <- Run(t.Context(), stream, stream, Options{Dial: dial, Warnf: t.Logf}) }()
+		go func() { done <- Run(t.Context(), pipeConn{stream, r}, stream, Options{Dial: dial, Warnf: t.Logf}) }()
 		test(t, r, <-r.gateways)
 		_ = client.Close()
-		if err := <-done; err != nil && !errors.Is(err, io.ErrClosedPipe) {
+		if err := <-done; !errors.Is(err, io.ErrClosedPipe) && !strings.Contains(fmt.Sprint(err), cmp.Or(r.want, "<nil>")) {
 			t.Error(err)
 		}
 	})
@@ -188,6 +210,20 @@ func TestAGatewayThatCannotStartCausesNoStorm(t *testing.T) {
 	})
 }
 
+func TestAPanicInReadingIsRecovered(t *testing.T) {
+	run(t, func(_ *testing.T, r *rig, g *end) {
+		r.client.say(call)
+		g.say("panic")
+		r.client.heard("outcome unknown")
+		r.client.say(call)
+		(<-r.gateways).heard(call)
+
+		r.want = "panic: as asked"
+		r.client.say("panic")
+		r.client.heard("outcome unknown")
+	})
+}
+
 func TestLongLines(t *testing.T) {
 	run(t, func(_ *testing.T, r *rig, g *end) {
 		long := `"` + strings.Repeat("x", 300_000) + `"`
@@ -203,7 +239,7 @@ func FuzzClientState(f *testing.F) {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, line []byte) {
-		c := newClientState([]byte(`"ours"`))
+		c := newClientState("ours")
 		if passed := c.fromClient(line); passed != nil && json.Valid(line) && !json.Valid(passed) {
 			t.Errorf("passed on %q", passed)
 		}

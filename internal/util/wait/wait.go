@@ -27,6 +27,17 @@ func Closed(done <-chan struct{}, limit time.Duration) bool {
 	}
 }
 
+// Awake is [Closed] for a long limit. It counts the time a second at a time, so that
+// a pause of this process, or of the machine, uses up no more than one.
+func Awake(done <-chan struct{}, limit time.Duration) bool {
+	for ; limit > time.Second; limit -= time.Second {
+		if Closed(done, time.Second) {
+			return true
+		}
+	}
+	return Closed(done, limit)
+}
+
 // All reports whether every channel was closed before ctx ended.
 func All(ctx context.Context, channels ...<-chan struct{}) bool {
 	for _, ch := range channels {

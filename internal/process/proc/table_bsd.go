@@ -7,13 +7,20 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os/exec"
+	"slices"
 	"strings"
 	"time"
 )
 
-// measure counts the members of each leader's group, and their descendants.
-func measure(leaders map[int]bool) (map[int]int64, error) {
+// A row is one process in the output of ps.
+type row struct {
+	parent, group int
+	kib           int64
+}
+
+func readTable() (map[int]row, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
 	// The system's own interface for this needs cgo.
@@ -23,10 +30,6 @@ func measure(leaders map[int]bool) (map[int]int64, error) {
 	} else if err != nil {
 		return nil, fmt.Errorf("running ps: %w", err)
 	}
-	type row struct {
-		parent, group int
-		kib           int64
-	}
 	rows := map[int]row{}
 	for line := range strings.Lines(string(table)) {
 		var pid int
@@ -35,6 +38,24 @@ func measure(leaders map[int]bool) (map[int]int64, error) {
 			rows[pid] = r
 		}
 	}
+	return rows, nil
+}
+
+func childrenOf(parent int) []int {
+	rows, _ := readTable() // Without ps none is known.
+	maps.DeleteFunc(rows, func(_ int, r row) bool { return r.parent != parent })
+	return slices.Collect(maps.Keys(rows))
+}
+
+// isRunning goes by the size, since a zombie has none.
+func isRunning(pid int) bool {
+	rows, _ := readTable()
+	return rows[pid].kib > 0
+}
+
+// measure counts the members of each leader's group, and their descendants.
+func measure(leaders map[int]bool) (map[int]int64, error) {
+	rows, err := readTable()
 	sizes := map[int]int64{}
 	for _, r := range rows {
 		// The table is not read in one instant, so its parents could form a cycle.
@@ -45,7 +66,7 @@ func measure(leaders map[int]bool) (map[int]int64, error) {
 			}
 		}
 	}
-	return sizes, nil
+	return sizes, err
 }
 
 func (p *process) resident() (int64, error) {
