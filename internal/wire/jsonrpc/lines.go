@@ -43,9 +43,12 @@ type LineReader struct {
 	idle       []byte
 	buf        []byte // idle, or a chunk
 	start, end int    // the unread part of buf
-	chunks     sync.Pool
-	skipping   bool // inside a line that was refused
-	beforeLF   bool // the last line was returned before its LF
+	// chunks is used from the second long line on. A pool outlives its reader by two
+	// collections, so readers that live for one large response would make the heap grow.
+	chunks   sync.Pool
+	hadLong  bool
+	skipping bool // inside a line that was refused
+	beforeLF bool // the last line was returned before its LF
 }
 
 // NewLineReader reads lines of at most maxBytes. Zero or less means no limit.
@@ -92,7 +95,10 @@ func (l *LineReader) next() ([]byte, error) {
 		case n >= 0 || l.err != nil || l.beforeLF:
 			line := bytes.Join(append(parts, unread), nil)
 			l.start = min(l.start+len(unread)+1, l.end)
-			l.release(parts...)
+			if l.hadLong {
+				l.release(parts...)
+			}
+			l.hadLong = l.hadLong || len(parts) > 0
 			return bytes.TrimSuffix(line, []byte("\r")), nil
 		}
 
