@@ -36,7 +36,7 @@ func (m *monitor) start(g *Gateway) {
 	if opts.AdminToken != "" {
 		version := cmp.Or(opts.Version, "dev")
 		m.page = page.New(g.running, page.Options{
-			System: g.sys, Version: version, Sessions: g.sessions.count, Admin: g.access.isAdmin,
+			System: g.sys, Version: version, Sessions: g.sessions.count, Admin: g.access.isAdmin, Panicked: g.logPanic,
 			Metrics: metrics.Handler(metrics.Sources{
 				System: g.sys, Calls: &m.calls, Version: version, Sessions: g.sessions.count, LostRecords: m.log.Lost,
 			}),

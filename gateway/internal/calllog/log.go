@@ -12,6 +12,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
 const (
@@ -133,11 +134,16 @@ func (l *Log) run(w io.Writer) {
 		}
 		batch.Reset()
 		lost, n := l.lost.Load(), int64(1)
-		l.encode(&batch, first, lost-reported)
-		for ; len(l.queue) > 0 && batch.Len() < maxBatch; n++ {
-			l.encode(&batch, <-l.queue, 0)
-		}
-		_, err := w.Write(batch.Bytes())
+		// A panic loses this batch, as a failed write does.
+		err := task.Try(func() error {
+			l.encode(&batch, first, lost-reported)
+			for len(l.queue) > 0 && batch.Len() < maxBatch {
+				n++
+				l.encode(&batch, <-l.queue, 0)
+			}
+			_, err := w.Write(batch.Bytes())
+			return err
+		})
 		if err == nil {
 			reported = lost
 		} else {

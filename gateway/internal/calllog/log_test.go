@@ -7,6 +7,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/rs/zerolog"
 	"go.uber.org/goleak"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
@@ -77,6 +78,25 @@ func TestADiskThatStallsAndFailsCostsOnlyRecords(t *testing.T) {
 		lines, noted := strings.Count(out.String(), "\n"), jsontest.Get(out.String(), "lostBefore").Int()
 		if lines != backlog || l.Lost() != 11 || noted != 11 || strings.Count(out.String(), "lostBefore") != 1 {
 			t.Errorf("%d lines, %d lost, %d noted", lines, l.Lost(), noted)
+		}
+	})
+}
+
+func TestAPanicCostsOnlyItsRecords(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out, log bytes.Buffer
+		l := Start(writerFunc(func(p []byte) (int, error) {
+			if bytes.Contains(p, []byte("first")) {
+				panic("in Write")
+			}
+			return out.Write(p)
+		}), Options{Logger: zerolog.New(&log)})
+		l.Record(Call{Name: "first"})
+		synctest.Wait()
+		l.Record(Call{Name: "second"})
+		l.Close()
+		if !strings.Contains(out.String(), "second") || l.Lost() != 1 || !strings.Contains(log.String(), "panic: in Write") {
+			t.Errorf("wrote %q, lost %d, and logged %q", &out, l.Lost(), &log)
 		}
 	})
 }

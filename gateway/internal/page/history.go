@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -20,6 +21,9 @@ const (
 
 // A history keeps the last events of every server.
 type history struct {
+	// tasks recovers each step by itself, so that a panic loses only that step.
+	tasks task.Group
+
 	mu   sync.Mutex
 	past map[subject][]messages.Event
 }
@@ -27,8 +31,9 @@ type history struct {
 type subject struct{ profile, server, instance string }
 
 // follow records a System's events until ctx ends or the System is closed.
-func follow(ctx context.Context, sys *actors.System) *history {
+func follow(ctx context.Context, sys *actors.System, panicked func(*task.PanicError)) *history {
 	h := &history{past: map[subject][]messages.Event{}}
+	h.tasks.Panicked = panicked
 	ctx, stop := context.WithCancel(ctx)
 	followed := map[string]context.CancelFunc{}
 	h.subscribe(ctx, sys, followed)
@@ -37,8 +42,7 @@ func follow(ctx context.Context, sys *actors.System) *history {
 		for tick := time.Tick(surveyInterval); ; {
 			select {
 			case <-tick:
-				h.subscribe(ctx, sys, followed)
-				h.prune(sys)
+				h.survey(ctx, sys, followed)
 			case <-ctx.Done():
 				return
 			case <-sys.Done():
@@ -47,6 +51,12 @@ func follow(ctx context.Context, sys *actors.System) *history {
 		}
 	}()
 	return h
+}
+
+func (h *history) survey(ctx context.Context, sys *actors.System, followed map[string]context.CancelFunc) {
+	defer h.tasks.Recover()
+	h.subscribe(ctx, sys, followed)
+	h.prune(sys)
 }
 
 // subscribe makes the followed profiles those that the System has now.
@@ -74,6 +84,7 @@ func (h *history) subscribe(ctx context.Context, sys *actors.System, followed ma
 }
 
 func (h *history) record(profile string, ev messages.Event) {
+	defer h.tasks.Recover()
 	// After a reload, the old server may stop when the new one is ready already.
 	if ev.Server == "" || ev.State == messages.Stopped {
 		return

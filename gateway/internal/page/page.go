@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
 //go:embed assets
@@ -32,6 +33,8 @@ type Options struct {
 	Admin func(*http.Request) bool
 	// Metrics is served at /metrics, behind the same token.
 	Metrics http.Handler
+	// Panicked is told of a panic in keeping the histories.
+	Panicked func(*task.PanicError)
 }
 
 type page struct {
@@ -43,7 +46,7 @@ type page struct {
 // New returns the handler. It keeps the servers' histories until ctx ends or the
 // System is closed. Host and Origin are for the caller to check.
 func New(ctx context.Context, opts Options) http.Handler {
-	p := &page{Options: opts, launched: time.Now(), history: follow(ctx, opts.System)}
+	p := &page{Options: opts, launched: time.Now(), history: follow(ctx, opts.System, opts.Panicked)}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", p.index)
 	mux.Handle("GET /assets/{file}", http.FileServerFS(assets))
