@@ -156,7 +156,8 @@ func TestSessionsAreBoundedAndExpire(t *testing.T) {
 		k := kind{"http", legacy}
 		r := setup{config: config.Config{Gateway: config.Gateway{MaxSessions: 3}}}.start(t, server("a", legacy))
 		p, deleted := r.join(k), r.join(k)
-		idle := p.do(http.MethodPost, initialize).header.Get(mcpheader.SessionID)
+		r.join(kind{"stream", modern}).listen()
+		synctest.Wait()
 		full := p.do(http.MethodPost, initialize)
 		equal(t, full.status, 503)
 		equal(t, full.get("id"), "1")
@@ -166,7 +167,7 @@ func TestSessionsAreBoundedAndExpire(t *testing.T) {
 		equal(t, deleted.do(http.MethodDelete, "").status, 204)
 		equal(t, r.count("a", faults.Cancelled), 1)
 		equal(t, deleted.do(http.MethodPost, ping).status, 404)
-		equal(t, p.do(http.MethodPost, initialize).status, 200)
+		idle := p.do(http.MethodPost, initialize).header.Get(mcpheader.SessionID)
 
 		for range 2 {
 			time.Sleep(29 * time.Minute)
@@ -175,6 +176,36 @@ func TestSessionsAreBoundedAndExpire(t *testing.T) {
 		time.Sleep(31 * time.Minute)
 		equal(t, p.do(http.MethodPost, ping, mcpheader.SessionID, idle).status, 404)
 		equal(t, p.do(http.MethodPost, ping).status, 200) // its GET stream kept it
+	})
+}
+
+func TestTheLongestIdleSessionGivesWay(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		own := server("own", legacy)
+		own.Share = config.ShareClient
+		r := setup{config: config.Config{Gateway: config.Gateway{MaxSessions: 4}}}.start(t, own)
+		p := r.join(kind{"http", legacy}) // the oldest, but it listens
+		open := func() string {
+			return p.do(http.MethodPost, initialize, mcpheader.SessionID, "").header.Get(mcpheader.SessionID)
+		}
+		use := func(session string) int {
+			return p.do(http.MethodPost, p.encode("1", "tools/call", call("own__echo", "{}")), mcpheader.SessionID, session).status
+		}
+		busy := open()
+		go p.pump(p.build(http.MethodPost, p.encode("2", "tools/call", call("own__sleep", `{"ms":5000}`)), mcpheader.SessionID, busy))
+		older, newer := open(), open()
+		equal(t, use(newer)+use(older), 400)
+		synctest.Wait()
+		instances := len(r.sys.Status())
+
+		newcomer := open()
+		synctest.Wait()
+		equal(t, len(r.sys.Status()), instances-1)
+		equal(t, use(newer), 404)
+		for _, session := range []string{older, newcomer, p.session} {
+			equal(t, use(session), 200)
+		}
+		equal(t, p.response().Get("result.content.0.text").Str, "slept")
 	})
 }
 

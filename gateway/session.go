@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	linked "container/list"
 	"context"
 	"crypto/rand"
 	"maps"
@@ -19,6 +20,7 @@ type session struct {
 	// These belong to the table.
 	users    int // HTTP requests that are open
 	lastUsed time.Time
+	place    *linked.Element
 	expiry   *time.Timer
 	listener context.CancelFunc // ends the GET stream
 }
@@ -29,18 +31,39 @@ type sessions struct {
 
 	mu    sync.Mutex
 	byID  map[string]*session
-	taken int // places, by sessions and listens
+	byUse linked.List // of sessions, by lastUsed
+	taken int         // places, by sessions and listens
 }
 
-// reserve takes a place, if one is free.
+// reserve takes a place. If none is free, the session that has been idle for longest gives
+// way: most clients never end theirs, and one that comes back starts another.
 func (t *sessions) reserve() bool {
 	t.mu.Lock()
-	defer t.mu.Unlock()
+	var idle *session
 	if t.limits.MaxSessions > 0 && t.taken >= t.limits.MaxSessions {
-		return false
+		idle = t.longestIdle()
+		if idle == nil {
+			t.mu.Unlock()
+			return false
+		}
+		t.remove(idle)
 	}
 	t.taken++
+	t.mu.Unlock()
+	if idle != nil {
+		idle.close()
+	}
 	return true
+}
+
+// longestIdle returns nil if every session has a request or a stream open.
+func (t *sessions) longestIdle() *session {
+	for e := t.byUse.Front(); e != nil; e = e.Next() {
+		if s := e.Value.(*session); s.users == 0 {
+			return s
+		}
+	}
+	return nil
 }
 
 func (t *sessions) release() {
@@ -56,7 +79,7 @@ func (t *sessions) count() int {
 }
 
 func (t *sessions) full() reply {
-	return busy("the gateway has its limit of %d sessions; end one, or raise gateway.max_sessions", t.limits.MaxSessions)
+	return busy("the gateway has its limit of %d sessions, all in use; end one, or raise gateway.max_sessions", t.limits.MaxSessions)
 }
 
 // open makes a session of a client, or returns nil if the table is full.
@@ -67,7 +90,7 @@ func (t *sessions) open(c *client) *session {
 	s := &session{client: c, secret: rand.Text(), lastUsed: time.Now()}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.byID[s.secret] = s
+	t.byID[s.secret], s.place = s, t.byUse.PushBack(s)
 	s.expiry = time.AfterFunc(t.limits.SessionTimeout, func() { t.expire(s) })
 	return s
 }
@@ -91,6 +114,7 @@ func (t *sessions) done(s *session) {
 	defer t.mu.Unlock()
 	s.users--
 	s.lastUsed = now
+	t.byUse.MoveToBack(s.place)
 }
 
 // listen records how to stop the session's new GET stream. The one before it is ended, since a
@@ -146,6 +170,7 @@ func (t *sessions) remove(s *session) bool {
 		return false
 	}
 	delete(t.byID, s.secret)
+	t.byUse.Remove(s.place)
 	t.taken--
 	s.expiry.Stop()
 	return true
