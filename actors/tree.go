@@ -48,6 +48,7 @@ func newTree(cfg *config.Config, opts Options) *tree {
 	}
 	state := t.stateDir(cfg)
 	t.budget = budget.New(cfg.Gateway.MaxClientBytes, cfg.Gateway.MaxTotalBytes)
+	t.budget.Dir = under(state, "cache") // The system's temporary directory is often in memory.
 	t.workers = &worker.Env{
 		Sys: sys, Dial: opts.Dial, HTTPClient: opts.HTTPClient,
 		StartGate: startgate.New(cfg.Discovery, under(state, "discovery.lock")),

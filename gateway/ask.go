@@ -66,11 +66,12 @@ func answerOf(m jsonrpc.Message) (json.RawMessage, error) {
 	return m.Result, nil
 }
 
-// openQuestions are those that one legacy client has yet to answer.
+// openQuestions are those that one client has yet to answer.
 type openQuestions struct {
 	mu     sync.Mutex
 	byID   map[string]chan jsonrpc.Message
 	lastID int64
+	opened chan struct{} // closed by the next question; nil if nobody waits for one
 }
 
 // expect returns the id for a new question, and where its answer will arrive.
@@ -80,10 +81,29 @@ func (q *openQuestions) expect() (string, <-chan jsonrpc.Message) {
 	if q.byID == nil {
 		q.byID = map[string]chan jsonrpc.Message{}
 	}
+	if q.opened != nil {
+		close(q.opened)
+		q.opened = nil
+	}
 	q.lastID++
 	id := strconv.FormatInt(q.lastID, 10)
 	q.byID[id] = make(chan jsonrpc.Message, 1)
 	return id, q.byID[id]
+}
+
+// anyOpen returns a channel that is closed if, or when, a question is open.
+func (q *openQuestions) anyOpen() <-chan struct{} {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if len(q.byID) > 0 {
+		open := make(chan struct{})
+		close(open)
+		return open
+	}
+	if q.opened == nil {
+		q.opened = make(chan struct{})
+	}
+	return q.opened
 }
 
 // forget returns where the answer to a question was awaited, or nil if it no longer was.

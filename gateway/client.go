@@ -89,12 +89,12 @@ func (c *client) Streaming() bool { return c.streams.Load() > 0 && c.Connected()
 
 // identify finds out which client this is. Without a session, that depends on the name
 // that its request gives.
-func (c *client) identify(r *request) {
-	if c.sessionlessKey == "" || r.method == "initialize" {
+func (c *client) identify(method string, m meta) {
+	if c.sessionlessKey == "" || method == "initialize" {
 		c.key, c.account = c.id, c.g.budget.NewAccount()
 		return
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", c.sessionlessKey, jsonrpc.GetString(r.meta.info, "name")))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", c.sessionlessKey, jsonrpc.GetString(m.info, "name")))
 	c.key = "client-" + hex.EncodeToString(sum[:12])
 	c.account = c.g.budget.Account(c.key)
 }
@@ -107,7 +107,7 @@ func (c *client) currentState() clientState {
 
 // begin makes a request cancellable, unless there are too many.
 func (c *client) begin(r *request) bool {
-	c.identified.Do(func() { c.identify(r) })
+	c.identified.Do(func() { c.identify(r.method, r.meta) })
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.requests) >= maxRequests {

@@ -84,6 +84,7 @@ type Gateway struct {
 	stopServing, abort context.CancelFunc
 
 	budget    *budget.Budget
+	intake    *budget.Budget // for the bytes of requests
 	access    access
 	endpoints endpoints
 	sessions  sessions
@@ -109,6 +110,7 @@ func New(sys *actors.System, opts Options) *Gateway {
 	}
 	g.access = access{sys: sys, opts: &g.opts, firstProfile: cfg.Profile}
 	g.endpoints = endpoints{sys: sys, opts: &g.opts, byScope: map[Scope]*endpoint{}}
+	g.intake = newIntake(cfg.Gateway, g.budget.Dir)
 	g.work.Panicked = g.logPanic
 	g.running, g.abort = context.WithCancel(context.Background())
 	g.serving, g.stopServing = context.WithCancel(g.running)
@@ -130,6 +132,7 @@ func (g *Gateway) ServeStream(ctx context.Context, r io.Reader, w io.Writer, sco
 	}
 	c := newClient(g, e)
 	c.streams.Add(1)
+	c.identified.Do(func() { c.identify("", meta{}) })
 	// The shared instance of a server works in our own directory already.
 	if own, _ := os.Getwd(); scope.Dir != own {
 		c.dir = scope.Dir
@@ -170,5 +173,5 @@ func drain(ctx context.Context, work *task.Group, limit time.Duration, abort fun
 func (g *Gateway) startupEnd() time.Time { return g.launched.Add(g.limits.StartupWait) }
 
 func (g *Gateway) logPanic(p *task.PanicError) {
-	g.opts.Logger.Error().Err(p).Bytes("stack", p.Stack).Msg("recovered from a panic while serving a client")
+	g.opts.Logger.Error().Err(p).Bytes("stack", p.Stack).Msg("recovered from a panic in the gateway")
 }

@@ -3,7 +3,6 @@ package gateway
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/page"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -130,9 +128,13 @@ const noSession = "the session has ended; send initialize for a new one"
 
 // post serves a POST. Its session is nil if it names none that exists.
 func (g *Gateway) post(x *httpResponder, e *endpoint, s *session) {
-	body, err := x.readBody(g.policy.MaxMessageBytes)
+	defer x.releaseBody()
+	body, err := x.readBody(s)
 	if _, over := errors.AsType[*http.MaxBytesError](err); over {
 		x.finish(refusal(tooLarge(g.policy.MaxMessageBytes)))
+		return
+	} else if errors.Is(err, errNoRoom) {
+		x.finish(refusal(busy("%v", err)))
 		return
 	} else if err != nil {
 		x.refuse(http.StatusBadRequest, "the body was cut short")
@@ -156,7 +158,7 @@ func (g *Gateway) post(x *httpResponder, e *endpoint, s *session) {
 	// A client without a session lasts for this request, unless it initializes.
 	c, who := newClient(g, e), x.who
 	c.owner = who
-	c.sessionlessKey = fmt.Sprintf("%q %x %q", who.profile, who.secret, x.r.Header.Get(clientHeader))
+	c.sessionlessKey = x.sessionlessKey()
 	detach := context.AfterFunc(x.r.Context(), c.stop)
 	a := c.serve(x, in, x.scratch[:0])
 	if !detach() || !c.currentState().initialized {
@@ -191,6 +193,6 @@ func (g *Gateway) get(x *httpResponder, s *session) {
 	}
 	x.keepAlive()
 	s.notifier.run(ctx, s.client, topics(), func(n notice) bool {
-		return x.send(frameOf(jsonrpc.AppendNotification(nil, n.method, n.params)))
+		return x.send(notificationTo(s.account, n.method, n.params)) && x.flush()
 	})
 }

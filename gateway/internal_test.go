@@ -2,8 +2,11 @@ package gateway
 
 import (
 	"encoding/json"
+	"fmt"
+	"slices"
 	"testing"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -30,7 +33,8 @@ func FuzzFrame(f *testing.F) {
 		if jsonrpc.Validate(result, 100) != nil || !jsonrpc.IsObject(result) {
 			return
 		}
-		line := modernReply("resources/read", reply{result: result}).frame(nil, []byte("1")).appendTo(nil)
+		parts := modernReply("resources/read", reply{result: result}).frame(nil, []byte("1"))
+		line := slices.Concat(parts.head, parts.body, []byte(parts.tail))
 		flat := append([]byte(nil), line...)
 		if jsonrpc.Flatten(flat); !json.Valid(line) || string(flat) != string(line) {
 			t.Fatalf("%q is framed as %q", result, line)
@@ -42,4 +46,42 @@ func FuzzFrame(f *testing.F) {
 			}
 		}
 	})
+}
+
+func TestUpdatesWithoutRoomKeepOnlyTheirURI(t *testing.T) {
+	b, n := budget.New(100, 100), new(notifier)
+	n.countIn(t.Context(), b.NewAccount())
+	for i := range 10 {
+		n.queueUpdate("a", fmt.Appendf(nil, `{"uri":"a/%060d"}`, i))
+	}
+	var got []int
+	n.sendAll(n.take(nil, nil), func(m notice) bool {
+		got = append(got, len(m.params))
+		return true
+	})
+	if memory, _ := b.Used(); memory != 0 || !slices.Equal(got, []int{72, 72, len(`{"uri":"a"}`)}) {
+		t.Errorf("updates of %v bytes were sent, and %d are still counted", got, memory)
+	}
+}
+
+func TestTheResultsOfSuspendedCallsCountUntilAbandoned(t *testing.T) {
+	const size = 10_000
+	b := budget.New(size, size)
+	b.Dir = t.TempDir()
+	account, done := b.NewAccount(), make(chan struct{})
+	close(done)
+	calls := []*resumableCall{{done: done, cancel: func() {}}, {done: done, cancel: func() {}}}
+	for _, call := range calls {
+		call.store.Store(account.NewStore())
+		call.keep(messages.Result{Raw: make([]byte, size)}, nil)
+	}
+	if memory, onDisk := b.Used(); memory != size || onDisk != size || account.Full(nil) {
+		t.Errorf("%d bytes are in memory and %d on disk; full: %v", memory, onDisk, account.Full(nil))
+	}
+	for _, call := range calls {
+		call.abandon()
+	}
+	if memory, onDisk := b.Used(); memory+onDisk != 0 {
+		t.Errorf("%d bytes are left in memory and %d on disk", memory, onDisk)
+	}
 }

@@ -9,7 +9,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 )
 
@@ -21,7 +23,8 @@ type notifier struct {
 	mu sync.Mutex
 	// seen are the lists as the client last had them or heard of them.
 	seen    [listKinds]digest
-	updates []json.RawMessage // the params of resources/updated
+	updates []notice
+	store   *budget.Store // counts them; nil until there is a subscription
 }
 
 // setBaseline takes the client to know the lists of l, where it has not listed for itself.
@@ -43,15 +46,36 @@ func (n *notifier) markSeen(l *listing, kind listKind) {
 	n.signal() // l may be out of date already
 }
 
-// queueUpdate queues a resource's update, unless the same one is still queued.
-func (n *notifier) queueUpdate(params json.RawMessage) {
+// countIn has updates count in an account until ctx ends. Further calls do nothing.
+func (n *notifier) countIn(ctx context.Context, a *budget.Account) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	queued := slices.ContainsFunc(n.updates, func(other json.RawMessage) bool { return bytes.Equal(other, params) })
-	if !queued && len(n.updates) < maxSubscriptions {
-		n.updates = append(n.updates, params)
-		n.signal()
+	if n.store == nil {
+		n.store = a.NewStore()
+		context.AfterFunc(ctx, n.store.Close)
 	}
+}
+
+// queueUpdate queues an update to the subscription of uri, unless the same one is still
+// queued. One that has no room is cut down to that URI, which the client will read anyway.
+func (n *notifier) queueUpdate(uri string, params json.RawMessage) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	update := notice{method: "notifications/resources/updated", params: params, held: len(params)}
+	queued := func() bool {
+		return slices.ContainsFunc(n.updates, func(other notice) bool { return bytes.Equal(other.params, update.params) })
+	}
+	if len(n.updates) >= maxSubscriptions || queued() {
+		return
+	}
+	if !n.store.Hold(update.held) {
+		update.params, update.held = notification.Updated(uri), 0
+		if queued() {
+			return
+		}
+	}
+	n.updates = append(n.updates, update)
+	n.signal()
 }
 
 func (n *notifier) signal() {
@@ -65,6 +89,7 @@ func (n *notifier) signal() {
 type notice struct {
 	method string
 	params json.RawMessage
+	held   int // in the store
 }
 
 // A topic is a notification of changed lists, and the key that opts in to it.
@@ -97,11 +122,19 @@ func (n *notifier) take(l *listing, wanted []topic) []notice {
 			notices = append(notices, notice{method: t.method})
 		}
 	}
-	for _, params := range n.updates {
-		notices = append(notices, notice{"notifications/resources/updated", params})
-	}
-	n.updates = nil
+	notices, n.updates = append(notices, n.updates...), nil
 	return notices
+}
+
+func (n *notifier) sendAll(notices []notice, send func(notice) bool) bool {
+	ok := true
+	for i, m := range notices {
+		ok, notices[i] = ok && send(m), notice{}
+		if m.held > 0 {
+			n.store.Release(m.held)
+		}
+	}
+	return ok
 }
 
 // run sends notifications until ctx ends, the gateway stops serving, or send fails.
@@ -115,10 +148,8 @@ func (n *notifier) run(ctx context.Context, c *client, wanted []topic, send func
 	for {
 		changed := e.view.Changed()
 		l := e.listing()
-		for _, m := range n.take(l, wanted) {
-			if !send(m) {
-				return
-			}
+		if !n.sendAll(n.take(l, wanted), send) {
+			return
 		}
 		if !l.partial || launch == nil {
 			n.setBaseline(l)
@@ -157,6 +188,7 @@ func serveListen(r *request) reply {
 	}()
 
 	e, n := r.client.endpoint, &notifier{wake: make(chan struct{}, 1)}
+	n.countIn(r.ctx, r.client.account)
 	if l := e.listing(); !l.partial {
 		n.setBaseline(l)
 	}
@@ -181,6 +213,6 @@ func serveListen(r *request) reply {
 	if !r.notify("notifications/subscriptions/acknowledged", tag(fmt.Appendf(nil, `{"notifications":%s}}`, granted))) {
 		return failf(jsonrpc.CodeInvalidRequest, "a listen must accept text/event-stream")
 	}
-	n.run(r.ctx, r.client, wanted, func(m notice) bool { return r.notify(m.method, tag(m.params)) })
+	n.run(r.ctx, r.client, wanted, func(m notice) bool { return r.notify(m.method, tag(m.params)) && r.out.flush() })
 	return reply{result: tag(nil)}
 }

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -42,12 +43,45 @@ type peer struct {
 	lastID  int
 	inbox   chan jsontest.Value
 	heard   []jsontest.Value // notifications and questions
+	pace    *pace
+}
+
+// A pace is how a peer reads, from all its connections.
+type pace struct {
+	stalled atomic.Pointer[chan struct{}]
+	delay   atomic.Int64 // for each read
+}
+
+// stall stops the peer's reading, until resume is called or it hangs up.
+func (p *peer) stall() (resume func()) {
+	synctest.Wait()
+	resumed := make(chan struct{})
+	p.pace.stalled.Store(&resumed)
+	return func() { close(resumed) }
+}
+
+type pacedReader struct {
+	io.Reader
+	*pace
+	hungUp <-chan struct{}
+}
+
+func (r pacedReader) Read(buf []byte) (int, error) {
+	n, err := r.Reader.Read(buf)
+	if resumed := r.stalled.Load(); resumed != nil {
+		select {
+		case <-*resumed:
+		case <-r.hungUp:
+		}
+	}
+	time.Sleep(time.Duration(r.delay.Load()))
+	return n, err
 }
 
 func (r *rig) join(k kind) *peer { return r.connect(peer{kind: k}) }
 
 func (r *rig) connect(p peer) *peer {
-	p.t, p.rig, p.inbox = r.t, r, make(chan jsontest.Value, 1<<14)
+	p.t, p.rig, p.pace, p.inbox = r.t, r, new(pace), make(chan jsontest.Value, 1<<14)
 	p.capabilities, p.token = cmp.Or(p.capabilities, allCapabilities), cmp.Or(p.token, token)
 	p.answer = cmp.Or(p.answer, `{"action":"accept","content":{"colour":"teal"}}`)
 	p.ctx, p.hangUp = context.WithCancel(r.t.Context())
@@ -76,8 +110,9 @@ func (p *peer) openStream() {
 		requests.Close()
 		replies.Close()
 	}()
+	lines := bufio.NewReader(pacedReader{stdout, p.pace, p.ctx.Done()})
 	go func() {
-		for lines := bufio.NewReader(stdout); ; {
+		for {
 			line, err := lines.ReadBytes('\n')
 			if err != nil {
 				return
@@ -138,13 +173,14 @@ func (p *peer) pump(req *http.Request) {
 		return
 	}
 	defer resp.Body.Close()
+	paced := pacedReader{resp.Body, p.pace, req.Context().Done()}
 	if resp.Header.Get("Content-Type") != sse.ContentType {
-		if body, _ := io.ReadAll(resp.Body); len(body) > 0 {
+		if body, err := io.ReadAll(paced); err == nil && len(body) > 0 {
 			p.deliver(body)
 		}
 		return
 	}
-	for events := sse.NewReader(resp.Body, 1<<30); ; {
+	for events := sse.NewReader(paced, 1<<30); ; {
 		event, err := events.Next()
 		if err != nil {
 			return

@@ -115,7 +115,7 @@ func (r *request) sessionless() bool { return r.client.sessionlessKey != "" && !
 
 func (r *request) progress(p messages.Progress) {
 	if r.meta.progressToken != nil {
-		r.notify("notifications/progress", jsonrpc.Set(p.Raw, revision.MetaProgressToken, r.meta.progressToken))
+		r.notifyIfRoom("notifications/progress", jsonrpc.Set(p.Raw, revision.MetaProgressToken, r.meta.progressToken))
 	}
 }
 
@@ -133,7 +133,7 @@ func (r *request) log(params json.RawMessage) {
 	if !r.wantsLogs() || notification.Severity(jsonrpc.GetString(params, "level")) < notification.Severity(r.state.logLevel) {
 		return
 	}
-	r.notify("notifications/message", params)
+	r.notifyIfRoom("notifications/message", params)
 }
 
 // failed answers a request that has no result. What the model can act on reaches

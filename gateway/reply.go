@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -40,6 +41,11 @@ func invalidParams(format string, args ...any) reply {
 // busy refuses a request that is sound, but over a limit.
 func busy(format string, args ...any) reply {
 	return failf(jsonrpc.CodeInternalError, format, args...).withStatus(http.StatusServiceUnavailable)
+}
+
+// dropped answers a request whose own reply could be kept nowhere.
+func dropped(why error) reply {
+	return failf(jsonrpc.CodeInternalError, "the request ran, and its result was dropped: %v. Check what it did before you repeat it.", why)
 }
 
 // unreadable answers a message that could not be parsed.
@@ -77,14 +83,19 @@ type frame struct {
 
 func (f frame) size() int { return len(f.head) + len(f.body) + len(f.tail) }
 
-func (f frame) appendTo(dst []byte) []byte {
-	return append(append(append(dst, f.head...), f.body...), f.tail...)
+func (f frame) message(a *budget.Account) budget.Message {
+	return budget.Message{Account: a, Head: f.head, Body: f.body, Tail: f.tail}
 }
 
 // frameOf frames a whole message, which it may change.
 func frameOf(message []byte) frame {
 	jsonrpc.Flatten(message)
 	return frame{head: message}
+}
+
+// notificationTo returns a notification for a client's account.
+func notificationTo(a *budget.Account, method string, params json.RawMessage) budget.Message {
+	return frameOf(jsonrpc.AppendNotification(nil, method, params)).message(a)
 }
 
 // frame encodes the reply to the request id, with scratch as room for the head.

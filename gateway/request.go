@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -14,8 +15,10 @@ import (
 
 // A responder is how one message from a client is answered: over HTTP or on a stream.
 type responder interface {
-	// send writes a message ahead of the reply, and reports whether it could.
-	send(f frame) bool
+	// send queues a message ahead of the reply, and reports whether it could. It never waits.
+	send(m budget.Message) bool
+	// flush waits until what was sent has been written, and reports whether it has.
+	flush() bool
 	// yield is called before a request waits, and lets later messages be read.
 	// Until then they keep their order. Further calls do nothing.
 	yield()
@@ -137,7 +140,14 @@ func (r *request) dispatch() reply {
 
 // notify sends a notification ahead of the reply.
 func (r *request) notify(method string, params json.RawMessage) bool {
-	return r.out.send(frameOf(jsonrpc.AppendNotification(nil, method, params)))
+	return r.out.send(notificationTo(r.client.account, method, params))
+}
+
+// notifyIfRoom is notify for what a client that is far behind can do without.
+func (r *request) notifyIfRoom(method string, params json.RawMessage) {
+	m := notificationTo(r.client.account, method, params)
+	m.Optional = true
+	r.out.send(m)
 }
 
 // awaitListing returns the listing, once it has the servers that were starting.
@@ -159,7 +169,7 @@ func (r *request) ask(ctx context.Context, q messages.Question) (json.RawMessage
 	r.mu.Lock()
 	r.questions = append(r.questions, id)
 	r.mu.Unlock()
-	if !r.out.send(frameOf(jsonrpc.AppendRequest(nil, json.RawMessage(id), q.Method, legacyParams(q)))) {
+	if !r.out.send(frameOf(jsonrpc.AppendRequest(nil, json.RawMessage(id), q.Method, legacyParams(q))).message(r.client.account)) {
 		return nil, cannotAnswer("it has gone, or takes no event stream")
 	}
 	select {

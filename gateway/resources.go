@@ -129,7 +129,7 @@ func watch(ctx context.Context, r *request, uri string, n *notifier) reply {
 		if qualified := requalify(params, qualifier); qualified != nil {
 			params = qualified
 		}
-		n.queueUpdate(params)
+		n.queueUpdate(uri, params)
 	})
 	if err != nil {
 		return r.failed(err)
@@ -146,6 +146,7 @@ func serveSubscribe(r *request) reply {
 	if ctx == nil {
 		return refusal
 	}
+	c.notifier.countIn(c.ctx, c.account)
 	r.out.yield()
 	// The subscription outlives the request, but only once it has succeeded.
 	keep := context.AfterFunc(r.ctx, func() { c.dropWatch(uri) })

@@ -1,17 +1,18 @@
 package gateway
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
+	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/sse"
 )
@@ -19,10 +20,11 @@ import (
 const (
 	// smallMessage fits in net/http's buffers, so writing it needs no deadline.
 	smallMessage = 2 << 10
-	// chunkSize is how much a client must take, or give, within the write timeout.
-	chunkSize = 1 << 20
 	// heartbeatInterval is how often a quiet stream shows proxies that it is alive.
 	heartbeatInterval = 25 * time.Second
+
+	messageField = "event: message\ndata: "
+	commentField = ":"
 )
 
 // An httpResponder reads one HTTP request and writes its response. The response is plain JSON
@@ -34,10 +36,14 @@ type httpResponder struct {
 	who     principal
 	scratch [96]byte
 	values  [2]string // room for the values of two headers
+	// held is what the body counts in intake.
+	intake *budget.Account
+	held   int
 
 	mu        sync.Mutex // questions are sent from other goroutines
 	streaming bool
-	closed    bool // the handler is done, or a write failed
+	closed    bool // the handler is done
+	out       *budget.Outbox
 	heartbeat *time.Timer
 }
 
@@ -45,31 +51,52 @@ func (x *httpResponder) yield()                        {}
 func (x *httpResponder) disconnected() <-chan struct{} { return x.r.Context().Done() }
 func (x *httpResponder) header() http.Header           { return x.r.Header }
 
-func (x *httpResponder) send(f frame) bool {
+func (x *httpResponder) flush() bool { return x.outbox().Wait() }
+
+// outbox is made on first use, since a small reply needs none.
+func (x *httpResponder) outbox() *budget.Outbox {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	return x.outboxLocked()
+}
+
+func (x *httpResponder) outboxLocked() *budget.Outbox {
+	if x.out == nil {
+		x.out = new(budget.Outbox)
+		x.out.Init((*httpSink)(x))
+	}
+	return x.out
+}
+
+func (x *httpResponder) send(m budget.Message) bool {
 	// A stream can outlast the token that opened it.
 	if who, ok := x.g.access.authenticate(x.r); !ok || who != x.who || parseAccept(x.r.Header).events == notAccepted {
 		return false
 	}
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	return x.event("event: message\ndata: ", f)
+	return x.sendEvent(messageField, m)
 }
 
-// keepAlive sends a comment, which also starts the stream, unless something else
-// is being sent.
+// keepAlive sends a comment, which also starts the stream.
 func (x *httpResponder) keepAlive() {
 	defer x.g.work.Recover() // it runs on a timer, and the ResponseWriter is the host's
-	if x.mu.TryLock() {
-		defer x.mu.Unlock()
-		x.event(":", frame{})
-	}
+	x.sendEvent(commentField, budget.Message{})
 }
 
-// event writes to the event stream. The caller holds x.mu.
-func (x *httpResponder) event(field string, f frame) bool {
+func (x *httpResponder) sendEvent(field string, m budget.Message) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
 	if x.closed {
 		return false
 	}
+	ok, write := x.putEvent(field, &m)
+	if write {
+		go x.out.Write()
+	}
+	return ok
+}
+
+// putEvent is [budget.Outbox.Put] for an event. The caller holds x.mu.
+func (x *httpResponder) putEvent(field string, m *budget.Message) (ok, write bool) {
 	if !x.streaming {
 		h := x.w.Header()
 		h.Set("Content-Type", sse.ContentType)
@@ -77,37 +104,23 @@ func (x *httpResponder) event(field string, f frame) bool {
 		h.Set("X-Accel-Buffering", "no")
 		x.streaming, x.heartbeat = true, time.AfterFunc(heartbeatInterval, x.keepAlive)
 	}
-	f.head, f.tail = append([]byte(field), f.head...), f.tail+"\n\n"
-	x.closed = true // and stays so if the write panics
-	x.closed = x.write(f) != nil
-	x.heartbeat.Reset(heartbeatInterval)
-	return !x.closed
+	m.Head, m.Tail = append([]byte(field), m.Head...), m.Tail+"\n\n"
+	ok, write = x.outboxLocked().Put(m)
+	if ok {
+		x.heartbeat.Reset(heartbeatInterval)
+	}
+	return ok, write
 }
 
-// write sends a frame on its way, unless the client stops reading.
-func (x *httpResponder) write(f frame) error {
-	// A host's middleware may hide deadlines and flushing; we then do without.
-	control := http.NewResponseController(x.w)
-	for _, part := range [][]byte{f.head, f.body, []byte(f.tail)} {
-		for piece := range slices.Chunk(part, chunkSize) {
-			_ = control.SetWriteDeadline(time.Now().Add(x.g.limits.WriteTimeout))
-			if _, err := x.w.Write(piece); err != nil {
-				return err
-			}
-		}
-	}
-	if err := control.Flush(); err != nil && !errors.Is(err, http.ErrNotSupported) {
-		return err
-	}
-	_ = control.SetWriteDeadline(time.Time{})
-	return nil
-}
-
-// close keeps anything more from being written.
+// close keeps anything more from being sent, and waits for the rest to be written.
 func (x *httpResponder) close() {
 	x.mu.Lock()
-	defer x.mu.Unlock()
+	out := x.out
 	x.closeLocked()
+	x.mu.Unlock()
+	if out != nil {
+		out.Wait()
+	}
 }
 
 func (x *httpResponder) closeLocked() {
@@ -119,40 +132,54 @@ func (x *httpResponder) closeLocked() {
 
 // finish writes a, and ends the HTTP response.
 func (x *httpResponder) finish(a response) {
-	x.mu.Lock()
-	defer x.mu.Unlock()
-	defer x.closeLocked()
-	accepts := parseAccept(x.r.Header)
-	switch {
-	case a.cancelledID != nil && (x.streaming || accepts.events == acceptedByName):
-		x.event(":", frame{}) // a cancelled request gets no response, if it can be helped
-	case a.cancelledID != nil:
-		x.writeJSON(response{frame: failf(codeCancelled, "the request was cancelled").frame(nil, a.cancelledID)})
-	case x.streaming && a.size() == 0:
-	case x.streaming, a.size() > 0 && a.status == 0 && accepts.json == notAccepted && accepts.events == acceptedByName:
-		x.event("event: message\ndata: ", a.frame)
-	case a.size() == 0:
-		x.w.WriteHeader(http.StatusAccepted)
-	default:
-		x.writeJSON(a)
+	defer x.close()
+	x.releaseBody()
+	if x.putLast(a) {
+		x.out.Write()
 	}
 }
 
-func (x *httpResponder) writeJSON(a response) {
-	h := x.w.Header()
-	x.values = [2]string{"application/json", strconv.Itoa(a.size())}
+// putLast reports whether the outbox must be written.
+func (x *httpResponder) putLast(a response) (write bool) {
+	accepts, status, cancelled := parseAccept(x.r.Header), a.status, a.cancelled()
+	id, m := a.id, a.message()
+	defer m.Release()
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	defer x.closeLocked()
+	switch empty := m.Size() == 0; {
+	case cancelled && (x.streaming || accepts.events == acceptedByName):
+		_, write = x.putEvent(commentField, &m) // a cancelled request gets no response, if it can be helped
+	case cancelled:
+		m = failf(codeCancelled, "the request was cancelled").frame(nil, id).message(nil)
+		write = x.putJSON(status, &m)
+	case x.streaming && empty:
+	case x.streaming, !empty && status == 0 && accepts.json == notAccepted && accepts.events == acceptedByName:
+		_, write = x.putEvent(messageField, &m)
+	case empty:
+		x.w.WriteHeader(http.StatusAccepted)
+	default:
+		write = x.putJSON(status, &m)
+	}
+	return write
+}
+
+func (x *httpResponder) putJSON(status int, m *budget.Message) (write bool) {
+	h, size := x.w.Header(), m.Size()
+	x.values = [2]string{"application/json", strconv.Itoa(size)}
 	h["Content-Type"], h["Content-Length"] = x.values[0:1:1], x.values[1:]
-	if a.status == http.StatusServiceUnavailable {
+	if status == http.StatusServiceUnavailable {
 		h.Set("Retry-After", "1")
 	}
-	x.w.WriteHeader(cmp.Or(a.status, http.StatusOK))
-	if a.size() > smallMessage {
-		_ = x.write(a.frame) // nobody is left to tell
-		return
+	x.w.WriteHeader(cmp.Or(status, http.StatusOK))
+	if size > smallMessage || m.Store != nil {
+		_, write = x.outboxLocked().Put(m)
+		return write
 	}
-	_, _ = x.w.Write(a.head)
-	_, _ = x.w.Write(a.body)
-	_, _ = io.WriteString(x.w, a.tail)
+	_, _ = x.w.Write(m.Head)
+	_, _ = x.w.Write(m.Body)
+	_, _ = io.WriteString(x.w, m.Tail)
+	return false
 }
 
 // refuse answers a request whose body has not been looked at.
@@ -160,33 +187,40 @@ func (x *httpResponder) refuse(status int, format string, args ...any) {
 	x.finish(refusal(failf(jsonrpc.CodeInvalidRequest, format, args...).withStatus(status)))
 }
 
-// readBody reads a body of at most limit bytes. Memory is spent on what arrives,
-// not on what was announced.
-func (x *httpResponder) readBody(limit int) ([]byte, error) {
-	size := x.r.ContentLength
-	if limit > 0 && size > int64(limit) {
-		return nil, &http.MaxBytesError{Limit: int64(limit)}
+func (x *httpResponder) sessionlessKey() string {
+	return fmt.Sprintf("%q %x %q", x.who.profile, x.who.secret, x.r.Header.Get(clientHeader))
+}
+
+// An httpSink is an httpResponder as the [budget.Sink] of its outbox. A host's middleware
+// may hide deadlines and flushing; we then do without.
+type httpSink httpResponder
+
+func (s *httpSink) Write(p []byte) (int, error) {
+	s.allowTime()
+	return s.w.Write(p)
+}
+
+func (s *httpSink) WriteString(tail string) (int, error) {
+	s.allowTime()
+	return io.WriteString(s.w, tail)
+}
+
+func (s *httpSink) allowTime() {
+	_ = http.NewResponseController(s.w).SetWriteDeadline(time.Now().Add(s.g.limits.WriteTimeout))
+}
+
+func (s *httpSink) Flush() error {
+	control := http.NewResponseController(s.w)
+	if err := control.Flush(); err != nil && !errors.Is(err, http.ErrNotSupported) {
+		return err
 	}
-	if 0 <= size && size <= smallMessage {
-		body := make([]byte, size)
-		_, err := io.ReadFull(x.r.Body, body)
-		return body, err
-	}
-	source := x.r.Body
-	if limit > 0 {
-		source = http.MaxBytesReader(x.w, source, int64(limit))
-	}
-	control := http.NewResponseController(x.w)
-	body := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), chunkSize)+bytes.MinRead))
-	for {
-		_ = control.SetReadDeadline(time.Now().Add(x.g.limits.WriteTimeout)) // a host's middleware may hide it
-		switch _, err := io.CopyN(body, source, chunkSize); {
-		case errors.Is(err, io.EOF):
-			_ = control.SetReadDeadline(time.Time{})
-			return body.Bytes(), nil
-		case err != nil:
-			return nil, err
-		}
+	_ = control.SetWriteDeadline(time.Time{})
+	return nil
+}
+
+func (s *httpSink) Failed(err error) {
+	if p, ok := errors.AsType[*task.PanicError](err); ok {
+		s.g.logPanic(p)
 	}
 }
 

@@ -4,11 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -25,6 +28,9 @@ type resumableCall struct {
 	done    chan struct{} // closed once result and err are set
 	result  messages.Result
 	err     error
+	// store is set once the call has asked. Its result may then have to wait for a retry.
+	store atomic.Pointer[budget.Store]
+	size  int // of the request, which it keeps
 
 	// These belong to the current request.
 	open    []*question
@@ -32,6 +38,7 @@ type resumableCall struct {
 
 	// These belong to suspendedCalls.
 	state  string
+	number uint64
 	expiry *time.Timer
 
 	mu      sync.Mutex
@@ -74,7 +81,7 @@ func canBeAsked(capabilities json.RawMessage) bool {
 func badState() error {
 	return &messages.RPCError{
 		Code:    jsonrpc.CodeInvalidParams,
-		Message: "the requestState has expired, has been used, or belongs to another request",
+		Message: "the requestState has expired, has given way to others, has been used, or belongs to another request",
 	}
 }
 
@@ -89,7 +96,7 @@ func startResumable(r *request, req messages.Request) *resumableCall {
 		parent = r.g.running // the retry comes in another HTTP request
 	}
 	ctx, cancel := context.WithCancel(parent)
-	call := &resumableCall{binding: bindingOf(r, &req), cancel: cancel, current: r, asked: make(chan *question), done: make(chan struct{})}
+	call := &resumableCall{binding: bindingOf(r, &req), cancel: cancel, size: len(r.params), current: r, asked: make(chan *question), done: make(chan struct{})}
 	underway := make(chan struct{})
 	c := &req.Caller
 	c.Waiting = sync.OnceFunc(func() { close(underway) })
@@ -102,6 +109,9 @@ func startResumable(r *request, req messages.Request) *resumableCall {
 		if err := checkCapability(capabilities, q); err != nil {
 			return nil, err
 		}
+		id, _ := r.client.questions.expect() // so that its stream is read on
+		defer r.client.questions.forget(id)
+		call.store.CompareAndSwap(nil, r.client.account.NewStore())
 		return call.ask(ctx, q)
 	}
 	if c.Approve != nil {
@@ -114,10 +124,43 @@ func startResumable(r *request, req messages.Request) *resumableCall {
 		defer r.g.suspended.ended(call)
 		defer c.Waiting()
 		defer close(call.done)
-		call.result, call.err = r.do(ctx, &req)
+		call.keep(r.do(ctx, &req))
 	})
 	<-underway
 	return call
+}
+
+// keep sets the outcome. A result that may have to wait goes to a file if memory has no room.
+func (call *resumableCall) keep(result messages.Result, err error) {
+	if store := call.store.Load(); store != nil && len(result.Raw) > smallMessage && !store.Hold(len(result.Raw)) {
+		if failure := store.Append(result.Raw); failure != nil {
+			err = dropped(failure).err
+		}
+		result.Raw = nil
+	}
+	call.result, call.err = result, err
+}
+
+// outcome waits for the call to end, and hands over its result.
+func (call *resumableCall) outcome() (messages.Result, error) {
+	<-call.done
+	result, store := call.result, call.store.Load()
+	defer store.Close()
+	call.result.Raw = nil
+	if size := store.Size(); size > 0 {
+		result.Raw = make([]byte, size)
+		if _, err := io.ReadFull(store.Reader(), result.Raw); err != nil {
+			return messages.Result{}, dropped(err).err
+		}
+	}
+	return result, call.err
+}
+
+// abandon ends a call that nobody will come back for.
+func (call *resumableCall) abandon() {
+	call.cancel()
+	<-call.done
+	call.store.Load().Close()
 }
 
 // withCurrent calls f with the request that waits for the call, if one does.
@@ -180,25 +223,16 @@ func (call *resumableCall) await(r *request) (messages.Result, error) {
 			call.open = append(call.open, q)
 		case <-r.ctx.Done():
 			call.cancel()
-			<-call.done
-			return call.result, call.err
+			return call.outcome()
 		case <-call.done:
-			return call.result, call.err
+			return call.outcome()
 		}
 	}
 	requests := []byte("{")
 	for _, q := range call.open {
 		requests = appendInputRequest(requests, q.key, q.Question)
 	}
-	state, ok := r.g.suspended.put(call)
-	if !ok {
-		call.cancel()
-		return messages.Result{}, &messages.Error{
-			Kind:  messages.OutcomeUnknown,
-			Name:  call.binding.name,
-			Cause: "it needs input, and was cancelled because too many calls are waiting for theirs",
-		}
-	}
+	state := r.g.suspended.put(call)
 	result := fmt.Appendf(nil, `{"resultType":"input_required","inputRequests":%s},"requestState":%q}`, requests, state)
 	return messages.Result{Raw: result, InputRequired: true, Modern: true}, nil
 }

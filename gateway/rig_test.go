@@ -84,7 +84,9 @@ func (s setup) start(t *testing.T, backends ...backend) *rig {
 	r.gw = gateway.New(r.sys, s.options)
 
 	network := &pipes{conns: make(chan net.Conn), closed: make(chan struct{})}
-	front := &http.Server{Handler: r.gw}
+	front := &http.Server{Handler: r.gw, Protocols: new(http.Protocols)}
+	front.Protocols.SetHTTP1(true)
+	front.Protocols.SetUnencryptedHTTP2(true)
 	go func() { _ = front.Serve(network) }()
 	r.http = &http.Client{Transport: &http.Transport{DialContext: network.dial}}
 	t.Cleanup(func() {

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
@@ -21,10 +22,11 @@ func serveStream(parent context.Context, c *client, r io.Reader, w io.Writer) er
 	s := &stream{
 		client:  c,
 		lines:   jsonrpc.NewLineReader(r, g.policy.MaxMessageBytes),
-		out:     newOutbox(w, g.limits.WriteTimeout),
+		intake:  g.intake.NewAccount(),
 		handoff: make(chan struct{}),
 		ended:   make(chan struct{}),
 	}
+	sink := newLineSink(&s.out, w, g.limits.WriteTimeout)
 	ctx, fail := context.WithCancelCause(parent)
 	defer fail(nil)
 	s.work.Panicked = func(p *task.PanicError) {
@@ -39,7 +41,7 @@ func serveStream(parent context.Context, c *client, r io.Reader, w io.Writer) er
 		}()
 	}
 	defer s.client.close()
-	defer s.out.fail(io.ErrClosedPipe)
+	defer s.out.Fail(io.ErrClosedPipe)
 	go s.run()
 
 	select {
@@ -51,8 +53,8 @@ func serveStream(parent context.Context, c *client, r io.Reader, w io.Writer) er
 	case <-g.running.Done():
 		_ = drain(ctx, &s.work, 0, s.client.stop) // Shutdown reports it
 		return nil
-	case <-s.out.failed:
-		return fmt.Errorf("writing to the client: %w", s.out.err)
+	case <-sink.failed:
+		return fmt.Errorf("writing to the client: %w", sink.err)
 	case <-ctx.Done():
 		return cmp.Or(parent.Err(), context.Cause(ctx))
 	}
@@ -64,8 +66,11 @@ func serveStream(parent context.Context, c *client, r io.Reader, w io.Writer) er
 type stream struct {
 	client *client
 	lines  *jsonrpc.LineReader
-	out    *outbox
-	work   task.Group // its requests; a panic that it recovers ends the stream
+	intake *budget.Account
+	out    budget.Outbox
+	// backlog is the size of the replies since out was last idle, less their servers' results.
+	backlog atomic.Int64
+	work    task.Group // its requests; a panic that it recovers ends the stream
 
 	handoff     chan struct{} // makes an idle goroutine the reader
 	idleReaders atomic.Int32
@@ -75,7 +80,12 @@ type stream struct {
 	err   error         // why, unless it is EOF
 }
 
-const maxIdleReaders = 4
+const (
+	maxIdleReaders = 4
+	// maxBacklog stops the reading. A full account holds back only what goes to a server, and
+	// a client that does not read could otherwise pile up the replies that we make ourselves.
+	maxBacklog = 4 << 20
+)
 
 // run reads lines until it hands the reading off, and then waits to be handed it back.
 func (s *stream) run() {
@@ -110,6 +120,10 @@ type streamReader struct {
 
 // next reads and serves one line. It reports false when there will be no more.
 func (r *streamReader) next() bool {
+	if r.backlog.Load() > maxBacklog {
+		r.out.Wait()
+		r.backlog.Store(0)
+	}
 	line, err := r.lines.Next()
 	if r.client.ctx.Err() != nil {
 		return false
@@ -119,7 +133,7 @@ func (r *streamReader) next() bool {
 		if !isID(m.ID) {
 			m.ID = nil
 		}
-		r.out.write(tooLarge(over.Limit).frame(nil, m.ID), r.yield)
+		r.reply(response{frame: tooLarge(over.Limit).frame(nil, m.ID), account: r.client.account})
 		return true
 	}
 	if err != nil {
@@ -144,19 +158,59 @@ func (r *streamReader) serve(line []byte) {
 	defer r.work.Done()
 
 	in := parseInbound(line, g.policy.MaxDepth)
-	if a := r.client.serve(r, in, r.scratch[:0]); a.size() > 0 {
-		r.out.write(a.frame, r.yield)
+	mayInitialize, held := in.batch || in.message.Method == "initialize", r.takeIn(&in)
+	a := r.client.serve(r, in, r.scratch[:0])
+	r.intake.Release(held)
+	if a.size() > 0 {
+		r.reply(a)
 	}
-	if (in.batch || in.message.Method == "initialize") && r.client.currentState().initialized {
+	if mayInitialize && r.client.currentState().initialized {
 		r.notifyOnce.Do(func() { go r.notify() })
 	}
+}
+
+func (r *streamReader) reply(a response) {
+	own, waited := len(a.head), r.handedOff.Load()
+	if !waited {
+		own = a.size()
+	}
+	for _, part := range a.rest {
+		own += len(part)
+	}
+	own += a.store.Size()
+	m := a.message()
+	large := m.Size() > maxCopied
+	switch ok, write := r.put(&m); {
+	case write:
+		r.yield()
+		r.out.Write()
+	case ok:
+		r.backlog.Add(int64(own))
+		if waited && large {
+			r.out.Wait() // so that Shutdown does
+		}
+	}
+}
+
+// put is [budget.Outbox.Put] for a line.
+func (s *stream) put(m *budget.Message) (ok, write bool) {
+	if m.Tail == "}" {
+		m.Tail = "}\n" // as nearly always, and without an allocation
+	} else {
+		m.Tail += "\n"
+	}
+	ok, write = s.out.Put(m)
+	if write {
+		s.backlog.Store(0)
+	}
+	return ok, write
 }
 
 // notify sends a legacy client the notifications that belong to no request.
 func (s *stream) notify() {
 	defer s.work.Recover()
 	s.client.notifier.run(s.client.ctx, s.client, topics(), func(n notice) bool {
-		return s.send(frameOf(jsonrpc.AppendNotification(nil, n.method, n.params)))
+		return s.send(notificationTo(s.client.account, n.method, n.params)) && s.flush()
 	})
 }
 
@@ -171,11 +225,14 @@ func (r *streamReader) yield() {
 	}
 }
 
-func (s *stream) send(f frame) bool {
-	s.work.Add() // it may end up writing the replies of others
-	defer s.work.Done()
-	return s.out.write(f, func() {})
+func (s *stream) send(m budget.Message) bool {
+	ok, write := s.put(&m)
+	if write {
+		s.work.Go(s.out.Write) // It may end up writing the replies of others.
+	}
+	return ok
 }
 
+func (s *stream) flush() bool                   { return s.out.Wait() }
 func (s *stream) disconnected() <-chan struct{} { return s.ended }
 func (s *stream) header() http.Header           { return nil }

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/rand"
 	"encoding/json"
 	"reflect"
@@ -25,24 +26,60 @@ type suspendedCalls struct {
 
 	mu      sync.Mutex
 	byState map[string]*resumableCall
+	bytes   int    // of their requests
+	last    uint64 // the number of the newest
 }
 
 func (s *suspendedCalls) issued(state string) bool { return strings.HasPrefix(state, s.prefix) }
 
-func (s *suspendedCalls) put(call *resumableCall) (state string, ok bool) {
+// put suspends a call. If the table is then over a limit, others give way.
+func (s *suspendedCalls) put(call *resumableCall) (state string) {
 	state = s.prefix + rand.Text()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.limits.MaxSessions > 0 && len(s.byState) >= s.limits.MaxSessions {
-		return "", false
-	}
-	s.byState[state], call.state = call, state
+	s.last++
+	s.byState[state], call.state, call.number = call, state, s.last
+	s.bytes += call.size
 	call.expiry = time.AfterFunc(s.limits.SessionTimeout, func() {
 		if s.take(state, call.binding) != nil {
-			call.cancel()
+			call.abandon()
 		}
 	})
-	return state, true
+	for len(s.byState) > 1 {
+		overBytes := s.bytes > s.limits.MaxTotalBytes/2
+		if !overBytes && (s.limits.MaxSessions <= 0 || len(s.byState) <= s.limits.MaxSessions) {
+			break
+		}
+		victim := s.victim(overBytes)
+		s.remove(victim)
+		go victim.abandon()
+	}
+	return state
+}
+
+// victim returns the oldest call of the client that has the most calls, or the most bytes.
+func (s *suspendedCalls) victim(byBytes bool) (victim *resumableCall) {
+	weights := map[string]int{}
+	for _, call := range s.byState {
+		if byBytes {
+			weights[call.binding.caller] += call.size
+		} else {
+			weights[call.binding.caller]++
+		}
+	}
+	for _, call := range s.byState {
+		if victim == nil || cmp.Or(weights[call.binding.caller]-weights[victim.binding.caller], cmp.Compare(victim.number, call.number)) > 0 {
+			victim = call
+		}
+	}
+	return victim
+}
+
+// remove is called with s.mu held.
+func (s *suspendedCalls) remove(call *resumableCall) {
+	delete(s.byState, call.state)
+	s.bytes -= call.size
+	call.expiry.Stop()
 }
 
 func (s *suspendedCalls) take(state string, b binding) *resumableCall {
@@ -58,8 +95,7 @@ func (s *suspendedCalls) take(state string, b binding) *resumableCall {
 	if s.byState[state] == nil {
 		return nil
 	}
-	delete(s.byState, state)
-	call.expiry.Stop()
+	s.remove(call)
 	return call
 }
 

@@ -1,7 +1,9 @@
 package budget_test
 
 import (
+	"runtime"
 	"testing"
+	"weak"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 )
@@ -36,5 +38,30 @@ func TestAFullBudgetHoldsOnlyClientsThatHaveBytesWaiting(t *testing.T) {
 	stalled.Release(9)
 	if w.told != 1 {
 		t.Error("room that another client made was not reported")
+	}
+}
+
+func TestOthersCannotTakeAClientsFloor(t *testing.T) {
+	b := budget.New(256<<10, 256<<10)
+	b.NewAccount().Add(256 << 10)
+	a := b.NewAccount()
+	if !a.TryAdd(1000) || a.Full(nil) || a.TryAdd(1000) {
+		t.Error("the floor is not 1 KiB")
+	}
+}
+
+func TestANamedAccountLastsWhileItIsUsed(t *testing.T) {
+	b := budget.New(10, 100)
+	a := b.Account("a")
+	a.Add(10)
+	runtime.GC()
+	if !b.Account("a").Full(nil) || b.Account("b").Full(nil) {
+		t.Error("the accounts are not those of their names")
+	}
+	a.Release(10)
+	forgotten := weak.Make(a)
+	runtime.GC()
+	if forgotten.Value() != nil {
+		t.Error("an account that nothing uses was kept")
 	}
 }

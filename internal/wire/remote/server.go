@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"math"
 	"net/http"
 	"sync"
 	"time"
@@ -35,20 +36,21 @@ type server struct {
 // What waits for them counts in b. prepare sees each call first.
 func NewMux(h backend.Handler, b *budget.Budget, prepare func(*backend.Call)) *http.ServeMux {
 	s := &server{handler: h, budget: b, presences: presences{byKey: map[string]presenceCount{}}, questions: map[string]chan *answer{}}
-	mux := http.NewServeMux()
+	mux, sending := http.NewServeMux(), budget.New(maxSending, math.MaxInt)
 	serve := func(path string, do func(context.Context, *backend.Call, *Responder) (messages.Result, error)) {
 		Handle(mux, path, func(ctx context.Context, req *request, out *Responder) {
 			call := req.call()
 			s.addCallbacks(&call.Request.Caller, req, out)
 			prepare(call)
-			call.Client.Budget = s.account(out, cmp.Or(req.Client.Key, call.Request.Caller.ID))
+			out.account = s.account(out, cmp.Or(req.Client.Key, call.Request.Caller.ID))
+			call.Client.Budget = out.account
 			if req.Client.Connected {
 				call.Client.Presence = presence{&s.presences, req.Client.Key}
 			}
 			s.presences.add(req.Client, 1)
 			defer s.presences.add(req.Client, -1)
 			res, err := do(ctx, call, out)
-			out.write(lastFrame(call, res, err), false)
+			out.finish(ctx, req.Server, lastFrame(call, res, err), sending)
 		})
 	}
 	serve(pathCall, s.do)
@@ -100,13 +102,13 @@ func lastFrame(call *backend.Call, r messages.Result, err error) *frame {
 
 func (s *server) addCallbacks(c *messages.Caller, req *request, out *Responder) {
 	// Progress crosses even if unwanted, since it renews the timeout on both sides.
-	c.Progress = func(p messages.Progress) { out.Send(frame{Progress: p.Raw}) }
+	c.Progress = func(p messages.Progress) { out.offer(&frame{Progress: p.Raw}) }
 	// The person was asked on the other side, and the request says what they let run.
 	c.Approve = func(context.Context, messages.Approval) (bool, error) {
 		return false, errors.New("the tool is not defined, or not trusted, on its owner as it is where it was called")
 	}
 	if req.Logs {
-		c.Log = func(params json.RawMessage) { out.Send(frame{Log: params}) }
+		c.Log = func(params json.RawMessage) { out.offer(&frame{Log: params}) }
 	}
 	if req.Asks {
 		c.Ask = func(ctx context.Context, q messages.Question) (json.RawMessage, error) { return s.ask(ctx, q, out) }
@@ -178,40 +180,8 @@ func Handle[T any](mux *http.ServeMux, path string, serve func(context.Context, 
 			return
 		}
 		w.Header().Set("Content-Type", "application/jsonl")
-		out := &Responder{w: w, peer: r.RemoteAddr}
+		out := newResponder(w, r.RemoteAddr)
 		defer out.close()
 		serve(r.Context(), &request, out)
 	})
-}
-
-// A Responder writes a response from any goroutine, until its handler returns. A client
-// that has gone shows in the request's context.
-type Responder struct {
-	peer string // the address of its connection
-
-	mu sync.Mutex
-	w  http.ResponseWriter // nil once closed
-}
-
-// Send writes a value at once. With nil it sends only the header.
-func (r *Responder) Send(v any) { r.write(v, true) }
-
-func (r *Responder) write(v any, flush bool) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.w == nil {
-		return
-	}
-	if line, err := encode(v); v != nil && err == nil {
-		_, _ = r.w.Write(line)
-	}
-	if flush {
-		_ = http.NewResponseController(r.w).Flush()
-	}
-}
-
-func (r *Responder) close() {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.w = nil
 }
