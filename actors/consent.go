@@ -45,16 +45,17 @@ func (v *View) changeLogin(ctx context.Context, server string, change func(*work
 		return err
 	}
 	local := localOf(s.Entry)
-	if local == nil || local.spec.Account == nil {
+	if local == nil || s.Config.Kind() == config.Stdio {
 		return failure.NotSent(messages.InvalidRequest, server, "a stdio server has no login", "Give it its credentials in its env.")
 	}
-	switch err := task.Try(func() error { return change(local.spec, s.Config) }); {
+	spec := local.spec.Load()
+	switch err := task.Try(func() error { return change(spec, s.Config) }); {
 	case err == nil:
 		return local.Restart(ctx, nil)
 	case ctx.Err() != nil:
 		return failure.Cancelled(ctx, server, true)
 	default:
-		return failure.NotSent(messages.NeedsLogin, server, local.spec.Redact(err.Error()), failure.Of(err).Next)
+		return failure.NotSent(messages.NeedsLogin, server, spec.Redact(err.Error()), failure.Of(err).Next)
 	}
 }
 
@@ -72,7 +73,7 @@ func (v *View) ToolChanges(ctx context.Context, server string) (changes []messag
 	call := v.newCall(messages.Request{Server: server})
 	err = v.tree.withServer(ctx, call, func(s *registry.ServerState) error {
 		// What the cache holds while the server starts is not what there is to approve.
-		if !s.Latest.Listed() || s.Latest.Starting {
+		if s.Latest.Listing == nil || s.Latest.Starting {
 			return v.tree.wake(ctx, call, s)
 		}
 		return nil

@@ -16,10 +16,9 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/server"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog/schemacache"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
-	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -28,19 +27,35 @@ import (
 // A localServer is the backend of a server that runs in this System: the shared actor, and
 // an instance for each client or project if the entry asks for that.
 type localServer struct {
-	tree       *tree
-	spec       *worker.Spec
-	stderrFile string
+	tree *tree
 	// topic has the profiles that use the server. The first one's policy supervises it.
 	topic *events.Topic
 	// questions holds the limits on questions, which count for all instances together.
 	questions *questions.Gate
 	shared    *server.Ref
-	// instances is a snapshot, which only the root replaces.
+	// These are snapshots, which only the root replaces. spec is that of the latest entry.
+	spec      atomic.Pointer[worker.Spec]
 	instances atomic.Pointer[instances]
 }
 
-type instances = map[string]*server.Ref
+type instances = map[string]instance
+
+// An instance is a copy of a server for the caller that works in dir and has those roots.
+type instance struct {
+	ref   *server.Ref
+	dir   string
+	roots []string
+}
+
+func (in instance) spec(shared *worker.Spec) *worker.Spec {
+	entry := shared.Entry.In(in.dir)
+	if len(entry.Roots) == 0 {
+		entry.Roots = in.roots
+	}
+	spec := shared.For(&entry)
+	spec.Cache = schemacache.New("") // The lists come from the shared server.
+	return spec
+}
 
 // localOf returns the local server of an entry, or nil.
 func localOf(e *registry.Entry) *localServer {
@@ -48,23 +63,19 @@ func localOf(e *registry.Entry) *localServer {
 	return local
 }
 
-// specFor returns spec for another entry, with a tail of stderr of its own.
-func (l *localServer) specFor(spec worker.Spec, entry *config.Server) *worker.Spec {
-	spec.Entry, spec.Secrets = entry, redact.New(entry.Secrets)
-	spec.Stderr = proc.NewLog(l.stderrFile, entry.Policy.MaxLogBytes, spec.Secrets.String)
-	return &spec
-}
-
 // actors returns the shared actor, and then the instances by name.
 func (l *localServer) actors() []*server.Ref {
 	refs, all := []*server.Ref{l.shared}, *l.instances.Load()
 	for _, name := range slices.Sorted(maps.Keys(all)) {
-		refs = append(refs, all[name])
+		refs = append(refs, all[name].ref)
 	}
 	return refs
 }
 
 func (l *localServer) reconfigure(entry *config.Server) {
+	spec := *l.spec.Load()
+	spec.Entry = entry
+	l.spec.Store(&spec)
 	for _, ref := range l.actors() {
 		ref.Reconfigure(entry)
 	}
@@ -72,7 +83,7 @@ func (l *localServer) reconfigure(entry *config.Server) {
 
 func (l *localServer) Do(ctx context.Context, call *backend.Call) (result messages.Result, err error) {
 	err = l.withActor(ctx, call, func(ref *server.Ref) (err error) {
-		result, err = rounds{ref: ref, gate: l.questions, spec: l.spec, call: call}.run(ctx)
+		result, err = rounds{ref: ref, gate: l.questions, call: call}.run(ctx)
 		return err
 	})
 	return result, err
@@ -128,7 +139,7 @@ func (l *localServer) Release(ctx context.Context, call *backend.Call) {
 	}
 	name := instanceName(call.Entry, &call.Request.Caller)
 	_ = l.tree.inRoot(ctx, func(r *root, _ actor.Context) error { // It fails only when all are stopping anyway.
-		r.servers.stopInstance(l, (*l.instances.Load())[name], server.Released)
+		r.servers.stopInstance(l, (*l.instances.Load())[name].ref, server.Released)
 		return nil
 	})
 }
@@ -162,18 +173,18 @@ func (l *localServer) actorFor(ctx context.Context, call *backend.Call) (*server
 		return l.shared, nil
 	}
 	for {
-		if ref := (*l.instances.Load())[name]; ref != nil {
+		if ref := (*l.instances.Load())[name].ref; ref != nil {
 			return ref, nil
 		}
-		profile, entry := call.Profile, call.Entry.In(caller.Dir)
+		in, entry := instance{dir: caller.Dir}, call.Entry.In(caller.Dir)
 		if entry.Err != nil {
 			return nil, invalidConfig(&entry)
 		}
 		if len(entry.Roots) == 0 {
-			entry.Roots = askForRoots(ctx, call)
+			in.roots = askForRoots(ctx, call)
 		}
 		err := l.tree.inRoot(ctx, func(r *root, parent actor.Context) error {
-			return r.servers.startInstance(parent, l, profile, name, &entry)
+			return r.servers.startInstance(parent, l, name, in, entry.Policy.MaxInstances)
 		})
 		if err != nil {
 			return nil, err

@@ -1,6 +1,7 @@
 package actors
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -21,6 +22,17 @@ type Invocation struct {
 	// Server and Name are the server, and its own name for the tool, prompt or resource.
 	// Server is empty if the request names none. Changing them has no effect.
 	Server, Name string
+
+	state *interception
+}
+
+// An interception is what the pipeline keeps of a call while middleware has it.
+type interception struct {
+	call  *backend.Call
+	asked messages.Request
+	// unresolved is why the request that was asked for leads nowhere.
+	unresolved error
+	sent       atomic.Bool
 }
 
 // A Handler carries out a request.
@@ -31,41 +43,57 @@ type Handler func(context.Context, *Invocation) (messages.Result, error)
 // request or its outcome, or refuse it by not calling next. An error of its own reaches
 // the caller inside a [*messages.Error] of the kind [messages.Refused].
 //
+// The function is called once, when the System is made, so it can set up state for all calls.
+//
 // A gateway reads a client's next request only when this one waits, so middleware that is
 // about to block should first call the request's [messages.Caller.Waiting], if it is set.
 type Middleware func(next Handler) Handler
 
+func (p *pipeline) use(chain []Middleware) {
+	if len(chain) == 0 {
+		return
+	}
+	p.middleware = p.sendInvocation
+	for _, m := range slices.Backward(chain) {
+		p.middleware = m(p.middleware)
+	}
+}
+
 // intercept resolves a request first, so that middleware cannot be passed by a name that
 // is not yet listed. If that fails, the innermost handler returns the error.
 func (p *pipeline) intercept(ctx context.Context, call *backend.Call) (messages.Result, error) {
-	asked := call.Request
-	unresolved := checkMethod(&asked)
-	if unresolved == nil {
-		unresolved = p.route(ctx, call, func(registry.Route) error { return nil })
+	state := &interception{call: call, asked: call.Request, unresolved: checkMethod(&call.Request)}
+	if state.unresolved == nil {
+		state.unresolved = p.route(ctx, call, func(registry.Route) error { return nil })
 	}
-	in := &Invocation{Profile: call.Profile, Request: asked, Name: asked.Name}
+	in := &Invocation{Profile: call.Profile, Request: state.asked, Name: state.asked.Name, state: state}
 	if call.Entry != nil {
 		in.Server, in.Name = call.Entry.Name, call.Name
 	}
-	var sent atomic.Bool
-	handler := Handler(func(ctx context.Context, in *Invocation) (_ messages.Result, err error) {
-		req := in.Request
-		if unresolved != nil && req.Method == asked.Method && req.Server == asked.Server && req.Name == asked.Name {
-			return messages.Result{}, unresolved
-		}
-		own := &backend.Call{Profile: call.Profile, Request: req, Client: call.Client, Began: call.Began, Timeout: call.Timeout, MaxTimeout: call.MaxTimeout, Approved: call.Approved}
-		if sent.Swap(true) {
-			own.Began = time.Now() // A retry has its own timeout.
-		}
-		defer p.recoverCallback(own, &err)
-		return p.send(ctx, own)
-	})
-	for _, m := range slices.Backward(p.middleware) {
-		handler = m(handler)
-	}
-	result, err := handler(ctx, in)
+	server := in.Server
+	result, err := p.middleware(ctx, in)
 	if _, ours := errors.AsType[*messages.Error](err); err != nil && !ours {
-		err = &messages.Error{Kind: messages.Refused, Server: in.Server, Name: asked.Name, Cause: err.Error(), RetrySafe: !sent.Load(), Err: err}
+		err = &messages.Error{Kind: messages.Refused, Server: server, Name: state.asked.Name, Cause: err.Error(), RetrySafe: !state.sent.Load(), Err: err}
 	}
 	return result, err
+}
+
+// sendInvocation is the Handler inside all middleware.
+func (p *pipeline) sendInvocation(ctx context.Context, in *Invocation) (_ messages.Result, err error) {
+	state, req := in.state, in.Request
+	if state == nil { // Middleware has made a request of its own.
+		state = &interception{call: &backend.Call{Profile: in.Profile, Began: time.Now()}}
+	}
+	if asked := &state.asked; state.unresolved != nil && req.Method == asked.Method && req.Server == asked.Server && req.Name == asked.Name {
+		return messages.Result{}, state.unresolved
+	}
+	own := new(*state.call)
+	own.Request = req
+	own.Request.Method = cmp.Or(req.Method, messages.CallTool)
+	defer own.Leave()
+	if state.sent.Swap(true) {
+		own.Began = time.Now() // A retry has its own timeout.
+	}
+	defer p.recoverCallback(own, &err)
+	return p.send(ctx, own)
 }

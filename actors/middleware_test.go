@@ -80,3 +80,23 @@ func TestMiddlewareRefusesWithAnErrorOfItsOwn(t *testing.T) {
 		equal(r, "RetrySafe once it was sent", r.fails(err, messages.Refused).RetrySafe, false)
 	})
 }
+
+func TestMiddlewareKeepsItsStateBetweenCalls(t *testing.T) {
+	var s setup
+	s.opts.Middleware = []actors.Middleware{func(next actors.Handler) actors.Handler {
+		quota := 1
+		return func(ctx context.Context, in *actors.Invocation) (messages.Result, error) {
+			if quota == 0 {
+				return messages.Result{}, errors.New("over quota")
+			}
+			quota--
+			return next(ctx, &actors.Invocation{Profile: in.Profile, Request: in.Request})
+		}
+	}}
+	s.run(t, func(r *rig) {
+		_, err := r.call("echo", `{}`)
+		r.must(err)
+		_, err = r.call("echo", `{}`)
+		r.fails(err, messages.Refused)
+	})
+}

@@ -41,7 +41,7 @@ type Options struct {
 	// Sample lends a server the host's model. Nil does not advertise it.
 	Sample func(ctx context.Context, server string, params *mcp.CreateMessageWithToolsParams) (*mcp.CreateMessageWithToolsResult, error)
 
-	// Middleware wraps every request, the first one outermost.
+	// Middleware wraps every call, read and completion, the first one outermost.
 	Middleware []Middleware
 
 	// Gateway says that the System serves unrelated clients. Names are then
@@ -51,7 +51,7 @@ type Options struct {
 	// OneShot is for a program that runs once and should not sit through backoff. A
 	// server that has not proved itself parks at its first failure, and no timer wakes it.
 	OneShot bool
-	// Cluster is how package cluster makes the System one node of several. Hosts
+	// Cluster places servers in other processes, for package cluster and the command. Hosts
 	// leave it nil: its type is internal, and may change in any release.
 	Cluster backend.Placer
 }

@@ -21,15 +21,18 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // A pipeline takes each request from its caller to a backend, on the caller's goroutine:
 // it resolves the name, runs the host's middleware, validates, and asks for approval.
 type pipeline struct {
-	sys        *actorsys.System
-	registry   *registry.Ref
-	middleware []Middleware
+	sys      *actorsys.System
+	registry *registry.Ref
+	// middleware is the host's chain around [pipeline.sendInvocation], or nil.
+	middleware Handler
+	order      backend.Order
 	// approve and answer are the host's callbacks, for callers that bring none.
 	approve  func(context.Context, messages.Approval) (bool, error)
 	answer   questions.Answerer
@@ -40,7 +43,11 @@ type pipeline struct {
 func (p *pipeline) Do(ctx context.Context, call *backend.Call) (result messages.Result, err error) {
 	defer p.recoverCallback(call, &err)
 	call.Request.Method = cmp.Or(call.Request.Method, messages.CallTool)
-	if len(p.middleware) > 0 && !call.Forwarded {
+	if call.Request.Caller.Waiting != nil {
+		call.Order = &p.order
+		defer call.Leave()
+	}
+	if p.middleware != nil && !call.Forwarded {
 		return p.intercept(ctx, call)
 	}
 	return p.send(ctx, call)
@@ -101,6 +108,11 @@ func (p *pipeline) route(ctx context.Context, call *backend.Call, do func(regist
 		r, err := p.registry.Snapshot().Resolve(call.Profile, req, woken)
 		if r.Server != nil {
 			setTarget(call, r)
+			if waited, err := call.AwaitTurn(ctx); err != nil {
+				return named(err, req.Name)
+			} else if waited {
+				continue
+			}
 		}
 		switch {
 		case err == nil:
@@ -255,7 +267,10 @@ func (p *pipeline) callUtility(ctx context.Context, r registry.Route, call *back
 	}
 	inner.Server, inner.Caller = server, call.Request.Caller
 	inner.Caller.TakesInputRequired = false
-	result, err := p.send(ctx, &backend.Call{Profile: call.Profile, Request: inner, Client: call.Client, Began: call.Began})
+	own := *call
+	own.Request = inner
+	defer own.Leave()
+	result, err := p.send(ctx, &own)
 	if err != nil {
 		return result, err
 	}
@@ -269,7 +284,9 @@ func (p *pipeline) checkApproval(ctx context.Context, call *backend.Call) error 
 	if tool == nil || !call.Entry.Untrusted || tool.ReadOnly {
 		return nil
 	}
-	digest := sha256.Sum256(tool.Raw)
+	definition := bytes.Clone(tool.Raw)
+	jsonrpc.Flatten(definition) // as it is in a list from another process
+	digest := sha256.Sum256(definition)
 	if bytes.Equal(digest[:], call.Approved) {
 		return nil
 	}
@@ -284,7 +301,7 @@ func (p *pipeline) checkApproval(ctx context.Context, call *backend.Call) error 
 		return refuse("the server is untrusted, the tool is not read-only, and there is nobody to ask",
 			"Call it where a person can approve it, or set trust: full.")
 	}
-	call.Waiting()
+	call.Queued() // A call that waits for a person holds up no others.
 	asked, ok := time.Now(), false
 	err := task.Try(func() (err error) {
 		ok, err = ask(ctx, messages.Approval{Profile: call.Profile, Tool: *tool, Arguments: req.Arguments})

@@ -42,12 +42,16 @@ func (ps *profiles) bind(parent actor.Context, name string, cfg *config.Config) 
 	// Those that the profile gives up go first, so that a replacement can wait for the ports
 	// and files that they hold.
 	if old != nil {
-		kept := make(map[string]bool, len(plans))
-		for _, p := range plans {
-			kept[p.identity] = true
+		byName := make(map[string]plan, len(plans))
+		for _, p := range slices.Backward(plans) {
+			byName[p.entry.Name] = p
 		}
 		for _, e := range old.Entries {
-			if local := localOf(e); local != nil && !kept[local.spec.Identity] {
+			switch local, p := localOf(e), byName[e.Config.Name]; {
+			case local == nil || local.spec.Load().Identity == p.identity:
+			case ps.canReplace(local, p):
+				ps.servers.replace(local, cfg, p)
+			default:
 				ps.leave(local, name)
 			}
 		}
@@ -58,6 +62,14 @@ func (ps *profiles) bind(parent actor.Context, name string, cfg *config.Config) 
 	}
 	ps.roster = roster
 	ps.tree.registry.SetRoster(roster)
+}
+
+// canReplace reports whether a server can move to a changed entry, and so keep its queue and
+// serve until the new process does. It cannot while another profile needs it as it is.
+func (ps *profiles) canReplace(local *localServer, p plan) bool {
+	spec := local.spec.Load()
+	return p.identity != "" && ps.servers.running[p.identity] == nil && ps.servers.running[spec.Identity] == local &&
+		len(local.topic.Profiles()) == 1 && spec.Entry.Share == p.entry.Share && spec.Lease == p.Lease
 }
 
 // A plan is what is to become of one entry.
@@ -102,7 +114,7 @@ func (ps *profiles) newProfile(parent actor.Context, cfg *config.Config, old *re
 			names = append(names, p.entry.Name)
 		}
 	}
-	prefixes := t.registry.Prefixes(names, old)
+	prefixes, listed := t.registry.Prefixes(names, old), t.registry.Snapshot().Profiles[cfg.Profile]
 	for _, p := range plans {
 		e := &registry.Entry{Config: p.entry, Prefix: prefixes[p.entry.Name], Remote: p.Remote}
 		switch {
@@ -113,6 +125,9 @@ func (ps *profiles) newProfile(parent actor.Context, cfg *config.Config, old *re
 		default:
 			e.Local, e.Initial = ps.join(parent, cfg, p), backend.Offer{Listing: p.Offer.Listing, Starting: true}
 			e.Backend = e.Local
+			if was := listed.Server(p.entry.Name); was != nil && e.Initial.Listing == nil && was.Offer.Listed() {
+				e.Initial.Listing = was.Offer.Listing // Its tools stay listed while it starts.
+			}
 		}
 		if p.Wrap != nil {
 			e.Backend = p.Wrap(e.Backend)
@@ -142,10 +157,10 @@ func (ps *profiles) join(parent actor.Context, cfg *config.Config, p plan) *loca
 func (ps *profiles) leave(local *localServer, profile string) {
 	users := slices.DeleteFunc(slices.Clone(local.topic.Profiles()), func(p string) bool { return p == profile })
 	switch {
-	case ps.servers.running[local.spec.Identity] != local:
+	case ps.servers.running[local.spec.Load().Identity] != local:
 	case len(users) > 0:
 		local.topic.SetProfiles(users)
-		if next := ps.roster[users[0]].Entry(local.spec.Entry.Name); next != nil {
+		if next := ps.roster[users[0]].Entry(local.spec.Load().Entry.Name); next != nil {
 			local.reconfigure(next.Config)
 		}
 	default:

@@ -15,6 +15,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -77,7 +78,7 @@ func TestAQuestionGoesOnlyToTheOneCallerThatCouldOwnIt(t *testing.T) {
 	})
 }
 
-func TestAnAbandonedCallCouldOwnAQuestionUntilItRepliesOrTimesOut(t *testing.T) {
+func TestACancelledCallCouldOwnAnotherTenantsQuestionUntilItRepliesOrTimesOut(t *testing.T) {
 	for _, tt := range []struct {
 		tool, args string
 		until      time.Duration
@@ -87,16 +88,52 @@ func TestAnAbandonedCallCouldOwnAQuestionUntilItRepliesOrTimesOut(t *testing.T) 
 		{"ask", `{}`, time.Minute},
 	} {
 		asking(config.Policy{Timeout: time.Minute}).faulty("drop:tool=ask,nth=1,until=1ms").run(t, func(r *rig) {
+			answered := func() bool {
+				res, err := r.as(backend.Client{Token: "another"}, from("bob", "ask", `{}`, 0))
+				r.must(err)
+				return strings.Contains(res.Text(), `"colour":"bob`)
+			}
 			p := r.begin(from("ann", tt.tool, tt.args, time.Hour))
 			p.cancel()
 			r.fails(p.wait(), messages.Cancelled)
 			time.Sleep(tt.until - time.Second)
-			equal(r, "answered before", r.answeredBy("bob"), false)
+			equal(r, "answered before", answered(), false)
 			time.Sleep(time.Second)
 			synctest.Wait()
-			equal(r, "answered after", r.answeredBy("bob"), true)
+			equal(r, "answered after", answered(), true)
 		})
 	}
+}
+
+func TestACancelledCallLetsGoAfterAGraceAndAPing(t *testing.T) {
+	cancel := func(r *rig, args string) time.Time {
+		p := r.begin(from("ann", "sleep", args, 0))
+		p.cancel()
+		r.fails(p.wait(), messages.Cancelled)
+		return time.Now()
+	}
+	asking(config.Policy{}).run(t, func(r *rig) {
+		began := cancel(r, `{"ms":60000}`)
+		equal(r, "answered", r.answeredBy("bob"), true)
+		equal(r, "wait", time.Since(began), time.Second)
+
+		began = cancel(r, `{"ms":200,"ignore_cancel":true}`)
+		equal(r, "answered", r.answeredBy("bob"), true)
+		equal(r, "wait for a call that replies", time.Since(began), 200*time.Millisecond)
+	})
+	asking(config.Policy{}).faulty("latency:method=ping,delay=5s").run(t, func(r *rig) {
+		cancel(r, `{"ms":60000}`)
+		equal(r, "answered before the ping is", r.answeredBy("bob"), false)
+		time.Sleep(5 * time.Second)
+		equal(r, "answered after", r.answeredBy("bob"), true)
+	})
+	asking(config.Policy{}).parallel().run(t, func(r *rig) {
+		for range 1100 {
+			cancel(r, `{"ms":60000}`)
+		}
+		time.Sleep(time.Second)
+		equal(r, "answered after more cancellations than are remembered", r.answeredBy("bob"), true)
+	})
 }
 
 func TestACallbackCannotWaitForItsOwnSerialServer(t *testing.T) {

@@ -119,7 +119,7 @@ func TestAReloadDoesNotRenewATimeout(t *testing.T) {
 		p := r.begin(request("echo", `{}`))
 		time.Sleep(6 * time.Second)
 		r.apply("", anotherCommand)
-		r.fails(p.wait(), messages.Unavailable)
+		r.fails(p.wait(), messages.Busy)
 		equal(r, "time taken", p.took, 10*time.Second)
 		r.must(long.wait())
 	})
@@ -133,6 +133,7 @@ func TestCancellingReachesTheServerAndDoesNotStrike(t *testing.T) {
 			if e := r.fails(p.wait(), messages.Cancelled); e.RetrySafe || !errors.Is(&e, context.Canceled) {
 				r.t.Errorf("error = %#v", e)
 			}
+			time.Sleep(time.Second)
 		}
 		equal(r, "cancellations", r.seen(faults.Cancelled), 4)
 		r.text("echo")

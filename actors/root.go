@@ -9,6 +9,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/reaper"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/registry"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/server"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 )
@@ -53,7 +54,7 @@ func (m command) Abort() { m.done <- failure.ActorPanicked("", false) }
 
 func newRoot(t *tree) *root {
 	r := &root{tree: t, panicked: map[string]time.Time{}}
-	r.servers = servers{tree: t, running: map[string]*localServer{}, stopping: map[*server.Ref]stoppingServer{}}
+	r.servers = servers{tree: t, running: map[string]*localServer{}, stopping: map[*server.Ref]*worker.Spec{}}
 	r.profiles = profiles{tree: t, servers: &r.servers, roster: registry.Roster{}}
 	return r
 }

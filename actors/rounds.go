@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/server"
-	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
@@ -22,7 +21,6 @@ import (
 type rounds struct {
 	ref  *server.Ref
 	gate *questions.Gate
-	spec *worker.Spec
 	call *backend.Call
 }
 
@@ -107,5 +105,5 @@ func (r rounds) admit(result messages.Result, inputs json.RawMessage) (messages.
 
 func (r rounds) refused(q messages.Question, err error) error {
 	cause := fmt.Sprintf("it needs an answer to %q, which was refused: %v", q.Method, err)
-	return failure.MayHaveRun(messages.Unsupported, q.Server, r.spec.Redact(cause))
+	return failure.MayHaveRun(messages.Unsupported, q.Server, r.ref.Spec().Redact(cause))
 }

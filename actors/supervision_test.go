@@ -60,7 +60,7 @@ func TestAWedgedServerIsReplacedAfterATimeout(t *testing.T) {
 }
 
 func TestTheBreakerOpensOnAToolsOwnErrors(t *testing.T) {
-	setup{}.run(t, func(r *rig) {
+	withPolicy(config.Policy{BreakerScope: config.BreakerPerServer}).run(t, func(r *rig) {
 		for range 3 {
 			r.text("fail")
 		}
@@ -81,13 +81,14 @@ func TestTheBreakerOpensOnAToolsOwnErrors(t *testing.T) {
 }
 
 func TestTheBreakerSaysUnreachableAfterTimeouts(t *testing.T) {
-	setup{}.faulty("drop").run(t, func(r *rig) {
+	withPolicy(config.Policy{BreakerScope: config.BreakerPerServer}).faulty("drop").run(t, func(r *rig) {
 		for range 3 {
 			_, err := r.call("echo", `{}`)
 			r.fails(err, messages.Timeout)
+			time.Sleep(time.Second)
 		}
 		_, err := r.call("echo", `{}`)
-		if e := r.fails(err, messages.BreakerOpen); !strings.Contains(e.Cause, "unreachable") || time.Until(e.RetryAt) != time.Minute {
+		if e := r.fails(err, messages.BreakerOpen); !strings.Contains(e.Cause, "unreachable") || time.Until(e.RetryAt) != time.Minute-time.Second {
 			r.t.Errorf("error = %v, until %v", e, e.RetryAt)
 		}
 		equal(r, "starts of a server that answers its probes", r.starts(), 1)
@@ -129,19 +130,43 @@ func TestKeepaliveFallsBackToAList(t *testing.T) {
 	})
 }
 
+// refuse has the server answer 401 to every message of some methods.
+func (r *rig) refuse(methods ...string) (stop func()) {
+	var stops []func()
+	for _, method := range methods {
+		stop, err := r.server.Inject(faults.Fault{Kind: faults.HTTPStatus, Status: 401, Method: method})
+		r.must(err)
+		stops = append(stops, stop)
+	}
+	return func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}
+}
+
 func TestAProvenServerGetsOneGraceWhenItsCredentialsAreRefused(t *testing.T) {
-	setup{}.remote().faulty("http-status:status=401,nth=2").run(t, func(r *rig) {
+	setup{}.remote().run(t, func(r *rig) {
 		r.text("echo")
+		stop := r.refuse("*")
 		p := r.begin(request("effect", `{}`))
+		stop()
 		r.must(p.wait())
 		equal(r, "wait", p.took, time.Second)
 		equal(r, "effects", r.seen(faults.Effect), 1)
 	})
-	setup{}.remote().faulty("http-status:status=401").run(t, func(r *rig) {
-		_, err := r.call("echo", `{}`)
-		r.fails(err, messages.NeedsLogin)
-		equal(r, "park reason of an unproven one", r.status().Parked, messages.ParkedForLogin)
-	})
+}
+
+func TestA401ParksAServerOnlyIfAPingOrAListGetsOne(t *testing.T) {
+	for also, want := range map[string]messages.ParkReason{"prompts/get": "", "ping": messages.ParkedForLogin, "tools/list": messages.ParkedForLogin} {
+		setup{}.remote().run(t, func(r *rig) {
+			r.refuse("tools/call", also)
+			_, err := r.call("echo", `{}`)
+			r.fails(err, messages.NeedsLogin)
+			time.Sleep(10 * time.Second)
+			equal(r, "park reason with a 401 for "+also, r.status().Parked, want)
+		})
+	}
 }
 
 func TestOnlyWhatCannotHaveAnEffectIsSentAgain(t *testing.T) {
@@ -193,6 +218,34 @@ func TestAnIdleServerKeepsItsToolsAndWakes(t *testing.T) {
 	})
 }
 
+func TestALifetimeEndsThoughEveryCallIsLong(t *testing.T) {
+	withPolicy(config.Policy{MaxLifetime: time.Minute, Timeout: 20 * time.Second}).parallel().run(t, func(r *rig) {
+		var calls []*pending
+		for range 100 {
+			calls = append(calls, r.begin(request("sleep", `{"ms":15000}`)))
+			time.Sleep(2 * time.Second)
+		}
+		for _, call := range calls {
+			r.must(call.wait())
+		}
+		equal(r, "starts", r.starts(), 4)
+	})
+}
+
+func TestADrainNeverFillsTheQueue(t *testing.T) {
+	withPolicy(config.Policy{MaxLifetime: time.Minute, MaxQueuedCalls: 8, Overlap: config.No}).parallel().run(t, func(r *rig) {
+		calls := []*pending{r.begin(request("sleep", `{"ms":200000}`))}
+		for range 250 {
+			calls = append(calls, r.begin(request("echo", `{}`)))
+			time.Sleep(time.Second)
+		}
+		for _, call := range calls {
+			r.must(call.wait())
+		}
+		equal(r, "starts", r.starts(), 2)
+	})
+}
+
 func TestALifetimeEndsThoughCallsOverlapAndFailsNone(t *testing.T) {
 	withPolicy(config.Policy{MaxLifetime: time.Minute}).parallel().run(t, func(r *rig) {
 		var calls []*pending
@@ -212,12 +265,13 @@ func TestOneLongCallDoesNotLetADrainFailOthers(t *testing.T) {
 		long := r.begin(request("sleep", `{"ms":180000,"steps":30}`))
 		time.Sleep(61 * time.Second)
 		equal(r, "state", r.status().State, messages.Draining)
-		for range 20 {
+		for range 35 {
+			began := time.Now()
 			r.text("echo")
+			equal(r, "it waited over 2s", time.Since(began) > 2*time.Second, false)
 			time.Sleep(3 * time.Second)
 		}
 		r.must(long.wait())
-		r.text("echo")
-		equal(r, "starts", r.starts(), 2)
+		equal(r, "starts", r.starts(), 3)
 	})
 }

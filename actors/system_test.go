@@ -122,7 +122,7 @@ func TestEventsBeginWithThePresentAndEndWithTheSystem(t *testing.T) {
 }
 
 func TestASlowSubscriberIsToldWhatItMissed(t *testing.T) {
-	withPolicy(config.Policy{BreakerThreshold: 1, BreakerCooldown: time.Second}).run(t, func(r *rig) {
+	withPolicy(config.Policy{BreakerScope: config.BreakerPerServer, BreakerThreshold: 1, BreakerCooldown: time.Second}).run(t, func(r *rig) {
 		events := r.Events(r.t.Context())
 		for len(events) < cap(events) {
 			r.text("fail")

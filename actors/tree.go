@@ -3,7 +3,6 @@ package actors
 import (
 	"context"
 	"path/filepath"
-	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -25,7 +24,7 @@ import (
 // A tree is what the actors of one System, and its callers, have in common. Each field is
 // immutable or safe for concurrent use.
 type tree struct {
-	pipeline
+	*pipeline
 	opts Options
 	// first is the profile that the System started with.
 	first   string
@@ -42,10 +41,11 @@ func newTree(cfg *config.Config, opts Options) *tree {
 		style = catalog.Gateway
 	}
 	t := &tree{opts: opts, first: cfg.Profile, stopped: make(chan struct{})}
-	t.pipeline = pipeline{
-		sys: sys, registry: registry.New(sys, style), middleware: slices.Clone(opts.Middleware),
+	t.pipeline = &pipeline{
+		sys: sys, registry: registry.New(sys, style),
 		approve: opts.Approve, answer: questions.Typed(opts.Elicit, opts.Sample), stateDir: t.stateDir,
 	}
+	t.use(opts.Middleware)
 	state := t.stateDir(cfg)
 	t.budget = budget.New(cfg.Gateway.MaxClientBytes, cfg.Gateway.MaxTotalBytes)
 	t.budget.Dir = under(state, "cache") // The system's temporary directory is often in memory.

@@ -109,16 +109,33 @@ func (v *View) Status() []messages.Status {
 			if !s.Offer.Parked {
 				status.Tools = s.Section.Len()
 			}
-			all = append(all, status)
+			all = append(all, v.ownPart(status))
 		}
 	}
 	return all
 }
 
+// ownPart leaves out of a server's status what belongs to the other profiles that share it.
+func (v *View) ownPart(s messages.Status) messages.Status {
+	s.Breakers = slices.DeleteFunc(slices.Clone(s.Breakers), func(b messages.BreakerStatus) bool { return b.Profile != "" && b.Profile != v.profile })
+	for _, b := range s.Breakers {
+		if b.Tool == "" && s.Breaker != messages.BreakerIsOpen {
+			s.Breaker = b.Position
+		}
+	}
+	s.WaitingFor = slices.Clone(s.WaitingFor)
+	for i, c := range s.WaitingFor {
+		if c.Profile != "" && c.Profile != v.profile {
+			s.WaitingFor[i] = messages.RunningCall{Since: c.Since}
+		}
+	}
+	return s
+}
+
 // Stderr returns the last lines that a stdio server wrote there, without secrets.
 func (v *View) Stderr(server string, lines int) []string {
 	if s := v.state().Server(server); s != nil && s.Local != nil {
-		return localOf(s.Entry).spec.Stderr.Tail(lines)
+		return localOf(s.Entry).shared.Spec().Stderr.Tail(lines)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"reflect"
@@ -79,8 +80,9 @@ func TestTheReferenceGivesTheRealDefaults(t *testing.T) {
 func TestEveryPolicyFieldHasAKeyForOneServerAndForAll(t *testing.T) {
 	var all Policy
 	for _, k := range policyKeys(&Policy{}) {
-		own := loadRow(t, k.name, "1").Servers[0].Policy
-		equal(t, k.name, loadRow(t, "mcp."+k.name, "1").Policy, own)
+		value := cmp.Or(map[string]string{"breaker.scope": "server"}[k.name], "1")
+		own := loadRow(t, k.name, value).Servers[0].Policy
+		equal(t, k.name, loadRow(t, "mcp."+k.name, value).Policy, own)
 		all = all.or(own)
 	}
 	for field, v := range reflect.ValueOf(all).Fields() {

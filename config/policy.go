@@ -56,13 +56,27 @@ type Policy struct {
 	// After BreakerThreshold failed calls in a row, calls are refused for BreakerCooldown. 3 † and 60s.
 	BreakerThreshold int
 	BreakerCooldown  time.Duration
+	// BreakerScope says what strikes count against. BreakerPerTool.
+	BreakerScope BreakerScope
 	// CountToolErrors counts a tool's own errors as failed calls. Yes, but not in a gateway.
 	CountToolErrors Switch
 
 	// IdleTimeout and MaxLifetime stop a stdio server between calls, and leave
 	// its tools listed. Both are Off.
 	IdleTimeout, MaxLifetime time.Duration
-	// InstanceIdleTimeout stops an unused instance of an unshared server. 30m. †
+	// MaxMemory replaces a stdio server whose processes' resident bytes pass it: between
+	// calls, or at once past twice as much. Off.
+	MaxMemory int
+	// ReplaceWait is how long a stdio server whose entry has changed waits for a moment
+	// between calls, before it takes no more. 30s. †
+	ReplaceWait time.Duration
+	// Overlap starts a replacement beside the process that it replaces. Unset, that is done
+	// only when calls have waited too long for the old one to drain.
+	Overlap Switch
+	// Replicas is the most processes or sessions of a stateless server. 1.
+	Replicas int
+	// InstanceIdleTimeout stops an unused instance of an unshared server. Zero stays zero: 30m,
+	// but never while its client is known to be connected. †
 	InstanceIdleTimeout time.Duration
 	// RelistInterval is the least time between two lists. It doubles up to
 	// RelistMax while they show no change. 1s and 60s.
@@ -90,3 +104,14 @@ type Policy struct {
 	// MaxLogBytes is the size at which the stderr log is rotated. 5 MiB.
 	MaxLogBytes int
 }
+
+// A BreakerScope says what a failed call counts against.
+type BreakerScope string
+
+// The scopes of a breaker.
+const (
+	// BreakerPerTool gives each tool a breaker. The server's opens when three tools fail in a row.
+	BreakerPerTool BreakerScope = "tool"
+	// BreakerPerServer has one breaker for all tools and profiles, which a restart closes.
+	BreakerPerServer BreakerScope = "server"
+)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -13,10 +14,13 @@ func TestEveryPolicyFieldIsInherited(t *testing.T) {
 	policy := func(n int64) (p Policy) {
 		for _, field := range reflect.ValueOf(&p).Elem().Fields() {
 			n++
-			if field.CanInt() {
+			switch {
+			case field.CanInt():
 				field.SetInt(n)
-			} else {
+			case field.CanFloat():
 				field.SetFloat(float64(n))
+			default:
+				field.SetString(strconv.FormatInt(n, 10))
 			}
 		}
 		return p
@@ -26,7 +30,7 @@ func TestEveryPolicyFieldIsInherited(t *testing.T) {
 	equal(t, "its own", c.Resolve(Server{Policy: policy(50)}).Policy, policy(50))
 
 	for field, v := range reflect.ValueOf(new(Config).Resolve(Server{}).Policy).Fields() {
-		if v.IsZero() != (field.Name == "CountToolErrors") {
+		if v.IsZero() != slices.Contains([]string{"CountToolErrors", "Overlap", "InstanceIdleTimeout"}, field.Name) {
 			t.Errorf("the default of %s is %v", field.Name, v)
 		}
 	}

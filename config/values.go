@@ -71,6 +71,7 @@ func durationOrOff(field *time.Duration) setting[time.Duration] {
 
 func count(field *int) setting[int]      { return positive(field, aCount, parseCount) }
 func countOrOff(field *int) setting[int] { return scalar(field, aNumber, orOff(parseCount)) }
+func sizeOrOff(field *int) setting[int]  { return scalar(field, aSize, orOff(parseSize)) }
 func size(field *int) setting[int]       { return positive(field, aSize, parseSize) }
 
 func fraction(field *float64) setting[float64] {

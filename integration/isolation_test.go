@@ -138,7 +138,9 @@ func TestTwoSystemsShareNothing(t *testing.T) {
 				_, err := a.try("s", "fail", "")
 				must(t, err)
 			}
-			a.fails(messages.BreakerOpen, "s", "pid", "")
+			a.fails(messages.BreakerOpen, "s", "fail", "")
+			_, err := b.try("s", "fail", "")
+			must(t, err)
 			equal(t, "the other's process", b.pid("s"), pid)
 			must(t, a.sys.Close())
 			equal(t, "the other's process after Close", b.pid("s"), pid)

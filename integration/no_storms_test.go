@@ -20,12 +20,17 @@ func TestAServerThatKeepsDyingIsParkedHoweverHardItIsCalled(t *testing.T) {
 	t.Parallel()
 	for _, c := range []struct {
 		name, fault string
-		most        int // one start and the retries
-	}{{"before the handshake", "crash", 4}, {"after the handshake", "flap", 6}} {
+		scope       config.BreakerScope
+		most        int // one start, the retries, and the crashes that a tool is blamed for
+	}{
+		{"before the handshake", "crash", config.BreakerPerTool, 4},
+		{"after the handshake", "flap", config.BreakerPerServer, 6},
+		{"during calls", "flap", config.BreakerPerTool, 9},
+	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()
 			s := child(t, "s", faulty(c.fault))
-			s.Protocol = config.Legacy
+			s.Protocol, s.Policy.BreakerScope = config.Legacy, c.scope
 			h := launch(t, &config.Config{Servers: []config.Server{s.Server}}, actors.Options{})
 			together(8, func(int) {
 				for range 50 {
@@ -48,7 +53,7 @@ func TestAServerThatKeepsDyingIsParkedHoweverHardItIsCalled(t *testing.T) {
 func TestAProvenServerRestartsAtOnceOnlyInABurst(t *testing.T) {
 	t.Parallel()
 	s := child(t, "s", faults.Script{})
-	s.Policy = config.Policy{RestartBurst: 3, RestartInterval: never, BackoffInitial: never, BackoffMax: never}
+	s.Policy = config.Policy{BreakerThreshold: config.Off, RestartBurst: 3, RestartInterval: never, BackoffInitial: never, BackoffMax: never}
 	h := start(t, s.Server)
 	for range 4 {
 		h.call("s", "echo", "")
@@ -112,6 +117,7 @@ func TestTheBreakerOpensAndOneCallClosesIt(t *testing.T) {
 	s := child(t, "s", faults.Script{})
 	brief := child(t, "brief", faults.Script{})
 	s.Policy.BreakerCooldown, brief.Policy.BreakerCooldown = never, 20*time.Millisecond
+	s.Policy.BreakerScope, brief.Policy.BreakerScope = config.BreakerPerServer, config.BreakerPerServer
 	h := start(t, s.Server, brief.Server)
 	for _, server := range []string{"s", "s", "s", "brief", "brief", "brief"} {
 		_, err := h.try(server, "fail", "")

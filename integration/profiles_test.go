@@ -65,7 +65,7 @@ func TestEachProfileUsesItsOwnSecrets(t *testing.T) {
 		_, err := work.try("s", "fail", "")
 		must(t, err)
 	}
-	work.fails(messages.BreakerOpen, "s", "echo", "")
+	work.fails(messages.BreakerOpen, "s", "fail", "")
 	first.call("s", "echo", "")
 }
 

@@ -15,8 +15,14 @@ const (
 	Suspected EventKind = "suspect"
 	// Cleared reports that a suspect connection answered.
 	Cleared EventKind = "cleared"
-	// BreakerMoved reports a new position of the Breaker.
+	// BreakerMoved reports a new position of the server's Breaker, or of a Tool's.
 	BreakerMoved EventKind = "breaker"
+	// Replacing reports that a process is to be replaced without failing a call, and the
+	// Cause says why. It also reports that a replacement was given up.
+	Replacing EventKind = "replacing"
+	// ReplicaChanged reports that a replica has started, stopped or failed, while the server's
+	// State stays as it was.
+	ReplicaChanged EventKind = "replica"
 	// Relisted reports that the server's tools, prompts or resources changed.
 	Relisted EventKind = "relisted"
 	// Panicked reports that an actor panicked and was replaced. Server is empty
@@ -36,6 +42,8 @@ type Event struct {
 	State   State      `json:"state,omitempty"`
 	Breaker Breaker    `json:"breaker,omitempty"`
 	Parked  ParkReason `json:"parkReason,omitempty"`
+	// Tool is set when Breaker is that tool's, and not the server's.
+	Tool string `json:"tool,omitempty"`
 	// Cause is the failure that led here, if one did.
 	Cause string `json:"cause,omitempty"`
 	// RetryAt is when a server in backoff, or parked, next tries by itself.

@@ -70,6 +70,13 @@ type Status struct {
 	Parked  ParkReason `json:"parkReason,omitempty"`
 	// RetryAt is when a server in backoff, or parked, next tries by itself.
 	RetryAt time.Time `json:"retryAt,omitzero"`
+	// Breakers are those of the server and of its tools that are not closed.
+	Breakers []BreakerStatus `json:"breakers,omitempty"`
+	// Replacing is why a process is on its way out, and WaitingFor the calls that keep it.
+	Replacing  string        `json:"replacing,omitempty"`
+	WaitingFor []RunningCall `json:"waitingFor,omitempty"`
+	// Replicas counts the processes or sessions that are connected, if there may be several.
+	Replicas int `json:"replicas,omitempty"`
 	// Error is the last failure of the connection, and Next what to do about it.
 	Error string `json:"error,omitempty"`
 	Next  string `json:"next,omitempty"`
@@ -92,6 +99,28 @@ type Status struct {
 	// Latency is a moving average of the time that the server takes to answer.
 	Latency  time.Duration `json:"latencyNs"`
 	Sampling Sampling      `json:"sampling,omitzero"`
+}
+
+// A BreakerStatus describes one circuit breaker.
+type BreakerStatus struct {
+	// Tool is empty if the breaker is for the whole server, and Profile if it is for everybody.
+	Tool     string  `json:"tool,omitempty"`
+	Profile  string  `json:"profile,omitempty"`
+	Position Breaker `json:"position"`
+	// Until is when an open breaker lets one call through.
+	Until time.Time `json:"until,omitzero"`
+	Cause string    `json:"cause,omitempty"`
+	// Rejected reports that the server answered each of the calls, with an error.
+	Rejected bool `json:"rejected,omitempty"`
+}
+
+// A RunningCall is a request that a server has not yet answered.
+type RunningCall struct {
+	// Name and Caller are empty if the call is another profile's.
+	Name    string    `json:"name,omitempty"`
+	Caller  string    `json:"caller,omitempty"`
+	Profile string    `json:"-"`
+	Since   time.Time `json:"since"`
 }
 
 // Withheld names a tool that is not offered, and says why.

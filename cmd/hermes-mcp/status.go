@@ -126,18 +126,28 @@ func (a *app) printGateway(g gatewayStatus, now time.Time) {
 	}
 	out.Table(rows)
 	for _, s := range g.Servers {
-		if s.Error == "" && len(s.Withheld) == 0 {
-			continue
+		if s.Error != "" || s.Replacing != "" || len(s.Withheld)+len(s.Breakers) > 0 {
+			out.Printf("\n%s\n", out.Paint(terminal.Bold, printable.Line(label(s))))
+			a.printTroubles(&s.Status, now)
 		}
-		out.Printf("\n%s\n", out.Paint(terminal.Bold, printable.Line(label(s))))
-		a.printDetail(terminal.Red, "last error", s.Error)
-		if s.RetryAt.After(now) {
-			a.printDetail(terminal.Faint, "retry", "in "+age(s.RetryAt.Sub(now)))
-		}
-		a.printDetail(terminal.Faint, "next", s.Next)
-		for _, w := range s.Withheld {
-			a.printDetail(terminal.Yellow, "withheld", w.Tool+": "+w.Reason)
-		}
+	}
+}
+
+func (a *app) printTroubles(s *messages.Status, now time.Time) {
+	a.printDetail(terminal.Red, "last error", s.Error)
+	if s.RetryAt.After(now) {
+		a.printDetail(terminal.Faint, "retry", "in "+age(s.RetryAt.Sub(now)))
+	}
+	a.printDetail(terminal.Faint, "next", s.Next)
+	a.printDetail(terminal.Yellow, "replacing", s.Replacing)
+	for _, c := range s.WaitingFor {
+		a.printDetail(terminal.Faint, "waits for", cmp.Or(c.Name, "a call")+", sent "+age(now.Sub(c.Since))+" ago")
+	}
+	for _, b := range s.Breakers {
+		a.printDetail(terminal.Red, "breaker", fmt.Sprintf("%s for %s: %s", b.Position, cmp.Or(b.Tool, "all tools"), b.Cause))
+	}
+	for _, w := range s.Withheld {
+		a.printDetail(terminal.Yellow, "withheld", w.Tool+": "+w.Reason)
 	}
 }
 
@@ -190,6 +200,9 @@ func statusRow(name string, s control.ServerStatus, now time.Time) []terminal.Ce
 		} else {
 			state.Style = terminal.Green
 		}
+		if s.Replicas > 1 {
+			state.Text += fmt.Sprintf(" (%d replicas)", s.Replicas)
+		}
 	case messages.Parked:
 		state = terminal.Cell{Text: fmt.Sprintf("%s (%s)", s.State, s.Parked), Style: terminal.Red}
 	case messages.Idle, messages.Disabled, messages.Stopped:
@@ -198,6 +211,9 @@ func statusRow(name string, s control.ServerStatus, now time.Time) []terminal.Ce
 	}
 	if s.Breaker != "" {
 		breaker = string(s.Breaker)
+	}
+	if s.Breaker == messages.BreakerIsClosed && len(s.Breakers) > 0 {
+		breaker = "partly open"
 	}
 	if s.InFlight > 0 {
 		queue += fmt.Sprintf(" +%d running", s.InFlight)

@@ -29,7 +29,7 @@ func checkNoStorms(h *history, f *finding) {
 		}
 		watched++
 		attempts += r.times("connecting")
-		r.checkBudget(f)
+		r.checkBudget(f, h.ended.Sub(h.launched))
 		r.checkPace(f)
 		r.checkTraffic(f, h.ended.Sub(h.launched))
 	}
@@ -41,10 +41,22 @@ func (r *record) missedEvents() bool {
 }
 
 // checkBudget counts the attempts between one proof or rest and the next.
-func (r *record) checkBudget(f *finding) {
+func (r *record) checkBudget(f *finding, elapsed time.Duration) {
 	p := &r.Policy
 	// Besides the retries: the first attempt, and one for an expired session or refused credentials.
 	most := max(p.ConnectRetries, p.ReconnectRetries, 0) + 2
+	if p.BreakerScope == config.BreakerPerTool && p.BreakerThreshold > 0 {
+		// A crash that a tool explains costs that tool a strike in place of a retry.
+		lost := map[string]int{}
+		for _, c := range r.calls {
+			if c.Err != nil && !c.failedAs(messages.Unavailable, messages.Busy, messages.BreakerOpen) {
+				lost[c.Tool]++
+			}
+		}
+		for _, n := range lost {
+			most += min(n, p.BreakerThreshold+int(elapsed/p.BreakerCooldown))
+		}
+	}
 	cooldown := min(p.CooldownInitial, p.CooldownMax)
 	if p.ParkInterval > 0 {
 		cooldown = min(cooldown, p.ParkInterval)
@@ -132,21 +144,29 @@ func (r *record) checkBreaker(f *finding) {
 	for _, c := range r.calls {
 		struck[c.Tag] = p.CountToolErrors.Or(true) && (c.ToolError || c.failedAs(messages.Rejected))
 	}
-	strikes := 0
-	var last time.Time
+	type run struct {
+		strikes int
+		last    time.Time
+	}
+	runs, perServer := map[string]run{}, p.BreakerScope == config.BreakerPerServer
 	for _, e := range r.ledger {
-		switch {
+		tool := e.Name
+		if perServer {
+			tool = ""
+		}
+		switch run := runs[tool]; {
 		case e.Event == faults.Started, e.Event == faults.Received && (e.Name == "initialize" || e.Name == "server/discover"):
-			strikes = 0 // A new connection closes the breaker.
+			clear(runs) // A requested restart closes every breaker, and any other the server's.
 		case e.Event != faults.Called:
-		case strikes >= p.BreakerThreshold && e.Time.Sub(last) < p.BreakerCooldown-clockSlack:
+		case run.strikes >= p.BreakerThreshold && e.Time.Sub(run.last) < p.BreakerCooldown-clockSlack:
 			f.breakf("%s got a call %v after %d had failed in a row, and the breaker should hold for %v",
-				r.Name, rounded(e.Time.Sub(last)), strikes, p.BreakerCooldown)
+				r.Name, rounded(e.Time.Sub(run.last)), run.strikes, p.BreakerCooldown)
 			return
 		case struck[e.Tag]:
-			strikes, last = strikes+1, e.Time
+			run.strikes, run.last = run.strikes+1, e.Time
+			runs[tool] = run
 		default:
-			strikes = 0
+			delete(runs, tool)
 		}
 	}
 }

@@ -113,7 +113,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		{"no orphans", "zombie", func(h *history, _ *record) { h.zombies = []int{42} }},
 
 		{"no storms", "without proving", func(_ *history, a *record) {
-			a.become(400, slices.Repeat([]messages.State{messages.Connecting, messages.Ready}, 7)...)
+			a.become(400, slices.Repeat([]messages.State{messages.Connecting, messages.Ready}, 8)...) // Its lost call explains one.
 		}},
 		{"no storms", "the cooldown", func(_ *history, a *record) { a.become(400, messages.Parked, messages.Connecting) }},
 		{"no storms", "backoff short", func(_ *history, a *record) {

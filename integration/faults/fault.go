@@ -38,6 +38,7 @@ const (
 	Garble            Kind = "garble"             // damages the reply so that it is not JSON
 	Refuse            Kind = "refuse"             // answers for the server with the JSON-RPC error Status (-32603) and Text
 	NotificationFlood Kind = "notification-flood" // sends Count (1000) notifications named Text (tools/list_changed) before the reply
+	Leak              Kind = "leak"               // keeps Count (16 MiB) more bytes in memory, until the process ends
 	HTTPStatus        Kind = "http-status"        // answers for the server with Status (503), the body Text, and Delay as Retry-After
 	Reset             Kind = "reset"              // resets the HTTP connection before the server sees the message
 	ResetAfter        Kind = "reset-after"        // resets the HTTP connection in place of the reply
@@ -118,6 +119,7 @@ func behaviours() map[Kind]behaviour {
 		Garble:            {onMessage: garble, method: methodCall},
 		Refuse:            {onMessage: refuse, method: methodCall},
 		NotificationFlood: {onMessage: notificationFlood, method: methodCall},
+		Leak:              {onMessage: leak, method: methodCall},
 		HTTPStatus:        {onMessage: httpStatus, method: methodCall, needsHTTP: true},
 		Reset:             {onMessage: reset, method: methodCall, needsHTTP: true},
 		ResetAfter:        {onMessage: resetAfter, method: methodCall, needsHTTP: true},

@@ -1,11 +1,14 @@
 package faults
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 	"syscall"
 	"time"
 )
@@ -65,4 +68,12 @@ func linger() {
 	ignoreSignals()
 	_ = os.Stderr.Close()
 	time.Sleep(lingerLimit)
+}
+
+func leak(f Fault, x *exchange) {
+	kept := make([]byte, cmp.Or(f.Count, 16<<20))
+	for i := 0; i < len(kept); i += os.Getpagesize() {
+		kept[i] = 1 // A page is resident only once it has been written.
+	}
+	context.AfterFunc(x.life.ctx, func() { runtime.KeepAlive(kept) })
 }

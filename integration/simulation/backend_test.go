@@ -32,6 +32,9 @@ type backend struct {
 	transport config.Transport
 	share     config.Share
 	timeout   time.Duration
+	replicas  int
+	overlap   config.Switch
+	scope     config.BreakerScope
 	server    *faults.Server
 	// audited is how much of the server's ledger has been checked.
 	audited int
@@ -53,7 +56,8 @@ func newBackend(w *world, name string) *backend {
 		transport: pick(w, config.Stdio, config.Stdio, config.Stdio, config.HTTP, config.HTTP, config.SSE),
 		share:     pick(w, config.ShareAll, config.ShareAll, config.ShareAll, config.ShareClient, config.ShareProject),
 		timeout:   pick(w, 10*time.Second, time.Minute, 5*time.Minute),
-		open:      map[string]int{}, starts: map[string][]time.Time{},
+		replicas:  pick(w, 1, 1, 1, 3), overlap: pick(w, config.No, config.No, config.Yes), scope: pick(w, config.BreakerPerTool, config.BreakerPerTool, config.BreakerPerServer),
+		open: map[string]int{}, starts: map[string][]time.Time{},
 		incoming: listener{conns: make(chan net.Conn), closed: make(chan struct{})},
 	}
 	script := faults.Script{
@@ -72,7 +76,8 @@ func newBackend(w *world, name string) *backend {
 	}
 	b.web = &http.Server{Handler: b.server, ErrorLog: log.New(io.Discard, "", 0)}
 	go func() { _ = b.web.Serve(b.incoming) }() // It ends when the listener is closed.
-	w.note("%s: %s %s, share %q, timeout %v, gateway %v", name, b.transport, script.Revisions[0], b.share, b.timeout, w.gateway)
+	w.note("%s: %s %s, share %q, timeout %v, gateway %v, replicas %d, overlap %v, breaker per %s",
+		name, b.transport, script.Revisions[0], b.share, b.timeout, w.gateway, b.replicas, b.overlap.Or(false), b.scope)
 	return b
 }
 
@@ -87,7 +92,8 @@ func (b *backend) newEntry() config.Server {
 	s := config.Server{
 		Name: b.name, Share: b.share, Parallel: w.chance(2), Untrusted: w.chance(6), Disabled: w.chance(20),
 		Policy: config.Policy{
-			Timeout: b.timeout, MaxTimeout: 2 * b.timeout,
+			Timeout: b.timeout, MaxTimeout: 2 * b.timeout, Replicas: b.replicas, Overlap: b.overlap, BreakerScope: b.scope,
+			ReplaceWait:         pick[time.Duration](w, 0, config.Off),
 			MaxQueuedCalls:      pick(w, 0, 0, 3, config.Off),
 			MaxConcurrentCalls:  pick(w, 0, 2),
 			KeepaliveInterval:   pick(w, 0, 0, 5*time.Minute),
@@ -154,7 +160,7 @@ func (b *backend) countStart(process string) bool {
 	now := time.Now()
 	recent := slices.DeleteFunc(b.starts[process], func(at time.Time) bool { return now.Sub(at) >= startWindow })
 	b.starts[process] = append(recent, now)
-	limit := startsPerWindow
+	limit := startsPerWindow * b.replicas
 	if b.transport != config.Stdio {
 		limit *= 20 // All that can be counted is sockets, and a request may need its own.
 	} else if b.share == config.ShareClient {
@@ -176,8 +182,8 @@ func (b *backend) forgetStarts() {
 func (b *backend) countOpen(process string) (closed func()) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.open[process]++; b.open[process] > 1 && b.transport == config.Stdio && b.share != config.ShareClient {
-		b.world.fail("%s %s runs twice at once", b.name, process)
+	if b.open[process]++; b.open[process] > b.replicas && b.transport == config.Stdio && !b.overlap.Or(false) && b.share != config.ShareClient {
+		b.world.fail("%s %s runs %d times at once", b.name, process, b.open[process])
 	}
 	return sync.OnceFunc(func() {
 		b.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -33,11 +34,19 @@ type call struct {
 	// limit is the longest that it may take.
 	limit time.Duration
 
+	// follows is the call that its caller pipelined before it, or nil.
+	follows *call
+
 	// The world's lock guards the rest.
+	// configs counts the changes of config before it began.
+	configs           int
+	answeredAt        time.Time
 	began             time.Time
 	answered          bool
 	err               error
 	arrivals, effects int
+	// arrival is its place among the calls that have reached a server, or zero.
+	arrival int
 }
 
 func (w *world) anyTool() string {
@@ -92,7 +101,7 @@ func (c *call) run() {
 	req.Caller.Approve = func(context.Context, messages.Approval) (bool, error) { return true, nil }
 
 	w.mu.Lock()
-	c.began = time.Now()
+	c.began, c.configs = time.Now(), w.configs
 	w.mu.Unlock()
 	w.note("%s calls %s.%s %s, patience %v", c.token, c.backend.name, c.tool, req.Arguments, c.patience)
 	result, err := w.system.Profile(c.profile).Do(ctx, req)
@@ -100,12 +109,33 @@ func (c *call) run() {
 
 	c.checkResult(result, err)
 	w.mu.Lock()
-	c.answered, c.err = true, err
-	late := c.late()
+	c.answered, c.answeredAt, c.err = true, time.Now(), err
+	late, unearned := c.late(), c.refusedUnearned()
 	w.mu.Unlock()
+	if unearned {
+		w.fail("%s met a breaker that its tool had not earned: %v", c.token, err)
+	}
 	if late {
 		w.fail("%s was answered late, after %v", c.token, time.Since(c.began))
 	}
+}
+
+// refusedUnearned reports a breaker that is open although neither the call's tool has failed
+// three times, nor three tools have. It needs the world's lock.
+func (c *call) refusedUnearned() bool {
+	if e, ok := errors.AsType[*messages.Error](c.err); !ok || e.Kind != messages.BreakerOpen || c.backend.scope != config.BreakerPerTool {
+		return false
+	}
+	failures := map[string]int{}
+	for _, other := range c.world.calls {
+		e, _ := errors.AsType[*messages.Error](other.err)
+		refused := e != nil && (e.Kind == messages.BreakerOpen || e.Kind == messages.Busy)
+		// One that has no answer yet may have failed in this very instant.
+		if other.backend == c.backend && !other.began.IsZero() && !refused && (e != nil || other.tool == "fail" || other.tool == "ask" || !other.answered) {
+			failures[other.tool]++
+		}
+	}
+	return failures[c.tool] < 3 && len(failures) < 3
 }
 
 // late needs the world's lock.
@@ -143,13 +173,13 @@ func (c *call) progress(p messages.Progress) {
 	}
 }
 
-// answer takes a question. Calls of one client may get each other's, and a call
-// that has timed out no longer owns any.
+// answer takes a question. Calls of one client may get each other's. A call that has timed
+// out no longer owns any, and within its profile neither does one that was cancelled a grace ago.
 func (c *call) answer(ctx context.Context, q messages.Question) (json.RawMessage, error) {
 	w, token := c.world, jsontest.Get(q.Params, "message").Str
 	w.mu.Lock()
 	owner := w.calls[token]
-	stale := owner.answered && time.Since(owner.began) >= owner.backend.timeout
+	stale := owner.answered && (time.Since(owner.began) >= owner.backend.timeout || owner.profile == c.profile && time.Since(owner.answeredAt) >= time.Second)
 	c.limit += owner.thinking
 	w.mu.Unlock()
 	if !stale && (owner.profile != c.profile || owner.request.Caller.ID != c.request.Caller.ID) {

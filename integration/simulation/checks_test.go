@@ -24,6 +24,10 @@ func (w *world) check() {
 				w.calls[e.Detail].effects++
 			} else if c := w.calls[jsontest.Get(e.Detail, "text").Str]; c != nil && e.Event == faults.Called {
 				c.arrivals++
+				if c.arrivals == 1 {
+					w.arrivals++
+					c.arrival = w.arrivals
+				}
 			}
 		}
 		b.audited = len(ledger)
@@ -49,6 +53,8 @@ func (c *call) problem() string {
 		return "took effect, and was reported as safe to retry"
 	case failed && e.Kind == messages.Busy && c.arrivals > 0 && c.tool != "ask" && c.tool != "peek" && c.backend.transport == config.Stdio:
 		return "reached its server, and was reported as not sent"
+	case c.follows != nil && c.arrival != 0 && c.follows.arrival > c.arrival && c.configs == c.world.configs:
+		return "overtook " + c.follows.token
 	case c.answered && c.err == nil && c.tool == "effect" && c.effects == 0:
 		return "has a result, and never ran"
 	case !c.answered && !c.began.IsZero() && c.late():

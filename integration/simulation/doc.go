@@ -11,7 +11,9 @@
 //   - each call has one answer, by its deadline, and any error is a typed one;
 //   - no call takes effect twice, and none that is reported as safe to retry has;
 //   - no result, progress or question reaches the wrong caller;
-//   - servers start at a bounded rate, and a shared one runs once at a time;
+//   - a caller's calls reach a serial server in their order;
+//   - a breaker refuses a tool only after that tool, or three others, have failed;
+//   - servers start at a bounded rate, and a shared one has no more processes than replicas;
 //   - no actor panics.
 //
 // Most runs then stop the faults, and check that every server and subscription

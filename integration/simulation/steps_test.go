@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -19,7 +20,7 @@ func (w *world) step() {
 		weight int
 		take   func()
 	}{
-		{30, w.callOnce}, {5, w.callAtOnce}, {3, w.callInARow}, {25, w.wait},
+		{26, w.callOnce}, {4, w.pipeline}, {5, w.callAtOnce}, {3, w.callInARow}, {25, w.wait},
 		{10, w.injectFault}, {8, w.cureFault}, {3, w.crash}, {3, w.restart},
 		{4, w.reload}, {2, w.edit}, {1, w.removeProfile}, {1, w.release}, {3, w.watch}, {2, w.unwatch},
 	}
@@ -50,6 +51,38 @@ func (w *world) callAtOnce() {
 	for range 2 + w.random.IntN(6) {
 		w.callers.Go(w.newCall(b, w.anyTool()).run)
 	}
+}
+
+// pipeline is a caller that sends each call as soon as the last has to wait. Only a serial
+// server with one process is sure to begin them in that order.
+func (w *world) pipeline() {
+	b, profile, id := w.anyBackend(), w.anyProfile(), pick(w, clients()...)
+	ordered := b.transport == config.Stdio && b.replicas == 1
+	cfg := w.system.Profile(profile).Config()
+	if i := slices.IndexFunc(cfg.Servers, func(s config.Server) bool { return s.Name == b.name }); i >= 0 {
+		ordered = ordered && !cfg.Servers[i].Parallel && !cfg.Servers[i].Untrusted
+	}
+	var last *call
+	for range 2 + w.random.IntN(10) {
+		c, waiting := w.newCall(b, "echo"), make(chan struct{})
+		c.profile, c.patience, c.request.Caller = profile, 0, callerOf(id)
+		c.request.Caller.Waiting = sync.OnceFunc(func() { close(waiting) })
+		if ordered {
+			c.follows, last = last, c
+		}
+		w.callers.Go(func() {
+			defer c.request.Caller.Waiting()
+			c.run()
+		})
+		<-waiting
+	}
+}
+
+// changeConfig notes what may move waiting calls to another queue, in any order.
+func (w *world) changeConfig() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.configs++
 }
 
 // callInARow is a caller that retries at once, whatever it is told.
@@ -147,6 +180,7 @@ func (w *world) restart() {
 
 func (w *world) reload() {
 	cfg := w.newConfig(pick(w, w.profiles...))
+	w.changeConfig()
 	w.note("apply %s", cfg.Profile)
 	for _, s := range cfg.Servers {
 		w.noteEntry(&s)
@@ -167,6 +201,7 @@ func (w *world) edit() {
 	profile, b := w.anyProfile(), w.anyBackend()
 	view := w.system.Profile(profile)
 	b.forgetStarts()
+	w.changeConfig()
 	if w.chance(2) {
 		w.note("remove %s/%s", profile, b.name)
 		w.expect(view.Remove(w.t.Context(), b.name), messages.UnknownServer)
@@ -185,6 +220,7 @@ func (w *world) removeProfile() {
 
 func (w *world) release() {
 	id := pick(w, clients()...)
+	w.changeConfig()
 	w.note("%s leaves", id)
 	for _, b := range w.backends {
 		b.forgetStarts()

@@ -42,6 +42,8 @@ type world struct {
 	mu      sync.Mutex
 	calls   map[string]*call // by token
 	history []string
+	// configs counts the changes of config, and arrivals the calls that have reached a server.
+	configs, arrivals int
 }
 
 func newWorld(t *testing.T, seed uint64) *world {

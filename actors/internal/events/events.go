@@ -68,7 +68,10 @@ func (t *Topic) SetProfiles(profiles []string) {
 }
 
 // Publish sends an event to the subscribers of the topic's profiles.
-func (t *Topic) Publish(ev messages.Event) {
+func (t *Topic) Publish(ev messages.Event) { t.PublishTo("", ev) }
+
+// PublishTo is Publish for one of those profiles, or for all if it is empty.
+func (t *Topic) PublishTo(profile string, ev messages.Event) {
 	h := t.hub
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -82,7 +85,7 @@ func (t *Topic) Publish(ev messages.Event) {
 		h.states[t] = ev
 	}
 	for s := range h.subscribers {
-		if slices.Contains(*t.profiles, s.profile) {
+		if slices.Contains(*t.profiles, s.profile) && (profile == "" || profile == s.profile) {
 			s.send(ev)
 		}
 	}

@@ -83,7 +83,7 @@ func (r *Ref) Sync(ctx context.Context) error {
 		case <-done:
 			return nil
 		case <-changed:
-			if wait.Closed(done, 0) {
+			if wait.IsClosed(done) {
 				return nil
 			}
 		case <-ctx.Done():

@@ -181,7 +181,7 @@ func (r *registry) offer(p *Profile, e *Entry) backend.Offer {
 	if e.Remote {
 		offer, sent = r.remote[backend.Key{Profile: p.Config.Profile, Server: e.Config.Name}]
 	}
-	if !sent {
+	if !sent || offer.Starting && offer.Listing == nil {
 		return e.Initial
 	}
 	return offer

@@ -29,7 +29,7 @@ type Entry struct {
 	Local backend.Backend
 	// Remote says that the server runs in another process.
 	Remote bool
-	// Initial stands until the registry is sent an offer.
+	// Initial stands until the server has listed, or has failed to.
 	Initial backend.Offer
 }
 

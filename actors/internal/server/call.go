@@ -3,7 +3,6 @@ package server
 import (
 	"context"
 	"encoding/json"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,15 +13,13 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
-
-// maxNotifications is how far a caller's callbacks may fall behind its server.
-const maxNotifications = 1024
 
 // A call is one request on its way from a caller, through a server's mailbox, to a worker
 // and back. It is its own message, so that a call allocates little.
@@ -34,11 +31,12 @@ type call struct {
 	// began is when the request began to use up its timeout.
 	began   time.Time
 	to      *Ref
-	profile string
 	entry   *config.Server
 	caller  messages.Caller
+	client  backend.Client
+	lane    lifecycle.Lane
 	request transports.Request
-	work    lifecycle.Work
+	kind    lifecycle.Call
 	// harmless requests have no effect that could happen twice.
 	harmless bool
 	// checked is the definition that an untrusted tool was let through with.
@@ -46,8 +44,11 @@ type call struct {
 	checkedIn *catalog.Listing
 	// operation, when set, runs on a goroutine of the worker in place of sending request.
 	operation func(context.Context, *transports.Conn) error
-	// uri is the resource that the operation subscribes to, or unsubscribes from.
+	// uri is the resource that the operation subscribes to, or unsubscribes from. That is
+	// done on the first replica.
 	uri string
+	// only, if not nil, is the worker that the call is for.
+	only *workerState
 	// then is set on an internal request, which no caller waits for. The actor runs it
 	// with the outcome.
 	then func(error)
@@ -70,15 +71,14 @@ type callState struct {
 	// arrival is the call's number in the order of arrival.
 	arrival uint64
 	clock   lifecycle.Clock
-	sentAt  time.Time
 	// worker is nil while the call is in the queue.
 	worker          *workerState
 	id              transports.ID
 	cancelOperation context.CancelFunc
 	resent          bool
 	finished        bool
-	// forgetAt is when an abandoned call can no longer own a question.
-	forgetAt time.Time
+	// cancelled is set once the call has been abandoned in flight.
+	cancelled lifecycle.Cancelled
 	// questions is the context of the call's questions, once it has had one.
 	questions       context.Context
 	cancelQuestions context.CancelFunc
@@ -96,13 +96,13 @@ func (r *Ref) newCall(ctx context.Context, from *backend.Call) (*call, error) {
 	switch {
 	case ctx.Err() != nil:
 		return nil, failure.Cancelled(ctx, r.name, true)
-	case lifecycle.Slots(entry) == 1 && ctx.Value(askingKey{r}) != nil:
+	case lifecycle.Slots(entry)*entry.Policy.Replicas == 1 && ctx.Value(askingKey{r}) != nil:
 		return nil, failure.NotSent(messages.Busy, r.name, "it takes one call at a time, and is waiting for this callback's answer",
 			"Answer the question first, or set supports_parallel_tool_calls.")
 	}
 	c := &call{
-		ctx: ctx, began: from.Began, to: r, profile: from.Profile, entry: entry, caller: req.Caller,
-		work: lifecycle.Read, harmless: from.Harmless(),
+		ctx: ctx, began: from.Began, to: r, entry: entry, caller: req.Caller, client: from.Client, lane: laneOf(from),
+		kind: lifecycle.Call{Work: lifecycle.Read, Profile: from.Profile}, harmless: from.Harmless(),
 		request: transports.Request{Method: req.Method, Name: from.Name, Arguments: req.Arguments, Meta: req.Meta, Extra: req.Extra},
 	}
 	if req.Caller.Log != nil {
@@ -112,7 +112,7 @@ func (r *Ref) newCall(ctx context.Context, from *backend.Call) (*call, error) {
 		c.request.Capabilities = questions.Narrow(entry, req.Caller.Capabilities)
 	}
 	if from.Tool != nil {
-		c.request.InputSchema, c.work = from.Tool.InputSchema, lifecycle.ToolCall
+		c.request.InputSchema, c.kind.Work, c.kind.Tool = from.Tool.InputSchema, lifecycle.ToolCall, from.Name
 		if entry.Untrusted {
 			c.checked, c.checkedIn = from.Tool, from.Listing
 		}
@@ -120,17 +120,23 @@ func (r *Ref) newCall(ctx context.Context, from *backend.Call) (*call, error) {
 	return c, nil
 }
 
-// run sends the call to its server, and waits on the caller's goroutine.
-func (c *call) run() (messages.Result, error) {
+func laneOf(c *backend.Call) lifecycle.Lane {
+	return lifecycle.Lane{Profile: c.Profile, Caller: c.ClientKey()}
+}
+
+func (c *call) who() lifecycle.Caller {
+	return lifecycle.Caller{Profile: c.kind.Profile, Token: c.client.Token, ID: c.caller.ID}
+}
+
+// run sends the call to its server, tells queued that it has, and waits on the caller's goroutine.
+func (c *call) run(queued func()) (messages.Result, error) {
 	c.done = make(chan struct{})
 	if c.caller.Progress != nil || c.caller.Log != nil {
-		c.notifications.ready = make(chan struct{}, 1)
+		c.notifications.ready, c.notifications.budget = make(chan struct{}, 1), c.client.Budget
 	}
 	c.to.Send(c)
-	defer c.abandon() // if one of the caller's callbacks panics
-	if c.caller.Waiting != nil {
-		c.caller.Waiting()
-	}
+	defer c.close()
+	queued()
 	for waiting := true; waiting; {
 		select {
 		case <-c.notifications.ready:
@@ -149,10 +155,19 @@ func (c *call) run() (messages.Result, error) {
 	return c.result, c.err
 }
 
+// close gives back the bytes that waited in the call. It has not ended if one of the caller's
+// callbacks has panicked.
+func (c *call) close() {
+	if c.abandon() {
+		c.client.Budget.Release(len(c.result.Raw))
+	}
+	c.notifications.close()
+}
+
 // abandon has the actor finish the call, unless it has: only the actor knows whether the
 // request was sent. It reports false if the actor stopped with the call in its mailbox.
 func (c *call) abandon() bool {
-	if isClosed(c.done) {
+	if wait.IsClosed(c.done) {
 		return true
 	}
 	c.to.Send((*abandoned)(c))
@@ -160,20 +175,11 @@ func (c *call) abandon() bool {
 	case <-c.done:
 	case <-c.to.stopped:
 	}
-	return isClosed(c.done)
-}
-
-func isClosed(ch <-chan struct{}) bool {
-	select {
-	case <-ch:
-		return true
-	default:
-		return false
-	}
+	return wait.IsClosed(c.done)
 }
 
 func (c *call) deliver() {
-	for _, n := range c.notifications.take() {
+	for n, ok := c.notifications.next(); ok; n, ok = c.notifications.next() {
 		switch {
 		case c.ctx.Err() != nil:
 		case n.log:
@@ -221,6 +227,7 @@ func (c *call) finish(result messages.Result, err error) {
 		return
 	}
 	c.finished, c.result, c.err = true, result, err
+	c.client.Budget.Add(len(result.Raw))
 	if c.cancelQuestions != nil {
 		c.cancelQuestions()
 	}
@@ -234,36 +241,4 @@ func (c *call) finish(result messages.Result, err error) {
 // Abort answers a call that its actor panicked on.
 func (c *call) Abort() {
 	c.finish(messages.Result{}, failure.ActorPanicked(c.to.name, c.worker != nil))
-}
-
-// A notice is a log message or progress for the caller.
-type notice struct {
-	log    bool
-	params json.RawMessage
-}
-
-// notifications are those that a caller has yet to be given.
-type notifications struct {
-	ready chan struct{} // nil if the caller wants none
-	mu    sync.Mutex
-	queue []notice
-}
-
-// add drops the oldest if the caller is far behind: the last progress is the one that matters.
-func (n *notifications) add(next notice) {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	n.queue = append(n.queue[max(len(n.queue)+1-maxNotifications, 0):], next)
-	select {
-	case n.ready <- struct{}{}:
-	default:
-	}
-}
-
-func (n *notifications) take() []notice {
-	n.mu.Lock()
-	defer n.mu.Unlock()
-	taken := n.queue
-	n.queue = nil
-	return taken
 }

@@ -3,9 +3,9 @@ package server
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
@@ -14,123 +14,211 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
 
-// A dispatcher takes each call from the queue to a worker, and to its one answer. This
-// file has the way there, and outcomes.go the ways in which a call ends.
+// A dispatcher takes each call from the queue to a worker, and to its one answer. This file
+// has the way there, and outcomes.go the ways in which a call ends.
 type dispatcher struct {
-	s     *server
-	queue []*call
+	s         *server
+	queue     lifecycle.Queue[*call]
+	estimates lifecycle.Estimates
 	// current has left its list and has no answer yet. A panic would otherwise lose it.
 	current  *call
 	arrivals uint64
-	// usedAt is when a caller last had an answer.
-	usedAt time.Time
-	load   load
+	// lastCaller made the latest call, and othersCalledAt is when another last did.
+	lastCaller     lifecycle.Lane
+	othersCalledAt time.Time
+	load           load
 }
 
-// take removes a call that is about to be sent or answered, and reports whether it was there.
-func (d *dispatcher) take(list *[]*call, c *call) bool {
-	found := remove(list, c)
-	if found {
+// dequeue takes a call out of the queue, and reports whether it was there.
+func (d *dispatcher) dequeue(c *call) bool { return d.hold(c, d.queue.Remove(c.lane, c)) }
+
+// takeBack takes a call from its worker, and reports whether it was in flight.
+func (d *dispatcher) takeBack(c *call) bool {
+	return d.hold(c, c.worker != nil && remove(&c.worker.inFlight, c))
+}
+
+func (d *dispatcher) hold(c *call, taken bool) bool {
+	if taken {
 		d.current = c
 	}
-	return found
+	return taken
 }
 
-// enqueueInternal queues a request of the actor's own, for the current worker. then gets
-// its outcome, unless that worker has been given up.
-func (d *dispatcher) enqueueInternal(uri string, operation func(context.Context, *transports.Conn) error, then func(error)) {
-	s, w := d.s, d.s.workers.current
+// enqueueInternal queues a request of the actor's own for one worker. then gets its outcome,
+// unless that worker has been given up.
+func (d *dispatcher) enqueueInternal(w *workerState, uri string, operation func(context.Context, *transports.Conn) error, then func(error)) {
+	s := d.s
 	d.enqueue(&call{
-		ctx: s.ctx, began: s.now, to: s.ref, entry: s.spec.Entry, work: lifecycle.Internal, harmless: true, uri: uri, operation: operation,
+		ctx: s.ctx, began: s.now, to: s.ref, entry: s.spec.Entry, kind: lifecycle.Call{Work: lifecycle.Internal}, harmless: true,
+		lane: lifecycle.Lane{Internal: true}, only: w, uri: uri, operation: operation,
 		then: func(err error) {
-			if w == s.workers.current {
+			if s.workers.isCurrent(w) {
 				then(err)
 			}
 		},
 	})
 }
 
-// dropInternal empties the queue of the actor's own requests, whose worker has been given up.
-func (d *dispatcher) dropInternal() {
-	d.queue = slices.DeleteFunc(d.queue, func(c *call) bool { return c.then != nil })
+// dropInternal empties the queue of the actor's own requests for a worker that has been given up.
+func (d *dispatcher) dropInternal(w *workerState) {
+	for _, c := range d.queue.All() {
+		if c.only == w {
+			d.queue.Remove(c.lane, c)
+		}
+	}
 }
 
 func (d *dispatcher) enqueue(c *call) {
+	s := d.s
 	d.arrivals++
 	c.arrival, c.clock = d.arrivals, lifecycle.NewClock(c.began)
-	if limit := d.s.policy().MaxQueuedCalls; c.then == nil && len(d.queue) >= limit && !d.couldStart(c) {
-		d.finish(c, messages.Result{}, queueFull(d.s.ref.name, limit))
+	s.usage.note(c)
+	if !c.lane.Internal && c.lane != d.lastCaller {
+		if d.arrivals > 1 {
+			d.othersCalledAt = s.now
+		}
+		d.lastCaller = c.lane
+	}
+	s.wakeAt(d.deadline(c))
+	// Most calls find the queue empty, and never enter it.
+	if d.queue.Len() == 0 && !s.stopping && d.offer(c) == taken {
 		return
 	}
-	d.queue = append(d.queue, c)
-	d.s.wakeAt(d.deadline(c))
+	if verdict := s.workers.machine.Admit(c.kind); verdict.Decision == lifecycle.RefuseBreaker {
+		d.finish(c, messages.Result{}, s.explainer().refused(verdict))
+		return
+	}
+	if limit := s.policy().MaxQueuedCalls; c.then == nil && d.queue.Len() >= limit && (d.queue.Len() > 0 || s.workers.inFlight() > 0) {
+		excess, ok := d.queue.Excess(c.lane)
+		if !ok {
+			d.finish(c, messages.Result{}, queueFull(s.ref.name, limit))
+			return
+		}
+		d.dequeue(excess)
+		d.finish(excess, messages.Result{}, queueFull(s.ref.name, limit))
+	}
+	d.queue.Insert(c.lane, c, nil)
 }
 
-// couldStart reports whether c would wait for no other call.
-func (d *dispatcher) couldStart(c *call) bool {
-	w := d.s.workers.current
-	return len(d.queue) == 0 && (w == nil || w.hasRoom(c))
-}
+// A turn is what came of offering a call its turn.
+type turn uint8
 
-// sendQueued sends or refuses the calls at the head of the queue.
+const (
+	// taken calls have been sent or answered.
+	taken turn = iota
+	// skipped calls wait for something that does not hold up other callers.
+	skipped
+	blocked
+)
+
+// sendQueued sends or refuses calls, each caller's first in turn, for as long as it can.
 func (d *dispatcher) sendQueued() {
 	if d.s.stopping {
 		d.failQueued(backend.ErrMoved)
 		return
 	}
-	for workers := &d.s.workers; len(d.queue) > 0; {
-		c := d.queue[0]
-		workers.step(lifecycle.Event{Kind: lifecycle.Demand})
-		verdict, w := workers.machine.Admit(c.work), workers.current
-		switch {
-		case verdict.Decision == lifecycle.Wait:
-			return
-		case verdict.Decision != lifecycle.Send:
-			d.take(&d.queue, c)
-			d.finish(c, messages.Result{}, d.s.explainer().refused(verdict))
-		case w.conn.Err() != nil:
-			if failure.Of(w.conn.Err()).Class != failure.Expired {
-				return // The worker is about to report any other end.
+	for outcome := taken; outcome == taken && d.queue.Len() > 0; {
+		for c := range d.queue.Heads() {
+			outcome = d.offer(c)
+			if outcome != skipped {
+				break
 			}
-			workers.failed(w, w.conn.Err())
-		case w.hasRoom(c):
-			d.take(&d.queue, c)
-			d.send(w, c)
-		default:
-			return
 		}
 	}
 }
 
+// offer sends or refuses a call whose turn has come, if it can. It leaves the queue as it was
+// unless it returns taken.
+func (d *dispatcher) offer(c *call) turn {
+	s, workers := d.s, &d.s.workers
+	if s.entries.checking && s.entries.problem == "" {
+		return blocked
+	}
+	workers.step(lifecycle.Event{Kind: lifecycle.Demand, Waiting: d.queue.Len()})
+	switch verdict := workers.machine.Admit(c.kind); {
+	case verdict.Decision == lifecycle.Wait:
+		return blocked
+	case verdict.Decision != lifecycle.Send:
+		d.dequeue(c)
+		d.finish(c, messages.Result{}, s.explainer().refused(verdict))
+		return taken
+	case c.client.Budget.Full(s.ref):
+		return skipped
+	}
+	w, otherwise := d.choose(c)
+	if (w == nil || len(w.inFlight) > 0) && c.operation == nil && s.policy().Replicas > 1 {
+		workers.step(lifecycle.Event{Kind: lifecycle.Crowded, Waiting: max(d.queue.Len(), 1)})
+	}
+	if w == nil {
+		return otherwise
+	}
+	if err := w.conn.Err(); err != nil {
+		// The worker is about to report any end but that of its session.
+		if failure.Of(err).Class == failure.Expired {
+			s.ref.Send(worker.Failed{Report: worker.Report{Worker: w.Worker}, Err: err})
+		}
+		return blocked
+	}
+	d.dequeue(c)
+	d.queue.Served(c.lane)
+	d.send(w, c)
+	return taken
+}
+
+// choose returns the least busy worker that has room for a call, or else what becomes of it.
+func (d *dispatcher) choose(c *call) (best *workerState, otherwise turn) {
+	s := d.s
+	otherwise = blocked
+	for w := range s.workers.connected {
+		switch {
+		case c.only != nil && c.only != w, c.uri != "" && w.replica != 0:
+			otherwise = skipped
+		case !s.workers.machine.TakesCalls(w.replica, c.entry) || !w.hasRoom(c):
+		case w.wouldFill(c) && !lifecycle.MayTakeLastSlot(s.now, d.othersCalledAt, lifecycle.Slots(c.entry)):
+			otherwise = skipped
+		case best == nil || len(w.inFlight) < len(best.inFlight):
+			best = w
+		}
+	}
+	return best, otherwise
+}
+
 func (d *dispatcher) send(w *workerState, c *call) {
+	s := d.s
+	d.current = c
 	if err := d.checkBeforeSend(c); err != nil {
 		d.finish(c, messages.Result{}, err)
 		return
 	}
-	c.worker, c.sentAt = w, d.s.now
+	c.worker = w
+	c.clock.Sent(s.now)
 	w.inFlight = append(w.inFlight, c)
-	d.s.workers.step(lifecycle.Event{Kind: lifecycle.Sent, Work: c.work})
-	w.send(d.s.now, c)
+	s.workers.step(lifecycle.Event{Kind: lifecycle.Sent, Replica: w.replica, Call: c.kind})
+	w.send(s.now, c)
 }
 
-// checkBeforeSend says why a call whose turn has come is not sent after all. The news that
-// it was cancelled, or is late, may still be behind in the mailbox.
+// checkBeforeSend says why a call whose turn has come is not sent after all. The news that it
+// was cancelled, or is late, may still be behind in the mailbox.
 func (d *dispatcher) checkBeforeSend(c *call) error {
-	s := d.s
+	s, deadline := d.s, d.deadline(c)
 	switch {
 	case c.ctx.Err() != nil:
 		return failure.Cancelled(c.ctx, s.ref.name, true)
-	case lifecycle.Due(s.now, d.deadline(c)):
-		return s.explainer().expiredInQueue(c)
+	case lifecycle.Due(s.now, deadline):
+		return d.expiredInQueue(c)
 	case c.checked != nil && c.checkedIn != s.lists.listing && !s.lists.defines(c.checked):
 		// The server may have started, or listed anew, since the call was let through.
 		return failure.NotSent(messages.NeedsApproval, s.ref.name, "the tool's definition has changed",
-			fmt.Sprintf("Run %s to see the difference.", advice.Command("approve", c.profile, s.ref.name)))
+			fmt.Sprintf("Run %s to see the difference.", advice.Command("approve", c.kind.Profile, s.ref.name)))
 	case c.operation == nil && !s.spec.MayRun():
 		return backend.ErrNotOwner
-	default:
+	case c.kind.Work != lifecycle.ToolCall || lifecycle.Negligible(s.now.Sub(c.began), c.entry):
 		return nil
 	}
+	if usual, late := d.estimates.TooLate(c.kind.Tool, deadline.Sub(s.now), d.queue.Len() > 0); late {
+		return s.explainer().tooLate(c, deadline, usual)
+	}
+	return nil
 }
 
 // deadline returns when a call runs out of time.
@@ -144,7 +232,7 @@ func (d *dispatcher) deadline(c *call) time.Time {
 
 // nextDeadline returns when the first call runs out of time, or is to be forgotten.
 func (d *dispatcher) nextDeadline() (first time.Time) {
-	for _, c := range d.queue {
+	for _, c := range d.queue.All() {
 		first = lifecycle.Earliest(first, d.deadline(c))
 	}
 	for _, w := range d.s.workers.all {
@@ -152,7 +240,7 @@ func (d *dispatcher) nextDeadline() (first time.Time) {
 			first = lifecycle.Earliest(first, d.deadline(c))
 		}
 		for _, c := range w.abandoned {
-			first = lifecycle.Earliest(first, c.forgetAt)
+			first = lifecycle.Earliest(first, c.cancelled.Expiry)
 		}
 	}
 	return first
@@ -164,9 +252,4 @@ func (d *dispatcher) answered(c *call) {
 		c.timing().Answer(d.s.now)
 		d.s.wakeAt(d.deadline(c))
 	}
-}
-
-func (d *dispatcher) publishLoad() {
-	d.load.queued, d.load.inFlight = len(d.queue), d.s.workers.inFlight()
-	d.s.ref.publish(func(p *published) { p.load = d.load })
 }

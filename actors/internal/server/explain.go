@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
@@ -25,11 +26,12 @@ type explainer struct {
 }
 
 func (s *server) explainer() explainer {
-	return explainer{s.ref, s.spec, s.now, s.workers.machine.Condition(), s.workers.fault}
+	cond := s.workers.machine.Condition()
+	return explainer{s.ref, s.spec, s.now, cond, s.workers.replica(cond.Replica).fault}
 }
 
 func queueFull(server string, limit int) error {
-	cause := fmt.Sprintf("%d calls are already waiting", limit)
+	cause := fmt.Sprintf("%d calls are already waiting, and no other caller has more of them", limit)
 	if limit <= 0 {
 		cause = "it cannot take the call now, and max_queued_calls lets none wait"
 	}
@@ -75,12 +77,15 @@ func (x explainer) refused(v lifecycle.Verdict) error {
 		if !x.ref.opts.Role.OneShot && e.Kind != messages.NeedsLogin {
 			e.Next = fmt.Sprintf("It can be tried again in %s. %s", wait, e.Next)
 		}
-	case lifecycle.RefuseUnreachable:
-		e = failure.NotSent(messages.BreakerOpen, x.ref.name, fmt.Sprintf("it was unreachable for %d calls in a row", v.Strikes),
-			fmt.Sprintf("Do not retry for %s; use another way, or tell the user.", wait))
-	case lifecycle.RefuseRejected:
-		e = failure.NotSent(messages.BreakerOpen, x.ref.name, fmt.Sprintf("it is up, but rejected %d calls in a row", v.Strikes),
-			fmt.Sprintf("Do not retry for %s; read its errors, and correct the arguments.", wait))
+	case lifecycle.RefuseBreaker:
+		next := "use another way, or tell the user"
+		if v.Breaker.Rejected {
+			next = "read its errors, and correct the arguments"
+		}
+		if v.Breaker.Tool != "" {
+			next += ". The server's other tools still work"
+		}
+		e = failure.NotSent(messages.BreakerOpen, x.ref.name, v.Breaker.Cause, fmt.Sprintf("Do not retry for %s; %s.", wait, next))
 	default:
 		return backend.ErrMoved
 	}
@@ -108,29 +113,78 @@ func (x explainer) down(state string) *messages.Error {
 
 func (x explainer) waited(c *call) time.Duration { return x.now.Sub(c.began).Round(time.Millisecond) }
 
-func (x explainer) expiredInQueue(c *call) error {
-	if x.cond.Connected() {
-		return failure.NotSent(messages.Busy, x.ref.name, fmt.Sprintf("it waited %v for its turn", x.waited(c)),
-			"Try again later, or set supports_parallel_tool_calls or a longer timeout.")
+// expiredInQueue explains a call that never had its turn, beside those that were running
+// and so many more that were waiting.
+func (x explainer) expiredInQueue(c *call, running []*call, waiting int) error {
+	if !x.cond.Connected() && len(running) == 0 {
+		e := x.down(fmt.Sprintf("it did not come up within %v", x.waited(c)))
+		e.RetryAt = x.cond.RetryAt
+		return e
 	}
-	e := x.down(fmt.Sprintf("it did not come up within %v", x.waited(c)))
-	e.RetryAt = x.cond.RetryAt
-	return e
+	next := "Try again later, or set supports_parallel_tool_calls, replicas or a longer timeout."
+	asking := slices.IndexFunc(running, func(other *call) bool { return other.clock.Asking() })
+	var holder string
+	switch {
+	case c.client.Budget.Full(nil):
+		holder, next = "because this client has not read its earlier results", "Read them, and try again."
+	case asking >= 0 && len(running) == 1:
+		holder, next = "behind an open question in "+x.describe(running[asking], c), "Try again once that question has been answered."
+	case len(running) == 1:
+		holder = "behind " + x.describe(running[0], c)
+	case len(running) > 1:
+		holder = fmt.Sprintf("behind %d running calls, the oldest being %s", len(running), x.describe(running[0], c))
+	case x.cond.Suspect:
+		holder = "while the server was being probed"
+	default:
+		holder = "while the server had a moment to end a cancelled call"
+	}
+	if x.cond.Replacing != 0 {
+		holder += "; its process is being replaced, because " + x.cond.Replacing.String()
+	}
+	if waiting > 0 {
+		holder += fmt.Sprintf("; %d more are waiting", waiting)
+	}
+	return failure.NotSent(messages.Busy, x.ref.name, fmt.Sprintf("it waited %v for its turn, %s", x.waited(c), holder), next)
+}
+
+// describe names a running call to the caller of another, which learns nothing of other tenants.
+func (x explainer) describe(running, to *call) string {
+	whose, what := "another client's", "call"
+	if running.lane == to.lane {
+		whose = "this client's own"
+	}
+	if a, b := running.who(), to.who(); a.Profile == b.Profile && a.Token == b.Token && running.kind.Tool != "" {
+		what = fmt.Sprintf("call of %q", running.kind.Tool)
+	}
+	if running.then != nil {
+		whose, what = "our own", "request"
+	}
+	return fmt.Sprintf("%s %s, sent %v ago", whose, what, x.now.Sub(running.clock.SentAt()).Round(time.Millisecond))
+}
+
+func (x explainer) tooLate(c *call, deadline time.Time, usual time.Duration) error {
+	cause := fmt.Sprintf("it waited %v for its turn, and had %v left for a tool that takes about %v",
+		x.waited(c), deadline.Sub(x.now).Round(time.Millisecond), usual.Round(time.Millisecond))
+	return failure.NotSent(messages.Busy, x.ref.name, cause, "Try again later, or set supports_parallel_tool_calls, replicas or a longer timeout.")
 }
 
 func (x explainer) timedOut(c *call, sent bool) error {
 	if !sent {
 		return failure.NotSent(messages.Busy, x.ref.name, fmt.Sprintf("it did not take the request within %v", x.waited(c)), "It is being probed.")
 	}
-	e := failure.MayHaveRun(messages.Timeout, x.ref.name, fmt.Sprintf("no answer after %v%s", x.waited(c), x.spec.StderrTail()))
+	var queued string
+	if wait := c.clock.SentAt().Sub(c.began); !lifecycle.Negligible(wait, c.entry) {
+		queued = fmt.Sprintf(", of which it waited %v for its turn", wait.Round(time.Millisecond))
+	}
+	e := failure.MayHaveRun(messages.Timeout, x.ref.name, fmt.Sprintf("no answer after %v%s%s", x.waited(c), queued, c.worker.Spec.StderrTail()))
 	if c.harmless {
 		e.RetrySafe, e.Next = true, "If it is only slow, raise its timeout."
 	}
 	return e
 }
 
-func (x explainer) rejected(rpc *messages.RPCError) error {
-	r := x.spec.Redactor()
+func (x explainer) rejected(c *call, rpc *messages.RPCError) error {
+	r := c.worker.Spec.Redactor()
 	redactData := r.JSON
 	if rpc.Code == jsonrpc.CodeURLElicitationRequired {
 		redactData = r.ValuesInJSON // Its URLs are for the user, tokens and all.
@@ -146,7 +200,7 @@ func (x explainer) unanswered(c *call, f failure.Error) error {
 		cause = w.fault.Error() // The connection knows only that we closed it.
 	}
 	e := &messages.Error{
-		Kind: messages.OutcomeUnknown, Server: x.ref.name, Cause: x.spec.Redact(cause),
+		Kind: messages.OutcomeUnknown, Server: x.ref.name, Cause: c.worker.Spec.Redact(cause),
 		RetrySafe: f.Unsent || c.harmless, Permanent: f.Class == failure.Permanent,
 	}
 	switch {

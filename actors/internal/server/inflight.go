@@ -20,19 +20,23 @@ const maxAbandoned = 1024
 // A workerState is a worker with the calls that it has been sent.
 type workerState struct {
 	*worker.Worker
+	replica int
 	// conn is nil until the worker has connected.
 	conn *transports.Conn
 	info transports.Info
 	pid  int
 	// fault is why the worker was stopped, if it failed.
 	fault *failure.Error
+	// draining says that it has been given up, and may finish its calls.
+	draining bool
 
 	inFlight []*call
 	// abandoned calls have their answer, but the server may still be running them.
 	abandoned []*call
-	// untrackedCallsUntil is when the abandoned calls that there was no room to remember
-	// would have timed out.
-	untrackedCallsUntil time.Time
+	// untracked stands for those that there was no room to remember, with one for each tenant.
+	untracked []lifecycle.Cancelled
+	// These number the last probe that was sent, and the last that was answered.
+	lastProbe, answeredProbe int
 }
 
 // hasRoom reports whether c may run beside what is in flight. A request from an entry that
@@ -46,6 +50,11 @@ func (w *workerState) hasRoom(c *call) bool {
 	default:
 		return w.inFlight[0].entry.Parallel && len(w.inFlight) < lifecycle.Slots(c.entry)
 	}
+}
+
+// wouldFill reports whether c would take the last slot, for a caller that has one already.
+func (w *workerState) wouldFill(c *call) bool {
+	return len(w.inFlight) == lifecycle.Slots(c.entry)-1 && slices.ContainsFunc(w.inFlight, func(other *call) bool { return other.lane == c.lane })
 }
 
 // send never blocks. The outcome comes back as a replied message.
@@ -64,8 +73,8 @@ func (w *workerState) send(now time.Time, c *call) {
 }
 
 // cancel gives up on a call that was in flight, and reports whether it may have reached
-// the server. One that did can still own a question, until it replies or forgetAt comes.
-func (w *workerState) cancel(c *call, reason string, forgetAt time.Time) (sent bool) {
+// the server. One that did can still own a question, until it replies or expiry comes.
+func (w *workerState) cancel(now time.Time, c *call, reason string, expiry time.Time) (sent bool) {
 	if c.operation != nil {
 		c.cancelOperation()
 		return false
@@ -74,16 +83,24 @@ func (w *workerState) cancel(c *call, reason string, forgetAt time.Time) (sent b
 		return false
 	}
 	c.request.Arguments, c.request.Meta, c.request.Extra = nil, nil, nil
-	c.forgetAt = forgetAt
+	c.cancelled = lifecycle.Cancelled{Caller: c.who(), At: now, Expiry: expiry, Probe: w.lastProbe}
 	if len(w.abandoned) >= maxAbandoned {
-		oldest := w.abandoned[0]
-		if oldest.forgetAt.After(w.untrackedCallsUntil) {
-			w.untrackedCallsUntil = oldest.forgetAt
-		}
-		w.forget(oldest)
+		w.untrack(now, w.abandoned[0].cancelled)
+		w.forget(w.abandoned[0])
 	}
 	w.abandoned = append(w.abandoned, c)
 	return true
+}
+
+func (w *workerState) untrack(now time.Time, c lifecycle.Cancelled) {
+	w.untracked = slices.DeleteFunc(w.untracked, func(old lifecycle.Cancelled) bool {
+		sameTenant := old.Caller.Profile == c.Caller.Profile && old.Caller.Token == c.Caller.Token
+		if sameTenant {
+			c = c.Merge(old)
+		}
+		return sameTenant || lifecycle.Due(now, old.Expiry)
+	})
+	w.untracked = append(w.untracked, c)
 }
 
 func (w *workerState) forget(c *call) {
@@ -107,7 +124,7 @@ func (w *workerState) owner(now time.Time, carrier transports.Exchange) *call {
 	if c, ok := carrier.(*call); ok && slices.Contains(w.inFlight, c) {
 		return c
 	}
-	if carrier != nil || now.Before(w.untrackedCallsUntil) {
+	if carrier != nil {
 		return nil
 	}
 	var owner *call
@@ -116,18 +133,18 @@ func (w *workerState) owner(now time.Time, carrier transports.Exchange) *call {
 		case c.operation != nil:
 		case owner == nil:
 			owner = c
-		case !sameCaller(owner, c):
+		case !owner.who().Same(c.who()):
 			return nil
 		}
 	}
-	if owner == nil || slices.ContainsFunc(w.abandoned, func(c *call) bool { return !sameCaller(owner, c) }) {
+	if owner == nil {
+		return nil
+	}
+	couldOwn := func(c lifecycle.Cancelled) bool { return c.CouldOwn(now, owner.who(), w.answeredProbe) }
+	if slices.ContainsFunc(w.untracked, couldOwn) || slices.ContainsFunc(w.abandoned, func(c *call) bool { return couldOwn(c.cancelled) }) {
 		return nil
 	}
 	return owner
-}
-
-func sameCaller(a, b *call) bool {
-	return a.caller.ID != "" && a.caller.ID == b.caller.ID && a.profile == b.profile
 }
 
 // askingKey marks the context of a callback that answers a question of that server.

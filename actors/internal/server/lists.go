@@ -31,8 +31,9 @@ type lists struct {
 
 	pace lifecycle.Relister
 	// dueAt is when the lists are read again, or zero.
-	dueAt   time.Time
-	reading bool
+	dueAt time.Time
+	// reading is the worker that is reading them, or nil.
+	reading *workerState
 }
 
 // set reports whether the listing is new.
@@ -67,9 +68,9 @@ func (l *lists) adopt(listing *catalog.Listing) {
 	if !l.own {
 		l.set(listing)
 	}
-	if len(l.s.calls.queue) == 0 {
-		if workers.ready() == nil {
-			workers.fault = nil
+	if l.s.calls.queue.Len() == 0 {
+		if workers.ready(0) == nil {
+			workers.replica(0).fault = nil
 		}
 		workers.step(lifecycle.Event{Kind: lifecycle.ListedElsewhere})
 	}
@@ -85,14 +86,28 @@ func (l *lists) defines(tool *messages.Tool) bool {
 
 // schedule sets a time to read the lists again, if any is stale.
 func (l *lists) schedule() {
-	if w := l.s.workers.ready(); w != nil && w.Lists.Stale() && !l.reading {
+	if l.stale() != nil && l.reading == nil {
 		l.dueAt = l.pace.At(l.s.now)
 		l.s.wakeAt(l.dueAt)
 	}
 }
 
-// reset forgets the plans for a worker that has been given up.
-func (l *lists) reset() { l.dueAt, l.reading = time.Time{}, false }
+// stale returns a worker whose lists have changed, or nil.
+func (l *lists) stale() *workerState {
+	for w := range l.s.workers.connected {
+		if w.Lists.Stale() {
+			return w
+		}
+	}
+	return nil
+}
+
+func (l *lists) workerEnded(w *workerState) {
+	if l.reading == w {
+		l.reading = nil
+		l.schedule()
+	}
+}
 
 // tick queues a list that is due, which takes its turn like any other request.
 func (l *lists) tick() {
@@ -100,24 +115,27 @@ func (l *lists) tick() {
 	if !lifecycle.Due(s.now, l.dueAt) {
 		return
 	}
-	l.dueAt, l.reading = time.Time{}, true
-	w, old := s.workers.current, l.listing
+	w, old := l.stale(), l.listing
+	l.dueAt, l.reading = time.Time{}, w
+	if w == nil {
+		return
+	}
 	var fresh *catalog.Listing
-	s.calls.enqueueInternal("", func(ctx context.Context, conn *transports.Conn) (err error) {
+	s.calls.enqueueInternal(w, "", func(ctx context.Context, conn *transports.Conn) (err error) {
 		fresh, err = w.Lists.Refresh(ctx, conn, old)
 		return err
 	}, func(err error) {
 		const topic = "keeping its old lists"
 		changed := err == nil && l.set(fresh)
 		if changed {
-			s.reporter.announce(messages.Relisted, s.workers.machine.Condition())
+			s.reporter.announce(lifecycle.Effect{Event: messages.Relisted, Condition: s.workers.machine.Condition()})
 		}
 		if explained, ok := errors.AsType[*messages.Error](err); ok && explained.Kind != messages.Busy {
 			w.Warnings.Set(topic, explained.Cause, "Announce a change only when the list can be read.")
 		} else if err == nil {
 			w.Warnings.Clear(topic)
 		}
-		l.reading = false
+		l.reading = nil
 		l.pace.Done(s.now, changed, s.policy())
 		l.schedule()
 	})

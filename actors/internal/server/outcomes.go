@@ -1,9 +1,9 @@
 package server
 
 import (
-	"cmp"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
@@ -19,9 +19,9 @@ func (d *dispatcher) replied(c *call) {
 		rejected = false
 	}
 	heard := c.replyErr == nil || rejected
-	if !d.take(&w.inFlight, c) {
-		if remove(&w.abandoned, c) && heard && w == d.s.workers.current {
-			d.s.workers.step(lifecycle.Event{Kind: lifecycle.Heard})
+	if !d.takeBack(c) {
+		if remove(&w.abandoned, c) && heard {
+			d.repliedLate(w)
 		}
 		return
 	}
@@ -36,7 +36,7 @@ func (d *dispatcher) replied(c *call) {
 	d.measure(c)
 	d.report(c, outcome)
 	if rejected {
-		d.finish(c, messages.Result{}, d.s.explainer().rejected(rpcErr))
+		d.finish(c, messages.Result{}, d.s.explainer().rejected(c, rpcErr))
 		return
 	}
 	c.reply.Modern = w.info.Modern
@@ -44,37 +44,55 @@ func (d *dispatcher) replied(c *call) {
 	d.finish(c, c.reply, nil)
 }
 
+// repliedLate takes a worker's answer to a call that was abandoned.
+func (d *dispatcher) repliedLate(w *workerState) {
+	for _, c := range w.inFlight {
+		if !c.entry.Parallel {
+			c.clock.Sent(d.s.now) // A server that does one thing at a time begins on it only now.
+		}
+	}
+	if d.s.workers.isCurrent(w) {
+		d.s.workers.step(lifecycle.Event{Kind: lifecycle.Heard, Replica: w.replica})
+	}
+}
+
 // failed ends a call that got no answer from the server, or queues it again if that is safe.
 func (d *dispatcher) failed(c *call, f failure.Error) {
 	w, workers := c.worker, &d.s.workers
-	d.report(c, lifecycle.OutcomeOf(f, w.conn.Err() != nil))
-	if w == workers.current && (f.LockedOut() || f.Class == failure.Expired) {
-		workers.failed(w, f.Err)
+	outcome := lifecycle.OutcomeOf(f, w.conn.Err() != nil)
+	if outcome == lifecycle.Lost && f.Unsent {
+		outcome = lifecycle.Unwritten
 	}
-	if !lifecycle.Resend(f, c.harmless, c.resent) || c.then != nil && w != workers.current {
+	isList := c.only != nil && c.uri == ""
+	if workers.isCurrent(w) && (f.Class == failure.Expired || f.LockedOut() && isList) {
+		workers.failed(w, f.Err)
+	} else if f.LockedOut() {
+		w.Lists.Recheck() // A server may answer pings from anybody.
+	}
+	d.report(c, outcome)
+	if !lifecycle.Resend(f, c.harmless, c.resent) || c.only != nil && !workers.isCurrent(w) {
 		d.finish(c, messages.Result{}, d.s.explainer().unanswered(c, f))
 		return
 	}
 	// It goes back to the place that it had, ahead of all that came after it.
 	c.resent, c.worker = true, nil
-	at, _ := slices.BinarySearchFunc(d.queue, c, func(a, b *call) int { return cmp.Compare(a.arrival, b.arrival) })
-	d.queue = slices.Insert(d.queue, at, c)
+	d.queue.Insert(c.lane, c, func(other *call) bool { return other.arrival > c.arrival })
 	d.s.wakeAt(d.deadline(c))
 }
 
 // abandoned ends a call whose caller has given up.
 func (d *dispatcher) abandoned(c *call) {
-	switch w := c.worker; {
-	case d.take(&d.queue, c):
+	switch {
+	case d.dequeue(c):
 		d.finish(c, messages.Result{}, failure.Cancelled(c.ctx, c.to.name, true))
-	case w != nil && d.take(&w.inFlight, c):
+	case d.takeBack(c):
 		c.timing().Resume(d.s.now)
-		sent, outcome := w.cancel(c, "the caller gave up", d.deadline(c)), lifecycle.Withdrawn
+		sent, outcome := c.worker.cancel(d.s.now, c, "the caller gave up", d.fullDeadline(c)), lifecycle.Withdrawn
 		if sent {
 			outcome = lifecycle.Abandoned
 		}
 		d.report(c, outcome)
-		d.s.wakeAt(c.forgetAt)
+		d.s.wakeAt(c.cancelled.Expiry)
 		d.finish(c, messages.Result{}, failure.Cancelled(c.ctx, c.to.name, !sent || c.harmless))
 	}
 }
@@ -82,19 +100,19 @@ func (d *dispatcher) abandoned(c *call) {
 // expire ends the calls that have run out of time.
 func (d *dispatcher) expire() {
 	s := d.s
-	for _, c := range slices.Clone(d.queue) {
-		if lifecycle.Due(s.now, d.deadline(c)) && d.take(&d.queue, c) {
-			d.finish(c, messages.Result{}, s.explainer().expiredInQueue(c))
+	for _, c := range d.queue.All() {
+		if lifecycle.Due(s.now, d.deadline(c)) && d.dequeue(c) {
+			d.finish(c, messages.Result{}, d.expiredInQueue(c))
 		}
 	}
 	for _, w := range slices.Clone(s.workers.all) {
 		for _, c := range slices.Clone(w.abandoned) {
-			if lifecycle.Due(s.now, c.forgetAt) {
+			if lifecycle.Due(s.now, c.cancelled.Expiry) {
 				w.forget(c)
 			}
 		}
 		for _, c := range slices.Clone(w.inFlight) {
-			if lifecycle.Due(s.now, d.deadline(c)) && d.take(&w.inFlight, c) {
+			if lifecycle.Due(s.now, d.deadline(c)) && d.takeBack(c) {
 				d.timedOut(c)
 			}
 		}
@@ -102,19 +120,37 @@ func (d *dispatcher) expire() {
 }
 
 func (d *dispatcher) timedOut(c *call) {
-	s := d.s
+	s, clock := d.s, c.timing()
 	// It is remembered while the probe runs, so that a late reply counts.
-	sent, outcome := c.worker.cancel(c, "timed out", s.now.Add(s.policy().ProbeTimeout)), lifecycle.Stalled
-	if sent {
-		outcome = lifecycle.Unanswered
+	outcome, expiry := lifecycle.Unanswered, s.now.Add(s.policy().ProbeTimeout)
+	if full := d.fullDeadline(c); !lifecycle.Negligible(full.Sub(s.now), c.entry) {
+		// The time that it spent in the queue, or was never given, is not the server's fault.
+		outcome, expiry = lifecycle.Abandoned, full
+		if !clock.Extended() {
+			d.estimates.RecordCutShort(c.kind.Tool, s.now.Sub(clock.SentAt()))
+		}
+	}
+	sent := c.worker.cancel(s.now, c, "timed out", expiry)
+	if !sent {
+		outcome = lifecycle.Stalled
 	}
 	d.report(c, outcome)
 	d.finish(c, messages.Result{}, s.explainer().timedOut(c, sent))
 }
 
+// fullDeadline returns when the server will have had a call for a whole timeout. A caller can
+// lengthen that, but one with a shorter timeout of its own only gives up sooner.
+func (d *dispatcher) fullDeadline(c *call) time.Time {
+	return lifecycle.Latest(c.timing().FullDeadline(c.entry), c.timing().FullDeadline(d.s.spec.Entry))
+}
+
+func (d *dispatcher) expiredInQueue(c *call) error {
+	return d.s.explainer().expiredInQueue(c, slices.Collect(d.s.workers.running), d.queue.Len())
+}
+
 func (d *dispatcher) failQueued(err error) {
-	queue := d.queue
-	d.queue = nil
+	queue := d.queue.All()
+	d.queue = lifecycle.Queue[*call]{}
 	for _, c := range queue {
 		d.finish(c, messages.Result{}, err)
 	}
@@ -138,23 +174,28 @@ func (d *dispatcher) failAll(why func(sent bool) error) {
 		}
 	}()
 	for i, c := range inFlight {
-		sent[i] = c.worker.cancel(c, "the client is stopping", d.s.now)
+		sent[i] = c.worker.cancel(d.s.now, c, "the client is stopping", d.s.now)
 	}
 }
 
 // report tells the machine how a call ended, unless its worker has been given up.
 func (d *dispatcher) report(c *call, outcome lifecycle.Outcome) {
-	if workers := &d.s.workers; c.worker == workers.current {
-		workers.step(lifecycle.Event{Kind: lifecycle.Finished, Work: c.work, Outcome: outcome, Expiry: c.forgetAt})
+	if workers := &d.s.workers; workers.isCurrent(c.worker) {
+		workers.step(lifecycle.Event{Kind: lifecycle.Finished, Replica: c.worker.replica, Call: c.kind, Outcome: outcome, Expiry: c.cancelled.Expiry})
 	}
 }
 
-// measure keeps an exponential moving average of the server's latency.
+// measure keeps an exponential moving average of the server's latency, and each tool's estimate.
 func (d *dispatcher) measure(c *call) {
-	if c.work == lifecycle.Internal {
+	if c.kind.Work == lifecycle.Internal {
 		return
 	}
-	took, average := d.s.now.Sub(c.sentAt), d.load.latency
+	took, average := d.s.now.Sub(c.clock.SentAt()), d.load.latency
+	if c.timing().Extended() {
+		d.estimates.Forget(c.kind.Tool)
+	} else if !c.reply.IsError && c.replyErr == nil {
+		d.estimates.Record(c.kind.Tool, took)
+	}
 	if average != 0 {
 		took = average + (took-average)/8
 	}
@@ -163,14 +204,14 @@ func (d *dispatcher) measure(c *call) {
 
 func (d *dispatcher) finish(c *call, result messages.Result, err error) {
 	if c.then == nil {
-		d.usedAt = d.s.now
+		d.s.usage.usedAt = d.s.now
 	}
-	if c.work != lifecycle.Internal && !errors.Is(err, backend.ErrMoved) && !errors.Is(err, backend.ErrNotOwner) {
+	if c.kind.Work != lifecycle.Internal && !errors.Is(err, backend.ErrMoved) && !errors.Is(err, backend.ErrNotOwner) {
 		d.load.calls++
 		if err != nil {
 			d.load.failures++
 		}
-		d.publishLoad() // The caller may read the status as soon as it has its answer.
+		d.s.publishLoad() // The caller may read the status as soon as it has its answer.
 	}
 	c.finish(result, err)
 	if d.current == c {

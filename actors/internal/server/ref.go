@@ -8,6 +8,7 @@ package server
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -68,6 +69,7 @@ type Ref struct {
 
 // published is the copy of its state that the actor last made for others to read.
 type published struct {
+	spec            *worker.Spec
 	status          messages.Status
 	load            load
 	worker, listing *worker.Warnings
@@ -77,6 +79,9 @@ type published struct {
 type load struct {
 	queued, inFlight, calls, failures int
 	latency                           time.Duration
+	waitingFor                        []messages.RunningCall
+	idleSince                         time.Time
+	clients                           []backend.Presence
 }
 
 // Spawn starts a server as a child of the actor that parent belongs to.
@@ -86,6 +91,7 @@ func Spawn(parent actor.Context, opts Options) *Ref {
 		opts: opts, name: entry.Name, sys: sys, log: sys.Log.With().Str("server", entry.Name).Logger(),
 		tried: make(chan struct{}), stopped: make(chan struct{}), done: make(chan struct{}),
 	}
+	r.published.spec = opts.Spec
 	r.published.status = messages.Status{Transport: string(entry.Kind()), State: messages.Connecting, Since: time.Now(), Breaker: messages.BreakerIsClosed}
 	// The mailbox runs on the goroutine that finds it idle. Receive never blocks, and a
 	// call is spared two wake-ups.
@@ -99,7 +105,7 @@ func (r *Ref) Send(m actorsys.Message) { r.sys.Send(r.pid, m) }
 
 // ReportPanic implements [worker.Supervisor].
 func (r *Ref) ReportPanic(what string, p *task.PanicError) {
-	cause := r.opts.Spec.Redact(fmt.Sprintf("%s panicked: %v", what, p.Value))
+	cause := r.Spec().Redact(fmt.Sprintf("%s panicked: %v", what, p.Value))
 	r.log.Error().Bytes("stack", p.Stack).Msg(cause)
 	r.opts.Topic.Publish(messages.Event{Time: time.Now(), Kind: messages.Panicked, Server: r.name, Instance: r.opts.Instance, Cause: cause})
 }
@@ -112,10 +118,33 @@ func (r *Ref) Status() messages.Status {
 	s := p.status
 	s.Server, s.Instance, s.Sampling = r.name, r.opts.Instance, r.opts.Questions.Stats()
 	s.Queued, s.InFlight, s.Calls, s.Failures, s.Latency = p.load.queued, p.load.inFlight, p.load.calls, p.load.failures, p.load.latency
+	s.WaitingFor = p.load.waitingFor
 	p.worker.Report(&s)
 	p.listing.Report(&s)
 	return s
 }
+
+// Spec returns what the server's workers are started from.
+func (r *Ref) Spec() *worker.Spec {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.published.spec
+}
+
+// IdleSince returns since when an instance has had no request, or the zero time if it has
+// one, or if a client of it has a stream open.
+func (r *Ref) IdleSince() time.Time {
+	r.mu.Lock()
+	l := r.published.load
+	r.mu.Unlock()
+	if slices.ContainsFunc(l.clients, backend.Presence.Streaming) {
+		return time.Time{}
+	}
+	return l.idleSince
+}
+
+// HasRoom implements [budget.Waiter].
+func (r *Ref) HasRoom() { r.Send(roomMade{}) }
 
 func (r *Ref) publish(change func(*published)) {
 	r.mu.Lock()
@@ -129,16 +158,17 @@ func (r *Ref) Do(ctx context.Context, request *backend.Call) (messages.Result, e
 	if err != nil {
 		return messages.Result{}, err
 	}
-	return c.run()
+	return c.run(request.Queued)
 }
 
 // Wake takes a turn in the server's queue, and sends nothing.
 func (r *Ref) Wake(ctx context.Context, request *backend.Call) error {
 	c := &call{
-		ctx: ctx, began: request.Began, to: r, entry: request.Entry, work: lifecycle.Internal, harmless: true,
+		ctx: ctx, began: request.Began, to: r, entry: request.Entry, kind: lifecycle.Call{Work: lifecycle.Internal}, harmless: true,
+		lane: laneOf(request), client: backend.Client{Presence: request.Client.Presence},
 		operation: func(context.Context, *transports.Conn) error { return nil },
 	}
-	_, err := c.run()
+	_, err := c.run(func() {})
 	return err
 }
 
@@ -147,6 +177,14 @@ func (r *Ref) Restart() { r.Send(restart{}) }
 
 // Reconfigure takes over what may differ between entries of one identity.
 func (r *Ref) Reconfigure(entry *config.Server) { r.Send(reconfigure{entry: entry}) }
+
+// Replace moves the server to a spec of another identity, and fails no call for it. Its processes
+// start after those ends. The channel is closed when the old ones are gone, or are to stay.
+func (r *Ref) Replace(spec *worker.Spec, after []<-chan struct{}) <-chan struct{} {
+	ctx, released := context.WithCancel(r.sys.Closing)
+	r.Send(newEntry{spec: spec, after: after, released: released})
+	return ctx.Done()
+}
 
 // AdoptListing gives a shared server the lists of one of its instances, to offer if it has
 // none of its own.

@@ -1,6 +1,8 @@
 package server
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -8,6 +10,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -21,42 +25,80 @@ type reporter struct {
 	warnings *worker.WarningLog
 	// offer is the last that was sent.
 	offer backend.Offer
+	// replacing says that the current workers are on their way out.
+	replacing bool
 	// parkedFor is why the server last parked, until it is proven again, and suspectedAt
 	// when a suspicion was last a warning. They keep a server that stays down from filling the log.
 	parkedFor   messages.ParkReason
 	suspectedAt time.Time
 }
 
-func (r *reporter) announce(kind messages.EventKind, cond lifecycle.Condition) {
+func (r *reporter) announce(effect lifecycle.Effect) {
+	s, cond := r.s, effect.Condition
+	status := r.publishStatus(cond)
+	ev := messages.Event{
+		Time: s.now, Kind: effect.Event, Server: s.ref.name, Instance: s.ref.opts.Instance,
+		State: cond.State, Breaker: cond.Breaker, Parked: cond.Parked, RetryAt: cond.RetryAt, PID: status.PID,
+	}
+	fault := s.workers.replica(effect.Replica).fault
+	switch {
+	case ev.Kind == messages.BreakerMoved:
+		ev.Breaker, ev.Tool, ev.Cause = effect.Breaker.Position, effect.Breaker.Tool, effect.Breaker.Cause
+	case ev.Kind == messages.Replacing && cond.Replacing == lifecycle.OverMemory && fault != nil:
+		ev.Cause = fault.Error()
+	case ev.Kind == messages.Replacing, ev.Kind == messages.StateChanged && cond.State == messages.Draining:
+		ev.Cause = status.Replacing
+	case ev.Kind == messages.ReplicaChanged && fault != nil && s.workers.ready(effect.Replica) == nil:
+		ev.Cause = fault.Error()
+	case ev.Kind == messages.StateChanged && !cond.Connected() && cond.State != messages.Idle && cond.State != messages.Stopped:
+		ev.Cause = status.Error
+	}
+	s.ref.opts.Topic.PublishTo(effect.Breaker.Profile, ev)
+	r.log(ev, status.Next, cond)
+	// Last, since this ends a WaitReady, whose caller expects to find all of the above.
+	r.sendOffer(cond)
+}
+
+func (r *reporter) publishStatus(cond lifecycle.Condition) messages.Status {
 	s := r.s
 	status := messages.Status{
 		Transport: string(s.spec.Entry.Kind()),
-		State:     cond.State, Since: cond.Since, Proven: cond.Proven, Suspect: cond.Suspect,
-		Breaker: cond.Breaker, Parked: cond.Parked, RetryAt: cond.RetryAt, Restarts: cond.Restarts,
+		State:     cond.State, Since: cond.Since, Proven: cond.Proven, Suspect: cond.Suspect, Parked: cond.Parked, RetryAt: cond.RetryAt,
+		Breaker: cond.Breaker, Breakers: s.workers.machine.Breakers(), Restarts: cond.Restarts, Replacing: s.entries.problem,
 	}
-	down := cond.State == messages.Backoff || cond.State == messages.Parked
-	if fault := s.workers.fault; fault != nil {
-		status.Error = s.spec.Redact(fault.Error())
-		if down {
+	if cond.Replacing != 0 {
+		status.Replacing = cond.Replacing.String()
+	}
+	if fault := s.workers.replica(cond.Replica).fault; fault != nil {
+		status.Error = fault.Error()
+		if cond.State == messages.Backoff || cond.State == messages.Parked {
 			status.Next = s.explainer().nextStep(fault)
 		}
 	}
-	if w := s.workers.ready(); w != nil {
+	if w := s.workers.ready(cond.Replica); w != nil {
 		status.Transport, status.Revision, status.PID = string(w.info.Transport), w.info.Revision, w.pid
 	}
+	if s.policy().Replicas > 1 {
+		status.Replicas = len(slices.Collect(s.workers.connected))
+	}
+	r.replacing = cond.Replacing != 0
 	s.ref.publish(func(p *published) { p.status = status })
+	return status
+}
 
-	ev := messages.Event{
-		Time: s.now, Kind: kind, Server: s.ref.name, Instance: s.ref.opts.Instance,
-		State: cond.State, Breaker: cond.Breaker, Parked: cond.Parked, RetryAt: cond.RetryAt, PID: status.PID,
+// waitingFor returns the calls that keep a worker that is on its way out.
+func (r *reporter) waitingFor() (calls []messages.RunningCall) {
+	for _, w := range r.s.workers.all {
+		if !w.draining && !r.replacing {
+			continue
+		}
+		for _, c := range w.inFlight {
+			if c.operation == nil {
+				calls = append(calls, messages.RunningCall{Name: cmp.Or(c.request.Name, string(c.request.Method)), Caller: c.caller.ID, Profile: c.kind.Profile, Since: c.clock.SentAt()})
+			}
+		}
 	}
-	if kind == messages.StateChanged && (down || cond.State == messages.Connecting) {
-		ev.Cause = status.Error
-	}
-	s.ref.opts.Topic.Publish(ev)
-	r.log(ev, status.Next)
-	// Last, since this ends a WaitReady, whose caller expects to find all of the above.
-	r.sendOffer(cond)
+	return calls
 }
 
 // sendOffer tells the registry what the server offers, if that has changed.
@@ -76,16 +118,22 @@ func (r *reporter) sendOffer(cond lifecycle.Condition) {
 }
 
 func (r *reporter) markTried() {
-	if tried := r.s.ref.tried; !isClosed(tried) {
+	if tried := r.s.ref.tried; !wait.IsClosed(tried) {
 		close(tried)
 	}
 }
 
-func (r *reporter) log(ev messages.Event, next string) {
+func (r *reporter) log(ev messages.Event, next string, cond lifecycle.Condition) {
 	level, text := r.describe(ev)
+	if ev.Kind == messages.Replacing && cond.Replacing == 0 {
+		level, text = zerolog.WarnLevel, "not replaced"
+	}
 	line := r.s.ref.log.WithLevel(level)
 	if ev.Instance != "" {
 		line = line.Str("instance", ev.Instance)
+	}
+	if ev.Tool != "" {
+		line = line.Str("tool", printable.Line(ev.Tool))
 	}
 	if ev.Cause != "" {
 		line = line.Str("cause", ev.Cause)
@@ -112,6 +160,8 @@ func (r *reporter) describe(ev messages.Event) (zerolog.Level, string) {
 		return zerolog.WarnLevel, "breaker open"
 	case ev.Kind == messages.BreakerMoved:
 		return zerolog.InfoLevel, "breaker " + string(ev.Breaker)
+	case ev.Kind == messages.Replacing, ev.Kind == messages.ReplicaChanged && ev.Cause != "":
+		return zerolog.InfoLevel, string(ev.Kind)
 	case ev.Kind != messages.StateChanged:
 		return zerolog.DebugLevel, string(ev.Kind)
 	case ev.State == messages.Parked && ev.Parked != r.parkedFor:

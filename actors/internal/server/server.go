@@ -29,13 +29,11 @@ type (
 		actorsys.Quiet
 		done chan struct{}
 	}
-	tick        struct{ actorsys.Quiet }
-	restart     struct{ actorsys.Quiet }
-	reconfigure struct {
-		actorsys.Quiet
-		entry *config.Server
-	}
-	stop struct {
+	tick    struct{ actorsys.Quiet }
+	restart struct{ actorsys.Quiet }
+	// roomMade says that a client whose calls were held back has read its results.
+	roomMade struct{ actorsys.Quiet }
+	stop     struct {
 		actorsys.Quiet
 		mode StopMode
 	}
@@ -54,6 +52,8 @@ type server struct {
 
 	calls         dispatcher
 	workers       supervisor
+	entries       entries
+	usage         usage
 	lists         lists
 	subscriptions subscriptions
 	reporter      reporter
@@ -66,8 +66,10 @@ type server struct {
 func newServer(ref *Ref) *server {
 	s := &server{ref: ref, spec: ref.opts.Spec, now: time.Now()}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.calls = dispatcher{s: s, usedAt: s.now}
-	s.workers = supervisor{s: s, ending: ref.opts.After, machine: lifecycle.New(s.now, s.rules(), rand.Float64)}
+	s.calls = dispatcher{s: s}
+	s.entries = entries{s: s, after: ref.opts.After}
+	s.usage = usage{s: s, usedAt: s.now}
+	s.workers = supervisor{s: s, machine: lifecycle.New(s.now, s.rules(), rand.Float64)}
 	s.lists = lists{s: s}
 	s.subscriptions = subscriptions{s: s, watchers: map[string][]*watcher{}}
 	s.reporter = reporter{s: s, warnings: worker.NewWarningLog(ref.log), offer: backend.Offer{Listing: ref.opts.Listing, Starting: true}}
@@ -92,11 +94,13 @@ func (s *server) Receive(ctx actor.Context) {
 		s.calls.answered((*call)(m))
 
 	case worker.Connected:
-		s.workers.connected(m)
+		s.workers.onConnected(m)
 	case worker.Failed:
 		s.workers.failed(s.workers.find(m.Worker), m.Err)
 	case worker.Probed:
 		s.workers.probed(m)
+	case worker.Measured:
+		s.workers.measured(m)
 	case worker.Asked:
 		s.workers.find(m.Worker).asked(s.now, m)
 	case worker.Logged:
@@ -115,14 +119,23 @@ func (s *server) Receive(ctx actor.Context) {
 	case flush:
 		close(m.done)
 	case begin:
-		s.lists.setCached(m.cached)
+		if s.spec.Identity == s.ref.opts.Spec.Identity {
+			s.lists.setCached(m.cached)
+		}
 		s.workers.step(lifecycle.Event{Kind: lifecycle.Start, Listed: s.lists.listing != nil})
 	case tick:
 		s.tick()
 	case restart:
 		s.workers.restart()
 	case reconfigure:
-		s.reconfigure(m.entry)
+		s.entries.reconfigure(m.entry)
+	case newEntry:
+		s.entries.change(m)
+	case entryChecked:
+		s.entries.checked(m)
+	case entryTaken:
+		s.entries.replaceOthers()
+	case roomMade:
 	case stop:
 		s.beginStop(m.mode)
 
@@ -151,8 +164,15 @@ func (s *server) afterMessage(ctx actor.Context) {
 		ctx.Stop(ctx.Self())
 		return
 	}
-	s.wakeAt(lifecycle.Earliest(s.workers.machine.Deadline(), s.unusedAt()))
-	s.calls.publishLoad()
+	s.wakeAt(lifecycle.Earliest(s.workers.machine.Deadline(), s.usage.deadline()))
+	s.publishLoad()
+}
+
+func (s *server) publishLoad() {
+	l := &s.calls.load
+	l.queued, l.inFlight, l.waitingFor = s.calls.queue.Len(), s.workers.inFlight(), s.reporter.waitingFor()
+	l.idleSince, l.clients = s.usage.idleSince(), s.usage.clients
+	s.ref.publish(func(p *published) { p.load = *l })
 }
 
 func (s *server) started(self *actor.PID) {
@@ -170,13 +190,6 @@ func (s *server) started(self *actor.PID) {
 			ref.Send(begin{cached: cached})
 		}
 	})
-}
-
-func (s *server) reconfigure(from *config.Server) {
-	entry, spec := *s.spec.Entry, *s.spec
-	entry.Policy, entry.Lazy, entry.Parallel, entry.Source = from.Policy, from.Lazy, from.Parallel, from.Source
-	spec.Entry, s.spec = &entry, &spec
-	s.workers.machine.SetRules(s.rules())
 }
 
 // A timer serves every deadline of one server. It may fire early, never late.
@@ -205,19 +218,9 @@ func (s *server) tick() {
 	s.calls.expire()
 	s.lists.tick()
 	s.subscriptions.tick()
-	if lifecycle.Due(s.now, s.unusedAt()) {
-		s.calls.usedAt = s.now
-		s.ref.opts.Unused(s.ref)
-	}
-	s.wakeAt(lifecycle.Earliest(s.calls.nextDeadline(), s.stopBy, s.lists.dueAt, s.subscriptions.retryAt))
-}
-
-// unusedAt returns when an instance has idled for long enough to be stopped.
-func (s *server) unusedAt() time.Time {
-	if !s.ref.opts.Role.Instance || len(s.calls.queue)+s.workers.inFlight()+len(s.subscriptions.watchers) > 0 {
-		return time.Time{}
-	}
-	return lifecycle.After(s.calls.usedAt, s.policy().InstanceIdleTimeout)
+	s.entries.tick()
+	s.usage.tick()
+	s.wakeAt(lifecycle.Earliest(s.calls.nextDeadline(), s.stopBy, s.lists.dueAt, s.subscriptions.retryAt, s.entries.retryAt))
 }
 
 func (s *server) beginStop(mode StopMode) {
@@ -239,9 +242,10 @@ func (s *server) beginStop(mode StopMode) {
 func (s *server) recoverFromPanic() {
 	s.timer.at = time.Time{}
 	s.ref.Send(tick{})
-	if w := s.workers.current; w != nil {
+	for _, w := range s.workers.all {
 		s.ref.Send(worker.Failed{Report: worker.Report{Worker: w.Worker}, Err: errors.New("its actor panicked")})
-	} else if s.workers.machine.Condition().State == messages.Connecting {
+	}
+	if s.workers.replica(0).current == nil && s.workers.machine.Condition().State == messages.Connecting {
 		// The machine is Connecting but no worker was started, so ask for one again.
 		s.ref.Restart()
 	}
@@ -252,7 +256,10 @@ func (s *server) stop() {
 	ref := s.ref
 	defer func() {
 		close(ref.stopped)
-		ending, stderr := s.workers.stopAll(), s.spec.Stderr
+		for _, w := range s.workers.all {
+			w.Stop()
+		}
+		ending, stderr := append(s.workers.dones(), ref.opts.After...), s.spec.Stderr
 		ref.sys.Tasks.Go(func() {
 			wait.All(context.Background(), ending...)
 			stderr.Close()
@@ -272,5 +279,5 @@ func (s *server) stop() {
 		return failure.MayHaveRun(messages.OutcomeUnknown, ref.name, "the server was stopped while the call was running")
 	})
 	s.workers.step(lifecycle.Event{Kind: lifecycle.Stop})
-	s.calls.publishLoad()
+	s.publishLoad()
 }

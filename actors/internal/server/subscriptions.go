@@ -42,13 +42,15 @@ func (r *Ref) Subscribe(ctx context.Context, request *backend.Call) (backend.Sub
 		return nil, err
 	}
 	w := &watcher{uri: request.Name, updates: make(chan json.RawMessage, maxNotifications)}
+	// One lane keeps the order of all changes to subscriptions, whoever makes them.
+	c.lane = lifecycle.Lane{Internal: true}
 	c.uri, c.operation = w.uri, func(ctx context.Context, conn *transports.Conn) error {
 		err := conn.Subscribe(ctx, w.uri)
 		w.granted.Store(err == nil)
 		return err
 	}
 	r.Send(watch{watcher: w})
-	if _, err := c.run(); err != nil {
+	if _, err := c.run(request.Queued); err != nil {
 		r.Send(unwatch{watcher: w})
 		return nil, err
 	}
@@ -96,13 +98,13 @@ func (ss *subscriptions) remove(w *watcher) {
 	}
 	delete(ss.watchers, w.uri)
 	if len(ss.watchers) == 0 {
-		s.calls.usedAt = s.now
+		s.usage.usedAt = s.now
 		s.workers.step(lifecycle.Event{Kind: lifecycle.Unsubscribed})
 	}
 	// A subscription that is left over costs only notifications that nobody gets.
-	if s.workers.ready() != nil && len(s.calls.queue) < max(s.policy().MaxQueuedCalls, 1) {
+	if first := s.workers.ready(0); first != nil && s.calls.queue.Len() < max(s.policy().MaxQueuedCalls, 1) {
 		unsubscribe := func(ctx context.Context, conn *transports.Conn) error { return conn.Unsubscribe(ctx, w.uri) }
-		s.calls.enqueueInternal(w.uri, unsubscribe, func(error) {})
+		s.calls.enqueueInternal(first, w.uri, unsubscribe, func(error) {})
 	}
 }
 
@@ -116,11 +118,11 @@ func (ss *subscriptions) renewAll() {
 
 func (ss *subscriptions) renew(uri string) {
 	const topic = "renewing a subscription"
-	s, w := ss.s, ss.s.workers.ready()
+	s, w := ss.s, ss.s.workers.ready(0)
 	if w == nil {
 		return // The next worker renews them all.
 	}
-	s.calls.enqueueInternal(uri, func(ctx context.Context, conn *transports.Conn) error { return conn.Subscribe(ctx, uri) }, func(err error) {
+	s.calls.enqueueInternal(w, uri, func(ctx context.Context, conn *transports.Conn) error { return conn.Subscribe(ctx, uri) }, func(err error) {
 		if explained, ok := errors.AsType[*messages.Error](err); ok {
 			w.Warnings.Set(topic, explained.Cause, "Accept a subscription to the same URI after a restart.")
 			ss.retryLater(uri)

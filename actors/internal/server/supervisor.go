@@ -2,105 +2,145 @@ package server
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
 
-// A supervisor gives the lifecycle machine its events, and starts and stops workers as
-// the machine says.
+// A supervisor gives the lifecycle machine its events, and starts and stops workers as the
+// machine says. reports.go has its side of what workers send.
 type supervisor struct {
-	s       *server
-	machine *lifecycle.Machine
-	// current takes new calls once it has connected. It is nil while there is none.
-	current *workerState
-	// all are the workers that may still have calls: current, and those before it.
-	all []*workerState
-	// ending are the ends of the workers, and the servers before this one, that may still
-	// have processes.
-	ending []<-chan struct{}
+	s        *server
+	machine  *lifecycle.Machine
+	replicas []*replica
+	// all are the workers that may still have calls or processes.
+	all    []*workerState
 	memory transports.Memory
-	// fault is why the last worker ended, until another is proven.
-	fault *failure.Error
 	// awaitingLogin is cancelled when the server is no longer parked for a login.
 	awaitingLogin context.CancelFunc
 }
 
+// A replica holds the workers of one of the machine's replicas.
+type replica struct {
+	// current takes new calls once it has connected. successor is connecting beside it, and
+	// last is the one before it. Each may be nil.
+	current, successor, last *workerState
+	// fault is why the last worker ended, until another is proven.
+	fault *failure.Error
+}
+
+func (sv *supervisor) replica(index int) *replica {
+	for len(sv.replicas) <= index {
+		sv.replicas = append(sv.replicas, &replica{})
+	}
+	return sv.replicas[index]
+}
+
 // step gives the machine an event, and carries out what it decides.
 func (sv *supervisor) step(ev lifecycle.Event) {
-	last := sv.current
-	for _, effect := range sv.machine.Step(sv.s.now, ev) {
+	s := sv.s
+	for _, effect := range sv.machine.Step(s.now, ev) {
+		r := sv.replica(effect.Replica)
 		switch effect.Kind {
 		case lifecycle.StartWorker:
-			sv.start()
+			r.current = sv.start(effect.Replica, s.spec, sv.predecessors(effect.Replica))
 		case lifecycle.StopWorker, lifecycle.DrainWorker:
-			sv.end(effect.Kind == lifecycle.DrainWorker)
+			sv.end(r, effect.Kind == lifecycle.DrainWorker)
+		case lifecycle.StartSuccessor:
+			r.successor = sv.start(effect.Replica, s.entries.forSuccessor(), nil)
+		case lifecycle.StopSuccessor:
+			if r.successor != nil {
+				r.successor.Stop()
+			}
+			r.successor = nil
+		case lifecycle.PromoteSuccessor:
+			r.current, r.successor = r.successor, nil
+		case lifecycle.Measure:
+			r.current.Measure()
 		case lifecycle.Probe:
-			sv.current.Probe(sv.current.conn, effect.Probe, effect.Timeout)
+			r.current.lastProbe = effect.Probe
+			r.current.Probe(r.current.conn, effect.Probe, effect.Timeout)
 		case lifecycle.Announce:
 			if effect.Event == messages.Proved {
-				sv.fault = nil
+				r.fault = nil
 			}
 			if effect.Event == messages.StateChanged {
-				sv.awaitLogin(last, effect.Condition.Parked == messages.ParkedForLogin)
+				sv.awaitLogin(r.last, effect.Condition.Parked == messages.ParkedForLogin)
 			}
-			sv.s.reporter.announce(effect.Event, effect.Condition)
-			sv.s.wakeAt(sv.s.calls.nextDeadline())
+			s.reporter.announce(effect)
+			s.wakeAt(s.calls.nextDeadline())
 		}
 	}
 }
 
-func (sv *supervisor) start() {
+// start returns nil if the server is stopping.
+func (sv *supervisor) start(replica int, spec *worker.Spec, after []<-chan struct{}) *workerState {
 	s, opts := sv.s, &sv.s.ref.opts
 	if s.stopping {
-		return
+		return nil
 	}
-	sv.ending = slices.DeleteFunc(slices.Clone(sv.ending), isClosed)
-	sv.all = slices.DeleteFunc(sv.all, func(w *workerState) bool { return len(w.inFlight) == 0 && w.Context().Err() != nil })
-	w := worker.Options{
-		Env: opts.Env, Spec: s.spec, Supervisor: s.ref, Log: s.ref.log, Memory: sv.memory,
-		Warnings: worker.NewWarnings(s.spec, s.reporter.warnings),
+	sv.all = slices.DeleteFunc(sv.all, func(w *workerState) bool { return len(w.inFlight) == 0 && wait.IsClosed(w.Done()) && !sv.isCurrent(w) })
+	w := &workerState{replica: replica, Worker: worker.Start(worker.Options{
+		Env: opts.Env, Spec: spec, Supervisor: s.ref, Log: s.ref.log, Memory: sv.memory, After: after,
+		Warnings: worker.NewWarnings(spec, s.reporter.warnings),
 		First:    sv.machine.Condition().Starting && !opts.Role.Instance,
+	})}
+	sv.all = append(sv.all, w)
+	if replica == 0 && sv.replica(0).current == nil {
+		s.lists.own = false
+		s.ref.publish(func(p *published) { p.worker = w.Warnings })
 	}
-	if s.spec.Entry.Kind() == config.Stdio {
-		w.After = slices.Clone(sv.ending) // They may hold ports and files that it needs.
-	}
-	sv.current = &workerState{Worker: worker.Start(w)}
-	sv.all = append(sv.all, sv.current)
-	s.lists.own = false
-	s.ref.publish(func(p *published) { p.worker = w.Warnings })
+	return w
 }
 
-// end gives up the current worker. Its requests in flight fail at once, unless it is drained.
-func (sv *supervisor) end(drain bool) {
-	w := sv.current
+// predecessors returns the ends of the processes that may hold ports and files that a
+// replica's next one needs.
+func (sv *supervisor) predecessors(replica int) []<-chan struct{} {
+	if sv.s.spec.Entry.Kind() != config.Stdio {
+		return nil
+	}
+	after := slices.Clone(sv.s.entries.after)
+	for _, w := range sv.all {
+		// One that still runs calls has shown that it can do so beside another.
+		if w.replica == replica && w.Spec.Entry.Kind() == config.Stdio && (!w.draining || len(w.inFlight) == 0) {
+			after = append(after, w.Done())
+		}
+	}
+	return after
+}
+
+// end gives up a replica's worker. Its requests in flight fail at once, unless it is drained.
+func (sv *supervisor) end(r *replica, drain bool) {
+	w := r.current
 	if w == nil {
 		return
 	}
-	sv.current, sv.ending = nil, append(sv.ending, w.Done())
+	r.current, r.last, w.draining = nil, w, drain
 	if drain {
 		w.Drain(w.conn)
 	} else {
 		w.Stop()
 	}
-	sv.s.calls.dropInternal()
-	sv.s.lists.reset()
-	sv.s.subscriptions.reset()
+	sv.s.calls.dropInternal(w)
+	sv.s.lists.workerEnded(w)
+	if w.replica == 0 {
+		sv.s.entries.workerEnded()
+		sv.s.subscriptions.reset()
+	}
 }
 
-// stopAll stops every worker, and returns what to wait for.
-func (sv *supervisor) stopAll() []<-chan struct{} {
+// dones returns the ends of all workers that there are now.
+func (sv *supervisor) dones() (ends []<-chan struct{}) {
 	for _, w := range sv.all {
-		w.Stop()
-		sv.ending = append(sv.ending, w.Done())
+		ends = append(ends, w.Done())
 	}
-	return sv.ending
+	return ends
 }
 
 // find returns the state of a worker. One that has been forgotten has no calls.
@@ -111,12 +151,34 @@ func (sv *supervisor) find(w *worker.Worker) *workerState {
 	return &workerState{Worker: w}
 }
 
-// ready returns the current worker if it has connected, or else nil.
-func (sv *supervisor) ready() *workerState {
-	if sv.current == nil || sv.current.conn == nil {
-		return nil
+func (sv *supervisor) isCurrent(w *workerState) bool { return sv.replica(w.replica).current == w }
+
+// ready returns a replica's worker if it has connected, or else nil.
+func (sv *supervisor) ready(replica int) *workerState {
+	if w := sv.replica(replica).current; w != nil && w.conn != nil {
+		return w
 	}
-	return sv.current
+	return nil
+}
+
+// connected yields the worker of each replica that has one.
+func (sv *supervisor) connected(yield func(*workerState) bool) {
+	for i := range sv.replicas {
+		if w := sv.ready(i); w != nil && !yield(w) {
+			return
+		}
+	}
+}
+
+// running yields the calls in flight on all workers.
+func (sv *supervisor) running(yield func(*call) bool) {
+	for _, w := range sv.all {
+		for _, c := range w.inFlight {
+			if !yield(c) {
+				return
+			}
+		}
+	}
 }
 
 func (sv *supervisor) inFlight() (n int) {
@@ -128,58 +190,12 @@ func (sv *supervisor) inFlight() (n int) {
 
 // hasCalls reports whether a caller's request is in flight.
 func (sv *supervisor) hasCalls() bool {
-	return slices.ContainsFunc(sv.all, func(w *workerState) bool {
-		return slices.ContainsFunc(w.inFlight, func(c *call) bool { return c.operation == nil })
-	})
-}
-
-func (sv *supervisor) connected(m worker.Connected) {
-	w := sv.find(m.Worker)
-	if w != sv.current {
-		return
+	for c := range sv.running {
+		if c.operation == nil {
+			return true
+		}
 	}
-	w.conn, w.info, w.pid = m.Conn, m.Conn.Info(), m.PID
-	sv.memory = w.info.Memory
-	sv.s.lists.setOwn(m.Listing)
-	sv.step(lifecycle.Event{Kind: lifecycle.Connected})
-	sv.s.subscriptions.renewAll()
-	sv.s.lists.schedule()
-}
-
-func (sv *supervisor) failed(w *workerState, err error) {
-	if w != sv.current {
-		w.Stop() // It may have been draining.
-		return
-	}
-	f := sv.blame(err)
-	sv.step(lifecycle.Event{Kind: lifecycle.Failed, Class: f.Class, TimedOut: errors.Is(err, worker.ErrConnectTimeout), RetryAfter: f.RetryAfter})
-}
-
-// blame records why the current worker is ending.
-func (sv *supervisor) blame(err error) failure.Error {
-	f := failure.Of(err)
-	sv.fault, sv.current.fault = &f, &f
-	return f
-}
-
-func (sv *supervisor) probed(m worker.Probed) {
-	if sv.find(m.Worker) != sv.current {
-		return
-	}
-	ev := lifecycle.Event{Kind: lifecycle.Probed, Probe: m.Probe, OK: m.Err == nil}
-	if m.Err != nil && sv.machine.Awaits(m.Probe) {
-		f := sv.blame(m.Err)
-		ev.Class, ev.RetryAfter = f.Class, f.RetryAfter
-	}
-	sv.step(ev)
-	m.Worker.Lists.Expire(sv.s.now)
-}
-
-func (sv *supervisor) restart() {
-	if sv.current != nil {
-		sv.current.fault = &failure.Error{Err: errors.New("the server was restarted on request")}
-	}
-	sv.step(lifecycle.Event{Kind: lifecycle.Restart})
+	return false
 }
 
 // awaitLogin starts or stops looking for a login that the refused worker did not have.
@@ -189,7 +205,7 @@ func (sv *supervisor) awaitLogin(refused *workerState, on bool) {
 		sv.awaitingLogin = nil
 	}
 	ref := sv.s.ref
-	if !on || sv.s.spec.Account == nil || ref.opts.Role.OneShot {
+	if !on || refused == nil || refused.Spec.Account == nil || ref.opts.Role.OneShot {
 		return
 	}
 	var ctx context.Context

@@ -23,7 +23,6 @@ type dialer struct {
 	worker *Worker
 	conn   *transports.Conn
 	client *httpclient.Client
-	pid    int
 	// closed gets why the connection ended by itself.
 	closed chan error
 }
@@ -85,9 +84,18 @@ func (d *dialer) open(ctx context.Context) (io.ReadWriteCloser, error) {
 		return nil, err
 	}
 	pid := child.PID()
-	d.pid = pid
+	d.worker.child.Store(child)
 	spec.Reaper.Register(pid)
 	return &registeredChild{Child: child, unregister: sync.OnceFunc(func() { spec.Reaper.Unregister(pid) })}, nil
+}
+
+// CheckCommand says why a stdio server's command cannot be started, without starting it.
+func CheckCommand(env *Env, spec *Spec) error {
+	if env.Dial != nil || spec.Entry.Kind() != config.Stdio {
+		return nil
+	}
+	_, err := proc.Resolve(spec.Entry, os.Environ(), spec.Home)
+	return err
 }
 
 // command returns what to run, once it has passed the malware check.

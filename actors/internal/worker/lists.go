@@ -47,6 +47,9 @@ func (l *Lister) markStale(which listSet) {
 	}
 }
 
+// Recheck has the tools listed again.
+func (l *Lister) Recheck() { l.markStale(toolList) }
+
 // Expire marks the lists whose TTL is over. A TTL is no request to poll, so only a call
 // or a keepalive looks.
 func (l *Lister) Expire(now time.Time) {

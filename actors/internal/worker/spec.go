@@ -42,9 +42,17 @@ type Spec struct {
 	Secrets      *redact.Redactor
 	Account      *oauth.Account // nil on stdio
 	Stderr       *proc.Log
+	StderrFile   string
 	Cache        *schemacache.Cache
 	Reaper       reaper.Ref
 	Lease        backend.Lease // or nil
+}
+
+// For returns a copy of s for an entry, with its secrets and a tail of stderr of its own.
+func (s Spec) For(entry *config.Server) *Spec {
+	s.Entry, s.Secrets = entry, redact.New(entry.Secrets)
+	s.Stderr = proc.NewLog(s.StderrFile, entry.Policy.MaxLogBytes, s.Secrets.String)
+	return &s
 }
 
 // Redactor knows the entry's secrets and the tokens that its login has seen.

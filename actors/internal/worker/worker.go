@@ -15,6 +15,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/actorsys"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
@@ -57,6 +58,11 @@ type (
 		Report
 		Probe int
 		Err   error
+	}
+	// Measured reports the outcome of [Worker.Measure].
+	Measured struct {
+		Report
+		Bytes int64
 	}
 	// Asked carries a question. Carrier is the request whose HTTP response held it, or nil.
 	Asked struct {
@@ -110,6 +116,8 @@ type Worker struct {
 	done   chan struct{}
 	// rootsGiven is signalled when the server's request for roots has been answered.
 	rootsGiven chan struct{}
+	// child is the process, once there is one.
+	child atomic.Pointer[proc.Child]
 	// loginStamp stands for the stored login as the worker found it.
 	loginStamp atomic.Pointer[string]
 }
@@ -178,7 +186,11 @@ func (w *Worker) run() {
 		w.fail(err)
 		return
 	}
-	w.Supervisor.Send(Connected{w.report(), d.conn, listing, d.pid})
+	connected := Connected{Report: w.report(), Conn: d.conn, Listing: listing}
+	if child := w.child.Load(); child != nil {
+		connected.PID = child.PID()
+	}
+	w.Supervisor.Send(connected)
 	w.Lists.save(listing)
 	select {
 	case err := <-d.closed:
@@ -208,6 +220,7 @@ func (w *Worker) connect(d *dialer) (*catalog.Listing, error) {
 	}
 	if err == nil {
 		w.awaitRoots(ctx, d.conn)
+		err = w.checkMemoryAtStart()
 	}
 	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
 		err = &failure.Error{

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// rereadInterval is how long another process's login or logout goes unnoticed
+	// rereadInterval is how long another process's login goes unnoticed
 	// while our token is accepted.
 	rereadInterval = time.Second
 	// maxMargin is how long before its expiry a token is refreshed.
@@ -79,11 +79,11 @@ func (a *Account) read() (*tokenstore.Login, error) {
 	return login, err
 }
 
-// current returns the stored login as it was no more than maxAge ago.
+// current returns the stored login as it was no more than maxAge ago. A logout counts at once.
 func (a *Account) current(maxAge time.Duration) (*tokenstore.Login, error) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if now := time.Now(); now.Sub(a.readAt) >= maxAge {
+	if now := time.Now(); now.Sub(a.readAt) >= maxAge || a.login != nil && a.store.Deleted() {
 		a.readAt = now
 		a.login, a.loginErr = a.read()
 		if a.login != nil {

@@ -4,6 +4,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -71,6 +72,10 @@ type Call struct {
 	// middleware, and is not forwarded again.
 	Forwarded bool
 
+	// Order keeps the call in its place among its caller's until it is in a queue. It may be nil.
+	Order *Order
+	place *place
+
 	// Target is filled in before the call reaches a Backend.
 	Target
 }
@@ -113,12 +118,8 @@ func (t *Target) Harmless() bool {
 	return !t.Entry.Untrusted && (t.Tool == nil || t.Tool.ReadOnly)
 }
 
-// Waiting tells the caller that the call has its place in a queue, or has to wait.
-func (c *Call) Waiting() {
-	if waiting := c.Request.Caller.Waiting; waiting != nil {
-		waiting()
-	}
-}
+// ClientKey is the same for all of a client's calls.
+func (c *Call) ClientKey() string { return cmp.Or(c.Client.Key, c.Request.Caller.ID) }
 
 // An Offer is a server's lists, before any profile's filters.
 type Offer struct {

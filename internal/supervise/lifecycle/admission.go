@@ -14,14 +14,12 @@ type Decision uint8
 const (
 	// Send it when its turn comes.
 	Send Decision = iota
-	// Wait for a connection, or for a probe.
+	// Wait for a worker, or for a probe.
 	Wait
 	// RefuseParked it: the server is parked, and still cooling down.
 	RefuseParked
-	// RefuseUnreachable it: the breaker is open.
-	RefuseUnreachable
-	// RefuseRejected it: the breaker is open, on the tools' own errors alone.
-	RefuseRejected
+	// RefuseBreaker it: its tool's breaker, or its server's, is open.
+	RefuseBreaker
 	// RefuseStopped it: the server's life is over.
 	RefuseStopped
 )
@@ -31,37 +29,7 @@ type Verdict struct {
 	Decision Decision
 	// Until is when a retry can succeed, or zero when that is unknown.
 	Until   time.Time
-	Strikes int
-}
-
-// Admit decides what becomes of a waiting request now. Give Demand first, so
-// that a server that can wake does.
-func (m *Machine) Admit(work Work) Verdict {
-	switch {
-	case m.cond.State == messages.Stopped:
-		return Verdict{Decision: RefuseStopped}
-	case m.cond.State == messages.Parked:
-		return Verdict{Decision: RefuseParked, Until: Earliest(m.retries.coolUntil, m.cond.RetryAt)}
-	case m.cond.State != messages.Ready || m.cond.Suspect:
-		// A new connection closes the breaker, so it has no say until the probe has.
-		return Verdict{Decision: Wait}
-	case work != ToolCall || m.cond.Breaker != messages.BreakerIsOpen && !m.breaker.trying:
-		return Verdict{Decision: Send}
-	case m.breaker.unreachable:
-		return Verdict{Decision: RefuseUnreachable, Until: m.breaker.until, Strikes: m.breaker.strikes}
-	default:
-		return Verdict{Decision: RefuseRejected, Until: m.breaker.until, Strikes: m.breaker.strikes}
-	}
-}
-
-// WaitLimit returns when a request that was queued at that time stops waiting
-// for a server that is down. It is the zero time while the server is up or is
-// making a fresh start, which has its own timeout.
-func (m *Machine) WaitLimit(queued time.Time) time.Time {
-	if m.downSince.IsZero() {
-		return time.Time{}
-	}
-	return latest(queued, m.downSince).Add(max(m.rules.ReconnectWait, 0))
+	Breaker messages.BreakerStatus
 }
 
 // Resend reports whether a request that failed goes again, unseen. That is so
@@ -77,6 +45,8 @@ func Resend(f failure.Error, harmless, resent bool) bool {
 // that the connection takes no more requests.
 func OutcomeOf(f failure.Error, ended bool) Outcome {
 	switch {
+	case f.LockedOut():
+		return Unauthorized
 	case f.Class == failure.Expired || f.Class == failure.Auth:
 		return Withdrawn
 	case ended:
@@ -86,4 +56,10 @@ func OutcomeOf(f failure.Error, ended bool) Outcome {
 	default:
 		return Refused
 	}
+}
+
+// MayTakeLastSlot reports whether a caller that has calls running may fill a worker. One that
+// others have used lately keeps a slot for them, unless it has very few.
+func MayTakeLastSlot(now, othersCalledAt time.Time, slots int) bool {
+	return slots < 4 || othersCalledAt.IsZero() || now.Sub(othersCalledAt) > 10*time.Minute
 }

@@ -10,6 +10,8 @@ import (
 // while a question waits for its answer.
 type Clock struct {
 	began time.Time
+	// sentAt is since when the server has been free to work on the request.
+	sentAt time.Time
 	// from is where the timeout counts from.
 	from time.Time
 	// asking counts the open questions, the first of which came at askedAt. stood
@@ -22,8 +24,14 @@ type Clock struct {
 // NewClock returns the clock of a request that was made at that time.
 func NewClock(began time.Time) Clock { return Clock{began: began, from: began} }
 
+// Sent records that the server has the request, or has just ended an earlier one that held it up.
+func (c *Clock) Sent(now time.Time) { c.sentAt = now }
+
+// SentAt returns what Sent recorded.
+func (c *Clock) SentAt() time.Time { return c.sentAt }
+
 // Progress records progress. It may be told of the same progress again.
-func (c *Clock) Progress(at time.Time) { c.from = latest(c.from, at) }
+func (c *Clock) Progress(at time.Time) { c.from = Latest(c.from, at) }
 
 // Ask records a question.
 func (c *Clock) Ask(now time.Time) {
@@ -49,7 +57,7 @@ func (c *Clock) Resume(now time.Time) {
 	}
 	c.asking = 0
 	c.stood += now.Sub(c.askedAt)
-	c.from = c.from.Add(max(now.Sub(latest(c.askedAt, c.from)), 0))
+	c.from = c.from.Add(max(now.Sub(Latest(c.askedAt, c.from)), 0))
 }
 
 // Deadline returns when the request runs out of time. A server that never stops
@@ -63,4 +71,22 @@ func (c *Clock) Deadline(entry *config.Server) time.Time {
 		return end.Add(credit)
 	}
 	return Earliest(c.from.Add(policy.Timeout), end.Add(min(c.stood, credit)))
+}
+
+// Asking reports whether a question is open.
+func (c *Clock) Asking() bool { return c.asking > 0 }
+
+// Extended reports whether progress or a question has put off the deadline.
+func (c *Clock) Extended() bool { return c.from.After(c.began) || c.asking > 0 }
+
+// FullDeadline returns when the server will have had the request for a whole timeout.
+func (c *Clock) FullDeadline(entry *config.Server) time.Time {
+	fromSent := *c
+	fromSent.began, fromSent.from = c.sentAt, Latest(c.from, c.sentAt.Add(c.stood))
+	return fromSent.Deadline(entry)
+}
+
+// Negligible reports whether a wait took no real part of an entry's timeout.
+func Negligible(wait time.Duration, entry *config.Server) bool {
+	return wait <= min(entry.Policy.Timeout/20, time.Second)
 }

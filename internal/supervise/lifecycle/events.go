@@ -21,6 +21,8 @@ const (
 	Failed
 	// Demand reports that a request is waiting.
 	Demand
+	// Crowded reports that every worker is busy, and that requests are waiting.
+	Crowded
 	// Sent reports that a request was handed to the worker.
 	Sent
 	// Finished reports how a Sent request ended.
@@ -34,6 +36,13 @@ const (
 	Unsubscribed
 	// Restart is a person's or a host's request for a new worker.
 	Restart
+	// NewEntry reports that workers are to be started differently from now on.
+	NewEntry
+	// SuccessorConnected and SuccessorFailed answer StartSuccessor.
+	SuccessorConnected
+	SuccessorFailed
+	// Measured answers Measure.
+	Measured
 	// Stop ends the server's life.
 	Stop
 	// Tick reports that the Deadline may have come.
@@ -57,16 +66,21 @@ const (
 	// Broken is an exchange that failed on a live connection. A probe tells whether
 	// the fault was the request's or the server's.
 	Broken
-	// Unanswered is a timeout.
+	// Unanswered is a timeout of a request that the server had for all of that time.
 	Unanswered
 	// Stalled is a timeout before the server took any of the request.
 	Stalled
 	// Lost means that the worker has ended; a Failed event follows.
 	Lost
+	// Unwritten is Lost for a request that the worker never had.
+	Unwritten
 	// Withdrawn says nothing about the server: the request was not written, or
 	// goes again.
 	Withdrawn
-	// Abandoned means that the caller left while the server had the request.
+	// Unauthorized is a 401. A probe tells whether the credentials serve any request.
+	Unauthorized
+	// Abandoned means that the caller left, or ran out of time, before the server had had the
+	// request for a whole timeout.
 	Abandoned
 )
 
@@ -74,7 +88,9 @@ const (
 type Event struct {
 	Kind EventKind
 
-	// Listed, on Start, says that the cache has the server's tools.
+	// Replica is the one that an event about a worker, a request or a probe concerns.
+	Replica int
+	// Listed, on Start and NewEntry, says that the cache has the server's tools.
 	Listed bool
 
 	// Class, TimedOut and RetryAfter describe Failed, and a Probed that is not OK.
@@ -82,15 +98,27 @@ type Event struct {
 	TimedOut   bool
 	RetryAfter time.Duration
 
-	// Work says what was Sent or Finished, and Outcome how it finished.
-	Work    Work
+	// Call says what was Sent or Finished, and Outcome how it finished.
+	Call    Call
 	Outcome Outcome
-	// Expiry is when an Abandoned request would have timed out.
+	// Expiry is when the server will have had an Abandoned request for a whole timeout.
 	Expiry time.Time
 
 	// Probe is the number from the effect that Probed answers.
 	Probe int
 	OK    bool
+	// Waiting counts the requests in the queue, for Demand and Crowded.
+	Waiting int
+	// Bytes is what was Measured, and Running the tool calls in flight.
+	Bytes   int64
+	Running []Suspect
+}
+
+// A Call is what the Machine knows of a request.
+type Call struct {
+	Work Work
+	// Profile and Tool are set on a ToolCall.
+	Profile, Tool string
 }
 
 // Work is what a request is for.
@@ -119,6 +147,13 @@ const (
 	// DrainWorker ends the worker once the requests in flight have their answers. The
 	// next worker may start meanwhile.
 	DrainWorker
+	// StartSuccessor starts a worker beside the current one. StopSuccessor gives it up, and
+	// PromoteSuccessor makes it the current one.
+	StartSuccessor
+	StopSuccessor
+	PromoteSuccessor
+	// Measure finds the size of the worker's processes.
+	Measure
 	// Probe checks that the server still answers.
 	Probe
 	// Announce publishes a transition.
@@ -127,17 +162,38 @@ const (
 
 // An Effect is an output of [Machine.Step].
 type Effect struct {
-	Kind EffectKind
+	Kind    EffectKind
+	Replica int
 	// Probe numbers a Probe, and Timeout bounds it.
 	Probe   int
 	Timeout time.Duration
 	// Event and Condition are what to Announce.
 	Event     messages.EventKind
 	Condition Condition
+	// Breaker is the one that has moved.
+	Breaker messages.BreakerStatus
+}
+
+// A Reason is why a worker that works is being replaced. A greater one overrides a lesser.
+type Reason uint8
+
+// The reasons for a replacement.
+const (
+	LifetimeOver Reason = iota + 1
+	OverMemory
+	EntryChanged
+)
+
+func (r Reason) String() string {
+	return [...]string{
+		LifetimeOver: "it has reached max_lifetime_seconds", OverMemory: "it has grown past max_memory", EntryChanged: "its entry has changed",
+	}[r]
 }
 
 // A Condition is what can be seen of a Machine from outside.
 type Condition struct {
+	// Replica is the one whose state this is.
+	Replica int
 	State   messages.State
 	Since   time.Time
 	Proven  bool
@@ -150,6 +206,8 @@ type Condition struct {
 	Starting bool
 	// Restarts counts the attempts to connect that followed a failure or a request.
 	Restarts int
+	// Replacing is zero unless a worker is on its way out.
+	Replacing Reason
 }
 
 // Connected reports whether the server has a worker that has finished its handshake.

@@ -1,35 +1,27 @@
-// Package lifecycle decides how a server is supervised: when to connect, back
-// off, probe, park, recycle and refuse calls. It is a state machine with no I/O,
-// clock or goroutine; the server's actor feeds it events and carries out its
-// effects.
+// Package lifecycle decides how a server is supervised: when to connect, back off, probe,
+// park, drain and refuse calls, and which call goes next. It has no I/O, clock or
+// goroutine; the server's actor feeds it events and carries out its effects.
 package lifecycle
 
 import (
+	"slices"
 	"time"
 
-	"golang.org/x/time/rate"
-
-	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// A Machine is the policy of one server.
+// A Machine is the policy of one server. It has a state machine for each replica, and the
+// breakers that they share.
 type Machine struct {
 	rules  Rules
 	random func() float64
-
-	cond       Condition
-	started    bool
-	subscribed bool
-	retries    retries
-	// pace limits the starts that cost no budget.
-	pace    *rate.Limiter
-	worker  worker
-	breaker breaker
-	// downSince is when a server that callers expect to be up went down.
-	downSince time.Time
-	// wakeAt is when an idle server that was wanted too soon may start.
-	wakeAt time.Time
+	// The first replica starts with the server and holds its subscriptions. The others are
+	// added when calls have to wait.
+	replicas []*replica
+	breakers breakers
+	// shown is the state that was last announced.
+	shown  messages.State
 	probes int
 
 	// now and effects belong to the Step in progress.
@@ -37,174 +29,183 @@ type Machine struct {
 	effects []Effect
 }
 
-// New returns a Machine that waits for Start. Jitter comes from random, which
-// returns numbers in [0, 1).
+// New returns a Machine that waits for Start. Jitter comes from random, which returns
+// numbers in [0, 1).
 func New(now time.Time, rules Rules, random func() float64) *Machine {
-	return &Machine{
-		rules: rules, random: random, now: now,
-		pace: rate.NewLimiter(rate.Every(rules.RestartInterval), max(rules.RestartBurst, 1)),
-		cond: Condition{State: messages.Connecting, Since: now, Breaker: messages.BreakerIsClosed, Starting: true},
-	}
+	m := &Machine{rules: rules, random: random, now: now}
+	m.breakers = breakers{m: m, all: map[breakerKey]*breaker{}}
+	m.replicas = []*replica{newReplica(m, 0)}
+	return m
 }
 
 // SetRules changes the rules for what is decided from now on.
 func (m *Machine) SetRules(rules Rules) {
+	if rules.BreakerScope != m.rules.BreakerScope || rules.BreakerThreshold <= 0 {
+		clear(m.breakers.all)
+	}
 	m.rules = rules
-	m.pace.SetLimitAt(m.now, rate.Every(rules.RestartInterval))
-	m.pace.SetBurstAt(m.now, max(rules.RestartBurst, 1))
+	for _, r := range m.replicas {
+		r.retries.setPace(m.now, &m.rules)
+	}
 }
 
-// Condition returns the state, and what is shown beside it.
-func (m *Machine) Condition() Condition { return m.cond }
-
-// Step takes one event and returns what to do about it, in order. An event that
-// means nothing in the present state has no effect.
+// Step takes one event and returns what to do about it, in order. An event that means
+// nothing in the present state has no effect.
 func (m *Machine) Step(now time.Time, ev Event) []Effect {
 	m.now, m.effects = now, nil
-	switch {
-	case m.cond.State == messages.Stopped:
-	case ev.Kind == Stop:
-		m.endWorker(StopWorker)
-		m.cond.Starting = false
-		m.become(messages.Stopped)
-	case ev.Kind == Subscribed || ev.Kind == Unsubscribed:
-		m.subscribed, m.worker.usedAt = ev.Kind == Subscribed, now
-	case !m.started:
-		if ev.Kind == Start {
-			m.start(ev.Listed)
-		}
-	case ev.Kind == Restart:
-		m.restart()
-	case ev.Kind == ListedElsewhere:
-		m.listedElsewhere()
-	case m.cond.State == messages.Connecting:
-		m.stepConnecting(ev)
-	case m.cond.Connected():
-		m.stepReady(ev)
+	switch ev.Kind {
+	case Demand:
+		m.demand(&ev)
+	case Crowded:
+		m.scaleUp(ev.Waiting)
+	case Tick:
+		m.breakers.tick()
+		m.stepAll(&ev)
+	case Stop:
+		m.stepAll(&ev)
+	case Restart:
+		m.breakers.closeAll()
+		m.stepAll(&ev)
+	case NewEntry:
+		m.breakers.closeAll()
+		m.replicas[ev.Replica].step(&ev)
 	default:
-		m.stepWaiting(ev)
-	}
-	if m.cond.State == messages.Idle && (m.subscribed || ev.Kind == Demand) {
-		m.wake()
+		m.replicas[ev.Replica].step(&ev)
 	}
 	return m.effects
 }
 
+func (m *Machine) stepAll(ev *Event) {
+	for _, r := range slices.Backward(m.replicas) {
+		r.step(ev)
+	}
+}
+
+// demand starts the server, or limits its drain, if no replica is there to take a call.
+func (m *Machine) demand(ev *Event) {
+	if m.lead().state == messages.Ready {
+		return
+	}
+	for _, r := range m.replicas {
+		if r.index == 0 || r.state == messages.Draining {
+			r.step(ev)
+		}
+	}
+}
+
+// scaleUp starts one more replica, unless enough are on their way for the calls that wait.
+func (m *Machine) scaleUp(waiting int) {
+	var idle *replica
+	for _, r := range m.replicas[:min(len(m.replicas), m.rules.Replicas)] {
+		if r.state == messages.Connecting {
+			waiting--
+		} else if r.state == messages.Idle && idle == nil {
+			idle = r
+		}
+	}
+	if waiting <= 0 || !m.lead().connected() {
+		return
+	}
+	if idle == nil && len(m.replicas) < m.rules.Replicas {
+		idle = newReplica(m, len(m.replicas))
+		idle.state, idle.started, idle.starting, idle.retries.everConnected = messages.Idle, true, false, true
+		m.replicas = append(m.replicas, idle)
+	}
+	if idle != nil {
+		idle.step(&Event{Kind: Demand})
+	}
+}
+
+// lead returns the replica whose state stands for the server's: the one nearest to taking a call.
+func (m *Machine) lead() *replica {
+	lead := m.replicas[0]
+	for _, r := range m.replicas[1:] {
+		if r.rank() > lead.rank() {
+			lead = r
+		}
+	}
+	return lead
+}
+
+// Condition returns the state, and what is shown beside it.
+func (m *Machine) Condition() Condition {
+	lead := m.lead()
+	c := Condition{
+		Replica: lead.index, State: lead.state, Since: lead.since, Parked: lead.parked, RetryAt: lead.retryAt,
+		Proven: lead.worker.proven, Suspect: lead.worker.suspect, Breaker: m.breakers.position(breakerKey{}), Starting: m.replicas[0].starting,
+	}
+	for _, r := range m.replicas {
+		c.Restarts += r.restarts
+		c.Replacing = max(c.Replacing, r.worker.replacing)
+	}
+	return c
+}
+
 // Deadline returns when the Machine next needs a Tick, or the zero time.
 func (m *Machine) Deadline() time.Time {
-	if !m.cond.Connected() {
-		return Earliest(m.cond.RetryAt, m.wakeAt)
+	if m.replicas[0].state == messages.Stopped {
+		return time.Time{}
 	}
-	return Earliest(m.breaker.until, m.proofAt(), m.keepaliveAt(), m.silentAt(), m.recycleAt(), m.drainAt(), m.worker.drainUntil)
+	first := m.breakers.next
+	for _, r := range m.replicas {
+		first = Earliest(first, r.deadline())
+	}
+	return first
 }
 
-func (m *Machine) start(listed bool) {
-	m.started = true
-	if listed && m.rules.Lazy {
-		m.cond.Starting = false
-		m.become(messages.Idle)
-		return
-	}
-	m.connect()
-}
-
-func (m *Machine) stepConnecting(ev Event) {
-	switch ev.Kind {
-	case Connected:
-		m.worker = worker{since: m.now, usedAt: m.now, heardAt: m.now}
-		m.retries.everConnected = true
-		m.cond.Starting, m.downSince = false, time.Time{}
-		m.closeBreaker()
-		m.become(messages.Ready)
-	case Failed:
-		m.failed(ev)
-	default:
-	}
-}
-
-// stepWaiting serves the states without a worker: idle, backoff and parked.
-func (m *Machine) stepWaiting(ev Event) {
+// Admit decides what becomes of a waiting call now. Give Demand first, so that a server
+// that can wake does.
+func (m *Machine) Admit(call Call) Verdict {
+	lead := m.lead()
+	takesCalls := lead.state == messages.Ready && !lead.worker.suspect
 	switch {
-	case ev.Kind == Tick && Due(m.now, m.wakeAt):
-		m.wakeAt = time.Time{} // Whoever still wants the server says so again.
-	case ev.Kind == Demand && m.cond.State == messages.Parked && !m.now.Before(m.retries.coolUntil),
-		ev.Kind == Tick && Due(m.now, m.cond.RetryAt):
-		if m.cond.State == messages.Parked {
-			m.unpark()
+	case lead.state == messages.Stopped:
+		return Verdict{Decision: RefuseStopped}
+	case lead.state == messages.Parked:
+		return Verdict{Decision: RefuseParked, Until: Earliest(lead.retries.coolUntil, lead.retryAt)}
+	case takesCalls || m.rules.BreakerScope != config.BreakerPerServer:
+		// A breaker for the whole server waits its turn, since a new worker would close it.
+		if v := m.breakers.admit(call); v.Decision != Send || takesCalls {
+			return v
 		}
-		m.reconnect()
 	}
+	return Verdict{Decision: Wait}
 }
 
-// wake starts an idle server, at the pace of restarts: one that is recycled as
-// soon as it is up must not respawn as fast as callers ask.
-func (m *Machine) wake() {
-	if wait := m.paceWait(); wait > 0 {
-		m.wakeAt = m.now.Add(wait)
-		return
+// TakesCalls reports whether a replica may be sent a call of that entry, if it has room.
+func (m *Machine) TakesCalls(replica int, entry *config.Server) bool {
+	r := m.replicas[replica]
+	return r.state == messages.Ready && !r.worker.suspect && replica < m.rules.Replicas && (entry.Parallel || r.worker.graceUntil.IsZero())
+}
+
+// WaitLimit returns when a request that was queued at that time stops waiting for a server
+// that is down. It is the zero time while the server is up or is making a fresh start, which
+// has its own timeout.
+func (m *Machine) WaitLimit(queued time.Time) time.Time {
+	lead := m.lead()
+	if lead.downSince.IsZero() {
+		return time.Time{}
 	}
-	m.pace.ReserveN(m.now, 1)
-	m.connect()
+	return Latest(queued, lead.downSince).Add(max(m.rules.ReconnectWait, 0))
 }
 
-// restart is charged to no budget, but is paced like any other.
-func (m *Machine) restart() {
-	m.endWorker(StopWorker)
-	m.retries.failures, m.retries.graceUsed = 0, false
-	m.downSince = time.Time{}
-	m.reconnectPaced()
+// Awaits reports whether the failure of that probe would end the replica's worker.
+func (m *Machine) Awaits(replica, probe int) bool {
+	return probe != 0 && probe == m.replicas[replica].worker.probe
 }
 
-// listedElsewhere ends a worker, or the attempts at one, that only the lists needed.
-func (m *Machine) listedElsewhere() {
-	if m.cond.State == messages.Idle || m.subscribed || m.worker.used || m.worker.active > 0 {
-		return
+// Breakers returns those that are not closed, in a stable order.
+func (m *Machine) Breakers() []messages.BreakerStatus { return m.breakers.status() }
+
+// announce publishes a replica's transition. One that leaves the server's state as it was
+// is news of that replica alone.
+func (m *Machine) announce(r *replica, kind messages.EventKind) {
+	cond := m.Condition()
+	if kind == messages.StateChanged && len(m.replicas) > 1 && cond.State == m.shown {
+		kind = messages.ReplicaChanged
 	}
-	m.cond.Starting, m.downSince = false, time.Time{}
-	m.recycle()
-}
-
-func (m *Machine) connect() {
-	m.become(messages.Connecting)
-	m.do(Effect{Kind: StartWorker})
-}
-
-func (m *Machine) reconnect() {
-	m.cond.Restarts++
-	m.connect()
-}
-
-// endWorker ends the worker, if there is one.
-func (m *Machine) endWorker(how EffectKind) {
-	switch {
-	case m.cond.Connected():
-		m.do(Effect{Kind: how})
-	case m.cond.State == messages.Connecting && m.started:
-		m.do(Effect{Kind: StopWorker})
-	}
-	m.worker = worker{}
-	m.cond.Proven, m.cond.Suspect, m.breaker.trying = false, false, false
-}
-
-// endOf says how a worker ends after a failure. One that lost only its
-// session or its credentials can still answer what it has accepted.
-func endOf(class failure.Class) EffectKind {
-	if class == failure.Expired || class == failure.Auth {
-		return DrainWorker
-	}
-	return StopWorker
-}
-
-func (m *Machine) become(state messages.State) { m.becomeUntil(state, time.Time{}, "") }
-
-func (m *Machine) becomeUntil(state messages.State, retryAt time.Time, parked messages.ParkReason) {
-	m.cond.State, m.cond.Since, m.cond.RetryAt, m.cond.Parked = state, m.now, retryAt, parked
-	m.wakeAt = time.Time{}
-	m.announce(messages.StateChanged)
-}
-
-func (m *Machine) announce(kind messages.EventKind) {
-	m.do(Effect{Kind: Announce, Event: kind, Condition: m.cond})
+	m.shown = cond.State
+	m.do(Effect{Kind: Announce, Replica: r.index, Event: kind, Condition: cond})
 }
 
 func (m *Machine) do(e Effect) { m.effects = append(m.effects, e) }

@@ -50,10 +50,12 @@ type move struct {
 func drawMove(t *rapid.T) move {
 	return move{one(t, 0, 0, 0, 0, 100*time.Millisecond, 2*time.Second, 4*time.Minute), lifecycle.Event{
 		Kind: one(t, lifecycle.Connected, lifecycle.Connected, lifecycle.Failed, lifecycle.Failed, lifecycle.Demand, lifecycle.Finished, lifecycle.Finished,
-			lifecycle.Sent, lifecycle.Heard, lifecycle.Probed, lifecycle.Subscribed, lifecycle.Unsubscribed, lifecycle.Restart, lifecycle.Start),
+			lifecycle.Sent, lifecycle.Heard, lifecycle.Probed, lifecycle.Subscribed, lifecycle.Unsubscribed, lifecycle.Restart, lifecycle.Start,
+			lifecycle.NewEntry, lifecycle.Measured, lifecycle.SuccessorConnected, lifecycle.SuccessorFailed),
 		Class:    one(t, failure.Transient, failure.Transient, failure.Permanent, failure.Auth, failure.Expired),
 		TimedOut: one(t, false, false, true), RetryAfter: one(t, 0, 0, 0, time.Millisecond, time.Hour),
-		Work:    one(t, lifecycle.ToolCall, lifecycle.Read, lifecycle.Internal),
+		Call:    lifecycle.Call{Work: one(t, lifecycle.ToolCall, lifecycle.Read, lifecycle.Internal), Profile: one(t, "p", "q"), Tool: one(t, "a", "b", "c")},
+		Bytes:   one[int64](t, 0, 150, 300),
 		Outcome: lifecycle.Outcome(rapid.IntRange(0, int(lifecycle.Abandoned)).Draw(t, "outcome")),
 		OK:      one(t, true, false),
 	}}
@@ -67,6 +69,7 @@ type driver struct {
 	now     time.Time
 
 	connected bool
+	successor bool
 	inFlight  int
 	probe     int
 	starts    []time.Time
@@ -83,6 +86,7 @@ func newDriver(t *rapid.T) *driver {
 			BreakerThreshold: one(t, 0, off, 1), BackoffJitter: one(t, 0.0, off, 0.5),
 			ReconnectWait: span(time.Second), KeepaliveInterval: span(10 * time.Second), AuthGrace: span(time.Millisecond),
 			ParkInterval: span(time.Minute), CooldownInitial: span(time.Millisecond),
+			BreakerScope: one(t, config.BreakerPerTool, config.BreakerPerServer), Overlap: one(t, config.No, config.Yes), MaxMemory: one(t, 0, 100),
 			IdleTimeout: span(time.Millisecond), MaxLifetime: span(time.Millisecond),
 		},
 	}
@@ -97,15 +101,18 @@ func (d *driver) play(m move) {
 	d.wait(m.Pause)
 	ev := m.Event
 	ev.Probe, ev.Expiry = d.probe, d.now.Add(time.Minute)
+	if (ev.Kind == lifecycle.SuccessorConnected || ev.Kind == lifecycle.SuccessorFailed) && !d.successor {
+		return
+	}
 	if ev.Kind == lifecycle.Sent || ev.Kind == lifecycle.Finished && d.inFlight == 0 {
-		if d.machine.Admit(ev.Work).Decision != lifecycle.Send {
+		if d.machine.Admit(ev.Call).Decision != lifecycle.Send {
 			return
 		}
 		if !d.connected {
 			d.t.Fatal("a request is sent with no connection")
 		}
 		d.inFlight++
-		d.step(lifecycle.Event{Kind: lifecycle.Sent, Work: ev.Work})
+		d.step(lifecycle.Event{Kind: lifecycle.Sent, Call: ev.Call})
 	}
 	if ev.Kind == lifecycle.Finished {
 		d.inFlight--
@@ -131,7 +138,7 @@ func (d *driver) wait(pause time.Duration) {
 
 func (d *driver) step(ev lifecycle.Event) {
 	for _, e := range d.machine.Step(d.now, ev) {
-		if wantsConnection := e.Kind != lifecycle.StartWorker; e.Kind != lifecycle.Announce && d.connected != wantsConnection {
+		if wantsConnection := e.Kind != lifecycle.StartWorker && e.Kind != lifecycle.PromoteSuccessor; e.Kind != lifecycle.Announce && d.connected != wantsConnection {
 			d.t.Fatalf("effect %d while connected is %v", e.Kind, d.connected)
 		}
 		switch e.Kind {
@@ -140,6 +147,15 @@ func (d *driver) step(ev lifecycle.Event) {
 			d.countStart()
 		case lifecycle.StopWorker, lifecycle.DrainWorker:
 			d.connected, d.inFlight = false, 0
+		case lifecycle.StartSuccessor:
+			if d.successor {
+				d.t.Fatal("there are two successors")
+			}
+			d.successor = true
+			d.countStart()
+		case lifecycle.StopSuccessor, lifecycle.PromoteSuccessor:
+			d.connected, d.successor = true, false
+		case lifecycle.Measure:
 		case lifecycle.Probe:
 			d.probe = e.Probe
 		case lifecycle.Announce:
@@ -171,6 +187,8 @@ func (d *driver) recover() {
 	for ; d.inFlight > 0; d.play(move{Event: lifecycle.Event{Kind: lifecycle.Finished}}) {
 		d.wait(time.Second)
 	}
+	d.play(move{Event: lifecycle.Event{Kind: lifecycle.SuccessorFailed}})
+	d.play(move{Event: lifecycle.Event{Kind: lifecycle.Heard}})
 	d.wait(d.rules.CooldownMax * 3 / 2)
 	if state := d.machine.Condition().State; state == messages.Backoff || state == messages.Parked && d.rules.ParkInterval > 0 {
 		d.t.Fatalf("it is still in %+v", d.machine.Condition())
@@ -178,7 +196,7 @@ func (d *driver) recover() {
 	d.step(lifecycle.Event{Kind: lifecycle.Probed, Probe: d.probe, OK: true})
 	d.step(lifecycle.Event{Kind: lifecycle.Demand})
 	d.step(lifecycle.Event{Kind: lifecycle.Connected})
-	if v := d.machine.Admit(lifecycle.ToolCall); v.Decision != lifecycle.Send {
+	if v := d.machine.Admit(lifecycle.Call{Profile: "p", Tool: "a"}); v.Decision != lifecycle.Send {
 		d.t.Fatalf("the verdict is %+v in %+v", v, d.machine.Condition())
 	}
 	d.step(lifecycle.Event{Kind: lifecycle.Stop})

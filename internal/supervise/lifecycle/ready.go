@@ -3,203 +3,239 @@ package lifecycle
 import (
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// worker is what is known of the current worker.
-type worker struct {
-	since   time.Time
-	heardAt time.Time
-	usedAt  time.Time
-	used    bool
-	active  int
-	// probe numbers the probe whose answer still matters, or is zero.
-	probe int
-	// expiry is the first Expiry of the requests abandoned since heardAt.
-	expiry time.Time
-	// drainUntil is when a drain that keeps calls waiting is called off, and noDrainUntil
-	// when the next may then begin.
-	drainUntil, noDrainUntil time.Time
+func (r *replica) becomeReady() {
+	now := r.m.now
+	r.worker = worker{since: now, usedAt: now, heardAt: now, measuredAt: now}
+	r.become(messages.Ready)
 }
 
-func (m *Machine) stepReady(ev Event) {
+func (r *replica) stepReady(ev *Event) {
+	m, w := r.m, &r.worker
 	switch ev.Kind {
 	case Failed:
-		m.failed(ev)
+		r.failed(ev)
 	case Demand:
-		if m.cond.State == messages.Draining && m.worker.drainUntil.IsZero() {
-			m.worker.drainUntil = m.now.Add(m.rules.Timeout / 2)
+		if r.state == messages.Draining {
+			r.holdCalls(ev.Waiting)
 		}
 	case Sent:
-		m.sent(ev.Work)
+		w.active++
+		if !w.suspect {
+			w.probe = 0 // A server that is busy with this request may not answer a keepalive.
+		}
+		m.breakers.sent(ev.Call, r.index)
 	case Finished:
-		m.finished(ev)
+		r.finished(ev)
 	case Heard:
-		m.heard()
+		w.graceUntil = time.Time{}
+		r.heard()
 	case Probed:
-		m.probed(ev)
+		r.probed(ev)
+	case Measured:
+		r.measured(ev)
+	case NewEntry:
+		r.retries.forget(true)
+		r.replace(EntryChanged)
+	case SuccessorConnected, SuccessorFailed:
+		if w.overlapping {
+			r.endOverlap(ev.Kind == SuccessorConnected)
+		}
 	case Tick:
-		m.tick()
+		r.tick()
 	default:
 	}
 }
 
-func (m *Machine) sent(work Work) {
-	m.worker.active++
-	// A server that is busy with this request may not answer a keepalive.
-	if !m.cond.Suspect {
-		m.worker.probe = 0
+func (r *replica) finished(ev *Event) {
+	m, w := r.m, &r.worker
+	w.active = max(w.active-1, 0)
+	if ev.Call.Work != Internal {
+		w.used, w.usedAt = true, m.now
 	}
-	if work == ToolCall {
-		m.breaker.trying = m.cond.Breaker == messages.BreakerIsHalfOpen
+	switch ev.Outcome {
+	case Answered, ToolError:
+		r.heard()
+		// Internal requests put off the keepalive, so one that comes when it was due stands for it.
+		if ev.Call.Work != Internal || Due(m.now, After(w.since, m.rules.KeepaliveInterval)) {
+			r.prove()
+		}
+	case Refused:
+		r.heard()
+	case Broken, Stalled, Unauthorized:
+		r.suspect()
+	case Unanswered:
+		w.graceUntil = m.now.Add(CancelGrace)
+		r.suspect()
+	case Abandoned:
+		w.graceUntil = m.now.Add(CancelGrace)
+		r.awaitStop(ev.Expiry)
+	case Lost, Unwritten, Withdrawn:
+	}
+	if m.breakers.finished(ev.Call, ev.Outcome) {
+		w.suspects = append(w.suspects, Suspect{Call: ev.Call, timedOut: ev.Outcome == Unanswered})
+	}
+	// A busy server is never quiet at a Tick.
+	if ev.Outcome != Lost && ev.Outcome != Unwritten && ev.Call.Work != Internal {
+		r.stopIfDue()
 	}
 }
 
-func (m *Machine) finished(ev Event) {
-	work, outcome := ev.Work, ev.Outcome
-	m.worker.active = max(m.worker.active-1, 0)
-	if work != Internal {
-		m.worker.used, m.worker.usedAt = true, m.now
-	}
-	switch outcome {
-	case Answered, ToolError:
-		m.heard()
-		// Internal requests put off the keepalive, so one that comes when it was due stands for it.
-		if work != Internal || Due(m.now, After(m.worker.since, m.rules.KeepaliveInterval)) {
-			m.prove()
-		}
-	case Refused:
-		m.heard()
-	case Broken, Unanswered, Stalled:
-		m.suspect()
-	case Abandoned:
-		// Callers who always give up first must not hide a wedged server.
-		m.worker.expiry = Earliest(m.worker.expiry, ev.Expiry)
-		if Due(m.now, m.worker.expiry) {
-			m.suspect()
-		}
-	case Lost, Withdrawn:
-	}
-	if work == ToolCall {
-		m.judge(outcome)
-	}
-	// A busy server is never idle at a Tick, so its lifetime is checked here.
-	if outcome != Lost && work != Internal && Due(m.now, m.recycleAt()) {
-		m.recycle()
+// awaitStop asks the server for a sign that it has read a cancellation.
+// If there is none by expiry it is suspect: callers who always give up first
+// must not hide a server that hangs.
+func (r *replica) awaitStop(expiry time.Time) {
+	m, w := r.m, &r.worker
+	w.expiry = Earliest(w.expiry, expiry)
+	switch {
+	case Due(m.now, w.expiry):
+		r.suspect()
+	case w.ping == 0:
+		w.ping = r.probe(max(m.rules.Timeout, m.rules.ProbeTimeout))
+	default:
+		w.pingAgain = true
 	}
 }
 
 // heard records a reply. Any reply proves life, an error too.
-func (m *Machine) heard() {
-	m.worker.heardAt, m.worker.probe, m.worker.expiry = m.now, 0, time.Time{}
-	if m.cond.Suspect {
-		m.cond.Suspect = false
-		m.announce(messages.Cleared)
+func (r *replica) heard() {
+	w := &r.worker
+	w.heardAt, w.probe, w.expiry = r.m.now, 0, time.Time{}
+	if w.suspect {
+		w.suspect = false
+		r.m.announce(r, messages.Cleared)
+	}
+	if len(w.suspects) > 0 {
+		w.suspects = r.m.breakers.strikeTimeouts(w.suspects)
 	}
 }
 
-func (m *Machine) suspect() {
-	if m.cond.Suspect {
+func (r *replica) suspect() {
+	if w := &r.worker; !w.suspect {
+		w.suspect = true
+		r.m.announce(r, messages.Suspected)
+		w.probe = r.probe(r.m.rules.ProbeTimeout)
+	}
+}
+
+func (r *replica) probe(timeout time.Duration) (number int) {
+	r.m.probes++
+	r.m.do(Effect{Kind: Probe, Replica: r.index, Probe: r.m.probes, Timeout: timeout})
+	return r.m.probes
+}
+
+func (r *replica) probed(ev *Event) {
+	switch w := &r.worker; {
+	case ev.Probe == w.ping && w.ping != 0:
+		// Silence decides nothing: the server may be busy with the cancelled call.
+		w.ping = 0
+		if ev.OK {
+			r.heard()
+		}
+		if ev.OK && w.pingAgain {
+			w.pingAgain = false
+			r.awaitStop(r.m.now.Add(r.m.rules.Timeout))
+		}
+	case !r.m.Awaits(r.index, ev.Probe):
+	case !ev.OK:
+		r.failed(ev)
+	case w.suspect:
+		r.heard()
+	default:
+		r.heard()
+		r.prove()
+	}
+}
+
+// prove clears everything that failures have cost, but not the pace of restarts.
+func (r *replica) prove() {
+	if !r.worker.proven {
+		r.worker.proven = true
+		r.retries.forget(true)
+		r.m.announce(r, messages.Proved)
+	}
+}
+
+func (r *replica) measured(ev *Event) {
+	w, limit := &r.worker, int64(r.m.rules.MaxMemory)
+	w.measuring = false
+	switch {
+	case limit <= 0 || ev.Bytes <= limit:
+	case !w.used && w.active == 0:
+		// No call made it grow, so another worker would do the same.
+		r.failed(&Event{Class: failure.Permanent})
+	case ev.Bytes > 2*limit:
+		r.m.breakers.blame(ev.Running)
+		r.restart(StopWorker)
+	default:
+		r.replace(OverMemory)
+	}
+}
+
+func (r *replica) tick() {
+	m, w := r.m, &r.worker
+	if Due(m.now, w.proofAt(&m.rules)) {
+		r.prove()
+	}
+	if Due(m.now, w.graceUntil) {
+		w.graceUntil = time.Time{}
+	}
+	if r.stopIfDue() {
 		return
 	}
-	m.cond.Suspect = true
-	m.announce(messages.Suspected)
-	m.probe(m.rules.ProbeTimeout)
+	if w.replacing == 0 && Due(m.now, w.lifetimeEnd(&m.rules)) {
+		r.replace(LifetimeOver)
+	}
+	if r.state == messages.Ready && Due(m.now, w.drainAt) {
+		w.drainAt = time.Time{}
+		r.become(messages.Draining)
+	} else if Due(m.now, w.drainUntil) {
+		r.endDrain()
+	}
+	if Due(m.now, w.silentAt()) {
+		r.suspect()
+	} else if Due(m.now, w.keepaliveAt(&m.rules)) {
+		w.probe = r.probe(m.rules.KeepaliveTimeout)
+	}
+	if Due(m.now, w.measureAt(&m.rules)) {
+		w.measuring, w.measuredAt = true, m.now
+		r.do(Measure)
+	}
 }
 
-func (m *Machine) probe(timeout time.Duration) {
-	m.probes++
-	m.worker.probe = m.probes
-	m.do(Effect{Kind: Probe, Probe: m.probes, Timeout: timeout})
+func (r *replica) readyDeadline() time.Time {
+	w, rules := &r.worker, &r.m.rules
+	first := Earliest(w.proofAt(rules), w.keepaliveAt(rules), w.silentAt(), w.measureAt(rules), w.graceUntil, w.drainUntil, r.recycleAt())
+	if w.replacing == 0 {
+		return Earliest(first, w.lifetimeEnd(rules))
+	}
+	if r.state == messages.Ready {
+		first = Earliest(first, w.drainAt)
+	}
+	if w.active == 0 && !w.overlapping {
+		first = r.m.now // Only an internal request was left.
+	}
+	return first
 }
 
-func (m *Machine) probed(ev Event) {
+// recycleAt returns when a quiet worker stops and leaves its tools listed.
+func (r *replica) recycleAt() time.Time {
+	w, rules := &r.worker, &r.m.rules
 	switch {
-	case !m.Awaits(ev.Probe):
-	case !ev.OK:
-		m.failed(ev)
-	case m.cond.Suspect:
-		m.heard()
+	case w.active > 0 || w.overlapping:
+		return time.Time{}
+	case r.subscribed:
+		return w.lifetimeEnd(rules)
+	case rules.ListOnly && !w.used:
+		return w.since
+	case r.index > 0:
+		return Earliest(w.lifetimeEnd(rules), After(w.usedAt, rules.IdleTimeout), w.usedAt.Add(replicaIdle))
+	case rules.Recycles:
+		return Earliest(w.lifetimeEnd(rules), After(w.usedAt, rules.IdleTimeout))
 	default:
-		m.heard()
-		m.prove()
-	}
-}
-
-func (m *Machine) tick() {
-	if Due(m.now, m.breaker.until) {
-		m.moveBreaker(messages.BreakerIsHalfOpen, time.Time{})
-	}
-	if Due(m.now, m.proofAt()) {
-		m.prove()
-	}
-	switch {
-	case Due(m.now, m.recycleAt()):
-		m.recycle()
-	case Due(m.now, m.drainAt()):
-		m.become(messages.Draining)
-	case Due(m.now, m.worker.drainUntil):
-		// One long call must not make those behind it run out of time.
-		m.worker.drainUntil, m.worker.noDrainUntil = time.Time{}, m.now.Add(m.rules.Timeout/2)
-		m.become(messages.Ready)
-	case Due(m.now, m.silentAt()):
-		m.suspect()
-	case Due(m.now, m.keepaliveAt()):
-		m.probe(m.rules.KeepaliveTimeout)
-	}
-}
-
-func (m *Machine) recycle() {
-	m.endWorker(StopWorker)
-	m.become(messages.Idle)
-}
-
-func (m *Machine) proofAt() time.Time {
-	if m.cond.Proven || m.rules.KeepaliveInterval > 0 {
 		return time.Time{}
 	}
-	return After(m.worker.since, m.rules.ProofAfter)
 }
-
-func (m *Machine) keepaliveAt() time.Time {
-	if m.worker.active > 0 || m.worker.probe != 0 {
-		return time.Time{}
-	}
-	return After(m.worker.heardAt, m.rules.KeepaliveInterval)
-}
-
-// silentAt returns when silence after an abandoned request becomes suspect. A
-// server that is busy with another request may not answer a probe.
-func (m *Machine) silentAt() time.Time {
-	if m.worker.active > 0 || m.cond.Suspect {
-		return time.Time{}
-	}
-	return m.worker.expiry
-}
-
-func (m *Machine) recycleAt() time.Time {
-	switch {
-	case m.worker.active > 0:
-		return time.Time{}
-	case m.rules.ListOnly && !m.worker.used && !m.subscribed:
-		return m.worker.since
-	case !m.rules.Recycles:
-		return time.Time{}
-	case m.subscribed:
-		return After(m.worker.since, m.rules.MaxLifetime)
-	default:
-		return Earliest(After(m.worker.since, m.rules.MaxLifetime), After(m.worker.usedAt, m.rules.IdleTimeout))
-	}
-}
-
-// drainAt returns when a worker that is never quiet stops taking calls, so that its
-// lifetime can end between them.
-func (m *Machine) drainAt() time.Time {
-	if !m.rules.Recycles || m.rules.MaxLifetime <= 0 || m.worker.active == 0 || m.cond.State == messages.Draining {
-		return time.Time{}
-	}
-	return latest(m.worker.since.Add(m.rules.MaxLifetime), m.worker.noDrainUntil)
-}
-
-// Awaits reports whether the end of that probe still decides anything.
-func (m *Machine) Awaits(probe int) bool { return probe != 0 && probe == m.worker.probe }

@@ -16,7 +16,7 @@ type Relister struct {
 }
 
 // At returns when a list that is wanted now may start.
-func (r *Relister) At(now time.Time) time.Time { return latest(r.next, now) }
+func (r *Relister) At(now time.Time) time.Time { return Latest(r.next, now) }
 
 // Done records a list. The pace slows while lists show no change, and is
 // forgiven after a quiet spell.

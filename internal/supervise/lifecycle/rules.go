@@ -1,6 +1,11 @@
 package lifecycle
 
-import "github.com/hermes-mcp/hermes-mcp/config"
+import (
+	"cmp"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+)
 
 // Rules are the settings of a Machine.
 type Rules struct {
@@ -10,7 +15,7 @@ type Rules struct {
 	Lazy bool
 	// ListOnly stops a connection that was made only to read the lists.
 	ListOnly bool
-	// Recycles applies IdleTimeout and MaxLifetime.
+	// Recycles says that workers are processes, to which IdleTimeout, MaxLifetime and MaxMemory apply.
 	Recycles bool
 }
 
@@ -44,4 +49,10 @@ func Slots(entry *config.Server) int {
 		return entry.Policy.MaxConcurrentCalls
 	}
 	return 1
+}
+
+// UnusedAt returns when an instance that has been idle since then is stopped. Unless the entry
+// sets a time, one whose client is still connected is kept.
+func UnusedAt(idleSince time.Time, policy *config.Policy) (at time.Time, evenIfConnected bool) {
+	return After(idleSince, cmp.Or(policy.InstanceIdleTimeout, 30*time.Minute)), policy.InstanceIdleTimeout != 0
 }

@@ -20,7 +20,7 @@ import (
 // TestScenarios runs the files in testdata; -rewrite records their output anew.
 //
 // The directive "new" makes a machine with the default policy of a stdio server.
-// Its arguments are remote, lazy, gateway, per-client, one-shot, random=0.5 and
+// Its arguments are remote, lazy, gateway, per-client, one-shot, server-scope, overlap, random=0.5 and
 // Field=value for any field of the policy. The directive "run" goes on with the
 // same machine. Each line below a directive is one of:
 //
@@ -29,9 +29,13 @@ import (
 //	send [WORK]                 finish [WORK] OUTCOME [expiry=D]    hold, release
 //	call [WORK] OUTCOME         a request that is admitted, sent and finished
 //	demand [WORK]               a request that waits; prints the verdict
+//	crowded waiting=N           new-entry          measured bytes=N
+//	successor-connected         successor-failed
 //	wait D                      moves the clock, and ticks at each deadline
 //	next                        waits until the next deadline
 //	N* LINE; LINE               repeats lines
+//
+// A line may add name=TOOL, profile=NAME and replica=N. The output has a ' for each replica after the first.
 func TestScenarios(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		var s *scenario
@@ -98,6 +102,10 @@ func newScenario(t *testing.T, args []datadriven.CmdArg) *scenario {
 			role.OneShot = true
 		case "random":
 			random = must(strconv.ParseFloat(arg.Vals[0], 64))
+		case "server-scope":
+			entry.Policy.BreakerScope = config.BreakerPerServer
+		case "overlap":
+			entry.Policy.Overlap = config.Yes
 		default:
 			reflect.ValueOf(&entry.Policy).Elem().FieldByName(arg.Key).SetInt(number(arg.Vals[0]))
 		}
@@ -118,23 +126,33 @@ func number(text string) int64 {
 
 // event reads the words that follow a command.
 func (s *scenario) event(words []string) lifecycle.Event {
-	var ev lifecycle.Event
+	ev := lifecycle.Event{Call: lifecycle.Call{Profile: "p", Tool: "t"}}
 	for _, word := range words {
 		word, value, _ := strings.Cut(word, "=")
 		class := slices.Index([]string{"transient", "permanent", "auth", "expired"}, word)
 		work := slices.Index([]string{"tool", "read", "internal"}, word)
-		outcome := slices.Index([]string{"answered", "tool-error", "refused", "broken", "unanswered", "stalled", "lost", "withdrawn", "abandoned"}, word)
+		outcome := slices.Index([]string{"answered", "tool-error", "refused", "broken", "unanswered", "stalled", "lost", "unwritten", "withdrawn", "unauthorized", "abandoned"}, word)
 		switch {
 		case class >= 0:
 			ev.Class = failure.Class(class)
 		case work >= 0:
-			ev.Work = lifecycle.Work(work)
+			ev.Call.Work = lifecycle.Work(work)
 		case outcome >= 0:
 			ev.Outcome = lifecycle.Outcome(outcome)
 		case word == "retry-after":
 			ev.RetryAfter = time.Duration(number(value))
 		case word == "expiry":
 			ev.Expiry = s.now.Add(time.Duration(number(value)))
+		case word == "name":
+			ev.Call.Tool = value
+		case word == "profile":
+			ev.Call.Profile = value
+		case word == "replica":
+			ev.Replica = int(number(value))
+		case word == "waiting":
+			ev.Waiting = int(number(value))
+		case word == "bytes":
+			ev.Bytes = number(value)
 		case word == "cached":
 			ev.Listed = true
 		case word == "timeout":
@@ -162,10 +180,10 @@ func (s *scenario) do(words []string) {
 		return
 	case "demand":
 		s.step(lifecycle.Demand, lifecycle.Event{})
-		s.said = append(s.said, s.verdict(s.machine.Admit(s.event(words[1:]).Work)))
+		s.said = append(s.said, s.verdict(s.machine.Admit(s.event(words[1:]).Call)))
 	case "call":
 		ev := s.event(words[1:])
-		if v := s.machine.Admit(ev.Work); v.Decision != lifecycle.Send {
+		if v := s.machine.Admit(ev.Call); v.Decision != lifecycle.Send {
 			s.t.Fatalf("%v: the verdict is %s", words, s.verdict(v))
 		}
 		s.step(lifecycle.Sent, ev)
@@ -175,6 +193,8 @@ func (s *scenario) do(words []string) {
 			"start": lifecycle.Start, "connected": lifecycle.Connected, "fail": lifecycle.Failed, "send": lifecycle.Sent,
 			"finish": lifecycle.Finished, "heard": lifecycle.Heard, "probe": lifecycle.Probed, "hold": lifecycle.Subscribed,
 			"release": lifecycle.Unsubscribed, "restart": lifecycle.Restart, "stop": lifecycle.Stop,
+			"crowded": lifecycle.Crowded, "new-entry": lifecycle.NewEntry, "measured": lifecycle.Measured,
+			"successor-connected": lifecycle.SuccessorConnected, "successor-failed": lifecycle.SuccessorFailed,
 		}[words[0]]
 		if !known {
 			s.t.Fatalf("unknown command %q", words[0])
@@ -207,7 +227,7 @@ func (s *scenario) step(kind lifecycle.EventKind, ev lifecycle.Event) {
 		if e.Kind == lifecycle.Probe {
 			s.probe = e.Probe
 		}
-		s.said = append(s.said, describe(s.now, e))
+		s.said = append(s.said, strings.TrimSpace(describe(s.now, e)))
 	}
 }
 
@@ -217,9 +237,11 @@ func describe(now time.Time, e lifecycle.Effect) string {
 	case e.Kind == lifecycle.Probe:
 		return fmt.Sprint("PROBE ", e.Timeout)
 	case e.Kind != lifecycle.Announce:
-		return []string{"START", "STOP", "DRAIN"}[e.Kind]
+		return []string{"START", "STOP", "DRAIN", "START NEXT", "STOP NEXT", "PROMOTE", "MEASURE"}[e.Kind] + strings.Repeat("'", e.Replica)
 	case e.Event == messages.BreakerMoved:
-		return "breaker " + string(c.Breaker)
+		return strings.TrimSpace(e.Breaker.Profile+" "+e.Breaker.Tool) + " breaker " + string(e.Breaker.Position)
+	case e.Event == messages.Replacing && c.Replacing == 0:
+		return "not replaced"
 	case e.Event != messages.StateChanged:
 		return string(e.Event)
 	default:
@@ -242,5 +264,9 @@ func (s *scenario) verdict(v lifecycle.Verdict) string {
 	if v.Decision == lifecycle.Wait {
 		return "=> wait" + until(s.now, s.machine.WaitLimit(s.now))
 	}
-	return "=> " + []string{"send", "", "refuse: parked", "refuse: unreachable", "refuse: rejected", "refuse: stopped"}[v.Decision] + until(s.now, v.Until)
+	text := []string{"send", "", "refuse: parked", "refuse: unreachable", "refuse: stopped"}[v.Decision]
+	if v.Breaker.Rejected {
+		text = "refuse: rejected"
+	}
+	return "=> " + text + until(s.now, v.Until)
 }

@@ -24,7 +24,8 @@ func After(t time.Time, d time.Duration) time.Time {
 	return t.Add(d)
 }
 
-func latest(a, b time.Time) time.Time {
+// Latest returns the later of two times.
+func Latest(a, b time.Time) time.Time {
 	if a.After(b) {
 		return a
 	}

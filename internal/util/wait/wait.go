@@ -19,6 +19,11 @@ func Closed(done <-chan struct{}, limit time.Duration) bool {
 		return true
 	case <-time.After(limit):
 	}
+	return IsClosed(done)
+}
+
+// IsClosed does not wait.
+func IsClosed(done <-chan struct{}) bool {
 	select {
 	case <-done:
 		return true

@@ -59,7 +59,7 @@ func (x *exchange) start(path string) (_ *frame, err error) {
 	if err != nil {
 		return nil, x.explain(err)
 	}
-	x.call.Waiting()
+	x.call.Queued()
 	return x.next()
 }
 

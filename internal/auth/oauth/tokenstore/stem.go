@@ -29,11 +29,23 @@ func (s *Store) locate() location {
 	if s.stem == "" {
 		return location{memory: &s.memory}
 	}
-	alternate := s.stem + "." + digest([]byte(s.name))[:8]
-	if _, err := os.Stat(alternate + string(tokenFile)); err == nil || cmp.Or(ownerOf(s.stem), s.name) != s.name {
+	if alternate := s.alternate(); hasTokens(alternate) || cmp.Or(ownerOf(s.stem), s.name) != s.name {
 		return location{base: alternate}
 	}
 	return location{base: s.stem}
+}
+
+func (s *Store) alternate() string { return s.stem + "." + digest([]byte(s.name))[:8] }
+
+// Deleted reports that no file can hold the server's tokens. It reads none, so it is cheap
+// enough for every request.
+func (s *Store) Deleted() bool {
+	return s.stem != "" && !hasTokens(s.stem) && !hasTokens(s.alternate())
+}
+
+func hasTokens(base string) bool {
+	_, err := os.Stat(base + string(tokenFile))
+	return err == nil
 }
 
 // ownerOf returns the name of the server whose login is at base, if that is known.

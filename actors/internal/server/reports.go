@@ -1,0 +1,95 @@
+package server
+
+import (
+	"errors"
+
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+)
+
+func (sv *supervisor) onConnected(m worker.Connected) {
+	w, s, kind := sv.find(m.Worker), sv.s, lifecycle.Connected
+	switch r := sv.replica(w.replica); w {
+	case r.current:
+	case r.successor:
+		kind = lifecycle.SuccessorConnected
+		s.entries.started(w.Spec)
+	default:
+		return
+	}
+	w.conn, w.info, w.pid = m.Conn, m.Conn.Info(), m.PID
+	sv.memory = w.info.Memory
+	s.lists.setOwn(m.Listing)
+	if w.replica == 0 {
+		s.ref.publish(func(p *published) { p.worker = w.Warnings })
+	}
+	sv.step(lifecycle.Event{Kind: kind, Replica: w.replica})
+	if w.replica == 0 {
+		s.subscriptions.renewAll()
+	}
+	s.lists.schedule()
+}
+
+func (sv *supervisor) failed(w *workerState, err error) {
+	switch r := sv.replica(w.replica); w {
+	case r.current:
+		f := sv.blame(w, err)
+		sv.step(lifecycle.Event{Kind: lifecycle.Failed, Replica: w.replica, Class: f.Class, TimedOut: errors.Is(err, worker.ErrConnectTimeout), RetryAfter: f.RetryAfter})
+	case r.successor:
+		sv.s.entries.failed(w.Spec, err)
+		sv.step(lifecycle.Event{Kind: lifecycle.SuccessorFailed, Replica: w.replica})
+	default:
+		w.Stop() // It may have been draining.
+	}
+}
+
+// blame records why a worker is ending, without the secrets that only it may know.
+func (sv *supervisor) blame(w *workerState, err error) failure.Error {
+	f := failure.Of(err)
+	f.Err, f.Next = errors.New(w.Spec.Redact(err.Error())), w.Spec.Redact(f.Next)
+	sv.replica(w.replica).fault, w.fault = &f, &f
+	return f
+}
+
+func (sv *supervisor) probed(m worker.Probed) {
+	w := sv.find(m.Worker)
+	if m.Err == nil {
+		w.answeredProbe = max(w.answeredProbe, m.Probe)
+	}
+	if !sv.isCurrent(w) {
+		return
+	}
+	ev := lifecycle.Event{Kind: lifecycle.Probed, Replica: w.replica, Probe: m.Probe, OK: m.Err == nil}
+	if m.Err != nil && sv.machine.Awaits(w.replica, m.Probe) {
+		f := sv.blame(w, m.Err)
+		ev.Class, ev.RetryAfter = f.Class, f.RetryAfter
+	}
+	sv.step(ev)
+	w.Lists.Expire(sv.s.now)
+}
+
+func (sv *supervisor) measured(m worker.Measured) {
+	w := sv.find(m.Worker)
+	if !sv.isCurrent(w) {
+		return
+	}
+	ev := lifecycle.Event{Kind: lifecycle.Measured, Replica: w.replica, Bytes: m.Bytes}
+	if err := worker.CheckMemory(m.Bytes, sv.s.policy()); err != nil {
+		sv.blame(w, err)
+		for _, c := range w.inFlight {
+			if c.kind.Work == lifecycle.ToolCall {
+				ev.Running = append(ev.Running, lifecycle.Suspect{Call: c.kind})
+			}
+		}
+	}
+	sv.step(ev)
+}
+
+func (sv *supervisor) restart() {
+	for w := range sv.connected {
+		w.fault = &failure.Error{Err: errors.New("the server was restarted on request")}
+	}
+	sv.s.entries.takePending()
+	sv.step(lifecycle.Event{Kind: lifecycle.Restart})
+}

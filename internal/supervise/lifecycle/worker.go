@@ -1,0 +1,79 @@
+package lifecycle
+
+import "time"
+
+const (
+	// replicaIdle is how long a replica other than the first runs without a call.
+	replicaIdle = time.Minute
+	// A worker's memory is measured this often while it is in use, and while it is not.
+	measureBusy, measureIdle = time.Second, 15 * time.Second
+)
+
+// worker is what is known of a replica's current worker.
+type worker struct {
+	since, heardAt, usedAt time.Time
+	used, proven, suspect  bool
+	active                 int
+	// probe numbers the probe whose failure would end the worker, or is zero.
+	probe int
+	// suspects are the tool calls that got no answer, until it is known whether the worker lives.
+	suspects []Suspect
+
+	// expiry is the first Expiry of the requests abandoned since heardAt. graceUntil is when a
+	// serial server gets its next call after the last of them.
+	expiry, graceUntil time.Time
+	// ping numbers the probe that followed a cancellation, and pingAgain asks for one more.
+	ping      int
+	pingAgain bool
+
+	measuredAt time.Time
+	measuring  bool
+
+	// replacing is why the worker is on its way out, and overlapping says that its successor
+	// is connecting. Otherwise it drains at drainAt, and serves again at drainUntil. alone
+	// says that a successor has failed beside it.
+	replacing           Reason
+	overlapping, alone  bool
+	drainAt, drainUntil time.Time
+}
+
+func (w *worker) proofAt(rules *Rules) time.Time {
+	if w.proven || rules.KeepaliveInterval > 0 {
+		return time.Time{}
+	}
+	return After(w.since, rules.ProofAfter)
+}
+
+func (w *worker) keepaliveAt(rules *Rules) time.Time {
+	if w.active > 0 || w.probe != 0 {
+		return time.Time{}
+	}
+	return After(w.heardAt, rules.KeepaliveInterval)
+}
+
+// silentAt returns when silence after an abandoned request becomes suspect. A server that
+// is busy with another request may not answer a probe.
+func (w *worker) silentAt() time.Time {
+	if w.active > 0 || w.suspect {
+		return time.Time{}
+	}
+	return w.expiry
+}
+
+func (w *worker) lifetimeEnd(rules *Rules) time.Time {
+	if !rules.Recycles {
+		return time.Time{}
+	}
+	return After(w.since, rules.MaxLifetime)
+}
+
+func (w *worker) measureAt(rules *Rules) time.Time {
+	switch {
+	case rules.MaxMemory <= 0 || !rules.Recycles || w.measuring:
+		return time.Time{}
+	case w.active > 0 || !w.usedAt.Before(w.measuredAt):
+		return w.measuredAt.Add(measureBusy)
+	default:
+		return w.measuredAt.Add(measureIdle)
+	}
+}
