@@ -24,9 +24,10 @@ type directory struct {
 	// problemLog bounds the log of a cause whose wording keeps changing.
 	problemLog zerolog.Logger
 
-	mu      sync.RWMutex
-	changed chan struct{}
-	inv     *inventory
+	mu         sync.RWMutex
+	changed    chan struct{}
+	inv        *inventory
+	assessment assessment
 	// view is the last that etcd gave. It is stale from a new lease until the next.
 	view  *view
 	stale bool
@@ -54,6 +55,8 @@ type peer struct {
 	status  map[backend.Key][]messages.Status
 	digests map[string]string
 	differs []string
+	// cannotStart says why, for each server that it may not get started.
+	cannotStart map[string]string
 }
 
 const notYet = "no connection has been made yet"
@@ -94,9 +97,33 @@ func (d *directory) inventory() *inventory {
 	return d.inv
 }
 
-func (d *directory) setInventory(inv *inventory) {
+func (d *directory) assessed() assessment {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return d.assessment
+}
+
+// claims returns the revisions of our claims on the servers that take calls.
+func (d *directory) claims() map[string]int64 {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	return maps.Clone(d.serving)
+}
+
+// servers returns the part of our record that is about servers.
+func (d *directory) servers() (offered []string, unfit map[string]fitness) {
+	d.mu.RLock()
+	defer d.mu.RUnlock()
+	v := d.view
+	if d.stale {
+		v = nil
+	}
+	return volunteer(d.node.opts.Name, d.inv.runnable, d.assessment.unfit, v), d.assessment.unfit
+}
+
+func (d *directory) setInventory(inv *inventory, a assessment) {
 	d.update(func() {
-		d.inv = inv
+		d.inv, d.assessment = inv, a
 		maps.DeleteFunc(d.offers, func(k backend.Key, _ backend.Offer) bool { return inv.exclusive[k] == nil })
 		for _, p := range d.peers {
 			d.compare(p)

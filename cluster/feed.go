@@ -15,20 +15,22 @@ import (
 // A bulletin is what has changed on a node since its last one. Each node follows
 // the bulletins of every other.
 type bulletin struct {
-	// Claims and Digests are whole, or null if unchanged.
-	Claims  map[string]int64  `json:"claims"`
-	Digests map[string]string `json:"digests"`
-	Entries []remote.Entry    `json:"entries,omitempty"`
+	// Claims, Digests and CannotStart are whole, or null if unchanged.
+	Claims      map[string]int64  `json:"claims"`
+	Digests     map[string]string `json:"digests"`
+	CannotStart map[string]string `json:"cannotStart"`
+	Entries     []remote.Entry    `json:"entries,omitempty"`
 }
 
 const pathFeed = "/v1/feed"
 
 // A feedState is what one follower has been sent.
 type feedState struct {
-	claims map[string]int64
-	inv    *inventory
-	offers map[backend.Key]backend.Offer
-	status map[backend.Key][]messages.Status
+	claims      map[string]int64
+	inv         *inventory
+	cannotStart map[string]string
+	offers      map[backend.Key]backend.Offer
+	status      map[backend.Key][]messages.Status
 }
 
 // feed sends a follower our bulletins.
@@ -38,7 +40,7 @@ func (n *Node) feed(ctx context.Context, out *remote.Responder) {
 	var sent feedState
 	for {
 		moved, relisted := n.dir.changes(), n.sys.Changed()
-		if b := n.bulletin(&sent); b.Claims != nil || b.Digests != nil || b.Entries != nil {
+		if b := n.bulletin(&sent); b.Claims != nil || b.Digests != nil || b.CannotStart != nil || b.Entries != nil {
 			out.Send(b)
 		}
 		select {
@@ -56,7 +58,7 @@ func (n *Node) feed(ctx context.Context, out *remote.Responder) {
 // bulletin returns what a follower has not been told, and notes that it has.
 func (n *Node) bulletin(sent *feedState) bulletin {
 	n.dir.mu.RLock()
-	now := feedState{claims: maps.Clone(n.dir.serving), inv: n.dir.inv, offers: map[backend.Key]backend.Offer{}, status: map[backend.Key][]messages.Status{}}
+	now := feedState{claims: maps.Clone(n.dir.serving), inv: n.dir.inv, cannotStart: n.dir.assessment.why, offers: map[backend.Key]backend.Offer{}}
 	n.dir.mu.RUnlock()
 
 	var b bulletin
@@ -66,13 +68,10 @@ func (n *Node) bulletin(sent *feedState) bulletin {
 	if sent.inv != now.inv {
 		b.Digests = now.inv.digests
 	}
-	for _, cfg := range now.inv.configs {
-		for _, s := range n.sys.Profile(cfg.Profile).Status() {
-			if k := (backend.Key{Profile: cfg.Profile, Server: s.Server}); now.claims[k.Server] != 0 && now.inv.exclusive[k] != nil {
-				now.status[k] = append(now.status[k], s)
-			}
-		}
+	if sent.cannotStart == nil || !maps.Equal(sent.cannotStart, now.cannotStart) {
+		b.CannotStart = now.cannotStart
 	}
+	now.status = n.ownStatus(now.inv, now.claims)
 	for k, status := range now.status {
 		offer, here := n.tree.Offer(k)
 		if !here {
@@ -100,7 +99,7 @@ func (n *Node) follow(ctx context.Context, p *peer) {
 		d.update(func() {
 			r, member := d.view.nodes[p.name]
 			was, expected = p.problem, r.Leaving || !member
-			p.problem, p.claims, p.offers, p.status = err.Error(), nil, nil, nil
+			p.problem, p.claims, p.offers, p.status, p.cannotStart = err.Error(), nil, nil, nil, nil
 			if !member && d.peers[p.name] == p {
 				delete(d.peers, p.name)
 				p.drop()
@@ -144,6 +143,9 @@ func (d *directory) receive(p *peer, b *bulletin) {
 	if b.Digests != nil {
 		p.digests = b.Digests
 		d.compare(p)
+	}
+	if b.CannotStart != nil {
+		p.cannotStart = b.CannotStart
 	}
 	for i, news := range b.Entries {
 		offer := offers[i]

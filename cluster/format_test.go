@@ -13,7 +13,7 @@ func TestSavedKeysAreReadAndLaterOnesPassedOver(t *testing.T) {
 	for key, value := range map[string]string{
 		"/hermes-mcp/default/nodes/a":       `{"address":"10.0.0.1:7946","labels":["nfs"],"servers":["files"],"leaving":true}`,
 		"/hermes-mcp/default/owners/files":  "a",
-		"/hermes-mcp/default/nodes/b":       `{"address":"10.0.0.2:7946","inventedLater":1}`,
+		"/hermes-mcp/default/nodes/b":       `{"address":"10.0.0.2:7946","unfit":{"files":1,"git":2,"time":3},"inventedLater":1}`,
 		"/hermes-mcp/default/nodes/c":       `{"address":{"invented":"later"}}`,
 		"/hermes-mcp/default/invented/soon": "a",
 	} {
@@ -21,7 +21,7 @@ func TestSavedKeysAreReadAndLaterOnesPassedOver(t *testing.T) {
 	}
 	want := &view{claims: map[string]claimRecord{"files": {node: "a"}}, nodes: map[string]record{
 		"a": {Address: "10.0.0.1:7946", Labels: []string{"nfs"}, Servers: []string{"files"}, Leaving: true},
-		"b": {Address: "10.0.0.2:7946"},
+		"b": {Address: "10.0.0.2:7946", Unfit: map[string]fitness{"files": retryable, "git": failed, "time": lacking}},
 	}}
 	if !reflect.DeepEqual(v, want) {
 		t.Errorf("got %+v, want %+v", v, want)

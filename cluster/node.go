@@ -34,6 +34,8 @@ type Node struct {
 
 	sys  *actors.System
 	tree backend.Tree
+	// dials says that the host stands in for the servers' commands, which need not exist.
+	dials bool
 
 	server    *http.Server
 	transport *http.Transport
@@ -86,7 +88,7 @@ func New(opts Options) (*Node, error) {
 // Options returns the options of a System that is this node. It starts no
 // exclusive server until the node has joined and been given one.
 func (n *Node) Options(opts actors.Options) actors.Options {
-	opts.Cluster = placer{n}
+	opts.Cluster, n.dials = placer{n}, opts.Dial != nil
 	return opts
 }
 
@@ -96,19 +98,10 @@ func (n *Node) Options(opts actors.Options) actors.Options {
 func (n *Node) Join(sys *actors.System) {
 	n.sys, n.tree, n.left = sys, backend.TreeOf(sys), make(chan struct{})
 	n.server.Handler = n.handler()
-	n.checkConfigs()
+	assessor := &assessor{node: n, inv: n.dir.inventory(), histories: map[string]history{}}
+	assessor.check(n.inventory())
 	n.tasks.Go(n.runTerms)
-	n.tasks.Go(func() {
-		for {
-			changed := sys.Changed()
-			n.checkConfigs()
-			select {
-			case <-changed:
-			case <-n.ctx.Done():
-				return
-			}
-		}
-	})
+	n.tasks.Go(assessor.run)
 	n.tasks.Go(func() {
 		if err := n.server.ServeTLS(n.opts.Listener, "", ""); n.ctx.Err() == nil {
 			n.log.Error().Err(err).Msg("other nodes can no longer reach this one, so it leaves the cluster")
@@ -168,17 +161,18 @@ func (n *Node) Close() {
 	_ = n.store.client.Close()
 }
 
-// checkConfigs takes a new inventory if a config has changed.
-func (n *Node) checkConfigs() {
+// inventory returns the directory's, or a new one if a config has changed.
+func (n *Node) inventory() *inventory {
 	var configs []*config.Config
 	for _, profile := range n.sys.Profiles() {
 		if cfg := n.sys.Profile(profile).Config(); cfg != nil {
 			configs = append(configs, cfg)
 		}
 	}
-	if !slices.Equal(configs, n.dir.inventory().configs) {
-		n.dir.setInventory(takeInventory(configs, n.opts.Labels))
+	if inv := n.dir.inventory(); slices.Equal(configs, inv.configs) {
+		return inv
 	}
+	return takeInventory(configs, n.opts.Labels)
 }
 
 // startServing starts servers, and then lets calls and other nodes know.

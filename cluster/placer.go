@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -36,7 +37,7 @@ func (n placer) Nodes() []messages.Node {
 	defer d.mu.RUnlock()
 	self := messages.Node{
 		Name: n.opts.Name, Address: n.opts.Address, Labels: slices.Clone(n.opts.Labels), Self: true,
-		State: messages.NodeReady, Servers: len(d.serving),
+		State: messages.NodeReady, Servers: len(d.serving), CannotStart: maps.Clone(d.assessment.why),
 	}
 	if n.staying.Err() != nil {
 		self.State = messages.NodeLeaving
@@ -49,6 +50,7 @@ func (n placer) Nodes() []messages.Node {
 		node := messages.Node{
 			Name: p.name, Address: p.address, Labels: slices.Clone(r.Labels),
 			State: messages.NodeReady, Error: p.problem, Servers: len(p.claims), Differs: slices.Clone(p.differs),
+			CannotStart: maps.Clone(p.cannotStart),
 		}
 		switch {
 		case p.problem != "":

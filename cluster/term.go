@@ -215,7 +215,8 @@ func (t *term) holder(v *view, server string) holder {
 }
 
 func (t *term) publish(ctx context.Context, leaving bool) error {
-	r := record{Address: t.opts.Address, Labels: t.opts.Labels, Servers: t.dir.inventory().runnable, Leaving: leaving}
+	r := record{Address: t.opts.Address, Labels: t.opts.Labels, Leaving: leaving}
+	r.Servers, r.Unfit = t.dir.servers()
 	if reflect.DeepEqual(t.published, &r) || leaving && t.published == nil {
 		return nil
 	}

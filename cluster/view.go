@@ -10,9 +10,20 @@ import (
 type record struct {
 	Address string   `json:"address"`
 	Labels  []string `json:"labels,omitempty"`
-	// Servers are the exclusive servers that it can run.
+	// Servers are the exclusive servers that it offers to own.
 	Servers []string `json:"servers,omitempty"`
-	Leaving bool     `json:"leaving,omitempty"`
+	// Unfit are those that it may not get started, whether it offers to own them or not.
+	Unfit   map[string]fitness `json:"unfit,omitempty"`
+	Leaving bool               `json:"leaving,omitempty"`
+}
+
+func (r record) fitness(server string) fitness {
+	switch f := r.Unfit[server]; {
+	case r.Leaving, f == fit && !slices.Contains(r.Servers, server):
+		return ineligible
+	default:
+		return f
+	}
 }
 
 // A claimRecord is a node's claim on a server. A later claim has a higher revision.
@@ -43,10 +54,10 @@ func (v *view) targets() map[string]string {
 	return place(able, owners)
 }
 
-// runnable reports whether any node can run the server.
+// runnable reports whether any node could own the server.
 func (v *view) runnable(server string) bool {
 	for _, r := range v.nodes {
-		if slices.Contains(r.Servers, server) {
+		if r.Unfit[server] != fit || slices.Contains(r.Servers, server) {
 			return true
 		}
 	}

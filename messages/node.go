@@ -29,4 +29,7 @@ type Node struct {
 	Servers int `json:"servers"`
 	// Differs names the entries that its config and ours disagree on.
 	Differs []string `json:"differs,omitempty"`
+	// CannotStart says why, for each server that it failed to start or has no command for.
+	// It owns one of them only while no other node is likelier to start it.
+	CannotStart map[string]string `json:"cannotStart,omitempty"`
 }

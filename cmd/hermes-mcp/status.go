@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -175,6 +177,9 @@ func (a *app) printNodes(nodes []messages.Node) {
 		}
 		if len(n.Differs) > 0 {
 			a.printDetail(terminal.Yellow, "config", n.Name+" differs from this node in "+strings.Join(n.Differs, ", "))
+		}
+		for _, server := range slices.Sorted(maps.Keys(n.CannotStart)) {
+			a.printDetail(terminal.Yellow, "unfit", n.Name+" cannot start "+server+": "+n.CannotStart[server])
 		}
 	}
 	a.stdout.Printf("\n")

@@ -56,7 +56,8 @@ function showSummary() {
   fill($("nodes"), tree.nodes ?? [], (node) => {
     const state = el("span", "state", node.state);
     state.dataset.state = { ready: "ready", unreachable: "parked" }[node.state] ?? "connecting";
-    const facts = [node.self && "this node", plural(node.servers, "server"), node.error, node.differs && `config differs: ${node.differs.join(", ")}`];
+    const facts = [node.self && "this node", plural(node.servers, "server"), node.error, node.differs && `config differs: ${node.differs.join(", ")}`,
+      node.cannotStart && `cannot start: ${Object.keys(node.cannotStart).join(", ")}`];
     return el("p", "", el("strong", "", node.name), state, el("span", "muted", facts.filter(Boolean).join(" · ")));
   });
 }
