@@ -58,9 +58,7 @@ func (l *loader) readEntry(file string, m document.Member) *entry {
 	}
 	d.group(entryKeys(e), "", m)
 
-	if e.useOAuth.Or(e.oauth != OAuth{}) {
-		e.OAuth = &e.oauth
-	}
+	e.applyOAuth()
 	if err := e.applyCert(); err != nil {
 		d.fail(m.Line, "client_cert", err)
 	}
@@ -190,6 +188,14 @@ func (e *entry) readEnv(v value) error {
 func (e *entry) readHeaders(v value) error {
 	e.Headers = map[string]string{}
 	return v.pairs(func(name, text string, _ value) { e.Headers[name] = strings.TrimSpace(text) })
+}
+
+func (e *entry) applyOAuth() {
+	if e.useOAuth.Or(e.OAuth != nil || e.oauth != OAuth{}) {
+		e.OAuth = &e.oauth
+	} else {
+		e.OAuth = nil
+	}
 }
 
 func (e *entry) applyCert() error {

@@ -27,6 +27,8 @@ type variables struct {
 	// deferred is set when a value uses the workspace or a file, and marking puts
 	// the marks of a template in their place.
 	deferred, marking bool
+	// verbatim fills in nothing.
+	verbatim bool
 }
 
 type variable struct {
@@ -108,6 +110,9 @@ func (e *unsetError) add(names ...string) {
 
 // fill returns text with its variables filled in, and the secrets among them.
 func (v *variables) fill(text string) (string, secrets, error) {
+	if v.verbatim {
+		return text, nil, nil
+	}
 	x := expansion{vars: v, unset: unsetError{path: v.path}}
 	filled, err := x.expand(text, 0)
 	if err == nil && len(x.unset.names) > 0 {
