@@ -93,6 +93,23 @@ func (p *peer) expectBlobs(n int) {
 	equal(p.t, len(ids), n)
 }
 
+func TestAStalledClientsCallsWait(t *testing.T) {
+	eachClient(t, func(t *testing.T, k kind) {
+		r := smallRig(t, server("a", legacy, "latency:delay=10ms"))
+		p, other := r.connect(peer{kind: k, name: "stalled"}), r.join(k)
+		resume := p.stall()
+		p.startBlobs(30)
+		r.expectMemory(clientBytes + oneMessage)
+		if sent := r.count("a", faults.Called); sent > clientBytes/resultBytes+3 {
+			t.Errorf("%d calls were sent", sent)
+		}
+		equal(t, other.call("a__echo", "{}"), "{}")
+		resume()
+		p.expectBlobs(30)
+		r.expectNothingHeld()
+	})
+}
+
 func TestResultsThatWereInFlightWaitInFiles(t *testing.T) {
 	eachClient(t, func(t *testing.T, k kind) {
 		r := smallRig(t, parallel())
