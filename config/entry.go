@@ -128,8 +128,7 @@ func (e *entry) readArgs(v value) error {
 	return err
 }
 
-// splitArgs takes a JSON list, or words with quotes as in a shell. A backslash is
-// an ordinary character, for the sake of Windows paths.
+// splitArgs takes a JSON list, or words with quotes as in a shell.
 func splitArgs(line string) ([]string, error) {
 	var words []string
 	if strings.HasPrefix(strings.TrimSpace(line), "[") {
@@ -138,41 +137,7 @@ func splitArgs(line string) ([]string, error) {
 		}
 		return words, nil
 	}
-	var (
-		word     strings.Builder
-		started  bool
-		quote    rune
-		previous rune
-		braces   int
-	)
-	for _, r := range line + " " {
-		switch {
-		case r == '{' && (previous == '$' || braces > 0):
-			braces++
-			word.WriteRune(r)
-		case braces > 0:
-			if r == '}' {
-				braces--
-			}
-			word.WriteRune(r)
-		case quote != 0 && r == quote:
-			quote = 0
-		case quote == 0 && (r == '"' || r == '\''):
-			quote, started = r, true
-		case quote != 0 || !unicode.IsSpace(r):
-			word.WriteRune(r)
-			started = true
-		case started:
-			words = append(words, word.String())
-			word.Reset()
-			started = false
-		}
-		previous = r
-	}
-	if started {
-		return nil, errors.New("a quote or a ${ is never closed")
-	}
-	return words, nil
+	return document.SplitWords(line)
 }
 
 func (e *entry) readEnv(v value) error {

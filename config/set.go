@@ -58,7 +58,7 @@ func (e *entry) set(setting string) error {
 	if !ok || name == "" {
 		return fmt.Errorf("%q is not of the form KEY=VALUE", keyText(setting))
 	}
-	node, err := parseInline(text)
+	node, err := document.ParseInline(text)
 	if err != nil {
 		return fmt.Errorf("%s: %w", keyText(name), err)
 	}
@@ -82,22 +82,6 @@ func (e *entry) set(setting string) error {
 		return errors.New(strings.Replace(l.config.Warnings[0].Text, " is ignored", "", 1))
 	}
 	return nil
-}
-
-// parseInline reads a value that was typed on a command line. Only a list, a map or a
-// quoted text is parsed, so that a # or a colon in any other needs no quotes.
-func parseInline(text string) (*document.Node, error) {
-	if strings.IndexAny(strings.TrimSpace(text), `[{"'`) != 0 {
-		return document.Text(text), nil
-	}
-	root, err := document.Parse(".toml", "value = "+text)
-	if err != nil {
-		root, err = document.Parse(".yaml", "value: "+text)
-	}
-	if err != nil || len(root.Members) != 1 {
-		return nil, errors.New("a value that starts with a bracket or a quote must be one list, map or text, as in YAML or TOML")
-	}
-	return root.At("value"), nil
 }
 
 // overlay returns the pairs of both maps. Those of top win.

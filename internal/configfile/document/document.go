@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
@@ -55,8 +56,15 @@ type Member struct {
 	Value *Node
 }
 
-// Get follows keys down through maps. It reports false when one is missing.
+// Get follows keys down through maps, and indexes through lists. It reports false when
+// one is missing.
 func (n *Node) Get(key string, further ...string) (Member, bool) {
+	if i, ok := Index(key, len(n.Items)); ok {
+		if len(further) == 0 {
+			return Member{Key: key, Value: n.Items[i]}, true
+		}
+		return n.Items[i].Get(further[0], further[1:]...)
+	}
 	for _, m := range n.Members {
 		switch {
 		case m.Key != key:
@@ -67,6 +75,15 @@ func (n *Node) Get(key string, further ...string) (Member, bool) {
 		}
 	}
 	return Member{}, false
+}
+
+// Index reads a key of a path as an index into a list of that length.
+func Index(key string, length int) (int, bool) {
+	if length == 0 {
+		return 0, false
+	}
+	i, err := strconv.Atoi(key)
+	return i, err == nil && 0 <= i && i < length
 }
 
 func newMap(members []Member) *Node {

@@ -119,7 +119,12 @@ type Statement struct {
 	Header, Inline bool
 	// Start, Value and End are offsets. A header has no Value.
 	Start, Value, End int
+	// Scalars are those of a value that is an array.
+	Scalars []Span
 }
+
+// A Span is the offsets of a value in a text.
+type Span struct{ Start, End int }
 
 // Statements returns those of a valid TOML text, in order.
 func Statements(text string) []Statement {
@@ -156,6 +161,10 @@ func Statements(text string) []Statement {
 			st.Value, inKey = len(text)-len(strings.TrimLeft(text[end:], " \t")), false
 		case tomlScalar, tomlClose:
 			st.End = end
+			if t.kind == tomlScalar && in.last < 0 && len(scopes) > 1 && scopes[len(scopes)-2].last >= 0 {
+				array := &all[scopes[len(scopes)-2].last]
+				array.Scalars = append(array.Scalars, Span{t.offset, end})
+			}
 		case tomlOpen:
 			path := st.Path
 			if t.text == "[" {

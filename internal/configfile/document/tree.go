@@ -51,6 +51,11 @@ func (n *Node) With(value *Node, path ...string) *Node {
 	if len(path) == 0 {
 		return value
 	}
+	if i, ok := Index(path[0], len(n.Items)); ok {
+		items := slices.Clone(n.Items)
+		items[i] = items[i].With(value, path[1:]...)
+		return &Node{Kind: List, Items: slices.DeleteFunc(items, func(item *Node) bool { return item == nil })}
+	}
 	i := slices.IndexFunc(n.Members, func(m Member) bool { return m.Key == path[0] })
 	if i < 0 && value == nil {
 		return n

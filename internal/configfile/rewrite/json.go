@@ -29,6 +29,11 @@ func (e edit) json() []string {
 
 // spliceJSON makes the edit in v, from which path leads on.
 func (e edit) spliceJSON(text string, v hujson.Value, path []string) string {
+	if array, ok := v.Value.(*hujson.Array); ok && len(path) > 1 {
+		if i, ok := document.Index(path[0], len(array.Elements)); ok {
+			return e.spliceJSON(text, array.Elements[i], path[1:])
+		}
+	}
 	object, isObject := v.Value.(*hujson.Object)
 	if len(path) == 0 || !isObject {
 		if e.value == nil {

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
@@ -133,7 +134,7 @@ type edit struct {
 // Set makes path lead to value. A nil value deletes it.
 func (d *Document) Set(value *document.Node, path ...string) error {
 	for i := 1; i < len(path); i++ {
-		if kind := d.Root.At(path[:i]...).Kind; value != nil && kind != document.Map && kind != document.Null {
+		if kind := d.Root.At(path[:i]...).Kind; value != nil && kind != document.Map && kind != document.Null && !d.Root.Has(path[:i+1]...) {
 			return fmt.Errorf("%s: %s is %s, not a map", d.Path, strings.Join(path[:i], "."), kind)
 		}
 	}
@@ -148,15 +149,33 @@ func (d *Document) Set(value *document.Node, path ...string) error {
 	case document.TOML:
 		candidates = e.toml()
 	default:
-		candidates = append(e.yaml(), e.json()...)
+		candidates = slices.Concat(e.yamlFlow(), e.yaml(), e.json())
 	}
+	if !d.accept(e.want, candidates...) {
+		return fmt.Errorf("%s: %s cannot be changed without changing something else; edit it by hand", d.Path, strings.Join(path, "."))
+	}
+	return nil
+}
+
+// accept takes the first text that parses to want, and reports whether there was one.
+func (d *Document) accept(want *document.Node, candidates ...string) bool {
 	for _, text := range candidates {
-		if got, err := document.Parse(d.Path, text); err == nil && document.Equal(got, e.want) {
+		if got, err := document.Parse(d.Path, text); err == nil && document.Equal(got, want) {
 			d.Text, d.Root = text, got
-			return nil
+			return true
 		}
 	}
-	return fmt.Errorf("%s: %s cannot be changed without changing something else; edit it by hand", d.Path, strings.Join(path, "."))
+	return false
+}
+
+// Atomically undoes the edits that change has made if it fails.
+func (d *Document) Atomically(change func() error) error {
+	text, root := d.Text, d.Root
+	err := change()
+	if err != nil {
+		d.Text, d.Root = text, root
+	}
+	return err
 }
 
 // nested returns value inside a map for each key of path.

@@ -49,7 +49,13 @@ func TestEditsKeepEverythingElse(t *testing.T) {
 		{"json", `{"a": 1, "b": 2, "a": 3}`, "a", nil, `{"b": 2}`},
 		{"yaml", "s:\n    a:\n        k: 1  # c\n\n    # b\n    b: 2", "s.a.k", x, "s:\n    a:\n        k: \"x\" # c\n\n    # b\n    b: 2\n"},
 		{"yaml", "s:\n  a:\n    l:\n    - 1\n    k: |\n      # text\n      2\n# c\n", "s.a.l", nil, "s:\n  a:\n    k: |\n      # text\n      2\n# c\n"},
-		{"yaml", "s:\n  a: {k: 1, on: yes} # c\n  b: {k: 2}\n", "s.a.k", x, "s:\n  a: # c\n    k: \"x\"\n    \"on\": \"yes\"\n  b: {k: 2}\n"},
+		{"yaml", "s:\n  a: {k: 1, on: yes} # c\n  b: {k: 2}\n", "s.a.k", x, "s:\n  a: {k: \"x\", on: yes} # c\n  b: {k: 2}\n"},
+		{"yaml", "s: {é: 'it''s', l: [1, 2]}", "s.k", x, `s: {é: 'it''s', l: [1, 2], k: "x"}`},
+		{"yaml", `{"s": {"a": 1}}`, "s.k", x, `{"s": {"a": 1, "k": "x"}}`},
+		{"yaml", "s: {a: 1, l: [1, 2 ], b: 2}", "s.l", nil, "s: {a: 1, b: 2}"},
+		{"yaml", "s:\n  a: {k: 1, on: yes} # c\n", "s.a.k", nil, "s:\n  a: # c\n    \"on\": \"yes\"\n"},
+		{"yaml", "s:\n- a: 1\n- a: 2 # c\n", "s.0.k", x, "s:\n- a: 1\n  k: \"x\"\n- a: 2 # c\n"},
+		{"json", `{"s": [{"a": 1}, {"a": 2}]}`, "s.1.k", x, `{"s": [{"a": 1}, {"a": 2, "k": "x"}]}`},
 		{"yaml", "b: &b {k: 1, j: true}\ns:\n  a:\n    <<: *b\n", "s.a.k", nil, "b: &b {k: 1, j: true}\ns:\n  a:\n    j: true\n"},
 		// What another key shares cannot change alone.
 		{"yaml", "s:\n  a: &a\n    k: 1\n  b: *a\n", "s.a.k", x, ""},
@@ -66,6 +72,29 @@ func TestEditsKeepEverythingElse(t *testing.T) {
 		}
 		if d.Text != want || (err != nil) != (tc.after == "") {
 			t.Errorf("%s in %q:\n got %q, %v\nwant %q", tc.path, tc.before, d.Text, err, want)
+		}
+	}
+}
+
+func TestEditsInPlaceCanBeTakenBack(t *testing.T) {
+	for _, tc := range []struct{ format, before, after string }{
+		{"json", `{"c": "old", "l": ["a" /* c */, 1.50]}`, `{"c": "/new", "l": ["x", "y", "a" /* c */, 1.50]}`},
+		{"json", "{\"c\": \"old\", \"l\": [\n\t\"a\", // c\n]}", "{\"c\": \"/new\", \"l\": [\n\t\"x\",\n\t\"y\",\n\t\"a\", // c\n]}"},
+		{"json", `{"c": "old", "l": [ /* c */ ]}`, `{"c": "/new", "l": ["x", "y" /* c */ ]}`},
+		{"toml", "c = 'old' # c\nl = [\n  'C:\\a', # c\n]\n", "c = '/new' # c\nl = [\n  \"x\",\n  \"y\",\n  'C:\\a', # c\n]\n"},
+		{"yaml", "c: old  # c\nl:\n  - a # c\n  - ~\n", "c: /new  # c\nl:\n  - \"x\"\n  - \"y\"\n  - a # c\n  - ~\n"},
+		{"yaml", "{é: 1, c: 'old', l: [-y, a]}", `{é: 1, c: '/new', l: ["x", "y", -y, a]}`},
+		{"yaml", "c: \"old\"\nl: []", "c: \"/new\"\nl: [\"x\", \"y\"]"},
+	} {
+		d, err := parse("f."+tc.format, tc.before)
+		must(t, err)
+		must(t, d.SetText("/new", "c"))
+		must(t, d.ReplaceFirst(0, []string{"x", "y"}, "l"))
+		after := d.Text
+		must(t, d.SetText("old", "c"))
+		must(t, d.ReplaceFirst(2, nil, "l"))
+		if after != tc.after || d.Text != tc.before {
+			t.Errorf("%q became %q, and then %q", tc.before, after, d.Text)
 		}
 	}
 }
@@ -118,10 +147,14 @@ func FuzzSet(f *testing.F) {
 			return
 		}
 		keys := strings.Split(path, ".")
-		if d.Set(document.Text("x"), keys...) == nil && d.Root.At(keys...).Text != "x" {
+		if d.ReplaceFirst(0, []string{"y"}, keys...) == nil && d.Root.At(keys...).At("0").Text != "y" {
+			t.Errorf("not added in %q", d.Text)
+		}
+		if d.SetText("x", keys...) == nil && d.Root.At(keys...).Text != "x" {
 			t.Errorf("not set in %q", d.Text)
 		}
-		if d.Set(nil, keys...) == nil && d.Root.Has(keys...) {
+		inList := d.Root.At(keys[:len(keys)-1]...).Kind == document.List // The next item takes its index.
+		if d.Set(nil, keys...) == nil && d.Root.Has(keys...) && !inList {
 			t.Errorf("not deleted from %q", d.Text)
 		}
 	})

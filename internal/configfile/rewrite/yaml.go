@@ -16,6 +16,36 @@ type yamlBlock struct {
 	comment            string
 }
 
+// yamlFlow adds, changes or deletes a key of a flow mapping where it is.
+func (e edit) yamlFlow() []string {
+	last := len(e.path) - 1
+	mapping, key := yamlAt(e.text, e.path[:last]), e.path[last]
+	if mapping == nil || mapping.Kind != yaml.MappingNode || mapping.Style&yaml.FlowStyle == 0 {
+		return nil
+	}
+	var candidates []string
+	for pair := range slices.Chunk(mapping.Content, 2) {
+		value, ok := yamlPlace(e.text, pair[1])
+		switch {
+		case pair[0].Value == key && ok && e.value == nil:
+			before := strings.TrimRight(e.text[:offsetOf(e.text, pair[0].Line, pair[0].Column)], " \n")
+			return []string{strings.TrimSuffix(before, ",") + e.text[value.End:]}
+		case pair[0].Value == key && ok:
+			return []string{e.text[:value.Start] + flow(e.value) + e.text[value.End:]}
+		case pair[0].Value == key:
+			return nil
+		case ok && e.value != nil:
+			// With its keys in quotes, the file may have to stay JSON.
+			name := quote(key)
+			if pair[0].Style == 0 && yamlWord().MatchString(key) && !isYAMLKeyword(key) {
+				name = key
+			}
+			candidates = []string{e.text[:value.End] + ", " + name + ": " + flow(e.value) + e.text[value.End:]}
+		}
+	}
+	return candidates
+}
+
 // yaml edits whole lines of block mappings. What lies inside a flow mapping, or
 // comes from an anchor, is changed by writing out the nearest key above it.
 func (e edit) yaml() []string {
@@ -38,6 +68,10 @@ func (e edit) yaml() []string {
 	var candidates []string
 	mapping := doc.Content[0]
 	for depth, key := range e.path {
+		if i, ok := document.Index(key, len(mapping.Content)); ok && mapping.Kind == yaml.SequenceNode {
+			mapping = mapping.Content[i]
+			continue
+		}
 		if mapping.Kind != yaml.MappingNode || mapping.Style&yaml.FlowStyle != 0 || len(mapping.Content) == 0 {
 			break
 		}
@@ -97,8 +131,12 @@ func commentsIn(lines []string, b yamlBlock) string {
 // yamlWord is a key that no YAML parser takes for anything but text.
 var yamlWord = lazy.Regexp(`^[A-Za-z_][\w-]*$`)
 
+func isYAMLKeyword(word string) bool {
+	return slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}, strings.ToLower(word))
+}
+
 func yamlMember(key string, value *document.Node, indent int, comment string) string {
-	if !yamlWord().MatchString(key) || slices.Contains([]string{"y", "n", "yes", "no", "on", "off", "true", "false", "null"}, strings.ToLower(key)) {
+	if !yamlWord().MatchString(key) || isYAMLKeyword(key) {
 		key = quote(key)
 	}
 	line := strings.Repeat(" ", indent) + key + ":"

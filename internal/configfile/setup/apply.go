@@ -63,22 +63,22 @@ func launchKeys() []string {
 
 // setLaunch gives the entry at path the launch keys of another. It changes all or nothing.
 func setLaunch(d *rewrite.Document, path []string, from *document.Node) error {
-	text, root := d.Text, d.Root
-	// Keys are added before others go, so that the entry is never empty.
-	for _, adding := range []bool{true, false} {
-		for _, key := range launchKeys() {
-			at := append(slices.Clip(path), key)
-			m, has := from.Get(key)
-			if has != adding || has && d.Root.Has(at...) && document.Equal(d.Root.At(at...), m.Value) {
-				continue
-			}
-			if err := d.Set(m.Value, at...); err != nil {
-				d.Text, d.Root = text, root
-				return err
+	return d.Atomically(func() error {
+		// Keys are added before others go, so that the entry is never empty.
+		for _, adding := range []bool{true, false} {
+			for _, key := range launchKeys() {
+				at := append(slices.Clip(path), key)
+				m, has := from.Get(key)
+				if has != adding || has && d.Root.Has(at...) && document.Equal(d.Root.At(at...), m.Value) {
+					continue
+				}
+				if err := d.Set(m.Value, at...); err != nil {
+					return err
+				}
 			}
 		}
-	}
-	return nil
+		return nil
+	})
 }
 
 // connectEntry returns the launch keys by which an editor reaches a server of the gateway.
