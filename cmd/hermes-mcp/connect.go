@@ -2,7 +2,13 @@ package main
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -14,6 +20,7 @@ import (
 
 func (a *app) connectCommand() *cobra.Command {
 	var search bool
+	var dir string
 	cmd := &cobra.Command{
 		Use:   "connect [SERVER]",
 		Short: "Be a stdio MCP server that joins the shared background gateway",
@@ -22,14 +29,19 @@ need be. Put this command in each editor, and they share one process a server.
 
 It offers every server merged, or SERVER under its own names.`,
 		Example: `  hermes-mcp connect
-  hermes-mcp connect github`,
+  hermes-mcp connect github
+  hermes-mcp connect files --dir ~/work/app`,
 		Args:              optionalServer,
 		ValidArgsFunction: a.completeServer,
 		RunE: a.withEndpoint(func(ctx context.Context, endpoint control.Endpoint, args []string) error {
 			if endpoint.SafeMode {
 				return exit.Usagef("HERMES_SAFE_MODE is set, so no servers are offered")
 			}
-			req := control.Request{Op: control.Attach, Profile: endpoint.Profile, Dir: workDir(), Search: search}
+			dir, err := a.clientDir(dir)
+			if err != nil {
+				return exit.Usagef("--dir: %w", err)
+			}
+			req := control.Request{Op: control.Attach, Profile: endpoint.Profile, Dir: dir, Search: search}
 			if len(args) > 0 {
 				req.Server = args[0]
 			}
@@ -49,7 +61,33 @@ It offers every server merged, or SERVER under its own names.`,
 		}),
 	}
 	cmd.Flags().BoolVar(&search, "search", false, "offer tools that search, describe and call, in place of all the others")
+	cmd.Flags().StringVar(&dir, "dir", "", "work in this project's `directory`, for an editor that starts us in another")
+	_ = cmd.MarkFlagDirname("dir")
 	return cmd
+}
+
+// clientDir returns the directory that the client works in, given the value of --dir.
+func (a *app) clientDir(dir string) (string, error) {
+	// No shell comes between an editor and us.
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(filepath.ToSlash(dir)+"/", "~/") {
+		dir = home + dir[1:]
+	}
+	info, err := os.Stat(dir)
+	switch {
+	case dir == "":
+		return workDir(), nil
+	case err != nil && strings.Contains(dir, "${"):
+		// A window with no folder open has nothing to put there, and still needs its servers.
+		a.warnf("--dir is ignored, since the editor has not filled in %s", dir)
+		return workDir(), nil
+	case errors.Is(err, fs.ErrNotExist):
+		return "", fmt.Errorf("the directory %q does not exist", dir)
+	case err != nil:
+		return "", err
+	case !info.IsDir():
+		return "", fmt.Errorf("%q is not a directory", dir)
+	}
+	return filepath.Abs(dir)
 }
 
 // noteVersion points out a gateway that an upgrade has left running.
