@@ -189,3 +189,21 @@ func TestVariables(t *testing.T) {
 	s, _ = loadEntry(t, "command: x, args: ['${DSN}', '${OPAQUE}', '${LEVEL}', '${DATA}', '${SECONDS}']")
 	equal(t, "secrets", s.Secrets, []string{"a1b2c3d4e5f6a7b8c9d0e1f2", "hunter2-key"})
 }
+
+func TestAnUnusableEntryKeepsItsKind(t *testing.T) {
+	for keys, want := range map[string]Transport{
+		`url: "${NOT_SET}"`:                 HTTP,
+		`url: "${NOT_SET}", transport: sse`: SSE,
+		`url: "${NOT_SET}", command: x`:     HTTP,
+		`url: "${NOT_SET}", enabled: false`: HTTP,
+		`url: ["https://h/mcp"]`:            HTTP,
+		`type: http`:                        HTTP,
+		`type: sse, url: ""`:                SSE,
+		`url: "${NOT_SET:-}", command: x`:   Stdio,
+		`type: http, command: x`:            Stdio,
+		`command: "${NOT_SET}"`:             Stdio,
+	} {
+		s, _ := loadEntry(t, keys)
+		equal(t, keys, s.Kind(), want)
+	}
+}

@@ -121,7 +121,7 @@ func entryKeys(e *entry) []key {
 		{"keep_detached", boolean(&e.KeepDetached)},
 		{"malware_check", negated(&e.SkipMalwareCheck)},
 
-		{"url", text(&e.URL)},
+		{"url", address(&e.Server)},
 		{"headers", reader(e.readHeaders)},
 		{"identity_header.name", text(&e.identity.name)},
 		{"identity_header.value_from", text(&e.identity.from)},

@@ -72,6 +72,8 @@ type Server struct {
 	// from variables; credentials in the other fields are found without help.
 	Secrets []string
 
+	// badURL says that the entry has a url which could not be read, such as an unset variable.
+	badURL bool
 	// templates hold, by key, the values that depend on workspace or on files.
 	templates   map[string]template
 	workspace   string
@@ -89,10 +91,10 @@ const (
 	SSE   Transport = "sse"
 )
 
-// Kind returns the transport that the entry asks for.
+// Kind returns the transport that the entry asks for, even if it cannot be used.
 func (s *Server) Kind() Transport {
 	switch {
-	case s.URL == "":
+	case s.URL == "" && !s.badURL && (s.Command != "" || s.Transport != HTTP && s.Transport != SSE):
 		return Stdio
 	case s.Transport == SSE:
 		return SSE

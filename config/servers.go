@@ -30,7 +30,7 @@ func (l *loader) readServers(file *editors.File) {
 			node = node.With(document.Texts(editors.Escape(e.Project)), "projects")
 		}
 		s := l.readServer(file.Path, document.Member{Key: e.Name, Line: e.Line, Value: node}, file.Project)
-		if s.URL == "" && self.IsRunBy(s.Command, s.Args, s.Env) {
+		if s.Kind() == Stdio && self.IsRunBy(s.Command, s.Args, s.Env) {
 			continue
 		}
 		if slices.ContainsFunc(e.OffIn, func(dir string) bool { return editors.Within(l.opts.workDir, dir) }) {

@@ -149,6 +149,15 @@ func text(field *string) setting[string] {
 	})
 }
 
+// address is the field of url. An entry stays a remote one when that cannot be read.
+func address(s *Server) setting[string] {
+	return newSetting(&s.URL, func(v value) error {
+		err := text(&s.URL).read(v)
+		s.badURL = err != nil
+		return err
+	})
+}
+
 func list(field *[]string) reader {
 	return func(v value) (err error) {
 		*field, err = v.list()

@@ -82,7 +82,7 @@ func describeFilter(t config.Tools) string {
 func describeTarget(s *config.Server) string {
 	const shownArgs = 2
 	r := redact.New(s.Secrets)
-	if s.URL != "" {
+	if s.Kind() != config.Stdio {
 		u, err := url.Parse(s.URL)
 		if err != nil || u.Host == "" {
 			return ""
