@@ -14,6 +14,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/installed"
 )
 
 type addFlags struct {
@@ -150,7 +151,7 @@ func (f *addFlags) entry() (*document.Node, error) {
 func absoluteIfFile(word string) string {
 	if info, err := os.Stat(word); err == nil && info.Mode().IsRegular() && strings.ContainsAny(word, `./\`) {
 		if path, err := filepath.Abs(word); err == nil {
-			return editors.Escape(path)
+			return editors.Escape(installed.BeyondShell(path))
 		}
 	}
 	return word

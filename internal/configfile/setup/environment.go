@@ -1,11 +1,13 @@
 package setup
 
 import (
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/installed"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 )
 
@@ -20,6 +22,9 @@ func (h *Home) RecordEnvironment(environ []string) ([]string, error) {
 	var changed []string
 	for _, pair := range slices.Sorted(slices.Values(environ)) {
 		name, value, _ := strings.Cut(pair, "=")
+		if strings.EqualFold(name, "PATH") && value != "" {
+			value = installed.Merge(value, h.expand(table.At(name).Text), os.Getenv)
+		}
 		if !recordedVariable().MatchString(name) || value == "" || h.expand(table.At(name).Text) == value {
 			continue
 		}

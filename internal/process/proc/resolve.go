@@ -31,6 +31,7 @@ type Command struct {
 // environment. parent is our environment, and home is the Hermes home, or empty.
 // Its errors are permanent.
 func Resolve(s *config.Server, parent []string, home string) (Command, error) {
+	s = followUpgrades(s, parent)
 	userHome := getenv(parent, "HOME")
 	if onWindows {
 		userHome = cmp.Or(getenv(parent, "USERPROFILE"), userHome)

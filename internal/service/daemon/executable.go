@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/installed"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 )
 
@@ -19,8 +20,8 @@ const programName = "hermes-mcp"
 // builtByGoRun matches where `go run` puts a program: in its work directory, or its cache.
 var builtByGoRun = lazy.Regexp(`/(go-build\d+/b\d+/exe|[0-9a-f]{64}-d)/[^/]+$`)
 
-// Executable returns the path by which editors should run this program. It prefers the
-// one on PATH, which outlasts an upgrade when it is a package manager's link.
+// Executable returns the path by which editors should run this program. It prefers a
+// package manager's link, on PATH or off it, since that outlasts an upgrade.
 func Executable() (string, error) {
 	self, err := os.Executable()
 	if err != nil {
@@ -29,7 +30,7 @@ func Executable() (string, error) {
 	if builtByGoRun().MatchString(filepath.ToSlash(self)) {
 		return "", errors.New("--apply gives the editors this program's path, and `go run` does not keep the program; install it with `go install`, and run that")
 	}
-	return cmp.Or(pathTo(self, programName), self), nil
+	return installed.BeyondUpgrade(cmp.Or(pathTo(self, programName), self), os.Getenv), nil
 }
 
 // A Program is the paths by which this program was known when it started, best first.
@@ -66,11 +67,14 @@ func pathTo(self, command string) string {
 }
 
 // find returns the first of the paths that is still there. If an upgrade has left none,
-// it looks in our PATH, and then in that of the gateway's environment.
+// it looks for the version that replaced them, in our PATH, and then in the gateway's.
 func (p Program) find(environ []string) (string, error) {
 	candidates := slices.Clone(p)
+	for _, path := range p {
+		candidates = append(candidates, installed.Current(path, os.Getenv))
+	}
 	for _, list := range []string{os.Getenv("PATH"), proc.Command{Env: environ}.Getenv("PATH")} {
-		for _, dir := range filepath.SplitList(list) {
+		for _, dir := range filepath.SplitList(installed.CurrentList(list, os.Getenv)) {
 			if filepath.IsAbs(dir) {
 				candidates = append(candidates, filepath.Join(dir, programName))
 			}

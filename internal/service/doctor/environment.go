@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/util/installed"
 )
 
 const (
@@ -28,7 +30,7 @@ func recorded(ctx context.Context, vars map[string]string) (findings []Finding) 
 		case value == "":
 		case upper == "PATH":
 			// Most shells have such directories. A command that is lost is its server's problem.
-			if gone := missing(filepath.SplitList(value)); gone != "" {
+			if gone := missing(filepath.SplitList(installed.CurrentList(value, os.Getenv))); gone != "" {
 				level, fault = Warning, "has directories that are gone: "+gone
 			}
 		case upper == "HTTP_PROXY", upper == "HTTPS_PROXY", upper == "ALL_PROXY":
