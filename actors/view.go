@@ -235,14 +235,5 @@ func (v *View) Scout(ctx context.Context, server string, caller messages.Caller)
 // each notification, on one goroutine. The subscription survives restarts and
 // reloads, and since each may hide a change, each counts as an update.
 func (v *View) Watch(ctx context.Context, server, uri string, caller messages.Caller, updated func(params json.RawMessage)) error {
-	req := messages.Request{Server: server, Name: uri, Caller: caller}
-	sub, err := v.tree.Subscribe(ctx, v.newCall(req))
-	if err != nil {
-		return err
-	}
-	// These belong to the calling goroutine.
-	req.Caller.Waiting, req.Caller.Progress, req.Caller.Log = nil, nil, nil
-	w := &watch{view: v, request: req, updated: updated}
-	v.tree.sys.Tasks.Go(func() { w.run(ctx, sub) })
-	return nil
+	return v.tree.Watch(ctx, v.newCall(messages.Request{Server: server, Name: uri, Caller: caller}), updated)
 }

@@ -10,19 +10,32 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
-	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // A watch keeps one subscription for a caller, whichever backend its entry has, and however
 // long it has none.
 type watch struct {
-	view    *View
-	request messages.Request
+	tree *tree
+	// call is copied for each renewal.
+	call    backend.Call
 	updated func(json.RawMessage)
 }
 
+// Watch implements [backend.Tree].
+func (t *tree) Watch(ctx context.Context, call *backend.Call, updated func(json.RawMessage)) error {
+	w := &watch{tree: t, call: *call, updated: updated}
+	// These belong to the calling goroutine.
+	caller := &w.call.Request.Caller
+	caller.Waiting, caller.Progress, caller.Log = nil, nil, nil
+	sub, err := t.Subscribe(ctx, call)
+	if err == nil {
+		t.sys.Tasks.Go(func() { w.run(ctx, sub) })
+	}
+	return err
+}
+
 func (w *watch) run(ctx context.Context, sub backend.Subscription) {
-	t := w.view.tree
+	t := w.tree
 	retry := backoff.Backoff{Immediate: true, First: 200 * time.Millisecond, Limit: 10 * time.Second, ResetAfter: time.Second}
 	for {
 		var lasted time.Duration
@@ -34,16 +47,18 @@ func (w *watch) run(ctx context.Context, sub backend.Subscription) {
 		}
 		select {
 		case <-time.After(retry.Next(lasted)):
-		case <-w.view.Changed():
+		case <-t.registry.Snapshot().Changed:
 		case <-ctx.Done():
 		case <-t.sys.Closing.Done():
 		}
 		if ctx.Err() != nil || t.sys.Closing.Err() != nil {
 			return
 		}
-		sub, _ = t.Subscribe(ctx, w.view.newCall(w.request)) // The server's status says why it fails.
+		call := w.call
+		call.Began = time.Now()
+		sub, _ = t.Subscribe(ctx, &call) // The server's status says why it fails.
 		if sub != nil {
-			w.deliver(notification.Updated(w.request.Name))
+			w.deliver(notification.Updated(call.Request.Name))
 		}
 	}
 }
@@ -52,6 +67,6 @@ func (w *watch) run(ctx context.Context, sub backend.Subscription) {
 func (w *watch) deliver(params json.RawMessage) {
 	err := task.Try(func() error { w.updated(params); return nil })
 	if p, ok := errors.AsType[*task.PanicError](err); ok {
-		w.view.tree.sys.ReportPanic("a callback", p)
+		w.tree.sys.ReportPanic("a callback", p)
 	}
 }

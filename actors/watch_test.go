@@ -3,6 +3,7 @@ package actors_test
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -96,6 +97,53 @@ func TestTheLastWatchToEndUnsubscribes(t *testing.T) {
 
 func TestAnUpdateSurvivesABurstOfLogs(t *testing.T) {
 	setup{}.faulty("notification-flood:count=5000,text=notifications/message").run(t, func(r *rig) {
+		updates := r.watch(r.t.Context())
+		r.touch("")
+		equal(r, "updates", updates(), 1)
+	})
+}
+
+func TestSubscriptionsTakeNoOtherCallersRoom(t *testing.T) {
+	const limit = 10
+	subscribe := func(r *rig, i int) error {
+		return r.Watch(r.t.Context(), "s", fmt.Sprint("faults://items/", i), messages.Caller{ID: "ann"}, func(json.RawMessage) {})
+	}
+	for what, flood := range map[string]func(*rig){
+		"requests": func(r *rig) {
+			for i := range 3 * limit {
+				go func() { _ = subscribe(r, i) }() // Most are refused.
+			}
+		},
+		"renewals": func(r *rig) {
+			for i := range 3 * limit {
+				r.must(subscribe(r, i))
+			}
+			r.server.Crash()
+		},
+	} {
+		t.Run(what, func(t *testing.T) {
+			withPolicy(config.Policy{MaxQueuedCalls: limit}).faulty("freeze:method=resources/subscribe,delay=1s").run(t, func(r *rig) {
+				flood(r)
+				synctest.Wait()
+				p := r.begin(from("bob", "echo", `{}`, 0))
+				r.must(p.wait())
+				equal(r, "wait", p.took, time.Second)
+			})
+		})
+	}
+}
+
+func TestAWaitingUnsubscriptionDoesNotEndALaterWatch(t *testing.T) {
+	setup{}.run(t, func(r *rig) {
+		ctx, end := context.WithCancel(r.t.Context())
+		r.must(r.Watch(ctx, "s", "faults://bytes", messages.Caller{}, func(json.RawMessage) {}))
+		last, endLast := context.WithCancel(r.t.Context())
+		r.watch(last)
+		r.begin(from("bob", "sleep", `{"ms":1000}`, 0))
+		end()
+		synctest.Wait()
+		endLast()
+		synctest.Wait()
 		updates := r.watch(r.t.Context())
 		r.touch("")
 		equal(r, "updates", updates(), 1)

@@ -64,17 +64,23 @@ func (r *request) relay(req *messages.Request) (messages.Result, error) {
 
 // do hands a request to the System, and records its outcome.
 func (r *request) do(ctx context.Context, req *messages.Request) (messages.Result, error) {
-	c, began := r.client, time.Now()
+	call := r.newCall(req)
+	began := call.Began
+	res, err := backend.TreeOf(r.client.endpoint.view).Do(ctx, call)
+	r.g.monitor.record(r, req, began, res, err)
+	return res, err
+}
+
+func (r *request) newCall(req *messages.Request) *backend.Call {
+	c := r.client
 	call := &backend.Call{
-		Profile: c.endpoint.profile, Request: *req, Began: began,
+		Profile: c.endpoint.profile, Request: *req, Began: time.Now(),
 		Client: backend.Client{Key: c.key, Token: c.owner.id, Budget: c.account},
 	}
 	if !r.sessionless() {
 		call.Client.Presence = c
 	}
-	res, err := backend.TreeOf(c.endpoint.view).Do(ctx, call)
-	r.g.monitor.record(r, req, began, res, err)
-	return res, err
+	return call
 }
 
 func (r *request) caller(req *messages.Request) messages.Caller {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/uris"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -123,9 +124,10 @@ func watch(ctx context.Context, r *request, uri string, n *notifier) reply {
 	if err := checkProject(r.client.endpoint.listing(), req); err != nil {
 		return r.failed(err)
 	}
-	caller := messages.Caller{ID: r.callerID(req), Dir: r.client.dir, Capabilities: r.state.capabilities}
+	req.Caller = messages.Caller{ID: r.callerID(req), Dir: r.client.dir, Capabilities: r.state.capabilities}
+	req.Name = own
 	qualifier := strings.TrimSuffix(uri, own)
-	err := r.client.endpoint.view.Watch(ctx, server, own, caller, func(params json.RawMessage) {
+	err := backend.TreeOf(r.client.endpoint.view).Watch(ctx, r.newCall(req), func(params json.RawMessage) {
 		if qualified := requalify(params, qualifier); qualified != nil {
 			params = qualified
 		}

@@ -59,10 +59,10 @@ func (d *dispatcher) enqueueInternal(w *workerState, uri string, operation func(
 	})
 }
 
-// dropInternal empties the queue of the actor's own requests for a worker that has been given up.
-func (d *dispatcher) dropInternal(w *workerState) {
-	for _, c := range d.queue.All() {
-		if c.only == w {
+// dropInternal takes those of the actor's own requests out of the queue that are of no more use.
+func (d *dispatcher) dropInternal(useless func(*call) bool) {
+	for _, c := range d.queue.Internal() {
+		if useless(c) {
 			d.queue.Remove(c.lane, c)
 		}
 	}
@@ -88,7 +88,7 @@ func (d *dispatcher) enqueue(c *call) {
 		d.finish(c, messages.Result{}, s.explainer().refused(verdict))
 		return
 	}
-	if limit := s.policy().MaxQueuedCalls; c.then == nil && d.queue.Len() >= limit && (d.queue.Len() > 0 || s.workers.inFlight() > 0) {
+	if limit := s.policy().MaxQueuedCalls; c.then == nil && d.queue.FromCallers() >= limit && (d.queue.Len() > 0 || s.workers.inFlight() > 0) {
 		excess, ok := d.queue.Excess(c.lane)
 		if !ok {
 			d.finish(c, messages.Result{}, queueFull(s.ref.name, limit))
@@ -171,7 +171,7 @@ func (d *dispatcher) choose(c *call) (best *workerState, otherwise turn) {
 	otherwise = blocked
 	for w := range s.workers.connected {
 		switch {
-		case c.only != nil && c.only != w, c.uri != "" && w.replica != 0:
+		case c.only != nil && c.only != w, c.uri != "" && (w.replica != 0 || w.changing(c.uri)):
 			otherwise = skipped
 		case !s.workers.machine.TakesCalls(w.replica, c.entry) || !w.hasRoom(c):
 		case w.wouldFill(c) && !lifecycle.MayTakeLastSlot(s.now, d.othersCalledAt, lifecycle.Slots(c.entry)):

@@ -40,16 +40,14 @@ type workerState struct {
 }
 
 // hasRoom reports whether c may run beside what is in flight. A request from an entry that
-// is not parallel runs alone, and changes to one subscription run in their order.
+// is not parallel runs alone.
 func (w *workerState) hasRoom(c *call) bool {
-	switch {
-	case len(w.inFlight) == 0:
-		return true
-	case c.uri != "" && slices.ContainsFunc(w.inFlight, func(other *call) bool { return other.uri == c.uri }):
-		return false
-	default:
-		return w.inFlight[0].entry.Parallel && len(w.inFlight) < lifecycle.Slots(c.entry)
-	}
+	return len(w.inFlight) == 0 || w.inFlight[0].entry.Parallel && len(w.inFlight) < lifecycle.Slots(c.entry)
+}
+
+// changing reports whether a change to that subscription is in flight. The next must wait for it.
+func (w *workerState) changing(uri string) bool {
+	return slices.ContainsFunc(w.inFlight, func(c *call) bool { return c.uri == uri })
 }
 
 // wouldFill reports whether c would take the last slot, for a caller that has one already.

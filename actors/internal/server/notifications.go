@@ -13,7 +13,7 @@ const (
 	maxNotificationBytes = 64 << 20
 )
 
-// A notice is a log message or progress for the caller.
+// A notice is a log message, progress or a resource's update for the caller.
 type notice struct {
 	log    bool
 	params json.RawMessage

@@ -29,7 +29,7 @@ type (
 // A watcher is one caller's subscription to one resource.
 type watcher struct {
 	uri     string
-	updates chan json.RawMessage
+	updates notifications
 	// granted is set once the server has agreed. Until then its own request is on the way.
 	granted atomic.Bool
 }
@@ -41,9 +41,7 @@ func (r *Ref) Subscribe(ctx context.Context, request *backend.Call) (backend.Sub
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{uri: request.Name, updates: make(chan json.RawMessage, maxNotifications)}
-	// One lane keeps the order of all changes to subscriptions, whoever makes them.
-	c.lane = lifecycle.Lane{Internal: true}
+	w := &watcher{uri: request.Name, updates: notifications{ready: make(chan struct{}, 1)}}
 	c.uri, c.operation = w.uri, func(ctx context.Context, conn *transports.Conn) error {
 		err := conn.Subscribe(ctx, w.uri)
 		w.granted.Store(err == nil)
@@ -58,8 +56,10 @@ func (r *Ref) Subscribe(ctx context.Context, request *backend.Call) (backend.Sub
 		defer r.Send(unwatch{watcher: w})
 		for {
 			select {
-			case params := <-w.updates:
-				updated(params)
+			case <-w.updates.ready:
+				for n, ok := w.updates.next(); ok && ctx.Err() == nil; n, ok = w.updates.next() {
+					updated(n.params)
+				}
 			case <-ctx.Done():
 				return ctx.Err()
 			case <-r.stopped:
@@ -86,6 +86,10 @@ type subscriptions struct {
 func (ss *subscriptions) add(w *watcher) {
 	if len(ss.watchers) == 0 {
 		ss.s.workers.step(lifecycle.Event{Kind: lifecycle.Subscribed})
+	}
+	if len(ss.watchers[w.uri]) == 0 {
+		// The watcher's request could overtake one that unsubscribes, and be undone by it.
+		ss.s.calls.dropInternal(func(c *call) bool { return c.uri == w.uri })
 	}
 	ss.watchers[w.uri] = append(ss.watchers[w.uri], w)
 }
@@ -170,10 +174,7 @@ func (ss *subscriptions) updated(params json.RawMessage) {
 			continue
 		}
 		for _, w := range watchers {
-			select {
-			case w.updates <- params:
-			default: // It has a backlog of updates, and will read the resource anyway.
-			}
+			w.updates.add(notice{params: params})
 		}
 	}
 }

@@ -127,7 +127,7 @@ func (sv *supervisor) end(r *replica, drain bool) {
 	} else {
 		w.Stop()
 	}
-	sv.s.calls.dropInternal(w)
+	sv.s.calls.dropInternal(func(c *call) bool { return c.only == w })
 	sv.s.lists.workerEnded(w)
 	if w.replica == 0 {
 		sv.s.entries.workerEnded()

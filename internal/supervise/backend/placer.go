@@ -2,6 +2,7 @@ package backend
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
@@ -50,6 +51,8 @@ func (k Key) String() string {
 // As a Handler it is the start of the pipeline, and finds each call's Target itself.
 type Tree interface {
 	Handler
+	// Watch is Subscribe for as long as the context lasts, whatever becomes of the server.
+	Watch(ctx context.Context, call *Call, updated func(params json.RawMessage)) error
 	// Replan places every entry again. Calls that wait for a server that is no longer
 	// to run here go to its new Backend.
 	Replan(context.Context) error

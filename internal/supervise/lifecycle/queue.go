@@ -31,6 +31,19 @@ type lane[T comparable] struct {
 // Len returns the number of calls that wait.
 func (q *Queue[T]) Len() int { return q.length }
 
+// FromCallers is Len without the server's own requests, which take no caller's room.
+func (q *Queue[T]) FromCallers() int { return q.length - len(q.internal()) }
+
+// Internal returns a copy of the server's own requests.
+func (q *Queue[T]) Internal() []T { return slices.Clone(q.internal()) }
+
+func (q *Queue[T]) internal() []T {
+	if l := q.byName[Lane{Internal: true}]; l != nil {
+		return l.items
+	}
+	return nil
+}
+
 // Insert puts an item ahead of those in its lane that it precedes, which may be nil for none.
 func (q *Queue[T]) Insert(name Lane, item T, precedes func(T) bool) {
 	l := q.byName[name]
