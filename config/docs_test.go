@@ -71,7 +71,7 @@ func TestTheReferenceGivesTheRealDefaults(t *testing.T) {
 			continue
 		}
 		equal(t, r.key, loadRow(t, r.key, r.standard).WithDefaults(), want)
-		if numeric := r.standard[0] <= '9' && r.key != "oauth.redirect_host"; numeric {
+		if numeric := r.standard[0] <= '9'; numeric {
 			equal(t, r.key+" takes 0", loadRow(t, r.key, "0").Warnings == nil, r.takesOff)
 		}
 	}

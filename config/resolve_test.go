@@ -86,6 +86,10 @@ func TestValidation(t *testing.T) {
 		"redirect_uri":           {Name: "s", URL: "https://h", OAuth: &OAuth{RedirectURI: "localhost:8080/callback"}},
 		"redirect_host":          {Name: "s", URL: "https://h", OAuth: &OAuth{RedirectHost: "http://localhost"}},
 		"user_agent":             {Name: "s", URL: "https://h", OAuth: &OAuth{UserAgent: "a\nb"}},
+		"oauth.issuer: url must": {Name: "s", URL: "https://h", OAuth: &OAuth{Issuer: "hunter2.example"}},
+		"oauth.resource must":    {Name: "s", URL: "https://h", OAuth: &OAuth{Resource: "notes"}},
+		"cannot set state":       {Name: "s", URL: "https://h", OAuth: &OAuth{AuthorizeParams: "state=hunter2"}},
+		"use oauth.scope":        {Name: "s", URL: "https://h", OAuth: &OAuth{AuthorizeParams: "scope=a"}},
 	} {
 		wantError(t, new(Config).Resolve(s).Err, want)
 	}

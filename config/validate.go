@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
@@ -110,43 +109,4 @@ func checkURL(raw string) error {
 		}
 	}
 	return nil
-}
-
-func (o *OAuth) validate() error {
-	switch {
-	case !slices.Contains([]Flow{BrowserFlow, DeviceFlow, ClientCredentialsFlow}, o.Flow):
-		return fmt.Errorf("unknown oauth.flow %q", o.Flow)
-	case o.Flow == ClientCredentialsFlow && o.ClientID == "":
-		return errors.New("the client_credentials flow needs oauth.client_id")
-	case o.RedirectPort < 0 || o.RedirectPort > maxPort:
-		return fmt.Errorf("oauth.redirect_port is outside 0 to %d", maxPort)
-	case !slices.Contains([]string{"", "none", "client_secret_post", "client_secret_basic"}, o.TokenEndpointAuthMethod):
-		return errors.New("oauth.token_endpoint_auth_method must be none, client_secret_post or client_secret_basic")
-	case o.ClientMetadataURL != "" && !o.NoMetadataDocument && !isDocumentURL(o.ClientMetadataURL):
-		return errors.New("oauth.client_metadata_url must be an https URL with a path")
-	case o.RedirectURI != "" && !isRedirectURI(o.RedirectURI):
-		return errors.New("oauth.redirect_uri must be a whole URI with no fragment, such as http://127.0.0.1:8080/callback")
-	case o.RedirectHost != "" && !isHost(o.RedirectHost):
-		return errors.New("oauth.redirect_host must be a name or an address, with no scheme or port")
-	case strings.ContainsFunc(o.UserAgent, unicode.IsControl):
-		return errors.New("oauth.user_agent holds a line break or a control character")
-	default:
-		return nil
-	}
-}
-
-func isDocumentURL(raw string) bool {
-	u, err := url.Parse(raw)
-	return err == nil && u.Scheme == "https" && u.Host != "" && strings.Trim(u.Path, "/") != ""
-}
-
-// isRedirectURI takes any scheme, since the redirect can be pasted.
-func isRedirectURI(raw string) bool {
-	u, err := url.Parse(raw)
-	return err == nil && u.IsAbs() && u.Opaque == "" && !strings.Contains(raw, "#")
-}
-
-func isHost(host string) bool {
-	_, err := netip.ParseAddr(host)
-	return err == nil || !strings.ContainsAny(host, ":/?#@[] ")
 }

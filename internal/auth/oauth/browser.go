@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"maps"
 	"net/url"
 	"slices"
 	"strings"
@@ -15,14 +16,18 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
+const codeGrant = "authorization_code"
+
 // browser runs the authorization code flow, with PKCE.
 func (t *loginAttempt) browser(ctx context.Context) (tokenstore.Token, error) {
 	var none tokenstore.Token
 	if t.found.AuthorizationEndpoint == "" {
-		return none, permanent(errors.New("the authorization server has no browser flow"), "Set the entry's oauth.flow to device or client_credentials.")
+		return none, permanent(errors.New("the authorization server has no browser flow"),
+			"Set the entry's oauth.flow to device or client_credentials, or name the page in oauth.authorization_url.")
 	}
-	if !slices.Contains(t.found.CodeChallengeMethodsSupported, "S256") {
-		return none, permanent(errors.New("the authorization server does not offer PKCE with S256, without which a login is not safe"), tellOperator)
+	if !slices.Contains(t.found.CodeChallengeMethodsSupported, "S256") && !t.conf.AssumePKCE.Or(t.found.provider.omitsPKCE) {
+		return none, permanent(errors.New("the authorization server does not offer PKCE with S256, without which a login is not safe"),
+			"If it does S256 without saying so, set the entry's oauth.assume_pkce to true.")
 	}
 	state, verifier := rand.Text(), oauth2.GenerateVerifier()
 	callback, err := t.listen(state)
@@ -30,14 +35,15 @@ func (t *loginAttempt) browser(ctx context.Context) (tokenstore.Token, error) {
 		return none, err
 	}
 	defer callback.close()
-	if err := t.chooseClient(ctx, "authorization_code", callback.uri); err != nil {
+	t.redirect = callback.uri
+	if err := t.chooseClient(ctx, codeGrant); err != nil {
 		return none, err
 	}
 
 	page := (&oauth2.Config{
-		ClientID: t.client.ClientID, RedirectURL: callback.uri, Scopes: strings.Fields(t.scope),
+		ClientID: t.client.ClientID, RedirectURL: t.redirect, Scopes: strings.Fields(t.scope),
 		Endpoint: oauth2.Endpoint{AuthURL: t.found.AuthorizationEndpoint},
-	}).AuthCodeURL(state, oauth2.S256ChallengeOption(verifier), oauth2.SetAuthURLParam("resource", t.found.resource.Resource))
+	}).AuthCodeURL(state, append(t.authorizeOptions(t.found.provider.authorizeParams), oauth2.S256ChallengeOption(verifier))...)
 	answer, err := t.await(ctx, page, state, callback)
 	if err != nil {
 		return none, err
@@ -48,9 +54,25 @@ func (t *loginAttempt) browser(ctx context.Context) (tokenstore.Token, error) {
 	}
 	t.addSecrets(code, verifier)
 	return t.exchange(ctx, t.http, t.binding(), url.Values{
-		"grant_type": {"authorization_code"}, "code": {code}, "code_verifier": {verifier},
-		"redirect_uri": {callback.uri}, "resource": {t.found.resource.Resource},
+		"grant_type": {codeGrant}, "code": {code}, "code_verifier": {verifier}, "redirect_uri": {t.redirect},
 	})
+}
+
+// authorizeOptions returns the resource, and the entry's parameters over the given
+// defaults. An empty value leaves its parameter out.
+func (t *loginAttempt) authorizeOptions(defaults url.Values) []oauth2.AuthCodeOption {
+	configured, _ := url.ParseQuery(t.conf.AuthorizeParams) // The config has checked it.
+	params := url.Values{}
+	maps.Copy(params, defaults)
+	maps.Copy(params, configured)
+	params.Set("resource", t.found.resource)
+	var options []oauth2.AuthCodeOption
+	for name := range params {
+		if value := params.Get(name); value != "" {
+			options = append(options, oauth2.SetAuthURLParam(name, value))
+		}
+	}
+	return options
 }
 
 // await shows the page, and returns the redirect's parameters from the listener
@@ -103,13 +125,14 @@ func parsePaste(pasted string) url.Values {
 // first (RFC 9207): even an error from another one is not to be believed.
 func (t *loginAttempt) code(answer url.Values) (string, error) {
 	switch {
-	case answer.Has("iss") && answer.Get("iss") != t.found.Issuer:
+	case answer.Has("iss") && !t.found.answersAs(answer.Get("iss")):
 		return "", permanent(fmt.Errorf("the browser came back from the issuer %q, not from %q",
-			t.sanitize(answer.Get("iss")), t.sanitize(t.found.Issuer)), tellOperator)
-	case !answer.Has("iss") && t.found.AuthorizationResponseIssParameterSupported:
-		return "", permanent(errors.New("the browser came back without the issuer that the authorization server promises to name"), tellOperator)
+			t.sanitize(answer.Get("iss")), t.sanitize(t.found.Issuer)), setIssuer)
+	case !answer.Has("iss") && t.found.AuthorizationResponseIssParameterSupported && t.conf.Issuer == "" && !t.found.provider.omitsIss:
+		return "", permanent(errors.New("the browser came back without the issuer that the authorization server promises to name"),
+			fmt.Sprintf("To do without it, set the entry's oauth.issuer to %s.", t.sanitize(t.found.Issuer)))
 	case answer.Has("error"):
-		return "", t.needsLogin(&oauthError{t.sanitize(answer.Get("error")), t.sanitize(answer.Get("error_description"))})
+		return "", t.refused(answer.Get("error"), answer.Get("error_description"))
 	case answer.Get("code") == "":
 		return "", t.needsLogin(errors.New("the browser came back without a code"))
 	}

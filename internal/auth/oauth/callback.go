@@ -36,7 +36,7 @@ type callback struct {
 
 func (t *loginAttempt) listen(state string) (*callback, error) {
 	redirect := &url.URL{Scheme: "http", Path: "/callback"}
-	host := cmp.Or(t.conf.RedirectHost, "127.0.0.1")
+	host := t.redirectHost()
 	ports := t.ports()
 	if t.conf.RedirectURI != "" {
 		u, err := url.Parse(t.conf.RedirectURI)
@@ -77,6 +77,10 @@ func (t *loginAttempt) listen(state string) (*callback, error) {
 		_ = c.server.Serve(listener) // If it fails, a paste can still end the login.
 	}()
 	return c, nil
+}
+
+func (t *loginAttempt) redirectHost() string {
+	return cmp.Or(t.conf.RedirectHost, t.found.provider.redirectHost, "127.0.0.1")
 }
 
 // ports lists the ports to try. Zero is any.

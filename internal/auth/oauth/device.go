@@ -33,9 +33,9 @@ const (
 func (t *loginAttempt) device(ctx context.Context) (tokenstore.Token, error) {
 	var none tokenstore.Token
 	if t.found.DeviceEndpoint == "" {
-		return none, permanent(errors.New("the authorization server has no device flow"), "Use the browser flow, which also takes a pasted redirect.")
+		return none, permanent(errors.New("the authorization server has no device flow"), "Set oauth.flow to browser, which also takes a pasted redirect.")
 	}
-	if err := t.chooseClient(ctx, deviceGrant, ""); err != nil {
+	if err := t.chooseClient(ctx, deviceGrant); err != nil {
 		return none, err
 	}
 	grant, err := t.requestCode(ctx)
@@ -64,7 +64,7 @@ func (t *loginAttempt) device(ctx context.Context) (tokenstore.Token, error) {
 func (t *loginAttempt) requestCode(ctx context.Context) (*oauth2.DeviceAuthResponse, error) {
 	conf := t.oauth2Config(t.binding())
 	conf.Endpoint.DeviceAuthURL, conf.Scopes = t.found.DeviceEndpoint, strings.Fields(t.scope)
-	options := []oauth2.AuthCodeOption{oauth2.SetAuthURLParam("resource", t.found.resource.Resource)}
+	options := t.authorizeOptions(nil)
 	client := *t.http
 	switch {
 	case conf.Endpoint.AuthStyle == oauth2.AuthStyleInHeader:
@@ -87,7 +87,7 @@ func (t *loginAttempt) poll(ctx context.Context, grant *oauth2.DeviceAuthRespons
 		ctx, cancel = context.WithDeadlineCause(ctx, grant.Expiry, t.needsLogin(errors.New("the device code expired before it was entered")))
 		defer cancel()
 	}
-	form := url.Values{"grant_type": {deviceGrant}, "device_code": {grant.DeviceCode}, "resource": {t.found.resource.Resource}}
+	form := url.Values{"grant_type": {deviceGrant}, "device_code": {grant.DeviceCode}}
 	interval := cmp.Or(time.Duration(max(0, min(grant.Interval, maxPollSeconds)))*time.Second, pollStep)
 	for pause := interval; wait.Sleep(ctx, pause); {
 		token, err := t.exchange(ctx, t.http, t.binding(), form)

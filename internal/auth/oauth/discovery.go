@@ -1,6 +1,7 @@
 package oauth
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -24,75 +25,61 @@ const (
 	tellOperator     = "Check the entry's url, or tell the server's operator."
 )
 
-// A discovery is what a server and its authorization server say of themselves.
+// A discovery is what a server and its authorization server say of themselves,
+// with the entry's corrections.
 //
 // The go-sdk's fetchers would drop the device endpoint and the type of an error,
 // and refuse an intranet address even from an intranet server.
 type discovery struct {
-	issuerMetadata
-	// raw is the authorization server's metadata, for Hermes.
-	raw       json.RawMessage
-	resource  oauthex.ProtectedResourceMetadata
+	issuer
+	// resource is what tokens are asked for, or empty if the issuer is not told.
+	resource string
+	// scopes are those that the server lists.
+	scopes    []string
 	challenge tokenstore.Challenge
 }
 
-type issuerMetadata struct {
-	oauthex.AuthServerMeta
-	DeviceEndpoint string `json:"device_authorization_endpoint,omitempty"`
-}
-
 func (d *discovery) binding(client tokenstore.Client) tokenstore.Binding {
-	return tokenstore.Binding{Issuer: d.Issuer, TokenEndpoint: d.TokenEndpoint, Resource: d.resource.Resource, Client: client}
+	return tokenstore.Binding{Issuer: d.Issuer, TokenEndpoint: d.TokenEndpoint, Resource: d.resource, Client: client}
 }
 
 // discover finds the authorization server. With guess set, a server that has no
 // metadata is taken to use the fixed endpoints of revision 2025-03-26.
 func (a *Account) discover(ctx context.Context, client *http.Client, c tokenstore.Challenge, guess bool) (*discovery, error) {
-	d := &discovery{challenge: c}
-	origin := (&url.URL{Scheme: a.url.Scheme, Host: a.url.Host}).String()
+	described, err := a.resourceMetadata(ctx, client, c.Metadata)
+	if err != nil {
+		return nil, err
+	}
+	found, err := a.findIssuer(ctx, client, described.AuthorizationServers, guess)
+	if err != nil {
+		return nil, err
+	}
+	d := &discovery{issuer: *found, scopes: described.ScopesSupported, challenge: c}
+	if a.conf.SendResource.Or(a.conf.Resource != "" || !found.provider.refusesResource) {
+		d.resource = cmp.Or(a.conf.Resource, described.Resource)
+	}
+	return d, a.checkURLs(ctx, d.AuthorizationEndpoint, d.TokenEndpoint, d.RegistrationEndpoint, d.DeviceEndpoint)
+}
 
-	raw, err := a.fetchFirst(ctx, client, resourceURLs(a.url, c.Metadata), "resource")
+// resourceMetadata returns what the server says of itself. Its Resource always
+// covers the server's URL: tokens for another would be good there, and sent here.
+func (a *Account) resourceMetadata(ctx context.Context, client *http.Client, named string) (*oauthex.ProtectedResourceMetadata, error) {
+	var described oauthex.ProtectedResourceMetadata
+	raw, err := a.fetchFirst(ctx, client, resourceURLs(a.url, named), "resource")
 	switch {
 	case err != nil:
 		return nil, err
 	case raw == nil:
-		d.resource.Resource = httpclient.Display(a.url)
-	case json.Unmarshal(raw, &d.resource) != nil:
+	case json.Unmarshal(raw, &described) != nil:
 		return nil, permanent(errors.New("the server's resource metadata is malformed"), tellOperator)
-	case !covers(d.resource.Resource, a.url):
-		// Its tokens would be good at that other resource, and would be sent here.
-		return nil, permanent(fmt.Errorf("the server's metadata describes another resource, %s", a.sanitize(d.resource.Resource)), tellOperator)
+	case covers(described.Resource, a.url):
+		return &described, nil
+	case !a.conf.TrustResourceMetadata && (a.conf.Resource == "" || a.conf.Resource != described.Resource):
+		return nil, permanent(fmt.Errorf("the server's metadata describes another resource, %s", a.sanitize(described.Resource)),
+			"Check the entry's url. If the provider has a name for each tenant, set oauth.trust_prm_resource to true.")
 	}
-
-	issuer := origin
-	if len(d.resource.AuthorizationServers) > 0 {
-		issuer, guess = d.resource.AuthorizationServers[0], false
-	}
-	urls, err := issuerURLs(issuer)
-	if err != nil {
-		return nil, permanent(fmt.Errorf("the server's authorization server %q is not a URL", a.sanitize(issuer)), tellOperator)
-	}
-	d.raw, err = a.fetchFirst(ctx, client, urls, "issuer")
-	switch {
-	case err != nil:
-		return nil, err
-	case d.raw == nil && guess:
-		d.AuthServerMeta = oauthex.AuthServerMeta{
-			Issuer: origin, AuthorizationEndpoint: origin + "/authorize", TokenEndpoint: origin + "/token",
-			RegistrationEndpoint: origin + "/register", ResponseTypesSupported: []string{"code"},
-			CodeChallengeMethodsSupported: []string{"S256"},
-		}
-		d.raw, err = json.Marshal(d.issuerMetadata)
-		return d, err
-	case d.raw == nil:
-		return nil, permanent(fmt.Errorf("%s publishes no OAuth metadata", a.sanitize(issuer)),
-			"The server may need no login, or a key in the entry's headers.")
-	case json.Unmarshal(d.raw, &d.issuerMetadata) != nil || d.TokenEndpoint == "":
-		return nil, permanent(fmt.Errorf("the metadata of %s is malformed, or has no token endpoint", a.sanitize(issuer)), tellOperator)
-	case !tokenstore.SameIssuer(d.Issuer, issuer):
-		return nil, permanent(fmt.Errorf("the metadata of %s names another issuer, %s", a.sanitize(issuer), a.sanitize(d.Issuer)), tellOperator)
-	}
-	return d, a.checkURLs(ctx, d.AuthorizationEndpoint, d.TokenEndpoint, d.RegistrationEndpoint, d.DeviceEndpoint)
+	described.Resource = httpclient.Display(a.url)
+	return &described, nil
 }
 
 // checkURLs checks URLs from the server before they are used, or shown to a browser.
@@ -122,20 +109,6 @@ func resourceURLs(server *url.URL, named string) []string {
 		urls = slices.Insert(urls, 0, u.String())
 	}
 	return slices.Compact(urls)
-}
-
-// issuerURLs lists where an issuer's metadata may be (RFC 8414, OpenID Connect).
-func issuerURLs(issuer string) ([]string, error) {
-	u, err := url.Parse(issuer)
-	if err != nil {
-		return nil, err
-	}
-	origin, path := u.Scheme+"://"+u.Host, strings.TrimSuffix(u.EscapedPath(), "/")
-	return slices.Compact([]string{
-		origin + "/.well-known/oauth-authorization-server" + path,
-		origin + "/.well-known/openid-configuration" + path,
-		origin + path + "/.well-known/openid-configuration",
-	}), nil
 }
 
 // covers reports whether resource is the server's URL or a parent of it.

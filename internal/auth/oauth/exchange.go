@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"net/http"
 	"net/url"
@@ -32,8 +33,12 @@ const (
 	authBasic = "client_secret_basic"
 )
 
-// exchange trades the grant in form for a token.
+// exchange trades the grant in form for a token for the binding's resource.
 func (a *Account) exchange(ctx context.Context, client *http.Client, b tokenstore.Binding, form url.Values) (tokenstore.Token, error) {
+	if b.Resource != "" {
+		form = maps.Clone(form)
+		form.Set("resource", b.Resource)
+	}
 	// Of x/oauth2's token requests this is the one that takes any grant with any
 	// parameters. Its refresh cannot send a resource.
 	conf := a.oauth2Config(b)
@@ -129,6 +134,23 @@ func (d *oauthError) Error() string {
 	return strings.TrimSuffix(fmt.Sprintf("the authorization server answered %s: %s", d.code, d.description), ": ")
 }
 
+// refused returns an authorization server's refusal, with the key that mends it.
+func (a *Account) refused(code, description string) error {
+	classed := failure.Of(a.needsLogin(&oauthError{a.sanitize(code), a.sanitize(description)}))
+	switch {
+	case code == "invalid_target":
+		classed.Next = "Set the entry's oauth.resource to the URL that the issuer knows the server by, or to false. " + classed.Next
+	case a.usesClientCredentials():
+	case code == "invalid_scope":
+		classed.Next += " If that fails too, set the entry's oauth.scope."
+	case code == "redirect_uri_mismatch", code == "invalid_redirect_uri":
+		classed.Next = setRedirect + " " + classed.Next
+	case a.conf.ClientID != "" && (code == "invalid_client" || code == "unauthorized_client"):
+		classed.Next = "Check the entry's oauth.client_id, oauth.client_secret and oauth.token_endpoint_auth_method. " + classed.Next
+	}
+	return &classed
+}
+
 func isOAuthError(err error, codes ...string) bool {
 	d, ok := errors.AsType[*oauthError](err)
 	return ok && slices.Contains(codes, d.code)
@@ -146,9 +168,9 @@ func (a *Account) classify(err error) error {
 	switch {
 	case down:
 	case answer.ErrorCode != "":
-		return a.needsLogin(&oauthError{a.sanitize(answer.ErrorCode), a.sanitize(answer.ErrorDescription)})
+		return a.refused(answer.ErrorCode, answer.ErrorDescription)
 	case status == http.StatusBadRequest, status == http.StatusUnauthorized:
-		return a.needsLogin(&oauthError{fmt.Sprintf("HTTP %d", status), a.sanitize(string(answer.Body))})
+		return a.refused(fmt.Sprintf("HTTP %d", status), string(answer.Body))
 	}
 	return &failure.Error{
 		RetryAfter: httpclient.RetryAfter(answer.Response.Header, time.Now()),

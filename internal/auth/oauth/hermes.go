@@ -37,7 +37,7 @@ func (a *Account) bindHermesLogin(ctx context.Context, client *http.Client, logi
 	if err != nil {
 		return err
 	}
-	if !tokenstore.SameIssuer(found.Issuer, login.Issuer) {
+	if !found.issued(login.Binding) {
 		return a.needsLogin(fmt.Errorf("the login that Hermes stored is from %s, and the server takes tokens from %s",
 			a.sanitize(login.Issuer), a.sanitize(found.Issuer)))
 	}

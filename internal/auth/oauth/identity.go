@@ -5,8 +5,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/oauthex"
@@ -16,23 +18,27 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 )
 
-const setClient = "Register a client with the provider, and set oauth.client_id in the entry."
+const (
+	setClient   = "Register a client with the provider, and set oauth.client_id in the entry."
+	setRedirect = "If the issuer refuses the redirect URI, set oauth.redirect_host and oauth.redirect_port, or oauth.redirect_uri."
+)
 
 // chooseClient picks the OAuth client: the configured one, a metadata document, or a
-// registered client. redirect is empty for a grant that has none.
-func (t *loginAttempt) chooseClient(ctx context.Context, grant, redirect string) error {
+// registered client.
+func (t *loginAttempt) chooseClient(ctx context.Context, grant string) error {
 	client := &oauthex.ClientRegistrationResponse{ClientRegistrationMetadata: oauthex.ClientRegistrationMetadata{
 		ClientName:              cmp.Or(t.conf.ClientName, "hermes-mcp"),
 		ApplicationType:         cmp.Or(t.conf.ApplicationType, "native"),
 		GrantTypes:              []string{grant, "refresh_token"},
-		RedirectURIs:            []string{redirect},
+		RedirectURIs:            []string{t.redirect},
 		ResponseTypes:           []string{"code"},
 		Scope:                   t.scope,
 		TokenEndpointAuthMethod: cmp.Or(t.conf.TokenEndpointAuthMethod, authMethod(t.found, authNone, authPost, authBasic)),
 	}}
-	if redirect == "" {
+	if t.redirect == "" {
 		// Hermes, like many servers, takes no registration without one.
-		client.RedirectURIs, client.ResponseTypes = []string{"http://127.0.0.1/callback"}, nil
+		unused := "http://" + strings.TrimSuffix(net.JoinHostPort(t.redirectHost(), ""), ":") + "/callback"
+		client.RedirectURIs, client.ResponseTypes = []string{unused}, nil
 	}
 	switch {
 	case t.conf.ClientID != "":
@@ -42,7 +48,7 @@ func (t *loginAttempt) chooseClient(ctx context.Context, grant, redirect string)
 		client.ClientID, client.TokenEndpointAuthMethod = t.conf.ClientMetadataURL, authNone
 	default:
 		var err error
-		client, err = t.registered(ctx, &client.ClientRegistrationMetadata, redirect)
+		client, err = t.registered(ctx, &client.ClientRegistrationMetadata)
 		if err != nil {
 			return err
 		}
@@ -74,23 +80,50 @@ func authMethod(d *discovery, methods ...string) string {
 	}))]
 }
 
-// registered returns a dynamically registered client. An authorization server
-// that has forgotten a client says so only in the browser, and the login hangs.
-// So the stored one is preferred only while a live token shows that it is known.
-func (t *loginAttempt) registered(ctx context.Context, want *oauthex.ClientRegistrationMetadata, redirect string) (*oauthex.ClientRegistrationResponse, error) {
-	stored := t.storedClient()
-	if stored != nil && (redirect != "" && !slices.Contains(stored.RedirectURIs, redirect) ||
-		len(stored.GrantTypes) > 0 && !slices.Contains(stored.GrantTypes, want.GrantTypes[0])) {
-		stored = nil
+// registered returns a dynamically registered client, and settles the redirect.
+func (t *loginAttempt) registered(ctx context.Context, want *oauthex.ClientRegistrationMetadata) (*oauthex.ClientRegistrationResponse, error) {
+	redirects := want.RedirectURIs
+	if rest, ok := strings.CutPrefix(redirects[0], "http://127.0.0.1"); ok && t.conf.RedirectHost == "" && t.conf.RedirectURI == "" {
+		// Some firewalls refuse a request that holds an address, and let its name by.
+		redirects = []string{redirects[0], "http://localhost" + rest}
 	}
-	if stored != nil && t.previous.Expiry.After(time.Now()) && (stored.Scope == "" || union(stored.Scope, want.Scope) == union(stored.Scope)) {
-		return stored, nil
+	choose := func(client *oauthex.ClientRegistrationResponse, redirect string) (*oauthex.ClientRegistrationResponse, error) {
+		if t.redirect != "" {
+			t.redirect = redirect
+		}
+		return client, nil
 	}
-	client, err := t.register(ctx, want)
-	if err != nil && stored != nil {
-		return stored, nil
+
+	stored, usable := t.storedClient(), -1
+	if stored != nil && (len(stored.GrantTypes) == 0 || slices.Contains(stored.GrantTypes, want.GrantTypes[0])) {
+		usable = slices.IndexFunc(redirects, func(uri string) bool { return t.redirect == "" || slices.Contains(stored.RedirectURIs, uri) })
 	}
-	return client, err
+	if usable >= 0 && (stored.Scope == "" || union(stored.Scope, want.Scope) == union(stored.Scope)) && t.isStillKnown(ctx) {
+		return choose(stored, redirects[usable])
+	}
+	var first error
+	for _, redirect := range redirects {
+		want.RedirectURIs = []string{redirect}
+		client, err := t.register(ctx, want)
+		if err == nil {
+			return choose(client, redirect)
+		}
+		first = cmp.Or(first, err)
+		if failure.Of(err).Class != failure.Auth {
+			break
+		}
+	}
+	if usable >= 0 {
+		return choose(stored, redirects[usable])
+	}
+	return nil, first
+}
+
+// isStillKnown reports whether the previous login can be refreshed. An issuer that
+// has forgotten a client otherwise says so only in the browser, and the login hangs.
+func (t *loginAttempt) isStillKnown(ctx context.Context) bool {
+	_, err := t.renew(ctx, t.http, t.previous.Access, "")
+	return err == nil
 }
 
 // storedClient returns the registration behind the previous login, or nil.
@@ -113,7 +146,11 @@ func (t *loginAttempt) register(ctx context.Context, want *oauthex.ClientRegistr
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
 		return nil, fmt.Errorf("registering a client: %w", httpclient.WithoutURL(err))
 	} else if err != nil {
-		return nil, &failure.Error{Class: failure.Auth, Next: setClient, Err: errors.New(t.sanitize(err.Error()))}
+		next := setClient + " " + setRedirect
+		if t.found.guessed {
+			next = "The server publishes no OAuth metadata, so its endpoints were guessed. " + setMetadata
+		}
+		return nil, &failure.Error{Class: failure.Auth, Next: next, Err: errors.New(t.sanitize(err.Error()))}
 	}
 	// Some servers answer with little but the ID.
 	client.TokenEndpointAuthMethod = cmp.Or(client.TokenEndpointAuthMethod, want.TokenEndpointAuthMethod)

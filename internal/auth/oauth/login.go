@@ -31,6 +31,8 @@ type loginAttempt struct {
 	scope string
 	// previous is the login that this one replaces, if it is from the same issuer.
 	previous *tokenstore.Login
+	// redirect is where the browser returns. It is empty in the device flow.
+	redirect string
 	// client is the OAuth client that we log in as, once it is chosen.
 	client *oauthex.ClientRegistrationResponse
 }
@@ -48,7 +50,7 @@ func (a *Account) Login(ctx context.Context, plain *http.Client, ui messages.Log
 		timeout = defaultLoginTimeout
 	}
 	late := &failure.Error{Class: failure.Auth, Err: fmt.Errorf("the login was not finished within %s", timeout),
-		Next: "Try again, or raise the entry's oauth.timeout."}
+		Next: "Try again, or raise the entry's oauth.timeout. " + setRedirect}
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, late)
 	defer cancel()
 	defer a.reset()
@@ -155,10 +157,10 @@ func (t *loginAttempt) prepare(ctx context.Context) error {
 	granted := ""
 	switch {
 	case old == nil:
-	case tokenstore.SameIssuer(old.Issuer, t.found.Issuer):
+	case t.found.issued(old.Binding):
 		t.previous, granted = old, old.Scope
 	case old.Issuer != "" && t.conf.ClientID != "" && t.conf.ClientID == old.Client.ID:
-		return t.issuerChanged(old.Issuer, t.found.Issuer,
+		return t.issuerChanged(old.Binding, &t.found.issuer,
 			fmt.Sprintf("If that is right, give the entry a client of the new one and run %s.", t.command("logout")))
 	}
 	t.scope = t.scopeFor(t.found, granted)
@@ -180,15 +182,16 @@ func (t *loginAttempt) checkDiskSpace(ctx context.Context) error {
 // scopeFor returns what to ask for, given what an earlier login was granted.
 func (a *Account) scopeFor(d *discovery, granted string) string {
 	c := d.challenge
+	scope, offline := union(a.conf.Scope), d.provider.needsOfflineScope
 	switch {
-	case a.conf.Scope != "" && c.StepUp != "":
-		return union(a.conf.Scope, granted, c.StepUp) // or each step up would undo the last
-	case a.conf.Scope != "":
-		return union(a.conf.Scope)
+	case scope == "":
+		scope = union(cmp.Or(c.Scope, strings.Join(d.scopes, " ")), granted, c.StepUp)
+		offline = offline || slices.Contains(d.ScopesSupported, "offline_access")
+	case c.StepUp != "":
+		scope = union(scope, granted, c.StepUp) // or each step up would undo the last
 	}
-	scope := union(cmp.Or(c.Scope, strings.Join(d.resource.ScopesSupported, " ")), granted, c.StepUp)
 	// On its own it would displace the authorization server's default scope.
-	if scope != "" && !a.usesClientCredentials() && slices.Contains(d.ScopesSupported, "offline_access") {
+	if offline && scope != "" && !a.usesClientCredentials() {
 		scope = union(scope, "offline_access")
 	}
 	return scope

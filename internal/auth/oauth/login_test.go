@@ -87,7 +87,7 @@ func TestPastedRedirect(t *testing.T) {
 	for _, test := range tests {
 		w.fails(u.logIn(t.Context(), pasting(test.change)), test.class, test.want)
 	}
-	equal(t, "token requests", w.Counts().TokenRequests, 1)
+	equal(t, "codes exchanged", w.Counts().TokenRequests-w.Counts().Refreshes, 1)
 	must(t, u.call(t.Context()))
 }
 
@@ -212,6 +212,25 @@ func TestRedirectPortIsReusedOrRegisteredAnew(t *testing.T) {
 
 	w.entry.OAuth.RedirectURI = redirect.String()
 	w.fails(w.user().logIn(t.Context(), approving()), failure.Permanent, "oauth.redirect_port")
+}
+
+func TestLoginAfterTheIssuerForgotTheClientRegistersAgain(t *testing.T) {
+	for name, opts := range map[string]oauthtest.Options{"refresh tokens": {}, "none": {NoRefresh: true}} {
+		t.Run(name, func(t *testing.T) {
+			w := newWorld(t, opts)
+			u := w.loggedIn()
+			w.Intercept(func(rw http.ResponseWriter, r *http.Request) bool {
+				return r.FormValue("grant_type") == "refresh_token" && answering(400, `{"error":"invalid_grant"}`)(rw, r)
+			})
+			w.Forget()
+			must(t, w.loggedIn().call(t.Context()))
+			w.Forget()
+			w.fails(u.call(t.Context()), failure.Auth, "login docs")
+			must(t, u.logIn(t.Context(), approving()))
+			must(t, u.call(t.Context()))
+			equal(t, "registrations", w.Counts().Registrations, 3)
+		})
+	}
 }
 
 func TestStepUpReachesALoginInAnotherProcess(t *testing.T) {

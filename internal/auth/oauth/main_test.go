@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -35,6 +36,10 @@ func TestMain(m *testing.M) {
 		child(url, os.Getenv(childHome))
 		return
 	}
+	// The guard looks up the names of real providers, which must not leave the machine.
+	net.DefaultResolver = &net.Resolver{PreferGo: true, Dial: func(context.Context, string, string) (net.Conn, error) {
+		return nil, errors.New("tests have no DNS")
+	}}
 	goleak.VerifyTestMain(m)
 }
 

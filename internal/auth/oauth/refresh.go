@@ -18,6 +18,9 @@ import (
 // the exchange of a grant for a token.
 const exchangeTimeout = 30 * time.Second
 
+var errNoRefreshToken = errors.New("the stored login has no refresh token, which some issuers give only for " +
+	"offline_access in oauth.scope, or access_type: offline in oauth.authorize_params")
+
 // unsaved is a rotated login that could not be written. It is all that is left
 // of the stored one, whose refresh token is spent.
 type unsaved struct {
@@ -56,7 +59,7 @@ func (a *Account) obtainToken(client *http.Client, stale string) (string, error)
 	case a.usesClientCredentials():
 		login, err = a.clientCredentialsLogin(ctx, client)
 	case login.Refresh == "":
-		err = a.needsLogin(errors.New("the stored login has no refresh token"))
+		err = a.needsLogin(errNoRefreshToken)
 	default:
 		login, err = a.refresh(ctx, client, login)
 	}
@@ -77,13 +80,7 @@ func (a *Account) refresh(ctx context.Context, client *http.Client, old *tokenst
 	defer release()
 
 	a.addSecrets(old.Refresh, old.Client.Secret)
-	form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {old.Refresh}, "resource": {old.Resource}}
-	token, err := a.exchange(ctx, client, old.Binding, form)
-	if isOAuthError(err, "invalid_target") {
-		// Some servers take a resource at login, and refuse it here.
-		form.Del("resource")
-		token, err = a.exchange(ctx, client, old.Binding, form)
-	}
+	token, err := a.exchangeRefreshToken(ctx, client, old)
 	if isOAuthError(err, "invalid_client") && a.conf.ClientID == "" {
 		err = errors.Join(err, a.store.DropRegistration(old.Client.ID))
 	}
@@ -94,6 +91,30 @@ func (a *Account) refresh(ctx context.Context, client *http.Client, old *tokenst
 	token.Scope = cmp.Or(token.Scope, old.Scope)
 	a.log.Debug().Msg("refreshed the OAuth token")
 	return a.save(&unsaved{usedRefreshToken: old.Refresh, login: &tokenstore.Login{Token: token, Binding: old.Binding}})
+}
+
+// exchangeRefreshToken asks as the login did. Issuers disagree on what a refresh may
+// carry, so it asks again if that is what was refused, which spends nothing.
+func (a *Account) exchangeRefreshToken(ctx context.Context, client *http.Client, old *tokenstore.Login) (tokenstore.Token, error) {
+	b := old.Binding
+	ask := func(withScope bool) (tokenstore.Token, error) {
+		form := url.Values{"grant_type": {"refresh_token"}, "refresh_token": {old.Refresh}}
+		if withScope && old.Scope != "" {
+			form.Set("scope", old.Scope)
+		}
+		return a.exchange(ctx, client, b, form)
+	}
+	// Without a resource, only the scope says what the token is for.
+	withScope := b.Resource == ""
+	token, err := ask(withScope)
+	if isOAuthError(err, "invalid_target") && b.Resource != "" {
+		b.Resource = ""
+		token, err = ask(withScope)
+	}
+	if isOAuthError(err, "invalid_request", "invalid_scope") && old.Scope != "" {
+		token, err = ask(!withScope)
+	}
+	return token, err
 }
 
 func (a *Account) save(u *unsaved) (*tokenstore.Login, error) {
@@ -112,11 +133,11 @@ func (a *Account) clientCredentialsLogin(ctx context.Context, client *http.Clien
 		return nil, err
 	}
 	binding := found.binding(a.configuredClient(found))
-	if old, err := a.read(); err == nil && !tokenstore.SameIssuer(old.Issuer, binding.Issuer) {
-		return nil, a.issuerChanged(old.Issuer, binding.Issuer, "Restart hermes-mcp to accept the new one.")
+	if old, err := a.read(); err == nil && !found.issued(old.Binding) {
+		return nil, a.issuerChanged(old.Binding, &found.issuer, "Restart hermes-mcp to accept the new one.")
 	}
 	ask := func() (tokenstore.Token, error) {
-		form := url.Values{"grant_type": {"client_credentials"}, "resource": {binding.Resource}}
+		form := url.Values{"grant_type": {"client_credentials"}}
 		if scope := a.scopeFor(found, ""); scope != "" {
 			form.Set("scope", scope)
 		}
@@ -135,7 +156,11 @@ func (a *Account) clientCredentialsLogin(ctx context.Context, client *http.Clien
 	return login, a.store.Save(login)
 }
 
-func (a *Account) issuerChanged(old, now, next string) error {
+func (a *Account) issuerChanged(b tokenstore.Binding, found *issuer, next string) error {
+	old, now := b.Issuer, found.Issuer
+	if tokenstore.SameIssuer(old, now) {
+		old, now = b.TokenEndpoint, found.TokenEndpoint
+	}
 	return permanent(fmt.Errorf("the configured client belongs to %s, and the server now names %s as its authorization server",
 		a.sanitize(old), a.sanitize(now)), next)
 }

@@ -65,7 +65,7 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !known || c.redirects != nil && !slices.Contains(c.redirects, g.redirect):
 		http.Error(w, "unknown client or redirect URI", http.StatusBadRequest)
-	case q.Get("code_challenge_method") != "S256" || g.resource == "":
+	case q.Get("code_challenge_method") != "S256" || g.resource == "" && !s.opts.NoResource:
 		http.Error(w, "PKCE and a resource are required", http.StatusBadRequest)
 	case s.opts.Consent && r.Method == http.MethodGet:
 		fmt.Fprint(w, `<!doctype html><title>Consent</title><form method="post"><button id="approve">Approve</button></form>`)
@@ -123,7 +123,7 @@ func (s *Server) token(w http.ResponseWriter, r *http.Request) {
 		fail(w, http.StatusBadRequest, "invalid_grant", "unknown: "+r.FormValue("refresh_token")+r.FormValue("code"))
 	case g.pending != "":
 		fail(w, http.StatusBadRequest, "authorization_pending", "")
-	case g.resource == "" || g.resource != r.FormValue("resource"):
+	case g.resource == "" && !s.opts.NoResource || g.resource != r.FormValue("resource"):
 		fail(w, http.StatusBadRequest, "invalid_request", "wrong resource")
 	default:
 		s.issue(w, g, kind)

@@ -14,6 +14,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/http/httptest"
 	"slices"
@@ -41,6 +42,10 @@ type Options struct {
 	NoRefresh bool
 	// Metadata may change the server's metadata before it is sent.
 	Metadata func(map[string]any)
+	// ResourceMetadata may change a resource's. If it is left empty, there is none.
+	ResourceMetadata func(map[string]any)
+	// NoResource takes grants without a resource, whose tokens are good at any.
+	NoResource bool
 }
 
 // Counts say what the server has done.
@@ -130,14 +135,16 @@ func (s *Server) Protect(next http.Handler) string {
 	return s.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		origin := "http://" + r.Host
 		if r.URL.Path == metadata {
-			reply(w, http.StatusOK, map[string]any{
-				"resource": origin + "/mcp", "authorization_servers": []string{s.URL}, "scopes_supported": s.opts.Scopes,
-			})
+			described := map[string]any{"resource": origin + "/mcp", "authorization_servers": []string{s.URL}, "scopes_supported": s.opts.Scopes}
+			if s.opts.ResourceMetadata != nil {
+				s.opts.ResourceMetadata(described)
+			}
+			reply(w, http.StatusOK, described)
 			return
 		}
 		s.mu.Lock()
 		token, ok := s.access[strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")]
-		ok = ok && !token.revoked && token.resource == origin+"/mcp" && time.Now().Before(token.expiry)
+		ok = ok && !token.revoked && (token.resource == origin+"/mcp" || token.resource == "") && time.Now().Before(token.expiry)
 		required := s.required
 		s.mu.Unlock()
 
@@ -187,6 +194,14 @@ func (s *Server) Revoke() {
 	defer s.mu.Unlock()
 	clear(s.access)
 	clear(s.refresh)
+}
+
+// Forget ends every login, and forgets the clients that registered.
+func (s *Server) Forget() {
+	s.Revoke()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	maps.DeleteFunc(s.clients, func(_ string, c client) bool { return c.redirects != nil })
 }
 
 // Require makes resources answer 403 to a token that lacks the scope.
