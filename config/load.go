@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
@@ -40,27 +39,22 @@ func Load(opts ...Option) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	home, err := o.profileHome()
+	at, err := o.locate()
 	if err != nil {
 		return nil, err
 	}
-	files, named := o.files, len(o.files) > 0
-	if !named {
-		if home == "" {
-			return nil, errNoHome
-		}
-		files = []string{filepath.Join(home, hermesFile), filepath.Join(home, ownFile)}
+	named := len(at.Named) > 0
+	if !named && at.Home == "" {
+		return nil, errNoHome
 	}
 
 	l := &loader{
 		opts:    o,
-		config:  &Config{Profile: o.profile, Home: home, Files: files},
+		config:  &Config{Profile: o.profile, Home: at.Home, Files: at.Files()},
 		vars:    newVariables(o),
 		indexes: map[string]int{},
 	}
-	if home != "" {
-		path := filepath.Join(home, envFile)
-		l.config.Files = append(slices.Clip(files), path)
+	for _, path := range at.envFiles() {
 		if err := l.readEnv(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, l.fileError(path, err)
 		}
@@ -69,7 +63,7 @@ func Load(opts ...Option) (*Config, error) {
 		l.warn(Warning{Text: safeModeVariable + " is set, so no servers are loaded"})
 		return l.config, nil
 	}
-	for _, path := range files {
+	for _, path := range at.configFiles() {
 		if err := l.readConfig(path, named); err != nil && (named || !errors.Is(err, fs.ErrNotExist)) {
 			return nil, l.fileError(path, err)
 		}

@@ -10,6 +10,9 @@ import (
 type Location struct {
 	// Root is the home of the default profile, and Home that of Profile.
 	Root, Home, Profile string
+	// Hermes is empty unless Hermes keeps the profile in another directory than Home, which
+	// happens only on Windows. Its .env is then read too, and its config.yaml if Home has none.
+	Hermes string
 	// Named are the files that are read in place of the usual ones, if any.
 	Named []string
 	// SafeMode reports that the environment forbids loading any server.
@@ -26,8 +29,15 @@ func Locate(opts ...Option) (Location, error) {
 	if o.home == "" {
 		return Location{}, errNoHome
 	}
+	return o.locate()
+}
+
+func (o *options) locate() (Location, error) {
 	home, err := o.profileHome()
-	return Location{Root: o.home, Home: home, Profile: o.profile, Named: o.files, SafeMode: isSafeMode(os.Getenv(safeModeVariable))}, err
+	return Location{
+		Root: o.home, Home: home, Profile: o.profile, Hermes: o.defaultHomes().hermesDir(o.home, home, fileExists),
+		Named: o.files, SafeMode: isSafeMode(os.Getenv(safeModeVariable)),
+	}, err
 }
 
 // Options returns those with which Load reads this location.
@@ -36,12 +46,29 @@ func (l Location) Options() []Option {
 }
 
 // Files returns what Load reads or looks for: the configs, and then .env.
-func (l Location) Files() []string {
-	files := slices.Clone(l.Named)
-	if len(files) == 0 {
-		files = []string{filepath.Join(l.Home, hermesFile), filepath.Join(l.Home, ownFile)}
+func (l Location) Files() []string { return slices.Concat(l.configFiles(), l.envFiles()) }
+
+// HermesFile returns the path of the config.yaml that is read unless files are named.
+func (l Location) HermesFile() string {
+	own := filepath.Join(l.Home, hermesFile)
+	if l.Hermes == "" || fileExists(own) {
+		return own
 	}
-	return append(files, filepath.Join(l.Home, envFile))
+	return filepath.Join(l.Hermes, hermesFile)
+}
+
+func (l Location) configFiles() []string {
+	if len(l.Named) > 0 {
+		return l.Named
+	}
+	return []string{l.HermesFile(), filepath.Join(l.Home, ownFile)}
+}
+
+func (l Location) envFiles() (paths []string) {
+	for _, dir := range withoutEmpty([]string{l.Hermes, l.Home}) {
+		paths = append(paths, filepath.Join(dir, envFile))
+	}
+	return paths
 }
 
 // ProfilesDir returns the directory that holds the other profiles.

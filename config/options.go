@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
@@ -35,7 +36,7 @@ func Files(paths ...string) Option {
 }
 
 // Home names the directory of the default profile. The default is $HERMES_HOME,
-// and then ~/.hermes.
+// and then ~/.hermes. On Windows it is %LOCALAPPDATA%\hermes, unless ~/.hermes is in use.
 func Home(dir string) Option { return func(o *options) { o.home = dir } }
 
 // Profile selects the directory profiles/name under the home directory, with its
@@ -62,11 +63,12 @@ type options struct {
 	maxFileBytes int
 	// Each of these is empty if the system cannot name it.
 	home, workDir, userHome string
+	goos                    string
 }
 
 // newOptions applies opts, fills in the rest and makes the paths absolute.
 func newOptions(opts []Option) (*options, error) {
-	o := &options{drafts: map[string]string{}}
+	o := &options{goos: runtime.GOOS, drafts: map[string]string{}}
 	for _, opt := range opts {
 		opt(o)
 	}
@@ -81,8 +83,8 @@ func newOptions(opts []Option) (*options, error) {
 	o.home = cmp.Or(o.home, os.Getenv(homeVariable))
 	if o.home != "" {
 		o.home = o.absolute(o.home)
-	} else if o.userHome != "" {
-		o.home = filepath.Join(o.userHome, ".hermes")
+	} else {
+		o.home = o.defaultHomes().choose(fileExists)
 	}
 
 	paths := withoutEmpty(o.files)
@@ -105,6 +107,10 @@ func newOptions(opts []Option) (*options, error) {
 	}
 	o.maxFileBytes = cmp.Or(o.maxFileBytes, defaultMaxFileBytes)
 	return o, nil
+}
+
+func (o *options) defaultHomes() defaultHomes {
+	return defaultHomesOn(o.goos, o.userHome, os.Getenv("LOCALAPPDATA"))
 }
 
 func withoutEmpty(list []string) []string {

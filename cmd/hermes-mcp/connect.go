@@ -52,6 +52,9 @@ It offers every server merged, or SERVER under its own names.`,
 				if err == nil && first {
 					a.noteVersion(conn.Info)
 				}
+				if err == nil && conn.Info.EndsWithParent {
+					a.warnf("the %s: %s. %s", conn.Info.Describe(), daemon.EndsWithParentCause, daemon.EndsWithParentMend)
+				}
 				first = false
 				return conn, limits, err
 			}

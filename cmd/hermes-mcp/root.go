@@ -59,7 +59,8 @@ func (a *app) rootCommand() *cobra.Command {
 		Short: "Keep MCP servers alive and their tools callable",
 		Long: `hermes-mcp keeps MCP servers alive and their tools callable.
 
-It reads mcp_servers from config.yaml and mcp.toml in $HERMES_HOME (~/.hermes).
+It reads mcp_servers from config.yaml and mcp.toml in $HERMES_HOME (~/.hermes,
+or on Windows %LOCALAPPDATA%\hermes).
 To see it work with no config, run: hermes-mcp demo
 
 Exit status: 0 done, 1 a server or tool failed, 2 usage or config,

@@ -41,7 +41,7 @@ func Open(profile string) (*Home, error) {
 		return nil, err
 	}
 	dir := at.Home
-	files := []string{filepath.Join(dir, "config.yaml"), filepath.Join(dir, "mcp.toml")}
+	files := []string{at.HermesFile(), filepath.Join(dir, "mcp.toml")}
 	h := &Home{gateway: editors.Gateway{Root: at.Root, Home: dir, Profile: at.Profile, Files: files}}
 	h.userHome, _ = os.UserHomeDir() // Without one there are only projects to import.
 	h.hermes, err = rewrite.Open(files[0])

@@ -2,10 +2,13 @@ package control
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
@@ -38,17 +41,23 @@ func Locate(opts ...config.Option) (Endpoint, error) {
 
 // At returns the endpoint of a config.
 func At(location config.Location) Endpoint {
-	e := Endpoint{
-		Location: location,
-		dir:      filepath.Join(location.Root, "hermes-mcp", "run"),
-		key:      digest(location.Profile, resolved(location.Named)),
-	}
-	// Links, which shorten a path elsewhere, need a privilege on Windows.
-	if cache, err := os.UserCacheDir(); err == nil && runtime.GOOS == "windows" && len(e.dir)+maxName > maxSocketPath {
-		e.dir = filepath.Join(cache, "hermes-mcp", digest("", []string{location.Root}))
-	}
-	return e
+	userHome, _ := os.UserHomeDir() // Without one the sockets stay under Root.
+	return Endpoint{Location: location, dir: socketDir(runtime.GOOS, location.Root, userHome), key: digest(location.Profile, resolved(location.Named))}
 }
+
+// socketDir returns the directory of the sockets of a home. On Windows, the children of a
+// packaged editor such as Claude Desktop cannot connect to a socket under AppData; and links,
+// which shorten a path elsewhere, need a privilege.
+func socketDir(goos, root, userHome string) string {
+	dir := runDir(root)
+	inAppData := strings.Contains(strings.ToLower(filepath.ToSlash(dir)), "/appdata/")
+	if goos == "windows" && userHome != "" && (inAppData || len(dir)+maxName > maxSocketPath) {
+		return filepath.Join(userHome, ".hermes-mcp", digest("", []string{root}))
+	}
+	return dir
+}
+
+func runDir(root string) string { return filepath.Join(root, "hermes-mcp", "run") }
 
 func digest(name string, paths []string) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", name, paths))
@@ -90,13 +99,23 @@ func (e Endpoint) Prepare() error {
 
 // sockets returns the path of every gateway's socket.
 func (e Endpoint) sockets() (paths []string, err error) {
-	entries, err := os.ReadDir(e.dir)
-	for _, entry := range entries {
-		if filepath.Ext(entry.Name()) == socketSuffix {
-			paths = append(paths, filepath.Join(e.dir, entry.Name()))
+	dirs := []string{e.dir}
+	// The first release put them in one of these, and `stop` must find its gateways too.
+	if cache, err := os.UserCacheDir(); err == nil && e.dir != runDir(e.Root) {
+		dirs = append(dirs, runDir(e.Root), filepath.Join(cache, "hermes-mcp", filepath.Base(e.dir)))
+	}
+	for _, dir := range dirs {
+		entries, err := os.ReadDir(dir)
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, err
+		}
+		for _, entry := range entries {
+			if filepath.Ext(entry.Name()) == socketSuffix {
+				paths = append(paths, filepath.Join(dir, entry.Name()))
+			}
 		}
 	}
-	return paths, err
+	return paths, nil
 }
 
 // withShortPath calls use with a path to a socket that fits in a socket address.

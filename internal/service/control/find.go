@@ -29,10 +29,10 @@ type Gateways struct {
 func (e Endpoint) Find(ctx context.Context, match func(Info) bool) *Gateways {
 	g := &Gateways{key: e.key}
 	paths, err := e.sockets()
-	if errors.Is(err, fs.ErrNotExist) {
-		return g
+	if err == nil {
+		err = makePrivate(e.dir)
 	}
-	if err := errors.Join(err, makePrivate(e.dir)); err != nil {
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return &Gateways{failures: []error{err}}
 	}
 	conns, errs := make([]*Conn, len(paths)), make([]error, len(paths))

@@ -47,6 +47,8 @@ type Info struct {
 	Files    []string `json:"files,omitempty"`
 	// Demo says that it serves the sample servers in place of a config.
 	Demo bool `json:"demo,omitempty"`
+	// EndsWithParent says that a background gateway could not leave the job of the program that started it.
+	EndsWithParent bool `json:"endsWithParent,omitempty"`
 }
 
 // Serves reports whether the gateway was started for the config at a location.

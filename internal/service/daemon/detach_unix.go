@@ -10,6 +10,8 @@ import (
 
 func detached() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
 
+func ownJob() jobLimits { return 0 }
+
 // withholdDescriptors keeps from our children whatever an editor left open for us.
 func withholdDescriptors() {
 	open, _ := os.ReadDir("/dev/fd")

@@ -40,6 +40,7 @@ type Finding struct {
 
 // A doctor sees a config both as the shell does and as the background gateway would.
 type doctor struct {
+	location       config.Location
 	shell, gateway view
 	// shared is the level of what goes wrong only in the background gateway.
 	shared Level
@@ -55,7 +56,7 @@ func newDoctor(endpoint control.Endpoint, environ []string) (*doctor, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &doctor{shell: view{cfg, environ}, shared: Warning}
+	d := &doctor{location: endpoint.Location, shell: view{cfg, environ}, shared: Warning}
 	// The log shows that a background gateway is in use, as a recorded environment does.
 	if _, err := os.Stat(endpoint.Log()); err == nil || len(cfg.Environment) > 0 {
 		d.shared = Problem
@@ -70,6 +71,12 @@ func newDoctor(endpoint control.Endpoint, environ []string) (*doctor, error) {
 func (d *doctor) checkConfig(ctx context.Context) (findings []Finding) {
 	for _, w := range d.shell.config.Warnings {
 		findings = append(findings, Finding{Level: Warning, Text: w.String(), Mend: "Correct it, or remove it."})
+	}
+	if at := d.location; at.Hermes != "" {
+		findings = append(findings, Finding{
+			Level: Warning, Text: fmt.Sprintf("the home is %s and Hermes's is %s, so they share no logins; the config.yaml that is read is %s", at.Home, at.Hermes, at.HermesFile()),
+			Mend: "Run `hermes-mcp stop`, move what the first holds into the second, and delete the first.",
+		})
 	}
 	return append(findings, recorded(ctx, d.shell.config.Environment)...)
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/daemon"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -29,6 +30,9 @@ func checkGateway(ctx context.Context, c *control.Conn, version, profile string)
 	}
 	if c.Info.Version != version {
 		findings = append(findings, Finding{Level: Warning, Text: fmt.Sprintf("it is hermes-mcp %s, and this is %s", c.Info.Version, version), Mend: replace})
+	}
+	if c.Info.EndsWithParent {
+		findings = append(findings, Finding{Level: Warning, Text: daemon.EndsWithParentCause, Mend: daemon.EndsWithParentMend})
 	}
 	if reply.Report.ConfigError != "" {
 		findings = append(findings, Finding{

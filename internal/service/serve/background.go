@@ -55,7 +55,7 @@ func startBackground(ctx context.Context, endpoint control.Endpoint, listener *c
 		return nil, err
 	}
 	s := newService(control.Background, Options{Config: cfg, Source: endpoint.Options(), Gateway: gateway.Options{Version: version, Logger: newLog(file)}})
-	s.listener = listener
+	s.listener, s.info.EndsWithParent = listener, daemon.EndsWithParent()
 	s.log.Info().Str("version", version).Msg("the background gateway has started")
 	for _, w := range cfg.Warnings {
 		s.log.Warn().Msg(w.String())
