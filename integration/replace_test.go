@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
@@ -26,6 +27,18 @@ func TestAnEntryWhoseCommandIsMissingLeavesTheOldOneRunning(t *testing.T) {
 	h.apply(&config.Config{Servers: []config.Server{s}})
 	equal(t, "the process once the edit is undone", h.pid("s"), pid)
 	equal(t, "the note", h.status("s").Replacing, "")
+}
+
+func TestAnEntryWhoseCommandIsMissingLeavesAnIdleServersToolsListed(t *testing.T) {
+	t.Parallel()
+	s := child(t, "s", faults.Script{}).Server
+	s.Share = config.ShareClient // In a gateway, the shared server stops once it has listed.
+	h := startWith(t, actors.Options{Gateway: true}, s)
+	h.await("s", messages.Idle)
+	s.Command = "no-such-command"
+	h.apply(&config.Config{Servers: []config.Server{s}})
+	eventually(t, "the entry to be refused", func() bool { return h.status("s").Replacing != "" })
+	equal(t, "its tools are listed", h.offers("s", "echo"), true)
 }
 
 func TestMaxMemory(t *testing.T) {
@@ -53,6 +66,17 @@ func TestMaxMemory(t *testing.T) {
 		h, _ := leaking(t, 2*limit)
 		contains(t, h.fails(messages.OutcomeUnknown, "s", "effect", forever).text, "past max_memory")
 		h.recovers("s")
+	})
+	t.Run("also when it only finishes its calls beside its successor", func(t *testing.T) {
+		t.Parallel()
+		s := child(t, "s", faulty(fmt.Sprintf("leak:tool=effect,count=%d", 2*limit)))
+		s.Policy.MaxMemory, s.Policy.Overlap = 2*limit, config.Yes
+		h := start(t, s.Server)
+		running := h.begin(h.ctx, request("s", "effect", forever))
+		eventually(t, "the successor", func() bool { return h.status("s").Restarts > 0 })
+		s.Policy.MaxMemory = limit // The old process is past twice this.
+		h.apply(&config.Config{Servers: []config.Server{s.Server}})
+		contains(t, wantKind(t, <-running, messages.OutcomeUnknown).text, "past max_memory")
 	})
 	t.Run("parks one that starts above it", func(t *testing.T) {
 		t.Parallel()

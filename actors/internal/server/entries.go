@@ -124,8 +124,10 @@ func (e *entries) checked(m entryChecked) {
 	}
 	e.checking = false
 	serving := s.workers.ready(0) != nil
+	// One that is idle, or between two processes, has as much to lose.
+	works := s.lists.listing != nil && s.workers.machine.Condition().State != messages.Parked
 	switch {
-	case serving && m.err != nil:
+	case works && m.err != nil:
 		e.failed(m.spec, m.err)
 		s.reporter.announce(lifecycle.Effect{Event: messages.Replacing, Condition: s.workers.machine.Condition()})
 		return

@@ -71,6 +71,9 @@ func (sv *supervisor) probed(m worker.Probed) {
 
 func (sv *supervisor) measured(m worker.Measured) {
 	w := sv.find(m.Worker)
+	if w.draining {
+		sv.limitDraining(w, m.Bytes)
+	}
 	if !sv.isCurrent(w) {
 		return
 	}
@@ -84,6 +87,25 @@ func (sv *supervisor) measured(m worker.Measured) {
 		}
 	}
 	sv.step(ev)
+}
+
+// measureDraining keeps measuring a worker that the machine has given up. The call that it
+// still runs may be the one that makes it grow.
+func (sv *supervisor) measureDraining(w *workerState) {
+	if sv.s.policy().MaxMemory > 0 && w.pid != 0 {
+		w.Measure(lifecycle.MeasureBusy)
+	}
+}
+
+func (sv *supervisor) limitDraining(w *workerState, bytes int64) {
+	policy := sv.s.policy()
+	if !lifecycle.FarOverMemory(bytes, policy) {
+		sv.measureDraining(w)
+		return
+	}
+	w.fault = new(failure.Of(worker.CheckMemory(bytes, policy)))
+	sv.s.ref.log.Warn().Str("cause", w.fault.Error()).Msg("stopping the old process before its calls have ended")
+	w.Stop()
 }
 
 func (sv *supervisor) restart() {

@@ -62,7 +62,7 @@ func (sv *supervisor) step(ev lifecycle.Event) {
 		case lifecycle.PromoteSuccessor:
 			r.current, r.successor = r.successor, nil
 		case lifecycle.Measure:
-			r.current.Measure()
+			r.current.Measure(0)
 		case lifecycle.Probe:
 			r.current.lastProbe = effect.Probe
 			r.current.Probe(r.current.conn, effect.Probe, effect.Timeout)
@@ -124,6 +124,7 @@ func (sv *supervisor) end(r *replica, drain bool) {
 	r.current, r.last, w.draining = nil, w, drain
 	if drain {
 		w.Drain(w.conn)
+		sv.measureDraining(w)
 	} else {
 		w.Stop()
 	}

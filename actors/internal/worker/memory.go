@@ -3,14 +3,20 @@ package worker
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 )
 
-// Measure finds the resident size of the worker's processes, and reports Measured.
-func (w *Worker) Measure() {
-	w.Go(func() { w.Supervisor.Send(Measured{w.report(), w.resident()}) })
+// Measure finds the resident size of the worker's processes after a delay, and reports Measured.
+func (w *Worker) Measure(delay time.Duration) {
+	w.Go(func() {
+		if wait.Sleep(w.ctx, delay) {
+			w.Supervisor.Send(Measured{w.report(), w.resident()})
+		}
+	})
 }
 
 // resident is zero if the size is not known.

@@ -164,10 +164,10 @@ func (r *replica) measured(ev *Event) {
 	w.measuring = false
 	switch {
 	case limit <= 0 || ev.Bytes <= limit:
-	case !w.used && w.active == 0:
-		// No call made it grow, so another worker would do the same.
+	case !w.used && w.active == 0 && r.m.now.Sub(w.since) < settling:
+		// It starts above its limit, and so would another.
 		r.failed(&Event{Class: failure.Permanent})
-	case ev.Bytes > 2*limit:
+	case FarOverMemory(ev.Bytes, &r.m.rules.Policy):
 		r.m.breakers.blame(ev.Running)
 		r.restart(StopWorker)
 	default:

@@ -1,13 +1,25 @@
 package lifecycle
 
-import "time"
+import (
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/config"
+)
 
 const (
 	// replicaIdle is how long a replica other than the first runs without a call.
 	replicaIdle = time.Minute
-	// A worker's memory is measured this often while it is in use, and while it is not.
-	measureBusy, measureIdle = time.Second, 15 * time.Second
+	// MeasureBusy is how often a worker's memory is measured while it is in use.
+	MeasureBusy = time.Second
+	measureIdle = 15 * time.Second
+	// settling is how long after its handshake a worker may still be loading what it starts with.
+	settling = time.Minute
 )
+
+// FarOverMemory reports whether a worker of that size is stopped without waiting for its calls.
+func FarOverMemory(bytes int64, policy *config.Policy) bool {
+	return policy.MaxMemory > 0 && bytes > 2*int64(policy.MaxMemory)
+}
 
 // worker is what is known of a replica's current worker.
 type worker struct {
@@ -16,7 +28,7 @@ type worker struct {
 	active                 int
 	// probe numbers the probe whose failure would end the worker, or is zero.
 	probe int
-	// suspects are the tool calls that got no answer, until it is known whether the worker lives.
+	// suspects are the requests that got no answer, until it is known whether the worker lives.
 	suspects []Suspect
 
 	// expiry is the first Expiry of the requests abandoned since heardAt. graceUntil is when a
@@ -72,7 +84,7 @@ func (w *worker) measureAt(rules *Rules) time.Time {
 	case rules.MaxMemory <= 0 || !rules.Recycles || w.measuring:
 		return time.Time{}
 	case w.active > 0 || !w.usedAt.Before(w.measuredAt):
-		return w.measuredAt.Add(measureBusy)
+		return w.measuredAt.Add(MeasureBusy)
 	default:
 		return w.measuredAt.Add(measureIdle)
 	}
