@@ -204,3 +204,49 @@ func TestARemoteServerComesBackSoonAfterAnOutage(t *testing.T) {
 		equal(r, "state", r.status().State, messages.Ready)
 	})
 }
+
+func TestOneLongCallDoesNotGetShortOnesRefused(t *testing.T) {
+	threeBehind := func(r *rig, long *pending) {
+		var calls []*pending
+		for range 3 {
+			calls = append(calls, r.begin(from("bob", "sleep", `{"ms":10}`, 0)))
+		}
+		for _, p := range append(calls, long) {
+			r.must(p.wait())
+		}
+	}
+	setup{}.run(t, func(r *rig) {
+		r.must(r.begin(from("bob", "sleep", `{"ms":10}`, 0)).wait())
+		threeBehind(r, r.begin(from("ann", "sleep", `{"ms":280000}`, 0)))
+	})
+	// Nor does one that never ends, and is all that is known of its tool.
+	setup{}.run(t, func(r *rig) {
+		other := from("cyd", "effect", `{"ms":5000}`, 0)
+		r.begin(other)
+		r.fails(r.begin(from("ann", "sleep", `{"ms":3600000}`, 0)).wait(), messages.Timeout)
+		threeBehind(r, r.begin(other))
+	})
+}
+
+func TestAGatewayKeepsASlotForAClientThatHasYetToCall(t *testing.T) {
+	asking(config.Policy{}).parallel().run(t, func(r *rig) {
+		for range 100 {
+			r.begin(from("ann", "ask", `{}`, time.Hour))
+		}
+		p := r.begin(from("bob", "echo", `{}`, 0))
+		r.must(p.wait())
+		equal(r, "wait", p.took, 0)
+	})
+}
+
+func TestAReadThatCrashesItsServerDoesNotParkIt(t *testing.T) {
+	setup{}.faulty("crash-during:method=resources/read").run(t, func(r *rig) {
+		began := time.Now()
+		for range 20 {
+			_, err := r.Do(r.t.Context(), messages.Request{Method: messages.ReadResource, Server: "s", Name: "faults://note"})
+			r.fails(err, messages.OutcomeUnknown)
+		}
+		r.text("echo")
+		equal(r, "time for five restarts at once, and then one a second", time.Since(began), 15*time.Second)
+	})
+}

@@ -174,7 +174,7 @@ func (d *dispatcher) choose(c *call) (best *workerState, otherwise turn) {
 		case c.only != nil && c.only != w, c.uri != "" && (w.replica != 0 || w.changing(c.uri)):
 			otherwise = skipped
 		case !s.workers.machine.TakesCalls(w.replica, c.entry) || !w.hasRoom(c):
-		case w.wouldFill(c) && !lifecycle.MayTakeLastSlot(s.now, d.othersCalledAt, lifecycle.Slots(c.entry)):
+		case w.wouldFill(c) && !lifecycle.MayTakeLastSlot(s.now, d.othersCalledAt, lifecycle.Slots(c.entry), s.ref.opts.Role):
 			otherwise = skipped
 		case best == nil || len(w.inFlight) < len(best.inFlight):
 			best = w

@@ -59,7 +59,11 @@ func OutcomeOf(f failure.Error, ended bool) Outcome {
 }
 
 // MayTakeLastSlot reports whether a caller that has calls running may fill a worker. One that
-// others have used lately keeps a slot for them, unless it has very few.
-func MayTakeLastSlot(now, othersCalledAt time.Time, slots int) bool {
+// others have used lately keeps a slot for them, unless it has very few. In a gateway, where a
+// new client may come at any time, one that has many always does.
+func MayTakeLastSlot(now, othersCalledAt time.Time, slots int, role Role) bool {
+	if role.Gateway && !role.Instance && slots >= 32 {
+		return false
+	}
 	return slots < 4 || othersCalledAt.IsZero() || now.Sub(othersCalledAt) > 10*time.Minute
 }

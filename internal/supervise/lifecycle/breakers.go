@@ -43,7 +43,7 @@ type breaker struct {
 	trialOn int
 }
 
-// A Suspect is a tool call that may have caused its worker's failure.
+// A Suspect is a caller's request that may have caused its worker's failure.
 type Suspect struct {
 	Call
 	timedOut bool
@@ -100,7 +100,8 @@ func (bs *breakers) endTrials(replica int) {
 // is known whether the worker lives.
 func (bs *breakers) finished(c Call, outcome Outcome) (suspect bool) {
 	if c.Work != ToolCall {
-		return false
+		// A read has no breaker, but it can explain a crash.
+		return c.Work == Read && outcome == Lost
 	}
 	noAnswer := outcome == Unanswered || outcome == Lost
 	if noAnswer && bs.m.rules.BreakerScope != config.BreakerPerServer {
@@ -135,13 +136,17 @@ func (bs *breakers) strikeTimeouts(suspects []Suspect) []Suspect {
 }
 
 // blame counts a worker's failure once against each tool that it was running, and reports
-// whether that was a single tool. Of several, only the likeliest can have its breaker opened:
-// the one with the most strikes, or else the one that was called last.
+// whether that was a single tool, or only reads. Of several tools, only the likeliest can have
+// its breaker opened: the one with the most strikes, or else the one that was called last.
 func (bs *breakers) blame(suspects []Suspect) (explained bool) {
 	threshold := bs.m.rules.BreakerThreshold
 	if len(suspects) == 0 || threshold <= 0 || bs.m.rules.BreakerScope == config.BreakerPerServer {
 		return false
 	}
+	if !slices.ContainsFunc(suspects, func(s Suspect) bool { return s.Work == ToolCall }) {
+		return true
+	}
+	suspects = slices.DeleteFunc(slices.Clone(suspects), func(s Suspect) bool { return s.Work != ToolCall })
 	strikes := func(c Call) int { return cmp.Or(bs.all[breakerKey{tool: c.Tool}], &breaker{}).strikes }
 	likeliest, byTool := suspects[0].Call, map[string]Call{}
 	for _, s := range suspects {

@@ -24,7 +24,7 @@ type retries struct {
 type workerFailure struct {
 	*Event
 	wasReady, proven bool
-	// explained says that the failure counts against one tool, and so not against the server.
+	// explained says that the failure is one tool's, or a read's, and so not the server's.
 	explained bool
 }
 
