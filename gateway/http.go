@@ -87,6 +87,9 @@ func (g *Gateway) serveMCP(w http.ResponseWriter, r *http.Request, server string
 		x.refuse(http.StatusForbidden, "the %s header names a host that is not allowed", header)
 		return
 	}
+	if allowOrigin(w, r) {
+		return
+	}
 	who, ok := g.access.authenticate(r)
 	if !ok {
 		w.Header().Set("WWW-Authenticate", `Bearer realm="hermes-mcp"`)

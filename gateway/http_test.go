@@ -70,6 +70,30 @@ func TestHeaders(t *testing.T) {
 	})
 }
 
+func TestCORS(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := setup{options: gateway.Options{AllowedHosts: []string{"app.example"}}}.start(t, server("a", legacy))
+		p := r.join(kind{"http", legacy})
+		for origin, want := range map[string]struct {
+			status  int
+			allowed string
+		}{"https://app.example": {204, "https://app.example"}, "https://other.example": {403, ""}, "null": {403, ""}} {
+			got := p.do(http.MethodOptions, "", "Authorization", "", "Origin", origin,
+				"Access-Control-Request-Method", "POST", "Access-Control-Request-Headers", "authorization,mcp-param-region")
+			equal(t, got.status, want.status)
+			equal(t, got.header.Get("Access-Control-Allow-Origin"), want.allowed)
+			equal(t, got.header.Get("Access-Control-Allow-Headers") == "authorization,mcp-param-region", want.allowed != "")
+		}
+		// The page must be able to read its session's ID, and a refusal.
+		for bearer, status := range map[string]int{"Bearer " + token: 200, "": 401} {
+			got := p.do(http.MethodPost, initialize, "Authorization", bearer, "Origin", "https://app.example")
+			equal(t, got.status, status)
+			equal(t, got.header.Get("Access-Control-Allow-Origin"), "https://app.example")
+			contains(t, got.header.Get("Access-Control-Expose-Headers"), mcpheader.SessionID)
+		}
+	})
+}
+
 func TestRevisionIsNegotiated(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := newRig(t)
