@@ -75,6 +75,15 @@ func rpcCode(err error) (int64, bool) {
 	return 0, false
 }
 
+// rpcOf returns the server's own error in err, whether or not it came with our id, or nil.
+func rpcOf(err error) *messages.RPCError {
+	if status, ok := errors.AsType[*statusError](err); ok {
+		return status.rpc
+	}
+	rpc, _ := errors.AsType[*messages.RPCError](err)
+	return rpc
+}
+
 // rpcError reads an error member, however loosely it is written.
 func rpcError(raw json.RawMessage) *messages.RPCError {
 	e := &messages.RPCError{Code: int64(parseID(jsonrpc.Get(raw, "code"))), Data: jsonrpc.Get(raw, "data")}

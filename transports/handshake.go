@@ -3,13 +3,11 @@ package transports
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
-	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // handshake sends initialize, or server/discover to a modern server, with params. It
@@ -41,11 +39,7 @@ func handshake(ctx context.Context, c *Conn, params json.RawMessage) (json.RawMe
 // offersLatest reports whether err refuses our revision and yet lists it as
 // supported, as a fleet may in the middle of an upgrade.
 func offersLatest(err error) bool {
-	rpc, _ := errors.AsType[*messages.RPCError](err)
-	if status, ok := errors.AsType[*statusError](err); ok {
-		rpc = status.rpc // an error that came without our id
-	}
-	if rpc != nil && rpc.Code == jsonrpc.CodeUnsupportedVersion {
+	if rpc := rpcOf(err); rpc != nil && rpc.Code == jsonrpc.CodeUnsupportedVersion {
 		for raw := range jsonrpc.Elements(jsonrpc.Get(rpc.Data, "supported")) {
 			if rev, _ := jsonrpc.String(raw); rev == revision.Latest {
 				return true

@@ -426,6 +426,29 @@ func TestConnectingOverHTTP(t *testing.T) {
 		"static site":      {routes: routes{"POST": always(501, "", ""), "GET": page}, visits: "initialize HEAD GET", class: failure.Permanent, err: "text/html"},
 		"no preflight":     {server: config.Server{SkipPreflight: true}, routes: routes{"POST": page}, visits: "initialize", err: "<html>"},
 		"foreign endpoint": {routes: routes{"POST": always(405, "", ""), "GET": endpoint("http://mcp.test:81/post")}, visits: "initialize GET", class: failure.Permanent, err: "another origin"},
+		"broken endpoint": {
+			routes: routes{"GET": endpoint("/post"), "HEAD": always(404, "", ""), "POST": func(v visit) {
+				v.answer(map[string]int{"/mcp": 405, "/post": 400}[v.r.URL.Path], "", "")
+			}},
+			visits: "initialize GET initialize server/discover HEAD", err: "then initialize: POST http://mcp.test/post: HTTP 400",
+		},
+		"stream is down": {
+			routes: routes{"POST": always(405, "", ""), "GET": always(503, "", "later")},
+			visits: "initialize GET server/discover", err: "then GET http://mcp.test/mcp: HTTP 503 Service Unavailable: later",
+		},
+		"modern, unwell": {
+			routes: routes{"initialize": always(404, "", unknownMethod), "server/discover": func(v visit) { v.json(200, v.reject(-32603, "no database")) }},
+			visits: "initialize server/discover", err: "then server/discover: no database",
+		},
+		"redirected": {
+			routes: routes{"POST": func(v visit) {
+				if v.r.URL.Path == "/moved" {
+					panic(http.ErrAbortHandler)
+				}
+				http.Redirect(v.w, v.r, "/moved?key=secret", http.StatusTemporaryRedirect)
+			}},
+			visits: "initialize initialize", err: "POST http://mcp.test/moved: ",
+		},
 		"strict": {
 			server: config.Server{NoSSE: true, SkipPreflight: true, Protocol: config.Legacy},
 			routes: routes{"POST": always(405, "", ""), "GET": endpoint("/post")}, visits: "initialize", err: "405",

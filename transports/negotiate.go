@@ -68,8 +68,8 @@ func negotiate(ctx context.Context, opts Options, remote bool, try func(mode) (*
 		}
 		if first == nil {
 			first = err
-		} else if !refused(err, m, remote) {
-			// The first answer usually says more, but the last one decides what to do.
+		} else if !refused(err, m, remote) || saysMore(err, m, last) {
+			// The last answer decides what to do.
 			first = fmt.Errorf("%s; then %w", first.Error(), err)
 		}
 		last = err
@@ -93,6 +93,25 @@ func refused(err error, m mode, remote bool) bool {
 	}
 	// Old servers answer server/discover with nonsense, or by exiting.
 	return m == modeDiscover && !isPanic(err) && (of.Class == failure.BadReply || !remote && of.Class == failure.Transient)
+}
+
+// saysMore reports whether a refusal of m tells anything but that m is the wrong mode,
+// or than the answer before it did.
+func saysMore(err error, m mode, before error) bool {
+	_, unopened := errors.AsType[wrongModeError](err)
+	status, hasStatus := errors.AsType[*statusError](err)
+	switch rpc, earlier := rpcOf(err), rpcOf(before); {
+	case unopened:
+		// Many servers have no stream, and say so with any status.
+		return hasStatus && earlier == nil && status.code >= http.StatusBadRequest && !status.unsupported()
+	case m == modeSSE:
+		return true // The server has named an endpoint, and that has failed.
+	case rpc != nil:
+		return rpc.Code != jsonrpc.CodeMethodNotFound && !mentionsSession().MatchString(rpc.Message) &&
+			(earlier == nil || earlier.Message != rpc.Message)
+	default:
+		return false
+	}
 }
 
 // suggestsSSE reports whether a POST was refused as a legacy SSE server would.

@@ -3,6 +3,8 @@ package transports
 import (
 	"bufio"
 	"bytes"
+	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -17,11 +19,13 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/sse"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 const (
 	resumeWait  = 100 * time.Millisecond // doubles up to a second, however little the server asks
-	resumeTries = 4                      // attempts in a row may bring no new event
+	relistWait  = 10 * time.Second
+	resumeTries = 4 // attempts in a row may bring no new event
 )
 
 // An httpCall is a call on its way over HTTP.
@@ -101,6 +105,25 @@ func (h httpCall) post() error {
 		}
 	}
 	return badReply(fmt.Errorf("it is not in the answer to %w", h.session.newStatus(resp, text)))
+}
+
+// currentSchema returns the input schema that the server now lists for the call's
+// tool, or nil. Calls that are refused together share one list.
+func (h httpCall) currentSchema() json.RawMessage {
+	if h.method != string(messages.CallTool) {
+		return nil
+	}
+	shared, _, _ := h.session.relisting.Do("", func() (any, error) {
+		ctx, cancel := context.WithTimeout(h.conn.ctx, relistWait)
+		defer cancel()
+		return h.conn.List(ctx, Tools) // Any page that was read may have the tool.
+	})
+	for _, tool := range shared.(List).Items {
+		if mcpheader.Encode(jsonrpc.GetString(tool, "name")) == h.header.Get(mcpheader.Name) {
+			return jsonrpc.Get(tool, "inputSchema")
+		}
+	}
+	return nil
 }
 
 // resume asks for the rest of a POST's stream that ended before the reply. It

@@ -4,12 +4,11 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"runtime/debug"
 	"slices"
 	"strings"
-	"sync"
 	"unicode/utf8"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/util/version"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
@@ -59,22 +58,7 @@ type Request struct {
 
 func (r *Request) method() string { return string(cmp.Or(r.Method, messages.CallTool)) }
 
-const (
-	clientName = "hermes-mcp"
-	modulePath = "github.com/hermes-mcp/hermes-mcp"
-)
-
-// clientVersion is the version of this module in the running program.
-var clientVersion = sync.OnceValue(func() string {
-	if build, ok := debug.ReadBuildInfo(); ok {
-		for _, module := range append(build.Deps, &build.Main) {
-			if module.Path == modulePath && module.Version != "" {
-				return module.Version
-			}
-		}
-	}
-	return "(devel)"
-})
+const clientName = "hermes-mcp"
 
 // An encoder builds the requests of one Conn.
 type encoder struct {
@@ -148,7 +132,7 @@ func (e *encoder) appendProtocolMeta(b []byte, capabilities json.RawMessage, lev
 // appendClientInfo appends our name and version as an object, and a comma.
 func appendClientInfo(b []byte) []byte {
 	b = append(b, `{"name":"`+clientName+`","version":`...)
-	return append(jsonrpc.AppendQuote(b, clientVersion()), "},"...)
+	return append(jsonrpc.AppendQuote(b, version.Module()), "},"...)
 }
 
 // appendOthers appends the members of object but the reserved ones, in any case:

@@ -15,6 +15,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
@@ -31,6 +33,7 @@ type httpSession struct {
 	shownURL    string
 	sseEndpoint *url.URL               // where legacy SSE takes POSTs, or nil
 	id          atomic.Pointer[string] // nil unless the server has given one
+	relisting   singleflight.Group
 }
 
 // header returns the headers of any request.

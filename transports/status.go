@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
@@ -75,6 +76,10 @@ func (e *statusError) unsupported() bool {
 func networkFailure(method, shown string, err error, unsent bool) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok && wrapper == err { //nolint:errorlint // only the outermost is the client's
 		err = wrapper.Err // the wrapper quotes the query
+		// After a redirect it names the last request, or the place that was refused.
+		if last, invalid := url.Parse(wrapper.URL); invalid == nil && last.IsAbs() && !strings.Contains(err.Error(), showURL(last)) {
+			shown = showURL(last)
+		}
 	}
 	f := failure.Of(fmt.Errorf("%s %s: %w", method, shown, err))
 	f.Unsent = f.Unsent || unsent
@@ -121,7 +126,10 @@ func (h httpCall) classifyError(rpc *messages.RPCError, hasID bool) error {
 	case h.conn.modern && rpc.Code == jsonrpc.CodeHeaderMismatch && h.relayed:
 		// Our copy of the tool's schema is probably stale.
 		h.conn.handler.Notify(nil, Tools.changed(), nil)
-		return &failure.Error{Unsent: true, Err: fmt.Errorf("the server refused our headers: %s", h.conn.quote([]byte(rpc.Message)))}
+		return &failure.Error{
+			Unsent: true, InputSchema: h.currentSchema(),
+			Err: fmt.Errorf("the server refused our headers: %s", h.conn.quote([]byte(rpc.Message))),
+		}
 	case !h.session.inSession(h.call):
 		return rpc
 	}

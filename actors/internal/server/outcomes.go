@@ -76,6 +76,9 @@ func (d *dispatcher) failed(c *call, f failure.Error) {
 	}
 	// It goes back to the place that it had, ahead of all that came after it.
 	c.resent, c.worker = true, nil
+	if f.InputSchema != nil {
+		c.request.InputSchema = f.InputSchema
+	}
 	d.queue.Insert(c.lane, c, func(other *call) bool { return other.arrival > c.arrival })
 	d.s.wakeAt(d.deadline(c))
 }

@@ -7,16 +7,22 @@ package httpclient
 import (
 	"cmp"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
+	"fmt"
+	"maps"
 	"net"
 	"net/http"
 	"net/url"
 	"os"
+	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/version"
 )
 
 const (
@@ -43,6 +49,9 @@ type Client struct {
 	proxy func(*http.Request) (*url.URL, error)
 	// owned are the transports behind those two, unless they are the host's.
 	owned []*http.Transport
+	// loadRoots readies them for TLS, and says why a file that the environment names is
+	// not used. Reading the system's authorities takes too long to do it for plain HTTP.
+	loadRoots func() error
 	// answered is set by the first response from the configured origin.
 	answered atomic.Bool
 }
@@ -55,7 +64,7 @@ func New(s *config.Server, base *http.Client) (*Client, error) {
 	if err != nil || !isWeb(u) {
 		return nil, permanent(errors.New("url is not an http or https URL with a host"), "Correct the entry's url.")
 	}
-	c := &Client{origin: OriginOf(u), headers: s.Headers, guard: NewGuard(u)}
+	c := &Client{origin: OriginOf(u), headers: s.Headers, guard: NewGuard(u), loadRoots: func() error { return nil }}
 
 	var given http.RoundTripper
 	if base != nil {
@@ -65,7 +74,15 @@ func New(s *config.Server, base *http.Client) (*Client, error) {
 	switch t := given.(type) {
 	case nil:
 		c.proxy = proxyFrom(os.Getenv)
-		toOrigin, toOthers = c.transport(c.guard.recordOriginZone), c.transport(c.guard.checkDial)
+		toOrigin, toOthers = newTransport(c.proxy, c.guard.recordOriginZone), newTransport(c.proxy, c.guard.checkDial)
+		bundled := s.TLS.CAFile != ""
+		c.loadRoots = sync.OnceValue(func() error {
+			err := trustEnvironment(toOthers.TLSClientConfig, os.Getenv)
+			if !bundled {
+				toOrigin.TLSClientConfig.RootCAs = toOthers.TLSClientConfig.RootCAs
+			}
+			return err
+		})
 	case *http.Transport:
 		toOrigin, toOthers = cloneRecovering(t), cloneRecovering(t)
 	default:
@@ -91,9 +108,10 @@ func New(s *config.Server, base *http.Client) (*Client, error) {
 	return c, nil
 }
 
-func (c *Client) transport(checkDial dialControl) *http.Transport {
+func newTransport(proxy func(*http.Request) (*url.URL, error), checkDial dialControl) *http.Transport {
 	return &http.Transport{
-		Proxy:                  c.proxy,
+		Proxy:                  proxy,
+		ProxyConnectHeader:     http.Header{"User-Agent": {userAgent()}},
 		OnProxyConnectResponse: checkTunnel,
 		DialContext:            dialChecked(&net.Dialer{Timeout: dialTimeout, ControlContext: checkDial}),
 		ForceAttemptHTTP2:      true,
@@ -103,10 +121,11 @@ func (c *Client) transport(checkDial dialControl) *http.Transport {
 	}
 }
 
-// HTTP returns the client for MCP traffic. The configured headers, and whatever
-// authorize adds, go to the configured origin only. authorize may be nil.
+// HTTP returns the client for the MCP traffic of one session. The configured headers,
+// whatever authorize adds, and the cookies of the configured origin go to that origin
+// only. authorize may be nil.
 func (c *Client) HTTP(authorize func(http.RoundTripper) http.RoundTripper) *http.Client {
-	var trusted http.RoundTripper = Func(c.send)
+	trusted, others := withCookies(Func(c.send)), withCookies(Func(c.send))
 	if authorize != nil {
 		trusted = authorize(trusted)
 	}
@@ -120,7 +139,7 @@ func (c *Client) HTTP(authorize func(http.RoundTripper) http.RoundTripper) *http
 			// net/http keeps this across a change of port, scheme or subdomain.
 			req = req.Clone(req.Context())
 			req.Header.Del("Authorization")
-			return c.send(req)
+			return others.RoundTrip(req)
 		}),
 	}
 }
@@ -161,10 +180,18 @@ func (c *Client) send(req *http.Request) (*http.Response, error) {
 			req, direct = req.WithContext(throughProxy(req.Context())), false
 		}
 	}
-	resp, err := via.RoundTrip(req)
+	var rootsErr error
+	if req.URL.Scheme == "https" || !direct {
+		rootsErr = c.loadRoots()
+	}
+	resp, err := via.RoundTrip(withUserAgent(req))
 	if err == nil {
 		c.answered.CompareAndSwap(false, isOrigin)
+		decode(resp)
 		return resp, nil
+	}
+	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown && rootsErr != nil {
+		err = fmt.Errorf("%w (%w)", err, rootsErr)
 	}
 	if classed := classifyTLS(err); classed != nil {
 		return nil, classed
@@ -173,6 +200,19 @@ func (c *Client) send(req *http.Request) (*http.Response, error) {
 		return nil, cmp.Or(classifyTLS(probeTLSAlert(req.Context(), c.owned[0], c.origin)), err)
 	}
 	return nil, err
+}
+
+func userAgent() string { return "hermes-mcp/" + strings.Trim(version.Module(), "()") }
+
+// withUserAgent names us in a request that names nobody. Some firewalls refuse Go's default.
+func withUserAgent(req *http.Request) *http.Request {
+	if req.Header["User-Agent"] == nil {
+		named := *req
+		named.Header = http.Header{"User-Agent": {userAgent()}}
+		maps.Copy(named.Header, req.Header)
+		return &named
+	}
+	return req
 }
 
 func isDialError(err error) bool {

@@ -3,6 +3,7 @@ package httpclient
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"strings"
@@ -69,7 +70,18 @@ func isWeb(u *url.URL) bool {
 
 // Display returns u without the parts that commonly hold credentials.
 func Display(u *url.URL) string {
-	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path}).String()
+	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
+}
+
+// WithRequest names the request that an [http.Client] failed on, which is the last
+// if it was redirected, without the parts of its URL that may hold a secret.
+func WithRequest(err error) error {
+	if failed, ok := errors.AsType[*url.Error](err); ok {
+		if u, invalid := url.Parse(failed.URL); invalid == nil {
+			return fmt.Errorf("%s %s: %w", strings.ToUpper(failed.Op), Display(u), failed.Err)
+		}
+	}
+	return WithoutURL(err)
 }
 
 // WithoutURL strips the request's URL, which may hold a secret, from the error of

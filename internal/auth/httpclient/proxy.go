@@ -51,6 +51,9 @@ func parseProxy(proxy string) (*url.URL, error) {
 		proxy = "http://" + proxy
 	}
 	u, err := url.Parse(proxy)
+	if err == nil && u.Scheme == "socks" {
+		u.Scheme = "socks5" // GNOME's name for it
+	}
 	if err != nil || u.Hostname() == "" || !slices.Contains([]string{"http", "https", "socks5", "socks5h"}, u.Scheme) {
 		// The value is not quoted, because it may hold a password.
 		return nil, permanent(errors.New("the proxy in the environment is not an http, https or socks5 URL"),

@@ -14,7 +14,7 @@ import (
 
 func TestProxyChoice(t *testing.T) {
 	env := map[string]string{
-		"https_proxy": "lower:1", "HTTPS_PROXY": "upper:1", "ALL_PROXY": "socks5://all:1",
+		"https_proxy": "lower:1", "HTTPS_PROXY": "upper:1", "ALL_PROXY": "socks://all:1",
 		"NO_PROXY": "10.0.0.0/8, *.Corp.test,.lan.test plain.test,192.168.*,db-*.test,port.test:8443,fd00::/8",
 	}
 	choose := proxyFrom(func(name string) string { return env[name] })

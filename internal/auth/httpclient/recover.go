@@ -8,22 +8,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
-// Recovering returns a copy of a host's client in which a panic in the transport, or
-// in its dial functions, is the error of that request. Nil means the default client.
-func Recovering(client *http.Client) *http.Client {
-	if client == nil {
-		return http.DefaultClient
-	}
-	safe := *client
-	if t, ok := client.Transport.(*http.Transport); ok {
-		safe.Transport = cloneRecovering(t)
-	}
-	if safe.Transport != nil {
-		safe.Transport = recoverRoundTrip(safe.Transport)
-	}
-	return &safe
-}
-
+// recoverRoundTrip makes a panic in a host's transport the error of that request.
 func recoverRoundTrip(next http.RoundTripper) http.RoundTripper {
 	return Func(func(req *http.Request) (resp *http.Response, err error) {
 		err = task.Try(func() error {

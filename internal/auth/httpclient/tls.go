@@ -50,20 +50,8 @@ func applyTLS(t config.TLS, toOrigin, toOthers *tls.Config) error {
 // loadCABundle makes the bundle the only root of toOrigin. toOthers keeps its own too, since
 // a server with a private authority often logs in through a public one.
 func loadCABundle(file string, toOrigin, toOthers *tls.Config) error {
-	bundle, err := os.ReadFile(file)
-	if err != nil {
-		return err
-	}
 	toOrigin.RootCAs = x509.NewCertPool()
-	if !toOrigin.RootCAs.AppendCertsFromPEM(bundle) {
-		return fmt.Errorf("%s holds no PEM certificate", file)
-	}
-	if toOthers.RootCAs == nil {
-		toOthers.RootCAs, _ = x509.SystemCertPool() // Without one, the bundle is all that is trusted.
-	}
-	toOthers.RootCAs = cmp.Or(toOthers.RootCAs, x509.NewCertPool()).Clone()
-	toOthers.RootCAs.AppendCertsFromPEM(bundle)
-	return nil
+	return cmp.Or(trustFile(toOrigin, file), trustFile(toOthers, file))
 }
 
 func loadCertificate(t config.TLS) (tls.Certificate, error) {

@@ -165,3 +165,27 @@ func TestHandshakeFailuresArePermanent(t *testing.T) {
 	}
 	answers(t, open(t, config.Server{URL: good, TLS: config.TLS{Insecure: true}}, nil).HTTP(nil), good, "HTTP/2.0 nobody")
 }
+
+func TestAuthoritiesInTheEnvironment(t *testing.T) {
+	ca, another := issue(t, "authority", nil, time.Hour), issue(t, "another", nil, time.Hour)
+	url := serveTLS(t, issue(t, "server", ca, time.Hour), ca, tls.NoClientCert, 0)
+	issuer := serveTLS(t, issue(t, "issuer", ca, time.Hour), ca, tls.NoClientCert, 0)
+	// The system's are read once, and must not come to include the files below.
+	_, _ = x509.SystemCertPool()
+	for _, name := range []string{"NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"} {
+		t.Run(name, func(t *testing.T) {
+			t.Setenv(name, pemFile(t, certBlock(ca)))
+			answers(t, open(t, config.Server{URL: url}, nil).HTTP(nil), url, "HTTP/2.0 nobody")
+			answers(t, ForService(nil, os.Getenv, config.TLS{}), url, "HTTP/2.0 nobody")
+
+			pinned := open(t, config.Server{URL: url, TLS: config.TLS{CAFile: pemFile(t, certBlock(another))}}, nil)
+			_, err := post(pinned.HTTP(nil), url)
+			isPermanent(t, err, "unknown authority")
+			answers(t, pinned.Plain(), issuer, "HTTP/2.0 nobody")
+
+			t.Setenv(name, filepath.Join(t.TempDir(), "missing.pem"))
+			_, err = post(open(t, config.Server{URL: url}, nil).HTTP(nil), url)
+			isPermanent(t, err, name+": open ")
+		})
+	}
+}

@@ -105,7 +105,7 @@ func (a *Account) probe(ctx context.Context, client *http.Client) (c tokenstore.
 		req.Header.Set("Content-Type", "application/json")
 		resp, err := client.Do(req)
 		if err != nil {
-			return c, false, fmt.Errorf("reaching %s: %w", a.sanitize(httpclient.Display(a.url)), httpclient.WithoutURL(err))
+			return c, false, fmt.Errorf("reaching the server: %w", httpclient.WithRequest(err))
 		}
 		resp.Body.Close()
 		if c, ok := challengeOf(resp); ok {

@@ -160,7 +160,7 @@ func isOAuthError(err error, codes ...string) bool {
 func (a *Account) classify(err error) error {
 	answer, ok := errors.AsType[*oauth2.RetrieveError](err)
 	if !ok {
-		return fmt.Errorf("reaching the authorization server: %w", httpclient.WithoutURL(err))
+		return fmt.Errorf("reaching the authorization server: %w", httpclient.WithRequest(err))
 	}
 	status := answer.Response.StatusCode
 	down := status >= 500 || status == http.StatusTooManyRequests || status == http.StatusRequestTimeout ||
@@ -172,8 +172,12 @@ func (a *Account) classify(err error) error {
 	case status == http.StatusBadRequest, status == http.StatusUnauthorized:
 		return a.refused(fmt.Sprintf("HTTP %d", status), string(answer.Body))
 	}
+	where := ""
+	if req := answer.Response.Request; req != nil {
+		where = " at " + a.sanitize(httpclient.Display(req.URL))
+	}
 	return &failure.Error{
 		RetryAfter: httpclient.RetryAfter(answer.Response.Header, time.Now()),
-		Err:        fmt.Errorf("the authorization server answered HTTP %d: %s", status, a.sanitize(string(answer.Body))),
+		Err:        fmt.Errorf("the authorization server answered HTTP %d%s: %s", status, where, a.sanitize(string(answer.Body))),
 	}
 }

@@ -144,7 +144,7 @@ func (t *loginAttempt) register(ctx context.Context, want *oauthex.ClientRegistr
 	defer cancel()
 	client, err := oauthex.RegisterClient(ctx, t.found.RegistrationEndpoint, want, t.http)
 	if _, unreachable := errors.AsType[*url.Error](err); unreachable {
-		return nil, fmt.Errorf("registering a client: %w", httpclient.WithoutURL(err))
+		return nil, fmt.Errorf("registering a client: %w", httpclient.WithRequest(err))
 	} else if err != nil {
 		next := setClient + " " + setRedirect
 		if t.found.guessed {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	trust "github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 )
@@ -47,7 +48,7 @@ func Shortcut(ctx context.Context, cmd proc.Command, client *http.Client) proc.C
 	case config.settings["offline"] == "true":
 		chosen, ok = choose(installs, "")
 	default:
-		latest, refused := askLatest(ctx, httpclient.Recovering(client), config.registry(name), name)
+		latest, refused := askLatest(ctx, httpclient.ForService(client, cmd.Getenv, trust.TLS{}), config.registry(name), name)
 		if refused {
 			return cmd // npm may have credentials, and can say what is wrong
 		}

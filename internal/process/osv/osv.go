@@ -17,6 +17,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
@@ -86,7 +87,7 @@ type Checker struct {
 func New(opts Options) *Checker {
 	opts.Endpoint = cmp.Or(opts.Endpoint, defaultEndpoint)
 	opts.TTL = cmp.Or(opts.TTL, defaultTTL)
-	opts.Client = httpclient.Recovering(opts.Client)
+	opts.Client = httpclient.ForService(opts.Client, os.Getenv, config.TLS{})
 	return &Checker{opts: opts, cache: newCache(opts), inFlight: map[string]chan struct{}{}}
 }
 

@@ -74,7 +74,6 @@ func post(ctx context.Context, client *http.Client, endpoint string, query reque
 		return page{}, httpclient.WithoutURL(err)
 	}
 	req.Header.Set("Content-Type", "application/json")
-	req.Header.Set("User-Agent", "hermes-mcp")
 	req.Close = true // queries are too rare to keep a connection for
 	resp, err := client.Do(req)
 	if err != nil {

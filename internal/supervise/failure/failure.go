@@ -3,6 +3,7 @@
 package failure
 
 import (
+	"encoding/json"
 	"errors"
 	"time"
 )
@@ -34,6 +35,9 @@ type Error struct {
 	Narrow bool
 	// RetryAfter is how long the server asked to be left alone, or zero.
 	RetryAfter time.Duration
+	// InputSchema is the tool's current one, if the request was refused for headers that
+	// came from an older one.
+	InputSchema json.RawMessage
 	// Next is a sentence that tells the user what to do, or empty.
 	Next string
 	Err  error
