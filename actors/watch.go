@@ -54,6 +54,11 @@ func (w *watch) run(ctx context.Context, sub backend.Subscription) {
 		if ctx.Err() != nil || t.sys.Closing.Err() != nil {
 			return
 		}
+		if p := w.call.Client.Presence; p != nil && !p.Streaming() {
+			// Nobody would hear of an update, and an instance that gave way would push out another.
+			sub = nil
+			continue
+		}
 		call := w.call
 		call.Began = time.Now()
 		sub, _ = t.Subscribe(ctx, &call) // The server's status says why it fails.

@@ -88,7 +88,7 @@ type Gateway struct {
 	access    access
 	endpoints endpoints
 	sessions  sessions
-	listened  listenedResources
+	listens   listens
 	suspended suspendedCalls
 	monitor   monitor
 	work      task.Group // the requests that have yet to be answered; it logs the panics that it recovers
@@ -107,7 +107,7 @@ func New(sys *actors.System, opts Options) *Gateway {
 		budget:    backend.TreeOf(sys).Budget(),
 		info:      fmt.Appendf(nil, `{"name":"hermes-mcp","version":%s}`, jsonrpc.Quote(cmp.Or(opts.Version, "dev"))),
 		sessions:  sessions{limits: cfg.Gateway, byID: map[string]*session{}},
-		listened:  listenedResources{byClient: map[string]int{}},
+		listens:   listens{byKey: map[string]listenCount{}},
 		suspended: suspendedCalls{limits: cfg.Gateway, prefix: rand.Text() + ".", byState: map[string]*resumableCall{}},
 	}
 	g.access = access{sys: sys, opts: &g.opts, firstProfile: cfg.Profile}

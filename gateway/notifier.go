@@ -167,30 +167,6 @@ func (n *notifier) run(ctx context.Context, c *client, wanted []topic, send func
 	}
 }
 
-// maxListened lets a client open a full listen before it closes the one that this replaces.
-const maxListened = 2 * maxSubscriptions
-
-// listenedResources counts the resources in each client's listens, since each costs memory.
-type listenedResources struct {
-	mu       sync.Mutex
-	byClient map[string]int
-}
-
-// add reports false, and changes nothing, if the client would have too many.
-func (l *listenedResources) add(client string, n int) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	switch sum := l.byClient[client] + n; {
-	case sum > maxListened:
-		return false
-	case sum == 0:
-		delete(l.byClient, client)
-	default:
-		l.byClient[client] = sum
-	}
-	return true
-}
-
 // serveListen serves a modern client's subscription until either side ends it.
 func serveListen(r *request) reply {
 	filter := jsonrpc.Get(r.params, "notifications")
@@ -198,10 +174,10 @@ func serveListen(r *request) reply {
 	if len(resources) > maxSubscriptions {
 		return invalidParams("a listen holds at most %d resources", maxSubscriptions)
 	}
-	if !r.g.listened.add(r.client.key, len(resources)) {
+	if !r.g.listens.add(r.client.key, len(resources)) {
 		return invalidParams("one client's listens hold at most %d resources in all", maxListened)
 	}
-	defer r.g.listened.add(r.client.key, -len(resources))
+	defer r.g.listens.remove(r.client.key, len(resources))
 	if !r.g.sessions.reserve() {
 		return r.g.sessions.full()
 	}

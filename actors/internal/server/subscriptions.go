@@ -32,6 +32,8 @@ type watcher struct {
 	updates notifications
 	// granted is set once the server has agreed. Until then its own request is on the way.
 	granted atomic.Bool
+	// hasPresence says that it is known when its client has a stream open.
+	hasPresence bool
 }
 
 // Subscribe returns once the server has agreed. The subscription is renewed for each new
@@ -41,7 +43,7 @@ func (r *Ref) Subscribe(ctx context.Context, request *backend.Call) (backend.Sub
 	if err != nil {
 		return nil, err
 	}
-	w := &watcher{uri: request.Name, updates: notifications{ready: make(chan struct{}, 1)}}
+	w := &watcher{uri: request.Name, updates: notifications{ready: make(chan struct{}, 1)}, hasPresence: c.client.Presence != nil}
 	c.uri, c.operation = w.uri, func(ctx context.Context, conn *transports.Conn) error {
 		err := conn.Subscribe(ctx, w.uri)
 		w.granted.Store(err == nil)
@@ -76,6 +78,8 @@ func (r *Ref) Subscribe(ctx context.Context, request *backend.Call) (backend.Sub
 type subscriptions struct {
 	s        *server
 	watchers map[string][]*watcher
+	// withoutPresence counts the watchers that have none.
+	withoutPresence int
 
 	// failed are those that the current worker has not renewed. They are tried again at retryAt.
 	failed  []string
@@ -92,10 +96,16 @@ func (ss *subscriptions) add(w *watcher) {
 		ss.s.calls.dropInternal(func(c *call) bool { return c.uri == w.uri })
 	}
 	ss.watchers[w.uri] = append(ss.watchers[w.uri], w)
+	if !w.hasPresence {
+		ss.withoutPresence++
+	}
 }
 
 func (ss *subscriptions) remove(w *watcher) {
 	s := ss.s
+	if !w.hasPresence {
+		ss.withoutPresence--
+	}
 	ss.watchers[w.uri] = slices.DeleteFunc(ss.watchers[w.uri], func(other *watcher) bool { return other == w })
 	if len(ss.watchers[w.uri]) > 0 {
 		return
@@ -151,7 +161,9 @@ func (ss *subscriptions) retryLater(uri string) {
 }
 
 // reset forgets the plans for a worker that has been given up.
-func (ss *subscriptions) reset() { *ss = subscriptions{s: ss.s, watchers: ss.watchers} }
+func (ss *subscriptions) reset() {
+	ss.failed, ss.retryAt, ss.pace = nil, time.Time{}, lifecycle.Relister{}
+}
 
 func (ss *subscriptions) tick() {
 	if !lifecycle.Due(ss.s.now, ss.retryAt) {

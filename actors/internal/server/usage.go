@@ -30,10 +30,11 @@ func (u *usage) connected() []backend.Presence {
 	return slices.DeleteFunc(slices.Clone(u.clients), func(p backend.Presence) bool { return !p.Connected() })
 }
 
-// idleSince is the zero time for a server that is in use, or is no instance.
+// idleSince is the zero time for a server that is in use, or is no instance. Subscriptions count
+// as use only if it is not known whether their clients have a stream to hear of updates on.
 func (u *usage) idleSince() time.Time {
 	s := u.s
-	if !s.ref.opts.Role.Instance || s.calls.queue.Len()+s.workers.inFlight()+len(s.subscriptions.watchers) > 0 || !wait.IsClosed(s.ref.tried) {
+	if !s.ref.opts.Role.Instance || s.calls.queue.Len()+s.workers.inFlight()+s.subscriptions.withoutPresence > 0 || !wait.IsClosed(s.ref.tried) {
 		return time.Time{}
 	}
 	return u.usedAt
@@ -42,8 +43,8 @@ func (u *usage) idleSince() time.Time {
 // deadline returns when an instance has idled for long enough to be stopped.
 func (u *usage) deadline() time.Time {
 	since := u.idleSince()
-	if since.IsZero() {
-		return since
+	if since.IsZero() || len(u.s.subscriptions.watchers) > 0 {
+		return time.Time{}
 	}
 	at, _ := lifecycle.UnusedAt(lifecycle.Latest(since, u.keptAt), u.s.policy())
 	return at
