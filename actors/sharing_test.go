@@ -250,3 +250,27 @@ func TestAReadThatCrashesItsServerDoesNotParkIt(t *testing.T) {
 		equal(r, "time for five restarts at once, and then one a second", time.Since(began), 15*time.Second)
 	})
 }
+
+func TestAToolThatIsRetriedAtOnceOnASerialServerOpensItsBreaker(t *testing.T) {
+	for _, timeout := range []time.Duration{time.Second, 10 * time.Second, 5 * time.Minute} {
+		asking(config.Policy{Timeout: timeout}).faulty("drop:tool=effect").run(t, func(r *rig) {
+			for range 3 {
+				r.fails(r.begin(from("ann", "effect", `{}`, 0)).wait(), messages.Timeout)
+			}
+			equal(r, "another caller gets its question", r.answeredBy("bob"), true)
+			r.fails(r.begin(from("ann", "effect", `{}`, 0)).wait(), messages.BreakerOpen)
+		})
+	}
+}
+
+func TestAReplicaThatIsLeftOverDoesNotKeepTheFirstAsleep(t *testing.T) {
+	withPolicy(config.Policy{Replicas: 2, IdleTimeout: 2 * time.Second}).run(t, func(r *rig) {
+		r.begin(request("sleep", `{"ms":1000}`))
+		long := r.begin(request("sleep", `{"ms":60000}`))
+		time.Sleep(10 * time.Second)
+		r.apply("", func(s *config.Server) { s.Policy.Replicas = 1 })
+		p := r.begin(request("echo", `{}`))
+		r.must(errors.Join(p.wait(), long.wait()))
+		equal(r, "wait", p.took, 0)
+	})
+}

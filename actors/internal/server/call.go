@@ -76,6 +76,7 @@ type callState struct {
 	id              transports.ID
 	cancelOperation context.CancelFunc
 	resent          bool
+	timedOut        bool
 	finished        bool
 	// cancelled is set once the call has been abandoned in flight.
 	cancelled lifecycle.Cancelled

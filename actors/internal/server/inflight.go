@@ -81,7 +81,7 @@ func (w *workerState) cancel(now time.Time, c *call, reason string, expiry time.
 		return false
 	}
 	c.request.Arguments, c.request.Meta, c.request.Extra = nil, nil, nil
-	c.cancelled = lifecycle.Cancelled{Caller: c.who(), At: now, Expiry: expiry, Probe: w.lastProbe}
+	c.cancelled = lifecycle.Cancelled{Caller: c.who(), GraceEnd: now.Add(lifecycle.Grace(c.timedOut, &c.to.Spec().Entry.Policy)), Expiry: expiry, Probe: w.lastProbe}
 	if len(w.abandoned) >= maxAbandoned {
 		w.untrack(now, w.abandoned[0].cancelled)
 		w.forget(w.abandoned[0])

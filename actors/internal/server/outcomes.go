@@ -124,6 +124,7 @@ func (d *dispatcher) expire() {
 
 func (d *dispatcher) timedOut(c *call) {
 	s, clock := d.s, c.timing()
+	c.timedOut = true
 	// It is remembered while the probe runs, so that a late reply counts.
 	outcome, expiry := lifecycle.Unanswered, s.now.Add(s.policy().ProbeTimeout)
 	if full := d.fullDeadline(c); !lifecycle.Negligible(full.Sub(s.now), c.entry) {
@@ -184,7 +185,9 @@ func (d *dispatcher) failAll(why func(sent bool) error) {
 // report tells the machine how a call ended, unless its worker has been given up.
 func (d *dispatcher) report(c *call, outcome lifecycle.Outcome) {
 	if workers := &d.s.workers; workers.isCurrent(c.worker) {
-		workers.step(lifecycle.Event{Kind: lifecycle.Finished, Replica: c.worker.replica, Call: c.kind, Outcome: outcome, Expiry: c.cancelled.Expiry})
+		workers.step(lifecycle.Event{
+			Kind: lifecycle.Finished, Replica: c.worker.replica, Call: c.kind, Outcome: outcome, Expiry: c.cancelled.Expiry, TimedOut: c.timedOut,
+		})
 	}
 }
 

@@ -1,9 +1,19 @@
 package lifecycle
 
-import "time"
+import (
+	"time"
 
-// CancelGrace is how long a server has to stop working on a call that was cancelled.
-const CancelGrace = time.Second
+	"github.com/hermes-mcp/hermes-mcp/config"
+)
+
+// Grace returns how long a server has to stop working on a call that was cancelled. After a
+// timeout it must be [Negligible], or a retry would never have a whole timeout, and never strike.
+func Grace(timedOut bool, policy *config.Policy) time.Duration {
+	if timedOut {
+		return min(policy.Timeout/40, time.Second)
+	}
+	return time.Second
+}
 
 // A Caller is whose a call is.
 type Caller struct {
@@ -19,7 +29,8 @@ func (c Caller) Same(o Caller) bool { return c.ID != "" && c == o }
 // A Cancelled call has its answer, but the server may still be running it.
 type Cancelled struct {
 	Caller Caller
-	At     time.Time
+	// GraceEnd is when the server should have stopped.
+	GraceEnd time.Time
 	// Expiry is when it would have timed out, and can no longer own a question.
 	Expiry time.Time
 	// Probe numbers the last probe that was sent before the cancellation.
@@ -37,7 +48,7 @@ func (c Cancelled) CouldOwn(now time.Time, seems Caller, answered int) bool {
 	case c.Caller.Profile != seems.Profile || c.Caller.Token != seems.Token:
 		return true
 	default:
-		return answered <= c.Probe || now.Before(c.At.Add(CancelGrace))
+		return answered <= c.Probe || now.Before(c.GraceEnd)
 	}
 }
 
@@ -46,5 +57,5 @@ func (c Cancelled) Merge(o Cancelled) Cancelled {
 	if c.Caller != o.Caller {
 		c.Caller.ID = ""
 	}
-	return Cancelled{Caller: c.Caller, At: Latest(c.At, o.At), Expiry: Latest(c.Expiry, o.Expiry), Probe: max(c.Probe, o.Probe)}
+	return Cancelled{Caller: c.Caller, GraceEnd: Latest(c.GraceEnd, o.GraceEnd), Expiry: Latest(c.Expiry, o.Expiry), Probe: max(c.Probe, o.Probe)}
 }

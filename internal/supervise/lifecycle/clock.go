@@ -88,5 +88,5 @@ func (c *Clock) FullDeadline(entry *config.Server) time.Time {
 
 // Negligible reports whether a wait took no real part of an entry's timeout.
 func Negligible(wait time.Duration, entry *config.Server) bool {
-	return wait <= min(entry.Policy.Timeout/20, time.Second)
+	return wait <= min(entry.Policy.Timeout/20, 2*time.Second)
 }

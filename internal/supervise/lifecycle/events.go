@@ -93,7 +93,8 @@ type Event struct {
 	// Listed, on Start and NewEntry, says that the cache has the server's tools.
 	Listed bool
 
-	// Class, TimedOut and RetryAfter describe Failed, and a Probed that is not OK.
+	// Class, TimedOut and RetryAfter describe Failed, and a Probed that is not OK. TimedOut
+	// also describes an Abandoned request.
 	Class      failure.Class
 	TimedOut   bool
 	RetryAfter time.Duration

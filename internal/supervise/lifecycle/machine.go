@@ -120,7 +120,8 @@ func (m *Machine) scaleUp(waiting int) {
 func (m *Machine) lead() *replica {
 	lead := m.replicas[0]
 	for _, r := range m.replicas[1:] {
-		if r.rank() > lead.rank() {
+		// One that is left over from a greater number takes no more.
+		if r.index < m.rules.Replicas && r.rank() > lead.rank() {
 			lead = r
 		}
 	}

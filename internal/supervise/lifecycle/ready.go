@@ -68,10 +68,10 @@ func (r *replica) finished(ev *Event) {
 	case Broken, Stalled, Unauthorized:
 		r.suspect()
 	case Unanswered:
-		w.graceUntil = m.now.Add(CancelGrace)
+		w.graceUntil = m.now.Add(Grace(true, &m.rules.Policy))
 		r.suspect()
 	case Abandoned:
-		w.graceUntil = m.now.Add(CancelGrace)
+		w.graceUntil = m.now.Add(Grace(ev.TimedOut, &m.rules.Policy))
 		r.awaitStop(ev.Expiry)
 	case Lost, Unwritten, Withdrawn:
 	}
