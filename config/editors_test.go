@@ -134,7 +134,7 @@ func TestEveryHostIsReadByItsOwnRules(t *testing.T) {
 			content: `{"tools": {"a_drop": false, "b*": false, "b_keep": true}, "mcp": {
 				"a": {"type": "local", "command": ["x", "y"], "environment": {"A": "{env:KEY}"}, "timeout": 5000},
 				"b": {"type": "remote", "url": "https://h", "oauth": false, "enabled": false}}}`,
-			want: []string{`a stdio x ["y"] env=map[A:k1] connect=5s exclude=[drop]`, "b http https://h include=[keep] off"},
+			want: []string{`a stdio x ["y"] env=map[A:k1] timeout=5s connect=5s exclude=[drop]`, "b http https://h include=[keep] off"},
 		},
 		{path: "opencode.json", content: `{"mcp": {"servers": {"a": {"type": "local", "command": ["x"], "disabled": true}}}}`, want: []string{"a stdio x off"}},
 		{
@@ -156,6 +156,37 @@ func TestEveryHostIsReadByItsOwnRules(t *testing.T) {
 			path: "pasted.json", content: `{"mcpServers": {"a": {"command": "npx mcp-remote", "args": ["${A}", "${KEY}"], "env": {"A": "1"}}}}`,
 			want: []string{`a stdio npx ["mcp-remote" "${A}" "k1"] env=map[A:1]`},
 		},
+		{
+			path: ".copilot/mcp-config.json",
+			content: `{"mcpServers": {"a": {"type": "local", "command": "x", "tools": ["*"], "env": {"A": "${KEY}"}, "timeout": 2000},
+				"b": {"type": "http", "url": "https://h", "tools": ["read"]}, "c": {"command": "x", "tools": []}}}`,
+			want: []string{"a stdio x env=map[A:k1] timeout=2s", "b http https://h include=[read]", "c stdio x include=[]"},
+		},
+		{
+			path:    ".config/amp/settings.json",
+			content: `{"amp.mcpServers": {"a": {"command": "x", "env": {"A": "${KEY}"}, "includeTools": ["t*"]}, "b": {"url": "${UNSET}"}}}`,
+			want:    []string{"a stdio x env=map[A:k1] include=[t*]", "b http  invalid"},
+		},
+		{
+			path: ".config/crush/crush.json",
+			content: `{"mcp": {"a": {"type": "stdio", "command": "x", "env": {"A": "$KEY"}, "timeout": 20, "disabled_tools": ["t"]},
+				"b": {"type": "http", "url": "https://h", "headers": {"K": "$(touch ran)"}, "disabled": true}}}`,
+			want:     []string{"a stdio x env=map[A:k1] connect=20s exclude=[t]", "b http https://h headers=map[K:$(touch ran)] off"},
+			warnings: []string{"$(command)"},
+		},
+		{
+			path:    ".kiro/settings/mcp.json",
+			content: `{"mcpServers": {"a": {"command": "x", "disabledTools": ["t"]}}, "powers": {"mcpServers": {"b": {"command": "y"}}}}`,
+			want:    []string{"a stdio x exclude=[t]", "b stdio y"},
+		},
+		{
+			path: "supervised/.gemini/settings.json",
+			content: `{"mcp": {"excluded": ["B"]}, "mcpServers": {"b": {"command": "cmd", "args": ["/c", "hermes-mcp.exe", "run", "--", "y"]},
+				"a": {"command": "/bin/hermes-mcp", "env": {"A": "1"}, "timeout": 9000,
+				"args": ["run", "--name", "a", "--set", "timeout=30", "--set=env.B=$KEY", "--set", "tools.include=[t]", "--", "x", "--", "$KEY"]}}}`,
+			want: []string{"b stdio y off", `a stdio x ["--" "k1"] env=map[A:1 B:k1] timeout=30s include=[t]`},
+		},
+		{path: "config.yaml", content: "mcp_servers: {a: {command: hermes-mcp, args: [run, --, x, 1]}}", want: []string{`a stdio x ["1"]`}},
 		{path: ".mcp.json", content: `{"a": {"command": "x"}}`, want: []string{"a stdio x"}, byPathOnly: true},
 		{
 			path: "servers.json", content: `{"mcpServers": {"a": {"command": "x", "timeout": 60000, "trust": "untrusted"}}}`,

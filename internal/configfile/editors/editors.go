@@ -32,9 +32,20 @@ const (
 	OpenCode      Editor = "opencode"
 	Goose         Editor = "Goose"
 	Continue      Editor = "Continue"
+	Copilot       Editor = "Copilot CLI"
+	Amp           Editor = "Amp"
+	Crush         Editor = "Crush"
+	Kiro          Editor = "Kiro"
 	// Other wrote an mcpServers that shows no sign of any of them.
 	Other Editor = "other"
 )
+
+// All returns every editor but Other.
+func All() []Editor {
+	return []Editor{
+		Hermes, ClaudeCode, ClaudeDesktop, Cursor, VSCode, Codex, Gemini, Windsurf, Zed, Cline, Roo, OpenCode, Goose, Continue, Copilot, Amp, Crush, Kiro,
+	}
+}
 
 // Slug returns the editor's name as part of a server's.
 func (e Editor) Slug() string { return strings.ToLower(strings.ReplaceAll(string(e), " ", "-")) }
@@ -54,8 +65,10 @@ func Recognise(path string, root *document.Node) Editor {
 		return Hermes
 	case root.At("mcpServers").Kind == document.List && (byPath == Continue || anyHas(root.At("mcpServers").Items, "name")):
 		return Continue
+	case root.Has("powers", "mcpServers"):
+		return Kiro
 	case root.Has("mcpServers"):
-		if !slices.Contains([]Editor{"", Codex, Zed, Goose, OpenCode}, byPath) {
+		if !slices.Contains([]Editor{"", Codex, Zed, Goose, OpenCode, Amp, Crush}, byPath) {
 			return byPath
 		}
 		return editorByEntries(path, root)
@@ -63,10 +76,14 @@ func Recognise(path string, root *document.Node) Editor {
 		return Zed
 	case root.At("extensions").Kind == document.Map && (byPath == Goose || anyHas(values(root.At("extensions")), "type", "cmd", "uri")):
 		return Goose
+	case byPath == Crush, byPath != OpenCode && isCrush(root):
+		return Crush
 	case byPath == OpenCode, isOpenCode(root.At("mcp")), isOpenCode(root.At("mcp", "servers")):
 		return OpenCode
 	case vsCodeRoot(root) != nil:
 		return VSCode
+	case root.Has("amp.mcpServers"), root.Has("amp", "mcpServers"):
+		return Amp
 	case root.At("projects").Kind == document.Map && anyHas(values(root.At("projects")), "mcpServers"):
 		return ClaudeCode
 	case byPath != "":
@@ -87,6 +104,7 @@ func editorByPath(path string) Editor {
 		{"/.gemini/settings.json", Gemini}, {"/windsurf/mcp_config.json", Windsurf}, {"/.codeium/mcp_config.json", Windsurf},
 		{"zed/settings.json", Zed}, {"/cline_mcp_settings.json", Cline}, {"/mcp_settings.json", Roo}, {"/.roo/mcp.json", Roo},
 		{"/opencode.json", OpenCode}, {"/opencode.jsonc", OpenCode}, {"/goose/config.yaml", Goose}, {"/.continue/config.yaml", Continue},
+		{"/.copilot/mcp-config.json", Copilot}, {"amp/settings.json", Amp}, {"/crush.json", Crush}, {"/.crush.json", Crush}, {"/.kiro/settings/mcp.json", Kiro},
 	} {
 		if strings.HasSuffix(slashed, known.suffix) {
 			return known.editor
@@ -110,6 +128,8 @@ func editorByEntries(path string, root *document.Node) Editor {
 		return Gemini
 	case root.Has("projects"), root.Has("numStartups"), anyHas(entries, "headersHelper", "alwaysLoad"):
 		return ClaudeCode
+	case slices.ContainsFunc(entries, func(e *document.Node) bool { return e.At("tools").Kind == document.List }):
+		return Copilot
 	case anyHas(entries, "serverUrl"):
 		return Windsurf
 	case anyHas(entries, "alwaysAllow", "watchPaths"):
@@ -123,7 +143,7 @@ func editorByEntries(path string, root *document.Node) Editor {
 	}
 	// A copy is often named after its editor.
 	words := strings.FieldsFunc(strings.ToLower(filepath.Base(path)), func(r rune) bool { return r < 'a' || r > 'z' })
-	for _, editor := range []Editor{Gemini, Windsurf, Cline, Roo, Cursor} {
+	for _, editor := range []Editor{Gemini, Windsurf, Cline, Roo, Cursor, Copilot, Kiro} {
 		if word, _, _ := strings.Cut(editor.Slug(), "-"); slices.Contains(words, word) {
 			return editor
 		}
@@ -144,6 +164,12 @@ func isOpenCode(section *document.Node) bool {
 	return slices.ContainsFunc(values(section), func(e *document.Node) bool {
 		kind := e.At("type").Text
 		return kind == "local" || kind == "remote" || e.At("command").Kind == document.List
+	})
+}
+
+func isCrush(root *document.Node) bool {
+	return slices.ContainsFunc(values(root.At("mcp")), func(e *document.Node) bool {
+		return slices.Contains([]string{"stdio", "http", "sse"}, e.At("type").Text)
 	})
 }
 

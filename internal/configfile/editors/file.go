@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
@@ -23,22 +24,24 @@ type File struct {
 	// Shadowed are the entries that a later one of the same name replaces.
 	Shadowed []document.Member
 
-	root *document.Node
+	root     *document.Node
+	userHome string
 }
 
 // An Entry is one server.
 type Entry struct {
 	Name string
 	Line int
-	// Path leads to the entry in its file. It is nil for an item of a list.
+	// Path leads to the entry in its file.
 	Path []string
 	// Node is the entry in our format. It is nil if there is nothing to launch,
 	// and then a note says why.
 	Node *document.Node
 	// Project is set for an entry that the user's own file gives to one project,
 	// and OffIn lists the projects in which that file turns the entry off.
-	Project string
-	OffIn   []string
+	Project  string
+	OffIn    []string
+	Approval Approval
 	// Notes say what is not carried over.
 	Notes []string
 	// Incomplete reports that the server is unlikely to work without that.
@@ -47,22 +50,13 @@ type Entry struct {
 
 // Read translates the servers of a parsed file. An error is a *textfile.Error.
 func Read(path string, root *document.Node, userHome string) (*File, error) {
-	f := &File{Path: path, Editor: Recognise(path, root), Project: projectOf(path, userHome), root: root}
+	f := &File{Path: path, Editor: Recognise(path, root), Project: projectOf(path, userHome), root: root, userHome: userHome}
 	for _, section := range f.sections() {
 		if err := f.readSection(section); err != nil {
 			return nil, err
 		}
 	}
-	switch f.Editor {
-	case ClaudeCode:
-		f.applyClaudeSwitches(userHome)
-	case Gemini:
-		allowed := root.At("mcp", "allowed").Strings()
-		f.disable(func(e *Entry) bool {
-			return len(allowed) > 0 && !slices.Contains(allowed, e.Name) || slices.Contains(root.At("mcp", "excluded").Strings(), e.Name)
-		})
-	default:
-	}
+	f.applySwitches()
 	return f, nil
 }
 
@@ -75,6 +69,12 @@ func (f *File) sections() [][]string {
 		return [][]string{{"context_servers"}}
 	case Goose:
 		return [][]string{{"extensions"}}
+	case Amp:
+		return [][]string{{"amp.mcpServers"}, {"amp", "mcpServers"}}
+	case Crush:
+		return [][]string{{"mcp"}}
+	case Kiro:
+		return [][]string{{"mcpServers"}, {"powers", "mcpServers"}}
 	case OpenCode:
 		if servers := f.root.At("mcp", "servers"); servers.Kind == document.Map && !servers.Has("type") {
 			return [][]string{{"mcp", "servers"}}
@@ -117,7 +117,7 @@ func (f *File) readSection(path []string) error {
 				line = item.Members[0].Line
 			}
 			name := cmp.Or(item.At("name").Text, item.At("uses").Text, fmt.Sprintf("server-%d", i+1))
-			f.Entries = append(f.Entries, f.translate(Entry{Name: name, Line: line}, item))
+			f.Entries = append(f.Entries, f.translate(Entry{Name: name, Line: line, Path: append(slices.Clip(path), strconv.Itoa(i))}, item))
 		}
 		return nil
 	}
@@ -135,57 +135,6 @@ func (f *File) readSection(path []string) error {
 	return nil
 }
 
-func (f *File) disable(off func(*Entry) bool) {
-	for i := range f.Entries {
-		if e := &f.Entries[i]; e.Node != nil && e.Node.Kind == document.Map && off(e) {
-			e.Node = e.Node.With(document.Bare("false"), "enabled")
-		}
-	}
-}
-
-// applyClaudeSwitches follows the lists of names by which Claude Code turns servers
-// off. For a project's file they are in other files.
-func (f *File) applyClaudeSwitches(userHome string) {
-	lists := []*document.Node{f.root}
-	if f.Project != "" {
-		lists = append(lists,
-			parseOptional(userHome, ".claude.json").At("projects", filepath.ToSlash(f.Project)), parseOptional(userHome, ".claude", "settings.json"),
-			parseOptional(f.Project, ".claude", "settings.json"), parseOptional(f.Project, ".claude", "settings.local.json"))
-	}
-	names := func(n *document.Node, key, name string) bool { return slices.Contains(n.At(key).Strings(), name) }
-	f.disable(func(e *Entry) bool {
-		for _, project := range f.root.At("projects").Members {
-			if !names(project.Value, "disabledMcpServers", e.Name) {
-				continue
-			}
-			if dir := filepath.Clean(project.Key); dir == e.Project {
-				return true
-			} else if e.Project == "" {
-				e.OffIn = append(e.OffIn, dir)
-			}
-		}
-		return slices.ContainsFunc(lists, func(n *document.Node) bool {
-			return names(n, "disabledMcpServers", e.Name) || f.Project != "" && names(n, "disabledMcpjsonServers", e.Name)
-		})
-	})
-}
-
-const maxOptionalBytes = 64 << 20
-
-// parseOptional parses a file that can turn off the servers of another. It may be absent or broken.
-func parseOptional(dir string, names ...string) *document.Node {
-	path := filepath.Join(append([]string{dir}, names...)...)
-	if dir == "" || !isFile(path) {
-		return &document.Node{}
-	}
-	if text, err := textfile.Read(path, maxOptionalBytes); err == nil {
-		if root, err := document.Parse(path, text); err == nil {
-			return root
-		}
-	}
-	return &document.Node{}
-}
-
 // projectOf returns the project that a file configures, going by where it lies.
 func projectOf(path, userHome string) string {
 	dir := filepath.Dir(path)
@@ -200,10 +149,24 @@ func projectOf(path, userHome string) string {
 			continue
 		}
 		// The same names hold the user's own servers in the home directory.
-		if depth > 0 && samePath(project, userHome) || location.Editor == OpenCode && filepath.Base(dir) == "opencode" {
+		if depth > 0 && samePath(project, userHome) || isUserDir(dir, location.Editor, userHome) {
 			return ""
 		}
 		return project
 	}
 	return ""
+}
+
+// isUserDir reports whether an editor keeps the user's own file in dir.
+func isUserDir(dir string, editor Editor, userHome string) bool {
+	switch editor {
+	case Codex:
+		return samePath(dir, codexDir(userHome))
+	case Gemini:
+		return samePath(dir, geminiDir(userHome))
+	case OpenCode, Crush:
+		return slices.ContainsFunc(settingsDirs(userHome), func(settings string) bool { return samePath(dir, under(settings, editor.Slug())) })
+	default:
+		return false
+	}
 }

@@ -21,12 +21,33 @@ func projectLocations() []Location {
 		{Codex, ".codex/config.toml"}, {Gemini, ".gemini/settings.json"}, {Zed, ".zed/settings.json"}, {Roo, ".roo/mcp.json"},
 		{OpenCode, "opencode.json"}, {OpenCode, "opencode.jsonc"},
 		{Continue, ".continue/mcpServers/*.yaml"}, {Continue, ".continue/mcpServers/*.yml"}, {Continue, ".continue/mcpServers/*.json"},
+		{Amp, ".amp/settings.json"}, {Crush, "crush.json"}, {Crush, ".crush.json"}, {Kiro, ".kiro/settings/mcp.json"},
 	}
+}
+
+// settingsDirs has each system's directory, on all of them, since dotfiles travel.
+func settingsDirs(userHome string) []string {
+	return []string{
+		os.Getenv("XDG_CONFIG_HOME"), under(userHome, ".config"), under(userHome, "Library", "Application Support"),
+		cmp.Or(os.Getenv("APPDATA"), under(userHome, "AppData", "Roaming")), localAppData(userHome),
+	}
+}
+
+func localAppData(userHome string) string {
+	return cmp.Or(os.Getenv("LOCALAPPDATA"), under(userHome, "AppData", "Local"))
+}
+
+func codexDir(userHome string) string {
+	return cmp.Or(os.Getenv("CODEX_HOME"), under(userHome, ".codex"))
+}
+
+func geminiDir(userHome string) string {
+	return under(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), userHome), ".gemini")
 }
 
 // Find returns the files that exist: the user's own, then those of the project
 // that workDir is in. Hermes's are left to the caller, who knows its profile.
-func Find(userHome, workDir string, getenv func(string) string) []Location {
+func Find(userHome, workDir string) []Location {
 	var found []Location
 	look := func(dir string, locations ...Location) {
 		for _, location := range locations {
@@ -41,23 +62,22 @@ func Find(userHome, workDir string, getenv func(string) string) []Location {
 		}
 	}
 	if userHome != "" {
-		// Each system's directory is tried on all, since dotfiles travel.
 		settings := func(locations ...Location) {
-			for _, dir := range []string{
-				getenv("XDG_CONFIG_HOME"), filepath.Join(userHome, ".config"), filepath.Join(userHome, "Library", "Application Support"),
-				cmp.Or(getenv("APPDATA"), filepath.Join(userHome, "AppData", "Roaming")),
-			} {
+			for _, dir := range settingsDirs(userHome) {
 				look(dir, locations...)
 			}
 		}
-		look(cmp.Or(getenv("CLAUDE_CONFIG_DIR"), userHome), Location{ClaudeCode, ".claude.json"})
+		look(claudeStateDir(userHome), Location{ClaudeCode, ".claude.json"})
+		// On Windows it is an MSIX package, which has an AppData of its own.
+		look(localAppData(userHome), Location{ClaudeDesktop, "Packages/Claude_*/LocalCache/Roaming/Claude/claude_desktop_config.json"})
 		settings(Location{ClaudeDesktop, "Claude/claude_desktop_config.json"})
 		look(userHome, Location{Cursor, ".cursor/mcp.json"})
 		for _, edition := range []string{"Code", "Code - Insiders", "VSCodium"} {
 			settings(Location{VSCode, edition + "/User/mcp.json"}, Location{VSCode, edition + "/User/profiles/*/mcp.json"}, Location{VSCode, edition + "/User/settings.json"})
 		}
-		look(cmp.Or(getenv("CODEX_HOME"), filepath.Join(userHome, ".codex")), Location{Codex, "config.toml"})
-		look(userHome, Location{Gemini, ".gemini/settings.json"},
+		look(codexDir(userHome), Location{Codex, "config.toml"})
+		look(geminiDir(userHome), Location{Gemini, "settings.json"})
+		look(userHome,
 			Location{Windsurf, ".codeium/windsurf/mcp_config.json"}, Location{Windsurf, ".codeium/mcp_config.json"},
 			Location{Cline, ".cline/data/settings/cline_mcp_settings.json"})
 		settings(Location{Zed, "zed/settings.json"},
@@ -66,20 +86,23 @@ func Find(userHome, workDir string, getenv func(string) string) []Location {
 			Location{OpenCode, "opencode/opencode.json"}, Location{OpenCode, "opencode/opencode.jsonc"},
 			Location{Goose, "goose/config.yaml"}, Location{Goose, "Block/goose/config/config.yaml"})
 		look(userHome, Location{Continue, ".continue/config.yaml"}, Location{Continue, ".continue/mcpServers/*.yaml"}, Location{Continue, ".continue/mcpServers/*.json"})
+		look(cmp.Or(os.Getenv("COPILOT_HOME"), under(userHome, ".copilot")), Location{Copilot, "mcp-config.json"})
+		settings(Location{Amp, "amp/settings.json"}, Location{Amp, "amp/settings.jsonc"}, Location{Crush, "crush/crush.json"})
+		look(userHome, Location{Kiro, ".kiro/settings/mcp.json"})
 	}
 	look(workDir, projectLocations()...)
-	look(repositoryOf(workDir), projectLocations()...)
+	look(RepositoryOf(workDir), projectLocations()...)
 	return found
 }
 
-// repositoryOf returns the top of the Git repository that dir is in, or dir.
-func repositoryOf(dir string) string {
+// RepositoryOf returns the top of the Git repository that dir is in, or "".
+func RepositoryOf(dir string) string {
 	for at := dir; at != filepath.Dir(at); at = filepath.Dir(at) {
 		if _, err := os.Stat(filepath.Join(at, ".git")); err == nil {
 			return at
 		}
 	}
-	return dir
+	return ""
 }
 
 func isFile(path string) bool {

@@ -3,6 +3,7 @@ package editors
 import (
 	"fmt"
 	"path"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,16 +20,22 @@ type translation struct {
 
 func (f *File) translate(e Entry, raw *document.Node) Entry {
 	e.Node = raw
-	if f.Editor == Hermes || raw.Kind != document.Map {
+	// Our own file is the one place where a command means just what it says.
+	if raw.Kind != document.Map || f.Editor == Hermes && filepath.Base(f.Path) == "mcp.toml" {
 		return e
 	}
 	t := &translation{e, f}
+	if f.Editor == Hermes {
+		t.overlay(t.seeThroughRun())
+		return t.Entry
+	}
 	if reason := t.skipReason(); reason != "" {
 		t.notef("it is left out: %s", reason)
 		t.Node = nil
 		return t.Entry
 	}
 	t.command()
+	settings := t.seeThroughRun()
 	t.remote()
 	t.Node = t.Node.MapText(t.variables)
 	t.namedVariables()
@@ -36,6 +43,7 @@ func (f *File) translate(e Entry, raw *document.Node) Entry {
 	t.timeouts()
 	t.filters()
 	t.dropUnusedKeys()
+	t.overlay(settings.MapText(t.variables))
 	return t.Entry
 }
 
@@ -214,10 +222,16 @@ const implausibleSeconds = 5000
 
 func (t *translation) timeouts() {
 	switch t.file.Editor {
-	case Gemini, ClaudeCode:
+	case Gemini, ClaudeCode, Copilot:
 		t.milliseconds("timeout", "timeout")
 	case OpenCode:
-		t.milliseconds("timeout", "connect_timeout")
+		// It limits calls as well as connecting.
+		t.milliseconds("timeout", "timeout")
+		if t.Node.Has("timeout") {
+			t.set(t.Node.At("timeout"), "connect_timeout")
+		}
+	case Crush:
+		t.move("timeout", "connect_timeout")
 	default:
 		if n, err := strconv.ParseFloat(t.Node.At("timeout").Text, 64); err == nil && n >= implausibleSeconds {
 			t.notef(`timeout is read as seconds; if it is in milliseconds, write "%gms"`, n)
@@ -243,6 +257,12 @@ func (t *translation) filters() {
 		// To Goose an empty list is every tool.
 		if list := t.take(key); list.Kind != document.Null && (key != "available_tools" || len(list.Items) > 0) {
 			include, limited = append(include, list.Strings()...), true
+		}
+	}
+	// Copilot's tools are a list, in which * is every tool.
+	if t.Node.At("tools").Kind == document.List || t.Node.At("tools").Text == "*" {
+		if names := t.take("tools").Strings(); !slices.Contains(names, "*") {
+			include, limited = append(include, names...), true
 		}
 	}
 	for i, name := range include {
@@ -304,6 +324,7 @@ func (t *translation) dropUnusedKeys() {
 	for _, key := range []string{"dev", "watchPaths", "settings", "remote", "requestOptions", "oauth_resource"} {
 		if isSet(t.take(key)) {
 			t.notef("%s is not carried over", key)
+			t.Incomplete = t.Incomplete || key != "watchPaths"
 		}
 	}
 	if t.Node.At("authProviderType").Text == "dynamic_discovery" {

@@ -45,7 +45,12 @@ func (t *translation) variables(path []string, text string) string {
 			"${CLAUDE_PROJECT_DIR}", "${workspaceFolder}",
 			"${CLAUDE_PLUGIN_ROOT}", Escape(filepath.Dir(t.file.Path)),
 		).Replace(text)
-	case Gemini:
+	case Crush:
+		if strings.Contains(text, "$(") {
+			t.noteUnsupported("a $(command) in a value")
+		}
+		fallthrough
+	case Gemini, Copilot:
 		if runtime.GOOS == "windows" && key == "env" {
 			text = percentVariable().ReplaceAllString(text, "$${$1}")
 		}

@@ -46,7 +46,7 @@ func (h *Home) sources(named []string) ([]*Source, error) {
 		return sources, nil
 	}
 	workDir, _ := os.Getwd() // Without one there is no project.
-	for _, location := range append([]editors.Location{{Editor: editors.Hermes, Path: h.hermes.Path}}, editors.Find(h.userHome, workDir, os.Getenv)...) {
+	for _, location := range append([]editors.Location{{Editor: editors.Hermes, Path: h.hermes.Path}}, editors.Find(h.userHome, workDir)...) {
 		s := &Source{Path: location.Path, Editor: location.Editor}
 		if err := h.read(s); err != nil {
 			s.Error = err.Error()
