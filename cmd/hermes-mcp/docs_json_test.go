@@ -39,7 +39,7 @@ func jsonFields(value any) []string {
 // The fields are promises, so none may come or go without its row.
 func TestDocsHaveEveryJSONField(t *testing.T) {
 	// These are spelled out after the verb's own type.
-	nested := map[string][]any{"doctor": {doctor.Finding{}}, "import": {setup.Source{}, setup.Found{}}, "chaos run": {chaos.Check{}}}
+	nested := map[string][]any{"doctor": {doctor.Finding{}}, "setup": {setup.FilePlan{}, setup.Step{}}, "import": {setup.Source{}, setup.Found{}}, "chaos run": {chaos.Check{}}}
 	_, table, _ := strings.Cut(repositoryFile(t, "docs/command.md"), "| Verb | `--json` prints |")
 	table, _, _ = strings.Cut(table, "\n\n")
 	var documented []string

@@ -36,6 +36,8 @@ func TestDocsCommandsRun(t *testing.T) {
 			case !ours:
 			case strings.Contains(line, "chaos run"), strings.Contains(line, "--cluster"):
 				// Package chaos runs these scenarios, and integration/cluster that block.
+			case args[0] == "setup":
+				r.run(strings.Replace(line, "setup", "setup --yes", 1)) // There is no terminal to ask on.
 			case args[0] == "status":
 				r.run("hermes-mcp connect")
 				r.run(line)

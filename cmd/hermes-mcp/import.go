@@ -42,7 +42,10 @@ func (a *app) importCommand() *cobra.Command {
 
 With no FILE it reads the configs of every editor that it knows, yours and those
 of the project that you are in. Duplicates are merged, and secrets go to .env.
-It starts a server only to probe it, and changes an editor's file only with --apply.`,
+It starts a server only to probe it, and changes an editor's file only with --apply.
+
+A shared server does not get its editor's directory, roots or variables. To have
+servers supervised with no such change, use hermes-mcp setup.`,
 		Example: `  hermes-mcp import --dry-run
   hermes-mcp import --apply --probe
   hermes-mcp import --undo`,
@@ -58,7 +61,7 @@ It starts a server only to probe it, and changes an editor's file only with --ap
 			return a.undoImport(cmd.Context(), &f.editFlags)
 		},
 	}
-	f.register(cmd, "accept the offer to probe without being asked")
+	f.register(cmd, "ask nothing, and accept the offer to probe")
 	flags := cmd.Flags()
 	flags.BoolVar(&f.apply, "apply", false, "make Claude, Cursor, VS Code, Codex and Hermes use the shared gateway")
 	flags.BoolVar(&f.undo, "undo", false, "take back --apply")
@@ -74,8 +77,13 @@ It starts a server only to probe it, and changes an editor's file only with --ap
 func (a *app) importServers(ctx context.Context, f *importFlags, files []string) error {
 	result := importResult{DryRun: f.dryRun}
 	program, err := daemon.Executable()
-	if f.apply && err != nil {
-		return exit.AsUsage(err)
+	if f.apply {
+		if err != nil {
+			return exit.AsUsage(err)
+		}
+		if agreed, err := a.agreeToSharing(ctx, f, files); !agreed {
+			return err
+		}
 	}
 	var cfg *config.Config
 	err = a.edit(ctx, &f.editFlags, func(h *setup.Home) (err error) {
@@ -102,6 +110,9 @@ func (a *app) importServers(ctx context.Context, f *importFlags, files []string)
 		a.printImport(f, &result)
 	}
 	status := a.reportChanges(&f.editFlags, result.Applied, f.did("Pointed", "point")+" %s at the gateway in %s")
+	if !f.json && slices.ContainsFunc(result.Applied, func(c setup.Change) bool { return len(c.Notes) > 0 }) {
+		a.stdout.Printf("%s can supervise a local server that is left as it is.\n", advice.Verb("setup", a.profile))
+	}
 	if f.tookEffect(result.Applied) {
 		a.stdout.Printf("To give the editors their entries back, run %s.\n", advice.Verb("import --undo", a.profile))
 	}
@@ -123,6 +134,27 @@ func (a *app) importServers(ctx context.Context, f *importFlags, files []string)
 		}
 	}
 	return a.finish(status, f.json, result)
+}
+
+// agreeToSharing says what --apply would change for each server, before anything is
+// written, and on a terminal asks whether to go on.
+func (a *app) agreeToSharing(ctx context.Context, f *importFlags, files []string) (bool, error) {
+	if f.json {
+		return true, nil
+	}
+	h, err := setup.Open(a.profile)
+	if err != nil {
+		return false, exit.AsUsage(err)
+	}
+	im, err := h.Import(files)
+	if err != nil {
+		return false, exit.AsUsage(err)
+	}
+	if !a.printSharing(im) || !a.mayPrompt(&f.editFlags) || a.prompter.Confirm(ctx, "Share them all the same?") {
+		return true, nil
+	}
+	a.notef("Nothing was changed.")
+	return false, ctx.Err()
 }
 
 // toProbe returns the enabled servers that were just added, or all that were found.

@@ -48,6 +48,24 @@ func (a *app) printImport(f *importFlags, r *importResult) {
 	}
 }
 
+// printSharing says what sharing changes for each server, and reports whether that is anything.
+func (a *app) printSharing(im *setup.Import) bool {
+	out := a.stdout
+	changed := slices.DeleteFunc(slices.Clone(im.Servers), func(s *setup.Found) bool { return len(s.Sharing) == 0 })
+	if len(changed) == 0 {
+		return false
+	}
+	out.Printf("What sharing changes:\n")
+	for _, s := range changed {
+		out.Printf("  %s (%s)\n", out.Paint(terminal.Bold, printable.Line(s.Name)), s.Editor)
+		for _, difference := range s.Sharing {
+			out.Printf("    %s\n", printable.Line(difference))
+		}
+	}
+	out.Printf("To have a local server supervised with none of this, run %s in place of --apply.\n\n", advice.Verb("setup", a.profile))
+	return true
+}
+
 func (a *app) printSideEffects(f *editFlags, envFile string, variables, environment []string) {
 	if len(variables) > 0 {
 		a.stdout.Printf("%s %s in %s: %s.\n", f.did("Kept", "keep"), count(len(variables), "secret"), printable.Line(envFile), strings.Join(variables, ", "))

@@ -61,7 +61,7 @@ var printedJSON = map[string]any{
 	"list": []listedServer{}, "tools": []messages.Tool{}, "resources": []resource{}, "prompts": []messages.Prompt{},
 	"test": []oneshot.Check{}, "doctor": []doctor.Report{}, "approve": []reviewedChange{},
 	"status": []gatewayStatus{}, "restart": []gatewayResult{}, "reload": []gatewayResult{}, "stop": []gatewayResult{},
-	"import": importResult{}, "import --undo": []setup.Change{}, "add": addition{}, "remove": removal{}, "configure": selection{},
+	"setup": setupResult{}, "import": importResult{}, "import --undo": []setup.Change{}, "add": addition{}, "remove": removal{}, "configure": selection{},
 	"chaos run": []chaos.Report{}, "demo": []demo.Line{}, "version": versionInfo{}, "logs": "",
 }
 

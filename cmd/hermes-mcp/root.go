@@ -39,6 +39,7 @@ func (a *app) groups() []group {
 			a.stopCommand(),
 		}},
 		{"Set up and check:", []*cobra.Command{
+			a.setupCommand(),
 			a.importCommand(),
 			a.addCommand(),
 			a.removeCommand(),

@@ -212,6 +212,16 @@ func TestImportJournal(t *testing.T) {
 	unpack(t).refuses(state+"applied.json", undo)
 }
 
+func TestSetupJournal(t *testing.T) {
+	h := unpack(t)
+	job := setup.Job{Undo: true, Files: []string{h.path("editor.json")}}
+	plans, err := job.Plan()
+	h.must(err)
+	h.must(job.Apply(t.Context(), plans))
+	h.equal(h.read("editor.json"), `{"mcpServers": {"notes": {"command": "cat -u"}, "mine": {"command": "hermes-mcp", "args": ["run", "--", "cat"]}}}`+"\n")
+	unpack(t).refuses(state+"setup.json", func() error { _, err := job.Plan(); return err })
+}
+
 // keeps decodes a sample into v, and requires that v encodes all that the sample had.
 func (h home) keeps(name string, v any) {
 	h.Helper()

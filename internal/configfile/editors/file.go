@@ -149,7 +149,7 @@ func projectOf(path, userHome string) string {
 			continue
 		}
 		// The same names hold the user's own servers in the home directory.
-		if depth > 0 && samePath(project, userHome) || isUserDir(dir, location.Editor, userHome) {
+		if depth > 0 && SamePath(project, userHome) || isUserDir(dir, location.Editor, userHome) {
 			return ""
 		}
 		return project
@@ -161,11 +161,11 @@ func projectOf(path, userHome string) string {
 func isUserDir(dir string, editor Editor, userHome string) bool {
 	switch editor {
 	case Codex:
-		return samePath(dir, codexDir(userHome))
+		return SamePath(dir, codexDir(userHome))
 	case Gemini:
-		return samePath(dir, geminiDir(userHome))
+		return SamePath(dir, geminiDir(userHome))
 	case OpenCode, Crush:
-		return slices.ContainsFunc(settingsDirs(userHome), func(settings string) bool { return samePath(dir, under(settings, editor.Slug())) })
+		return slices.ContainsFunc(settingsDirs(userHome), func(settings string) bool { return SamePath(dir, under(settings, editor.Slug())) })
 	default:
 		return false
 	}

@@ -49,12 +49,12 @@ func (g Gateway) IsRunBy(command string, args []string, env map[string]string) b
 		return false
 	case len(files) > 0:
 		return slices.ContainsFunc(files, func(file string) bool {
-			return slices.ContainsFunc(g.Files, func(own string) bool { return samePath(absolute(file), own) })
+			return slices.ContainsFunc(g.Files, func(own string) bool { return SamePath(absolute(file), own) })
 		})
 	case profile != "" && profile != g.Profile:
 		return false
 	default:
-		return home == "" || samePath(absolute(home), g.Root) || samePath(absolute(home), g.Home)
+		return home == "" || SamePath(absolute(home), g.Root) || SamePath(absolute(home), g.Home)
 	}
 }
 
@@ -64,7 +64,7 @@ func isOurs(command string) bool {
 		return true
 	}
 	self, err := os.Executable()
-	return err == nil && filepath.IsAbs(command) && samePath(command, self)
+	return err == nil && filepath.IsAbs(command) && SamePath(command, self)
 }
 
 func absolute(path string) string {

@@ -66,7 +66,7 @@ func (f *File) approve(approved func(name string) bool) {
 // the Git repository that it is in.
 func (f *File) projectIn(projects *document.Node) *document.Node {
 	for _, dir := range []string{f.Project, RepositoryOf(f.Project)} {
-		if i := slices.IndexFunc(projects.Members, func(m document.Member) bool { return samePath(m.Key, dir) }); i >= 0 {
+		if i := slices.IndexFunc(projects.Members, func(m document.Member) bool { return SamePath(m.Key, dir) }); i >= 0 {
 			return projects.Members[i].Value
 		}
 	}

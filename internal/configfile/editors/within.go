@@ -13,7 +13,8 @@ func below(dir, project string) bool {
 	return err == nil && filepath.IsLocal(rest)
 }
 
-func samePath(a, b string) bool { return Within(a, b) && Within(b, a) }
+// SamePath reports whether two paths are one, by name or once links are followed.
+func SamePath(a, b string) bool { return Within(a, b) && Within(b, a) }
 
 func resolveLinks(path string) string {
 	if target, err := filepath.EvalSymlinks(path); err == nil {

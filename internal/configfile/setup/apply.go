@@ -2,10 +2,7 @@ package setup
 
 import (
 	"context"
-	"crypto/sha256"
-	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,24 +13,18 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/rewrite"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
-	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 )
-
-const journalVersion = 1
-
-// A record is one rewriting of a file, with what it takes to undo it.
-type record struct {
-	Path   string `json:"path"`
-	Backup string `json:"backup"`
-	// Digest is that of the file as we left it.
-	Digest  string        `json:"digest"`
-	Entries []redirection `json:"entries"`
-}
 
 // A redirection is an entry that was made to connect to a server of the gateway.
 type redirection struct {
 	Path   []string `json:"path"`
 	Server string   `json:"server"`
+}
+
+func (r redirection) path() []string { return r.Path }
+
+func openImportJournal(home string) (*journal[redirection], error) {
+	return openJournal[redirection](home, "applied.json")
 }
 
 // A Change is what was done to one editor's file.
@@ -82,16 +73,19 @@ func setLaunch(d *rewrite.Document, path []string, from *document.Node) error {
 }
 
 // connectEntry returns the launch keys by which an editor reaches a server of the gateway.
-func (h *Home) connectEntry(program, server string, typed bool) *document.Node {
+func (h *Home) connectEntry(program string, f *Found) *document.Node {
 	args := []string{"connect"}
 	if h.gateway.Profile != config.DefaultProfile {
 		args = append(args, "--profile", h.gateway.Profile)
 	}
-	if strings.HasPrefix(server, "-") {
+	if needsDir(f) {
+		args = append(args, "--dir", "${workspaceFolder}")
+	}
+	if strings.HasPrefix(f.As, "-") {
 		args = append(args, "--")
 	}
-	entry := new(document.Node).With(document.Text(program), "command").With(document.Texts(append(args, server)...), "args")
-	if typed {
+	entry := new(document.Node).With(document.Text(program), "command").With(document.Texts(append(args, f.As)...), "args")
+	if f.Editor == editors.VSCode || f.Editor != editors.Hermes && f.source.document.Root.At(f.entry.Path...).Has("type") {
 		entry = entry.With(document.Text("stdio"), "type")
 	}
 	if h.gateway.Root != filepath.Join(h.userHome, ".hermes") {
@@ -100,72 +94,79 @@ func (h *Home) connectEntry(program, server string, typed bool) *document.Node {
 	return entry
 }
 
+// needsDir reports whether a server depends on a project that its editor may not start
+// connect in, but can name.
+func needsDir(f *Found) bool {
+	named := false
+	f.entry.Node.MapText(func(_ []string, text string) string {
+		named = named || strings.Contains(text, "${workspaceFolder")
+		return text
+	})
+	return f.Editor == editors.Cursor && f.Project != "" || named && (f.Editor == editors.Cursor || f.Editor == editors.VSCode)
+}
+
 // Apply makes each imported entry run `program connect`, after a backup of its
 // file. A dry run only says what it would change.
 func (h *Home) Apply(im *Import, program string, dryRun bool) ([]Change, error) {
-	journal, err := readJournal(h.gateway.Home)
+	history, err := openImportJournal(h.gateway.Home)
 	if err != nil {
 		return nil, err
 	}
 	changes := []Change{}
 	for _, s := range im.Sources {
-		c, r := h.redirect(s, im.Servers, program)
-		if len(r.Entries) > 0 && !dryRun {
-			r.Digest = digest(s.document.Bytes())
-			r.Backup = filepath.Join(h.gateway.Home, stateDir, "backups", digest(append([]byte(s.Path), s.document.Original...))[:12]+"-"+filepath.Base(s.Path))
-			// The backup and the journal are on disk before the file changes.
-			err := store.WriteFile(r.Backup, s.document.Original)
-			if err == nil {
-				err = writeJournal(h.gateway.Home, append(slices.Clip(journal), r))
-			}
+		c, entries := h.redirect(s, im.Servers, program)
+		if len(entries) > 0 && !dryRun {
+			c.Backup, err = history.save(s.document, entries)
 			if err != nil {
-				return changes, err
-			}
-			if err := s.document.Save(); err != nil {
-				c.Servers, c.Error = []string{}, errors.Join(err, writeJournal(h.gateway.Home, journal)).Error()
-			} else {
-				journal, c.Backup = append(journal, r), r.Backup
+				c.Servers, c.Error = []string{}, err.Error()
 			}
 		}
-		if len(r.Entries) > 0 || len(c.Notes) > 0 {
+		if len(entries) > 0 || len(c.Notes) > 0 {
 			changes = append(changes, c)
 		}
 	}
 	return changes, nil
 }
 
+// isRewritten reports whether Apply changes an editor's files.
+func isRewritten(editor editors.Editor) bool {
+	return slices.Contains([]editors.Editor{editors.Hermes, editors.ClaudeCode, editors.ClaudeDesktop, editors.Cursor, editors.VSCode, editors.Codex, editors.Other}, editor)
+}
+
 // redirect rewrites a file's entries in memory.
-func (h *Home) redirect(s *Source, all []*Found, program string) (Change, record) {
-	c, r := Change{Path: s.Path, Servers: []string{}}, record{Path: s.Path}
-	supported := []editors.Editor{editors.Hermes, editors.ClaudeCode, editors.ClaudeDesktop, editors.Cursor, editors.VSCode, editors.Codex, editors.Other}
+func (h *Home) redirect(s *Source, all []*Found, program string) (Change, []redirection) {
+	c := Change{Path: s.Path, Servers: []string{}}
+	var entries []redirection
 	// Last first, since a YAML entry can borrow from one above it.
 	for _, f := range slices.Backward(all) {
 		switch {
 		case f.source != s || f.As == "" || s.Path == h.own.Path:
-		case !slices.Contains(supported, s.Editor):
+		case !isRewritten(s.Editor):
 			c.noteUnchanged(f.Name, fmt.Sprintf("the files of %s are not rewritten; have it run %s", s.Editor, advice.Command("connect", h.gateway.Profile, f.As)))
 		case f.skipReason != "":
 			c.noteUnchanged(f.Name, f.skipReason)
 		default:
-			typed := s.Editor == editors.VSCode || s.Editor != editors.Hermes && s.document.Root.At(f.entry.Path...).Has("type")
-			if err := setLaunch(s.document, f.entry.Path, h.connectEntry(program, f.As, typed)); err != nil {
+			if err := setLaunch(s.document, f.entry.Path, h.connectEntry(program, f)); err != nil {
 				c.noteUnchanged(f.Name, err.Error())
 				continue
 			}
-			c.Servers, r.Entries = append(c.Servers, f.Name), append(r.Entries, redirection{f.entry.Path, f.As})
+			c.Servers, entries = append(c.Servers, f.Name), append(entries, redirection{f.entry.Path, f.As})
 		}
 	}
 	slices.Reverse(c.Servers)
 	slices.Reverse(c.Notes)
-	slices.Reverse(r.Entries)
-	return c, r
+	slices.Reverse(entries)
+	return c, entries
 }
 
 // Pointers returns the files in which Apply made an entry connect to a server.
 func (h *Home) Pointers(server string) []string {
-	journal, _ := readJournal(h.gateway.Home) // It is only for a warning.
+	history, err := openImportJournal(h.gateway.Home)
+	if err != nil {
+		return nil // It is only for a warning.
+	}
 	var paths []string
-	for _, r := range journal {
+	for _, r := range history.records {
 		if slices.ContainsFunc(r.Entries, func(p redirection) bool { return p.Server == server }) && !slices.Contains(paths, r.Path) {
 			paths = append(paths, r.Path)
 		}
@@ -189,18 +190,17 @@ func Undo(ctx context.Context, profile string, dryRun bool) ([]Change, error) {
 		}
 		defer unlock()
 	}
-	journal, err := readJournal(home)
+	history, err := openImportJournal(home)
 	if err != nil {
 		return nil, err
 	}
 	changes := []Change{}
-	for i, r := range slices.Backward(slices.Clone(journal)) {
+	for i, r := range slices.Backward(slices.Clone(history.records)) {
 		c := Change{Path: r.Path, Servers: []string{}, Backup: r.Backup}
-		if err := r.undo(&c, dryRun); err != nil {
+		if err := undoRedirections(r, &c, dryRun); err != nil {
 			c.Servers, c.Error = []string{}, err.Error()
 		} else if !dryRun {
-			journal = slices.Delete(journal, i, i+1)
-			if err := writeJournal(home, journal); err != nil {
+			if err := history.write(slices.Delete(history.records, i, i+1)); err != nil {
 				return append(changes, c), err
 			}
 		}
@@ -209,7 +209,7 @@ func Undo(ctx context.Context, profile string, dryRun bool) ([]Change, error) {
 	return changes, nil
 }
 
-func (r record) undo(c *Change, dryRun bool) error {
+func undoRedirections(r record[redirection], c *Change, dryRun bool) error {
 	if _, err := os.Stat(r.Backup); err != nil {
 		return err
 	}
@@ -244,25 +244,4 @@ func (r record) undo(c *Change, dryRun bool) error {
 	default:
 		return d.Save()
 	}
-}
-
-func digest(data []byte) string { return fmt.Sprintf("%x", sha256.Sum256(data)) }
-
-func journalPath(home string) string { return filepath.Join(home, stateDir, "applied.json") }
-
-func readJournal(home string) ([]record, error) {
-	var journal []record
-	if err := store.Read(journalPath(home), journalVersion, &journal); err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
-	}
-	for _, r := range journal {
-		if slices.ContainsFunc(r.Entries, func(p redirection) bool { return len(p.Path) == 0 }) {
-			return nil, &store.DamagedError{Path: journalPath(home), Err: errors.New("an entry has no path")}
-		}
-	}
-	return journal, nil
-}
-
-func writeJournal(home string, journal []record) error {
-	return store.Write(journalPath(home), journalVersion, append([]record{}, journal...))
 }

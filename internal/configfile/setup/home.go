@@ -1,12 +1,12 @@
-// Package setup changes a profile's mcp.toml and .env: it adds and removes servers,
-// imports them from editors, and points those editors at the gateway.
+// Package setup changes configs. In a profile's mcp.toml and .env it adds, removes and
+// imports servers. In editors' files it puts `run` in front of servers, or points them
+// at the gateway, and takes either back.
 package setup
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
@@ -42,8 +42,7 @@ func Open(profile string) (*Home, error) {
 	}
 	dir := at.Home
 	files := []string{at.HermesFile(), filepath.Join(dir, "mcp.toml")}
-	h := &Home{gateway: editors.Gateway{Root: at.Root, Home: dir, Profile: at.Profile, Files: files}}
-	h.userHome, _ = os.UserHomeDir() // Without one there are only projects to import.
+	h := &Home{gateway: editors.Gateway{Root: at.Root, Home: dir, Profile: at.Profile, Files: files}, userHome: userHome()}
 	h.hermes, err = rewrite.Open(files[0])
 	if err != nil {
 		return nil, err

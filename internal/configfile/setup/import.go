@@ -7,10 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
-	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 )
 
 // An Outcome is what became of an editor's entry.
@@ -28,7 +26,7 @@ const (
 	Present Outcome = "present"
 	// Connected points at the gateway.
 	Connected Outcome = "connected"
-	// Skipped cannot be imported, and a note says why.
+	// Skipped is left alone, and a note says why.
 	Skipped Outcome = "skipped"
 )
 
@@ -42,6 +40,8 @@ type Found struct {
 	// As is its name in mcp.toml.
 	As    string   `json:"as,omitempty"`
 	Notes []string `json:"notes,omitempty"`
+	// Sharing says what changes for it once its editor is pointed at the gateway.
+	Sharing []string `json:"sharing,omitempty"`
 
 	source *Source
 	entry  editors.Entry
@@ -69,7 +69,7 @@ type Import struct {
 // Import adds the servers of the named files to mcp.toml, or with no names those of
 // every editor that it finds. It runs nothing.
 func (h *Home) Import(named []string) (*Import, error) {
-	sources, err := h.sources(named)
+	sources, err := readSources(h.hermes.Path, named)
 	if err != nil {
 		return nil, err
 	}
@@ -143,13 +143,10 @@ func (m *merger) write(im *Import) error {
 				return err
 			}
 		}
-		if names := m.fromShell(s.entry); len(names) > 0 {
-			s.origin.notef("%s comes from this shell; put it in %s, or a gateway that an editor starts may lack it", strings.Join(names, ", "), m.env.Path)
-		}
 		im.Tables = append(im.Tables, Table(s.name, s.entry))
 	}
 	for _, f := range im.Servers {
-		f.checkReplaceable(cfg)
+		m.checkReplaceable(f, cfg)
 	}
 	return nil
 }
@@ -181,22 +178,4 @@ func dropEmpty(entry *document.Node) *document.Node {
 		entry = entry.With(list, "args")
 	}
 	return entry
-}
-
-// checkReplaceable decides whether the editor could use the gateway's entry in place of its own.
-func (f *Found) checkReplaceable(cfg *config.Config) {
-	i := slices.IndexFunc(cfg.Servers, func(s config.Server) bool { return s.Name == f.As })
-	switch {
-	case f.As == "" || f.skipReason != "":
-	case i < 0:
-		f.skipReason = "the config does not load it"
-	case cfg.Servers[i].Disabled || isOff(f.entry.Node):
-		f.skipReason = "it is turned off"
-	case cfg.Servers[i].Err != nil:
-		s := &cfg.Servers[i]
-		f.skipReason = "it cannot start yet"
-		f.notef("%s: %s", f.skipReason, redact.New(s.Secrets).String(s.Err.Error()))
-	case f.entry.Incomplete:
-		f.skipReason = "not all of it is carried over"
-	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -41,7 +42,7 @@ func (m *merger) add(f *Found) error {
 		f.Outcome, f.Notes = Connected, nil
 		return nil
 	}
-	if err := validate(f); err != nil {
+	if err := cmp.Or(checkApproved(f), validate(f)); err != nil {
 		f.notef("it is left out: %v", err)
 		return nil
 	}
@@ -63,10 +64,23 @@ func (m *merger) add(f *Found) error {
 		if existing.origin != nil {
 			where = string(existing.origin.Editor)
 		}
-		f.notef("it differs in %s from the %q of %s, so it is named %q", m.difference(existing.entry, f.entry.Node), f.Name, where, f.As)
+		f.notef("it differs in %s from the %q of %s, so it is named %q", m.difference(existing, f), f.Name, where, f.As)
 	}
 	m.candidates = append(m.candidates, &candidate{name: f.As, entry: withEditorDefaults(f), origin: f})
 	return nil
+}
+
+// checkApproved refuses a server that came with a project, unless the user has agreed
+// to run it. Where the editor cannot tell us, naming the file is that agreement.
+func checkApproved(f *Found) error {
+	switch {
+	case f.entry.Approval == editors.NotApproved:
+		return fmt.Errorf("%s has not approved this server of the project; approve it there, and import again", f.Editor)
+	case f.entry.Approval == editors.ApprovalUnknown && !f.source.named:
+		return fmt.Errorf("it is not known that %s has approved this server of the project; if you trust the file, import it by name", f.Editor)
+	default:
+		return nil
+	}
 }
 
 // validate returns what is wrong with an entry whatever its variables hold.
@@ -92,6 +106,10 @@ func withEditorDefaults(f *Found) *document.Node {
 	if !entry.Has("supports_parallel_tool_calls") {
 		entry = entry.With(document.Bare("true"), "supports_parallel_tool_calls")
 	}
+	if !entry.Has("share") && !entry.Has("roots") && offersRoots(f.Editor) && launches(entry, usesRoots()) {
+		f.notef("it works in its client's roots, so each client gets an instance of its own")
+		entry = entry.With(document.Text(string(config.ShareClient)), "share")
+	}
 	if f.Project != "" {
 		entry = entry.With(document.Texts(editors.Escape(f.Project)), "projects")
 		// The editor ran it in the project's directory.
@@ -106,8 +124,13 @@ func withEditorDefaults(f *Found) *document.Node {
 var stateful = lazy.Regexp(`(?i)@playwright/mcp|playwright-mcp|mcp[/-](server-)?playwright|puppeteer|chrome-devtools-mcp|browsermcp` +
 	`|browser-use|mcp-selenium|sequential-?thinking|desktop-commander|\bserena\b`)
 
-func isStateful(entry *document.Node) bool {
-	return stateful().MatchString(entry.At("command").Text) || slices.ContainsFunc(entry.At("args").Strings(), stateful().MatchString)
+// usesRoots are the servers that work in the directories that their client names.
+var usesRoots = lazy.Regexp(`(?i)server-filesystem|filesystem-(mcp|server)|mcp[/-]filesystem`)
+
+func isStateful(entry *document.Node) bool { return launches(entry, stateful()) }
+
+func launches(entry *document.Node, servers *regexp.Regexp) bool {
+	return servers.MatchString(entry.At("command").Text) || slices.ContainsFunc(entry.At("args").Strings(), servers.MatchString)
 }
 
 func (m *merger) named(name string) *candidate {
@@ -135,7 +158,7 @@ func (m *merger) duplicate(f *Found) *candidate {
 	var best *candidate
 	for _, s := range m.candidates {
 		renamed := strings.HasPrefix(s.name, f.Name+"-") && m.named(f.Name) != nil && (s.origin == nil || s.origin.Name == f.Name)
-		if !strings.EqualFold(s.name, f.Name) && !renamed || m.launchDifference(s.entry, f.entry.Node) != "" {
+		if !strings.EqualFold(s.name, f.Name) && !renamed || m.launchDifference(s.entry, f.entry.Node) != "" || m.variablesMayDiffer(s, f) {
 			continue
 		}
 		// A filter must not take tools from an editor that had them, unless the user wrote it here.
@@ -149,8 +172,23 @@ func (m *merger) duplicate(f *Found) *candidate {
 	return best
 }
 
-func (m *merger) difference(a, b *document.Node) string {
-	return cmp.Or(m.launchDifference(a, b), "tools")
+// variablesMayDiffer reports whether s is for other projects than f, and either has a
+// variable whose value in its own project we cannot see from here.
+func (m *merger) variablesMayDiffer(s *candidate, f *Found) bool {
+	return f.Project != "" && !m.covers(s, f) && (mayDifferByProject(s.entry) || mayDifferByProject(f.entry.Node))
+}
+
+// covers reports whether s is offered wherever f is.
+func (m *merger) covers(s *candidate, f *Found) bool {
+	projects := s.entry.At("projects").Strings()
+	return len(projects) == 0 || slices.ContainsFunc(projects, func(dir string) bool { return editors.Within(f.Project, m.expand(dir)) })
+}
+
+func (m *merger) difference(s *candidate, f *Found) string {
+	if m.variablesMayDiffer(s, f) {
+		return cmp.Or(m.launchDifference(s.entry, f.entry.Node), "its project's variables")
+	}
+	return cmp.Or(m.launchDifference(s.entry, f.entry.Node), "tools")
 }
 
 // launchDifference names the first key in which two entries launch different things.
@@ -188,16 +226,15 @@ func (m *merger) mergeInto(s *candidate, f *Found) error {
 		f.Outcome = Merged
 		s.mergeSettings(f)
 	}
-	projects := s.entry.At("projects").Strings()
-	switch covered := slices.ContainsFunc(projects, func(dir string) bool { return editors.Within(f.Project, m.expand(dir)) }); {
-	case len(projects) == 0 || covered:
+	switch {
+	case m.covers(s, f):
 		return nil
 	case f.Project == "" || s.origin == nil && s.path == nil:
 		f.skipReason = "the entry in the config is limited to other projects"
 		f.notef("%s", f.skipReason)
 		return nil
 	}
-	list := document.Texts(append(projects, editors.Escape(f.Project))...)
+	list := document.Texts(append(s.entry.At("projects").Strings(), editors.Escape(f.Project))...)
 	s.entry = s.entry.With(list, "projects")
 	if s.origin != nil {
 		return nil

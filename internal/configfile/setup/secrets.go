@@ -195,18 +195,3 @@ func variableFor(server string, path []string) string {
 		return editors.VariableName("MCP", server, key)
 	}
 }
-
-// fromShell returns the variables that an entry needs and that only this shell has.
-func (h *Home) fromShell(entry *document.Node) []string {
-	names := entry.At("pass_env").Strings()
-	entry.MapText(func(_ []string, value string) string {
-		return mapParts(value, same, func(_, name, _ string) string {
-			names = append(names, name)
-			return ""
-		})
-	})
-	slices.Sort(names)
-	return slices.DeleteFunc(slices.Compact(names), func(name string) bool {
-		return os.Getenv(name) == "" || h.Defines(name) || slices.Contains([]string{"HOME", "USER", "PATH", "USERPROFILE", "APPDATA"}, name)
-	})
-}

@@ -21,11 +21,15 @@ func must(t *testing.T, err error) {
 	}
 }
 
-// machine makes a home directory with these files, and works in its folder app.
+// machine makes a home directory with these files, and works in its folder app, for which
+// $APP stands in them.
 func machine(t *testing.T, files map[string]string) string {
 	t.Helper()
 	home := t.TempDir()
-	for _, name := range []string{"HERMES_HOME", "HERMES_MCP_CONFIG", "HERMES_SAFE_MODE", "XDG_CONFIG_HOME", "APPDATA", "CODEX_HOME", "CLAUDE_CONFIG_DIR"} {
+	for _, name := range []string{
+		"HERMES_HOME", "HERMES_MCP_CONFIG", "HERMES_SAFE_MODE", "XDG_CONFIG_HOME", "APPDATA", "CODEX_HOME", "CLAUDE_CONFIG_DIR",
+		"LOCALAPPDATA", "GEMINI_CLI_HOME", "COPILOT_HOME",
+	} {
 		t.Setenv(name, "")
 	}
 	t.Setenv("HOME", home)
@@ -33,7 +37,7 @@ func machine(t *testing.T, files map[string]string) string {
 	must(t, os.MkdirAll(filepath.Join(home, "app", ".git"), 0o700))
 	t.Chdir(filepath.Join(home, "app"))
 	for name, content := range files {
-		write(t, filepath.Join(home, name), content)
+		write(t, filepath.Join(home, name), strings.ReplaceAll(content, "$APP", filepath.ToSlash(filepath.Join(home, "app"))))
 	}
 	return home
 }
@@ -120,11 +124,11 @@ func TestMerging(t *testing.T) {
 		"mcp.toml keeps its own": {
 			map[string]string{
 				".hermes/mcp.toml": `mcp_servers.s.command = "mine"`, ".hermes/config.yaml": "mcp_servers: {s: {command: x}}",
-				"app/.mcp.json": servers(`{"command": "y"}`),
+				"app/.mcp.json": servers(`{"command": "y"}`), ".claude.json": approveApp,
 			}, "Hermes: skipped , Claude Code: conflict s-app", "share = \"project\"",
 		},
 		"one more project": {
-			map[string]string{".hermes/mcp.toml": `mcp_servers.s = {command = "x", projects = ["/other"]}`, "app/.mcp.json": servers(`{"command": "x"}`)},
+			map[string]string{".hermes/mcp.toml": `mcp_servers.s = {command = "x", projects = ["/other"]}`, "app/.mcp.json": servers(`{"command": "x"}`), ".claude.json": approveApp},
 			"Claude Code: merged s", `projects = ["/other", "`,
 		},
 	} {

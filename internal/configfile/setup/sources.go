@@ -9,7 +9,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/rewrite"
 )
 
-// A Source is a file that servers are imported from.
+// A Source is an editor's file that has servers.
 type Source struct {
 	Path    string         `json:"path"`
 	Editor  editors.Editor `json:"host"`
@@ -17,13 +17,15 @@ type Source struct {
 	// Error says why the file could not be read.
 	Error string `json:"error,omitempty"`
 
+	// named reports that the user gave its path.
+	named    bool
 	file     *editors.File
 	document *rewrite.Document
 }
 
-// sources reads the named files, or with none every one that can be found. Only a
+// readSources reads the named files, or with none every one that can be found. Only a
 // named file's fault is an error.
-func (h *Home) sources(named []string) ([]*Source, error) {
+func readSources(hermesFile string, named []string) ([]*Source, error) {
 	sources := []*Source{}
 	for _, path := range named {
 		path, err := filepath.Abs(path)
@@ -33,22 +35,25 @@ func (h *Home) sources(named []string) ([]*Source, error) {
 		if err != nil {
 			return nil, err
 		}
-		s := &Source{Path: path}
-		if err := h.read(s); err != nil {
+		s := &Source{Path: path, named: true}
+		if err := s.read(); err != nil {
 			return nil, err
 		}
 		if !s.file.HasSection {
 			return nil, fmt.Errorf("%s is not the config of a known editor, or has no servers", path)
 		}
-		sources = append(sources, s)
+		if !hasSource(sources, path) {
+			sources = append(sources, s)
+		}
 	}
 	if len(named) > 0 {
 		return sources, nil
 	}
 	workDir, _ := os.Getwd() // Without one there is no project.
-	for _, location := range append([]editors.Location{{Editor: editors.Hermes, Path: h.hermes.Path}}, editors.Find(h.userHome, workDir)...) {
+	hermes := editors.Location{Editor: editors.Hermes, Path: hermesFile}
+	for _, location := range append([]editors.Location{hermes}, editors.Find(userHome(), workDir)...) {
 		s := &Source{Path: location.Path, Editor: location.Editor}
-		if err := h.read(s); err != nil {
+		if err := s.read(); err != nil {
 			s.Error = err.Error()
 		}
 		if s.Error != "" || s.Servers > 0 {
@@ -58,15 +63,35 @@ func (h *Home) sources(named []string) ([]*Source, error) {
 	return sources, nil
 }
 
-func (h *Home) read(s *Source) (err error) {
+func hasSource(sources []*Source, path string) bool {
+	for _, s := range sources {
+		if editors.SamePath(s.Path, path) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Source) read() (err error) {
 	s.document, err = rewrite.Open(s.Path)
 	if err != nil {
 		return err
 	}
-	s.file, err = editors.Read(s.Path, s.document.Root, h.userHome)
+	return s.translate()
+}
+
+// translate reads the entries of the document as it is now.
+func (s *Source) translate() (err error) {
+	s.file, err = editors.Read(s.Path, s.document.Root, userHome())
 	if err != nil {
 		return fmt.Errorf("%s: %w", s.Path, err)
 	}
 	s.Editor, s.Servers = s.file.Editor, len(s.file.Entries)
 	return nil
+}
+
+// userHome is empty if the system cannot name it. Then there are only projects.
+func userHome() string {
+	dir, _ := os.UserHomeDir()
+	return dir
 }

@@ -28,7 +28,7 @@ func Executable() (string, error) {
 		return "", fmt.Errorf("find this program's path: %w", err)
 	}
 	if builtByGoRun().MatchString(filepath.ToSlash(self)) {
-		return "", errors.New("--apply gives the editors this program's path, and `go run` does not keep the program; install it with `go install`, and run that")
+		return "", errors.New("the editors would be given this program's path, and `go run` does not keep the program; install it with `go install`, and run that")
 	}
 	return installed.BeyondUpgrade(cmp.Or(pathTo(self, programName), self), os.Getenv), nil
 }
