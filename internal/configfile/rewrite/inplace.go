@@ -16,6 +16,10 @@ var yamlPlain = lazy.Regexp(`^[A-Za-z/][\w./@ -]*$`)
 
 // SetText changes the text at path, and keeps its kind of quotes if it can.
 func (d *Document) SetText(text string, path ...string) error {
+	return d.inParent(path, func(d *Document, path []string) error { return d.setText(text, path) })
+}
+
+func (d *Document) setText(text string, path []string) error {
 	if d.Root.At(path...).Kind == document.Scalar {
 		if at, ok := d.locate(path); ok {
 			spellings := []string{quote(text)}
@@ -39,6 +43,10 @@ func (d *Document) SetText(text string, path ...string) error {
 // ReplaceFirst puts texts in place of the first n items of the list at path, which
 // need not exist. The other items keep their spelling and their comments.
 func (d *Document) ReplaceFirst(n int, texts []string, path ...string) error {
+	return d.inParent(path, func(d *Document, path []string) error { return d.replaceFirst(n, texts, path) })
+}
+
+func (d *Document) replaceFirst(n int, texts []string, path []string) error {
 	old := d.Root.At(path...)
 	list := &document.Node{Kind: document.List, Items: slices.Concat(document.Texts(texts...).Items, old.Items[n:])}
 	if old.Kind == document.List {
@@ -69,4 +77,23 @@ func (p place) replaceFirst(text string, n int, texts []string) string {
 		return text[:from] + strings.Join(quoted, separator) + text[p.items[n-1].End:]
 	}
 	return text[:from] + strings.Join(append(quoted, ""), separator) + text[p.items[n].Start:]
+}
+
+// inParent makes an edit of JSON in the text of the nearest object alone. Checking the
+// whole file after each would take many seconds where it holds megabytes of history.
+func (d *Document) inParent(path []string, change func(d *Document, path []string) error) error {
+	parent := path[:len(path)-1]
+	if len(parent) == 0 || d.Root.At(parent...).Kind != document.Map || document.FormatOf(d.Path, d.Text) != document.JSON {
+		return change(d, path)
+	}
+	at, ok := locateJSON(d.Text, parent)
+	if !ok {
+		return change(d, path)
+	}
+	part := &Document{&File{Path: d.Path, Text: d.Text[at.Start:at.End]}, d.Root.At(parent...)}
+	if err := change(part, path[len(parent):]); err != nil {
+		return err
+	}
+	d.Text, d.Root = d.Text[:at.Start]+part.Text+d.Text[at.End:], d.Root.With(part.Root, parent...)
+	return nil
 }

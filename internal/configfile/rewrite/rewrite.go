@@ -160,6 +160,9 @@ func (d *Document) Set(value *document.Node, path ...string) error {
 // accept takes the first text that parses to want, and reports whether there was one.
 func (d *Document) accept(want *document.Node, candidates ...string) bool {
 	for _, text := range candidates {
+		if d.Text != "" && !strings.HasSuffix(d.Text, "\n") {
+			text = strings.TrimSuffix(text, "\n")
+		}
 		if got, err := document.Parse(d.Path, text); err == nil && document.Equal(got, want) {
 			d.Text, d.Root = text, got
 			return true

@@ -47,7 +47,7 @@ func TestEditsKeepEverythingElse(t *testing.T) {
 		{"json", `{"n": 1e400, "a": /* c */ 1}`, "a", x, `{"n": 1e400, "a": /* c */ "x"}`},
 		{"json", "{\n  \"a\": 1, // one\n  \"b\": 2\n}", "b", nil, "{\n  \"a\": 1 // one\n}"},
 		{"json", `{"a": 1, "b": 2, "a": 3}`, "a", nil, `{"b": 2}`},
-		{"yaml", "s:\n    a:\n        k: 1  # c\n\n    # b\n    b: 2", "s.a.k", x, "s:\n    a:\n        k: \"x\" # c\n\n    # b\n    b: 2\n"},
+		{"yaml", "s:\n    a:\n        k: 1  # c\n\n    # b\n    b: 2", "s.a.k", x, "s:\n    a:\n        k: \"x\" # c\n\n    # b\n    b: 2"},
 		{"yaml", "s:\n  a:\n    l:\n    - 1\n    k: |\n      # text\n      2\n# c\n", "s.a.l", nil, "s:\n  a:\n    k: |\n      # text\n      2\n# c\n"},
 		{"yaml", "s:\n  a: {k: 1, on: yes} # c\n  b: {k: 2}\n", "s.a.k", x, "s:\n  a: {k: \"x\", on: yes} # c\n  b: {k: 2}\n"},
 		{"yaml", "s: {é: 'it''s', l: [1, 2]}", "s.k", x, `s: {é: 'it''s', l: [1, 2], k: "x"}`},
@@ -129,7 +129,7 @@ func TestAnyEditOfAnyStyleSucceeds(t *testing.T) {
 				if rapid.Bool().Draw(t, "delete") {
 					value = nil
 				}
-				if err := d.Set(value, path...); err != nil || !strings.Contains(d.Text, " keep\n") {
+				if err := d.Set(value, path...); err != nil || !strings.Contains(d.Text+"\n", " keep\n") {
 					t.Fatalf("%v in:\n%s", err, d.Text)
 				}
 			}
@@ -173,6 +173,7 @@ func TestSaveKeepsEncodingPermissionsAndLinks(t *testing.T) {
 	}
 	for before, after := range map[string]string{
 		"\ufeffa: 1\r\nb: 2\r\n":             "\ufeffa: 3\r\nb: 2\r\n",
+		"b: 2\na: 1\r\n\r\nc: 2":             "b: 2\na: 3\r\n\r\nc: 2",
 		"a: 1\rb: 2\r":                       "a: 3\rb: 2\r",
 		"\xff\xfea\x00:\x00 \x001\x00\n\x00": "\xff\xfea\x00:\x00 \x003\x00\n\x00",
 	} {
