@@ -20,8 +20,9 @@ func (a *app) doctorCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "doctor [SERVER]",
 		Short: "Find what is wrong, and say how to mend it",
-		Long: `Find what is wrong with the config, the recorded environment, the running
-gateways and each server, and say how to mend it. It starts its own copy of each.`,
+		Long: `Find what is wrong with the config, the recorded environment, the editors' entries,
+the running gateways and each server, and say how to mend it. It starts each server
+as the gateway does, unless a gateway is running it.`,
 		Args:              optionalServer,
 		ValidArgsFunction: a.completeServer,
 	}
@@ -30,7 +31,7 @@ gateways and each server, and say how to mend it. It starts its own copy of each
 	cmd.Flags().Var(&timeout, "timeout", "the most `time` for a server to connect")
 	cmd.RunE = a.withEndpoint(func(ctx context.Context, endpoint control.Endpoint, args []string) error {
 		reports, err := doctor.Run(ctx, doctor.Options{
-			Endpoint: endpoint, Timeout: time.Duration(timeout), Version: version(), Session: a.sessionOptions(),
+			Endpoint: endpoint, Timeout: time.Duration(timeout), Version: version(), Session: a.sessionOptions(), Server: strings.Join(args, ""),
 			Select: func(cfg *config.Config) (*oneshot.Target, error) { return a.selectServers(cfg, args) },
 		})
 		if reports == nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/doctor"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
@@ -17,6 +18,8 @@ func (a *app) testCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "test [SERVER]",
 		Short: "Start one server, or all, and report how it connects",
+		Long: `Start one server, or all, as the gateway does, and report how it connects.
+A server that a gateway is running is not started again: the report is on that copy.`,
 		Example: `  hermes-mcp test
   hermes-mcp test https://mcp.example.com/mcp -H "Authorization: Bearer $TOKEN"
   hermes-mcp test --strict -- python server.py`,
@@ -29,17 +32,8 @@ func (a *app) testCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		s, err := oneshot.StartFresh(cmd.Context(), t, a.sessionOptions())
-		if err != nil {
-			return err
-		}
-		defer s.End()
-		run := s.CheckEach
-		if *strict {
-			run = s.CheckStrictly
-		}
 		checks, status := []oneshot.Check{}, exit.OK
-		err = run(cmd.Context(), func(c oneshot.Check) {
+		err = doctor.Test(cmd.Context(), t, *strict, a.sessionOptions(), func(c oneshot.Check) {
 			checks = append(checks, c)
 			if !*asJSON {
 				a.printCheck(c, *strict)
@@ -66,9 +60,19 @@ func (a *app) printCheck(c oneshot.Check, strict bool) {
 			out.Printf("  %s %s\n", out.Paint(style, fmt.Sprintf("%-9s", label)), printable.Line(text))
 		}
 	}
-	switch {
+	switch ok := out.Paint(terminal.Green, "ok"); {
+	case c.OK && c.Gateway != "":
+		out.Printf("%s: %s in the %s\n", name, ok, printable.Line(c.Gateway))
 	case c.OK:
-		out.Printf("%s: %s in %d ms over %s\n", name, out.Paint(terminal.Green, "ok"), c.Latency.Milliseconds(), c.Transport)
+		out.Printf("%s: %s in %d ms over %s\n", name, ok, c.Latency.Milliseconds(), c.Transport)
+	case c.Gateway != "":
+		out.Printf("%s: %s\n", name, failed)
+	case c.Error != nil:
+		out.Printf("%s: %s after %d ms over %s\n", name, failed, c.Latency.Milliseconds(), c.Transport)
+	default:
+		out.Printf("%s: %s with %s over %s\n", name, failed, count(len(c.Warnings), "fault"), c.Transport)
+	}
+	if c.OK {
 		detail(terminal.Faint, "server", strings.TrimSpace(jsonrpc.GetString(c.ServerInfo, "name")+" "+jsonrpc.GetString(c.ServerInfo, "version")))
 		detail(terminal.Faint, "revision", c.Revision)
 		detail(terminal.Faint, "offers", count(len(c.Tools), "tool")+", "+count(c.Resources, "resource")+", "+count(c.Prompts, "prompt"))
@@ -76,13 +80,9 @@ func (a *app) printCheck(c oneshot.Check, strict bool) {
 		for _, w := range c.Withheld {
 			detail(terminal.Yellow, "withheld", w.Tool+": "+w.Reason)
 		}
-	case c.Error != nil:
-		out.Printf("%s: %s after %d ms over %s\n", name, failed, c.Latency.Milliseconds(), c.Transport)
-	default:
-		out.Printf("%s: %s with %s over %s\n", name, failed, count(len(c.Warnings), "fault"), c.Transport)
 	}
 	for _, warning := range c.Warnings {
-		if strict {
+		if strict && c.Gateway == "" {
 			detail(terminal.Red, "fault", warning)
 			detail(terminal.Faint, "mend", c.Advice[warning])
 		} else {

@@ -10,6 +10,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
@@ -98,6 +99,7 @@ func (e *entries) change(m newEntry) {
 		return
 	}
 	e.check()
+	s.reporter.publishStatus(s.workers.machine.Condition())
 }
 
 func (e *entries) release() {
@@ -178,7 +180,7 @@ func (e *entries) failed(spec *worker.Spec, err error) {
 	if !e.isPending(spec) {
 		return
 	}
-	e.problem = "its new entry cannot start, so the old one is still running: " + spec.Redact(err.Error())
+	e.problem = advice.OldEntryKept + spec.Redact(err.Error())
 	e.retryAt = e.s.now.Add(e.retry.Next(0))
 	e.s.wakeAt(e.retryAt)
 	e.release()

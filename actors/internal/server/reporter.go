@@ -68,6 +68,8 @@ func (r *reporter) publishStatus(cond lifecycle.Condition) messages.Status {
 	}
 	if cond.Replacing != 0 {
 		status.Replacing = cond.Replacing.String()
+	} else if s.entries.checking && cond.Connected() {
+		status.Replacing = cmp.Or(status.Replacing, lifecycle.EntryChanged.String())
 	}
 	if fault := s.workers.replica(cond.Replica).fault; fault != nil {
 		status.Error = fault.Error()

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"fmt"
 	"maps"
 	"os"
 	"path/filepath"
@@ -32,9 +33,26 @@ func Environment(at config.Location, parent []string) ([]string, error) {
 	return listOf(vars), nil
 }
 
-// Load reads a config as a process with that environment does.
+// Imitate gives this process the environment and the directory of a profile's background gateway.
+// Nothing less makes it start and reach servers in the same way, down to proxies and certificates.
+func Imitate(home string, environ []string) error {
+	dir, err := WorkDir(home)
+	if err != nil {
+		return err
+	}
+	os.Clearenv()
+	for _, entry := range environ {
+		name, value, _ := strings.Cut(entry, "=")
+		if err := os.Setenv(name, value); err != nil {
+			return fmt.Errorf("set %s: %w", name, err)
+		}
+	}
+	return os.Chdir(dir)
+}
+
+// Load reads a config as the background gateway does, given its environment.
 func Load(at config.Location, environ []string) (*config.Config, error) {
-	return config.Load(append(at.Options(), config.Getenv(proc.Command{Env: environ}.Getenv))...)
+	return config.Load(append(at.Options(), config.WorkDir(workDirIn(at.Home)), config.Getenv(proc.Command{Env: environ}.Getenv))...)
 }
 
 // base keeps what belongs to the user's login, and not to the program that runs us.
@@ -74,9 +92,11 @@ func listOf(vars map[string]string) []string {
 // WorkDir makes the directory that a profile's background gateway works in, and
 // returns the name by which the gateway knows it.
 func WorkDir(home string) (string, error) {
-	dir := filepath.Join(home, "hermes-mcp", "work")
+	dir := workDirIn(home)
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
 	return filepath.EvalSymlinks(dir)
 }
+
+func workDirIn(home string) string { return filepath.Join(home, "hermes-mcp", "work") }

@@ -1,4 +1,4 @@
-// Package doctor finds what is wrong with a config, its gateways and its servers,
+// Package doctor finds what is wrong with a config, its editors, gateways and servers,
 // and says how to mend it.
 package doctor
 
@@ -11,14 +11,16 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
-	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
-	"github.com/hermes-mcp/hermes-mcp/internal/service/daemon"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/dotenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
-	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/textfile"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
+
+// maxFileBytes is the size of the largest file that is examined.
+const maxFileBytes = 64 << 20
 
 // A Level says how much a finding matters.
 type Level string
@@ -38,103 +40,69 @@ type Finding struct {
 	Mend   string   `json:"mend"`
 }
 
-// A doctor sees a config both as the shell does and as the background gateway would.
-type doctor struct {
-	location       config.Location
-	shell, gateway view
-	// shared is the level of what goes wrong only in the background gateway.
-	shared Level
-}
-
-type view struct {
-	config  *config.Config
-	environ []string
-}
-
-func newDoctor(endpoint control.Endpoint, environ []string) (*doctor, error) {
-	cfg, err := config.Load(endpoint.Options()...)
-	if err != nil {
-		return nil, err
-	}
-	d := &doctor{location: endpoint.Location, shell: view{cfg, environ}, shared: Warning}
-	// The log shows that a background gateway is in use, as a recorded environment does.
-	if _, err := os.Stat(endpoint.Log()); err == nil || len(cfg.Environment) > 0 {
-		d.shared = Problem
-	}
-	if d.gateway.environ, err = daemon.Environment(endpoint.Location, environ); err == nil {
-		d.gateway.config, err = daemon.Load(endpoint.Location, d.gateway.environ)
-	}
-	return d, err
-}
-
 // checkConfig examines what belongs to no one server.
-func (d *doctor) checkConfig(ctx context.Context) (findings []Finding) {
-	for _, w := range d.shell.config.Warnings {
+func checkConfig(ctx context.Context, cfg *config.Config, at config.Location) (findings []Finding) {
+	for _, w := range cfg.Warnings {
 		findings = append(findings, Finding{Level: Warning, Text: w.String(), Mend: "Correct it, or remove it."})
 	}
-	if at := d.location; at.Hermes != "" {
+	if at.Hermes != "" {
 		findings = append(findings, Finding{
 			Level: Warning, Text: fmt.Sprintf("the home is %s and Hermes's is %s, so they share no logins; the config.yaml that is read is %s", at.Home, at.Hermes, at.HermesFile()),
 			Mend: "Run `hermes-mcp stop`, move what the first holds into the second, and delete the first.",
 		})
 	}
-	return append(findings, recorded(ctx, d.shell.config.Environment)...)
+	return append(findings, recorded(ctx, cfg.Environment)...)
 }
 
-// checkEntry examines a server's entry without running it.
-func (d *doctor) checkEntry(entry *config.Server) []Finding {
-	s := d.shell.config.Resolve(*entry)
-	if s.Err != nil {
-		return nil // checkStatus reports it.
+// checkEntries examines the entries of a target without running them, and returns the findings by server.
+func checkEntries(t *oneshot.Target, inEditors []editorEntry) map[string][]Finding {
+	text, _ := textfile.Read(t.Config.Files[len(t.Config.Files)-1], maxFileBytes) // There may be no .env.
+	stored, _ := dotenv.Parse(text)
+	all := map[string][]Finding{}
+	for _, entry := range t.Servers {
+		s := t.Config.Resolve(*entry)
+		if s.Err != nil {
+			continue // checkStatus reports it.
+		}
+		r := redact.New(s.Secrets)
+		for _, f := range slices.Concat(container(&s), withoutRoots(&s), storedOtherwise(&s, stored, os.Getenv), unapproved(&s, inEditors)) {
+			f.Text, f.Mend = r.String(f.Text), r.String(f.Mend)
+			all[s.Name] = append(all[s.Name], f)
+		}
 	}
-	findings := slices.Concat(container(&s), d.inGateway(&s))
-	r := redact.New(s.Secrets)
-	for i := range findings {
-		findings[i].Text, findings[i].Mend = r.String(findings[i].Text), r.String(findings[i].Mend)
-	}
-	return findings
+	return all
 }
 
-// inGateway finds what works in this shell, and would not in the background gateway.
-func (d *doctor) inGateway(s *config.Server) (findings []Finding) {
-	cfg := d.gateway.config
-	i := slices.IndexFunc(cfg.Servers, func(other config.Server) bool { return other.Name == s.Name })
-	if i < 0 {
-		return nil
+// checkServer examines a server once the trial has connected to it, or has failed to.
+func (tr *trial) checkServer(server *config.Server) []Finding {
+	const stderrLines = 10
+	cfg, losses := tr.Config, tr.losses[server.Name]
+	if server.Err != nil && len(losses) > 0 {
+		return losses // They say why the gateway cannot read what this shell can.
 	}
-	theirs := cfg.Resolve(cfg.Servers[i])
-	toEnvFile := "It gets no variables from a shell or an editor. Put them in " + cfg.Files[len(cfg.Files)-1] + "."
-	if theirs.Err != nil {
-		return []Finding{{Level: d.shared, Text: "the background gateway cannot use it: " + theirs.Err.Error(), Mend: toEnvFile}}
+	status, theirs := tr.StatusOf(server), tr.InGateway(server.Name)
+	status.Next, _, _ = strings.Cut(status.Next, oneshot.TestAdvice) // defaultAdvice is better.
+	status.Next = cmp.Or(status.Next, defaultAdvice(cfg.Profile, status))
+	if theirs == nil {
+		status.Next = tr.explain(server, status.Next)
 	}
-	if s.Kind() != config.Stdio {
-		return nil
+	findings := checkStatus(status, tr.Stderr(server.Name, stderrLines))
+	if theirs != nil && theirs.Differs {
+		findings = append(findings, Finding{Level: Warning, Text: theirs.Difference(), Mend: "Run " + advice.Verb("reload", cfg.Profile) + ", or put its variables in .env."})
 	}
-	here, there := proc.Command{Env: proc.Environment(d.shell.environ, s)}, proc.Command{Env: proc.Environment(d.gateway.environ, &theirs)}
-	for _, name := range s.PassEnv {
-		if here.Getenv(name) != "" && there.Getenv(name) == "" {
-			findings = append(findings, Finding{Level: d.shared, Text: "the background gateway has no " + name + " to pass on", Mend: toEnvFile})
-		}
+	if parked := tr.ParkedInGateway(server); parked != nil {
+		findings = append(findings, Finding{Level: Problem, Text: parked.Cause, Mend: parked.Next})
 	}
-	if _, err := proc.Resolve(&theirs, d.gateway.environ, cfg.Home); err != nil {
-		// The shell's PATH, in place of a recorded one.
-		bare := *d.shell.config
-		bare.Environment = nil
-		own := bare.Resolve(d.shell.config.Servers[slices.IndexFunc(bare.Servers, func(o config.Server) bool { return o.Name == s.Name })])
-		if found, missing := proc.Resolve(&own, d.shell.environ, cfg.Home); missing == nil {
-			findings = append(findings, Finding{
-				Level: d.shared, Text: fmt.Sprintf("this shell finds %s, but in the background gateway %v", found.Path, failure.Of(err).Err),
-				Mend: "Add its directory to PATH under [mcp.environment] in mcp.toml. " + recordAgain,
-			})
-		}
+	if c := tr.Check(server); c.OK {
+		findings = append(findings, slowToStart(c.Latency, tr.System.Config().Gateway.StartupWait)...)
 	}
-	return findings
+	return append(findings, losses...)
 }
 
 // checkStatus examines a server after its attempt to connect.
-func checkStatus(profile string, status messages.Status, stderr []string) (findings []Finding) {
+func checkStatus(status messages.Status, stderr []string) (findings []Finding) {
 	if status.State == messages.Parked {
-		f := Finding{Level: Problem, Text: status.Error, Mend: cmp.Or(status.Next, defaultAdvice(profile, status))}
+		f := Finding{Level: Problem, Text: status.Error, Mend: status.Next}
 		if len(stderr) > 0 && !strings.Contains(status.Error, stderr[len(stderr)-1]) {
 			f.Stderr = stderr
 		}

@@ -2,9 +2,7 @@ package doctor
 
 import (
 	"context"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
@@ -13,7 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 )
 
-// A Report is what was found in the config, in a gateway or in a server.
+// A Report is what was found in the config, an editor's file, a gateway or a server.
 type Report struct {
 	Subject  string    `json:"subject"`
 	Name     string    `json:"name"`
@@ -29,7 +27,8 @@ func newReport(subject, name string, findings ...Finding) Report {
 // Options say what is examined.
 type Options struct {
 	Endpoint control.Endpoint
-	// Select chooses the servers of the config.
+	// Select chooses the servers of the config. Server is the one that the user named, or empty.
+	Server string
 	Select func(*config.Config) (*oneshot.Target, error)
 	// Timeout, unless it is zero, is how long each has to connect.
 	Timeout time.Duration
@@ -38,35 +37,48 @@ type Options struct {
 	Session oneshot.Options
 }
 
-// Run examines the config, its running gateways and its servers, which it starts.
-// It returns both a report and an error only for a config that cannot be read.
+// Run examines the config, the editors' entries, the running gateways and the servers. It may
+// change the environment and the directory of this process. It returns both a report and an
+// error only for a config that cannot be read.
 func Run(ctx context.Context, opts Options) ([]Report, error) {
-	const stderrLines = 10
-	d, err := newDoctor(opts.Endpoint, os.Environ())
+	var b *background
+	var inEditors []editorEntry
+	at := opts.Endpoint.Location
+	cfg, err := config.Load(at.Options()...)
+	if err == nil {
+		inEditors = readEditors(at, projectsOf(cfg))
+		b, err = newBackground(opts.Endpoint, cfg, func() []editorEntry { return inEditors })
+	}
 	if err != nil {
 		broken := Finding{Level: Problem, Text: err.Error(), Mend: "Correct the file. No server can be examined until then."}
 		return []Report{newReport("config", "config", broken)}, exit.With(exit.Usage)
 	}
-	t, err := opts.Select(d.shell.config)
+	t, err := opts.Select(cfg)
 	if err != nil {
 		return nil, err
 	}
-	reports := append([]Report{newReport("config", "config", d.checkConfig(ctx)...)}, checkGateways(ctx, opts.Endpoint, opts.Version)...)
-
 	t.SetTimeout(opts.Timeout)
-	s, err := oneshot.StartFresh(ctx, t, opts.Session)
+	reports := slices.Concat([]Report{newReport("config", "config", checkConfig(ctx, cfg, at)...)},
+		checkEditors(inEditors, cfg, opts.Server), checkGateways(ctx, opts.Endpoint, opts.Version))
+	ofEntries := checkEntries(t, inEditors)
+
+	tr, err := startTrial(ctx, b, t, opts.Session)
 	if err != nil {
 		return nil, err
 	}
-	defer s.End()
-	if err := s.Wait(ctx); err != nil {
+	defer tr.End()
+	if err := tr.Wait(ctx); err != nil {
 		return nil, err
 	}
 	for _, server := range t.Servers {
-		status := s.StatusOf(server)
-		status.Next, _, _ = strings.Cut(status.Next, oneshot.TestAdvice) // checkStatus has better.
-		findings := checkStatus(opts.Endpoint.Profile, status, s.Stderr(server.Name, stderrLines))
-		reports = append(reports, newReport("server", server.Name, append(findings, d.checkEntry(server)...)...))
+		reports = append(reports, newReport("server", server.Name, append(tr.checkServer(server), ofEntries[server.Name]...)...))
 	}
 	return reports, nil
+}
+
+func projectsOf(cfg *config.Config) (dirs []string) {
+	for _, s := range cfg.Servers {
+		dirs = append(dirs, s.Projects...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(dirs)))
 }

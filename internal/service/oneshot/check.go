@@ -9,6 +9,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/daemon"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -17,6 +18,8 @@ type Check struct {
 	Name      string `json:"name"`
 	OK        bool   `json:"ok"`
 	Transport string `json:"transport"`
+	// Gateway names the running gateway whose process this is about. Latency is then zero.
+	Gateway string `json:"gateway,omitempty"`
 	// Latency runs from the session's start until the server had listed, or had failed.
 	Latency    time.Duration       `json:"latencyNs"`
 	Revision   string              `json:"revision,omitempty"`
@@ -30,32 +33,57 @@ type Check struct {
 	Error      *messages.Error     `json:"error,omitempty"`
 }
 
-// StartFresh is Start for a verb that diagnoses: lazy servers start too, and each
-// has 30 seconds unless it was given a timeout.
-func StartFresh(ctx context.Context, t *Target, opts Options) (*Session, error) {
+// Diagnose connects to the target's servers as a gateway in this process would, for a client that
+// works in dir. It starts no local server that a running gateway has a process of, and reports on that one.
+func Diagnose(ctx context.Context, t *Target, dir string, opts Options) (*Session, error) {
+	g := findGateways(ctx, t, toDiagnose, dir, opts)
+	for _, s := range t.Servers {
+		if s.Share != config.ShareAll {
+			*s = instanceOf(s, dir)
+		}
+	}
 	t.DisableLazy()
-	t.DefaultConnectTimeout(30 * time.Second)
-	return Start(ctx, t, opts)
+	t.asGateway, opts.Elicit = true, nil // Outside a call, a gateway has nobody to ask.
+	return start(ctx, t, opts, g)
 }
 
-// Probe starts servers of a config as the background gateway would, and waits for them.
-// That leaves their packages and their lists in the caches that the gateway reads.
+// instanceOf returns an entry that runs as an unshared server's instance for dir does.
+func instanceOf(s *config.Server, dir string) config.Server {
+	if !s.OfferedIn(dir) {
+		dir = s.Projects[0]
+	}
+	instance := s.In(dir)
+	// Its env_file has been read, and need not exist as a shared server's must.
+	instance.Share, instance.EnvFile = config.ShareAll, ""
+	return instance
+}
+
+// Probe starts servers of a config in the background gateway's directory, and waits for them.
+// That leaves their packages and their lists in the caches that the gateway reads. It starts
+// none that a gateway is running already.
 func Probe(ctx context.Context, cfg *config.Config, servers []*config.Server, opts Options) (*Session, error) {
-	work, err := daemon.WorkDir(cfg.Home)
+	return probe(ctx, &Target{Config: cfg, Servers: servers, asGateway: true}, opts, func(*config.Server) {})
+}
+
+// probe calls adjust on each entry, once it has been compared with those of the gateways.
+func probe(ctx context.Context, t *Target, opts Options, adjust func(*config.Server)) (*Session, error) {
+	work, err := daemon.WorkDir(t.Config.Home)
 	if err != nil {
 		return nil, err
 	}
-	for _, s := range servers {
+	g := findGateways(ctx, t, toProbe, workDir(), opts)
+	for _, s := range t.Servers {
+		adjust(s)
 		if s.Kind() == config.Stdio && s.Dir == "" && s.Share != config.ShareProject {
 			s.Dir = work
 		}
 	}
-	return startAndWait(ctx, &Target{Config: cfg, Servers: servers, asGateway: true}, opts)
+	return startAndWait(ctx, t, opts, g)
 }
 
-func startAndWait(ctx context.Context, t *Target, opts Options) (*Session, error) {
+func startAndWait(ctx context.Context, t *Target, opts Options, g *gateways) (*Session, error) {
 	t.DisableLazy()
-	s, err := Start(ctx, t, opts)
+	s, err := start(ctx, t, opts, g)
 	if err != nil {
 		return nil, err
 	}
@@ -64,8 +92,9 @@ func startAndWait(ctx context.Context, t *Target, opts Options) (*Session, error
 
 // AllTools probes a server and returns all its tools, whatever its filters say.
 func AllTools(ctx context.Context, cfg *config.Config, server *config.Server, opts Options) ([]messages.Tool, error) {
-	server.Tools = config.Tools{NoResources: true, NoPrompts: true}
-	s, err := Probe(ctx, cfg, []*config.Server{server}, opts)
+	s, err := probe(ctx, &Target{Config: cfg, Servers: []*config.Server{server}, asGateway: true}, opts, func(s *config.Server) {
+		s.Tools = config.Tools{NoResources: true, NoPrompts: true}
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -82,7 +111,7 @@ func (s *Session) CheckEach(ctx context.Context, report func(Check)) error {
 		if err := s.WaitFor(ctx, server); err != nil {
 			return err
 		}
-		report(s.Check(server))
+		report(s.verdict(server, false))
 	}
 	return nil
 }
@@ -95,7 +124,7 @@ func (s *Session) CheckStrictly(ctx context.Context, report func(Check)) error {
 	}
 	var checks []Check
 	for _, server := range s.Servers {
-		checks = append(checks, s.Check(server))
+		checks = append(checks, s.verdict(server, true))
 	}
 	if s.Close() != nil {
 		return exit.With(exit.Failed) // End prints the error.
@@ -108,11 +137,47 @@ func (s *Session) CheckStrictly(ctx context.Context, report func(Check)) error {
 	return nil
 }
 
+// verdict is Check, but fails a server that is no use to a gateway's clients, or that could not be tested.
+func (s *Session) verdict(server *config.Server, strict bool) Check {
+	c, theirs, stop := s.Check(server), s.InGateway(server.Name), advice.Verb("stop", s.Config.Profile)
+	if theirs != nil && theirs.Differs {
+		s.opts.Warnf("server %q: %s", server.Name, theirs.Difference())
+	}
+	switch {
+	case !c.OK:
+	case theirs == nil:
+		c.Error = s.ParkedInGateway(server)
+	case strict:
+		c.Error = unavailable(server, "--strict must watch it start and stop, and no second copy is started while the "+c.Gateway+" runs it",
+			"Run "+stop+" first, or test it without --strict.")
+	case theirs.client == nil:
+		c.Error = unavailable(server, "it runs in the "+c.Gateway+", which is of another version and cannot be asked about it", "Run "+stop+" first.")
+	}
+	c.OK = c.Error == nil
+	return c
+}
+
+// ParkedInGateway returns why a gateway's clients cannot use a server that has just worked for us, or nil.
+func (s *Session) ParkedInGateway(server *config.Server) *messages.Error {
+	c, parked := s.gateways.parked[server.Name]
+	if !parked || s.Failure(server) != nil {
+		return nil
+	}
+	return unavailable(server, "it works now, but the "+c.Gateway.Describe()+" has parked it: "+c.Status.Error,
+		"Run "+advice.Command("restart", s.Config.Profile, server.Name)+".")
+}
+
+func unavailable(server *config.Server, cause, next string) *messages.Error {
+	return &messages.Error{Kind: messages.Unavailable, Server: server.Name, Cause: cause, Next: next, RetrySafe: true}
+}
+
 // Check describes a server that has connected or failed.
 func (s *Session) Check(server *config.Server) Check {
 	st, catalog := s.StatusOf(server), s.Catalog()
 	c := Check{Name: server.Name, Transport: st.Transport, Tools: []string{}, Warnings: st.Warnings}
-	if st.Since.After(s.started) {
+	if theirs := s.InGateway(server.Name); theirs != nil {
+		c.Gateway = theirs.Gateway.Describe()
+	} else if st.Since.After(s.started) {
 		c.Latency = st.Since.Sub(s.started)
 	}
 	if errors.As(s.Failure(server), &c.Error) {

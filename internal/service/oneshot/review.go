@@ -22,7 +22,7 @@ type Review struct {
 // A gateway can answer more of a server's questions, so it may be offered more tools.
 func StartReview(ctx context.Context, t *Target, opts Options) (*Review, error) {
 	t.Servers = slices.DeleteFunc(t.Servers, func(s *config.Server) bool { return !s.Untrusted })
-	first, err := startAndWait(ctx, &Target{Config: t.Config, Servers: t.Servers, asGateway: true}, opts)
+	first, err := startAndWait(ctx, &Target{Config: t.Config, Servers: t.Servers, asGateway: true}, opts, &gateways{})
 	if err != nil {
 		return nil, err
 	}
@@ -33,7 +33,7 @@ func StartReview(ctx context.Context, t *Target, opts Options) (*Review, error) 
 		}
 	}
 	first.End()
-	r.Session, err = startAndWait(ctx, t, opts)
+	r.Session, err = startAndWait(ctx, t, opts, &gateways{})
 	return r, err
 }
 

@@ -5,6 +5,7 @@ package oneshot
 import (
 	"context"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -35,8 +36,7 @@ type Options struct {
 type Session struct {
 	*Target
 	*actors.System
-	// gateway is nil unless the servers run in one.
-	gateway *gateway
+	gateways *gateways
 
 	opts    Options
 	started time.Time
@@ -44,10 +44,21 @@ type Session struct {
 
 // Start starts the target's servers and no others, even if a gateway runs them.
 func Start(ctx context.Context, t *Target, opts Options) (*Session, error) {
-	return start(ctx, t, opts, nil)
+	return start(ctx, t, opts, &gateways{})
 }
 
-func start(ctx context.Context, t *Target, opts Options, g *gateway) (*Session, error) {
+// open starts those of the target's servers that it does not leave to a running gateway.
+func open(ctx context.Context, t *Target, p purpose, opts Options) (*Session, error) {
+	return start(ctx, t, opts, findGateways(ctx, t, p, workDir(), opts))
+}
+
+// workDir is empty if the directory has been deleted, which is in no project.
+func workDir() string {
+	dir, _ := os.Getwd()
+	return dir
+}
+
+func start(ctx context.Context, t *Target, opts Options, g *gateways) (*Session, error) {
 	cfg := *t.Config
 	cfg.Servers = slices.Clone(cfg.Servers)
 	for i := range cfg.Servers {
@@ -59,14 +70,15 @@ func start(ctx context.Context, t *Target, opts Options, g *gateway) (*Session, 
 	}
 	started := time.Now()
 	options := actors.Options{OneShot: true, Gateway: t.asGateway, Logger: opts.Logger, Elicit: opts.Elicit}
-	if g != nil {
+	if len(g.used) > 0 {
 		options.Cluster = g
 	}
 	sys, err := actors.Start(ctx, &cfg, options)
 	if err != nil {
+		g.close()
 		return nil, err
 	}
-	return &Session{Target: t, System: sys, gateway: g, opts: opts, started: started}, nil
+	return &Session{Target: t, System: sys, gateways: g, opts: opts, started: started}, nil
 }
 
 // Connect opens a session for a request to the target's one server, and fails if that is down.
@@ -76,7 +88,7 @@ func Connect(ctx context.Context, t *Target, opts Options) (*Session, error) {
 	if !t.Servers[0].Untrusted {
 		t.DisableLazy()
 	}
-	s, err := open(ctx, t, opts)
+	s, err := open(ctx, t, toRequest, opts)
 	if err != nil {
 		return nil, err
 	}
@@ -97,14 +109,14 @@ func List(ctx context.Context, t *Target, opts Options) (*Session, error) {
 	if len(t.Servers) > 1 {
 		t.DefaultConnectTimeout(ListTimeout)
 	}
-	s, err := open(ctx, t, opts)
+	s, err := open(ctx, t, toList, opts)
 	if err != nil {
 		return nil, err
 	}
-	if s.gateway == nil { // A gateway has waited already.
+	if len(s.gateways.used) < len(t.Servers) { // A gateway has waited already.
 		fresh, cancel := context.WithTimeout(ctx, t.cacheAfter)
 		defer cancel()
-		_ = s.Wait(fresh) // The second wait fails too if ctx has ended.
+		_ = s.wait(fresh, func(o messages.Offer) bool { return s.InGateway(o.Server) == nil }) // The second wait fails too if ctx has ended.
 	}
 	return s.endOn(s.wait(ctx, func(o messages.Offer) bool { return !o.Listed }))
 }
@@ -123,9 +135,15 @@ func (s *Session) End() {
 	if err := s.Close(); err != nil {
 		s.opts.Warnf("%v", err)
 	}
-	if s.gateway != nil {
-		_ = s.gateway.conn.Close() // Its servers keep running.
+	s.gateways.close()
+}
+
+// InGateway returns the gateway's copy that stands for a server, or nil if the session started its own.
+func (s *Session) InGateway(server string) *Copy {
+	if c, used := s.gateways.used[server]; used {
+		return &c
 	}
+	return nil
 }
 
 // Wait returns once no server is starting.

@@ -36,6 +36,9 @@ func AdHoc(s config.Server) *Target {
 	return &Target{Config: cfg, Servers: []*config.Server{&cfg.Servers[0]}, adHoc: true}
 }
 
+// IsAdHoc reports whether the one server came from the command line.
+func (t *Target) IsAdHoc() bool { return t.adHoc }
+
 // Select returns the named servers of a config, or with no names every enabled one.
 // Its error, like those of Find and KeepOfferedIn, is a *messages.Error.
 func Select(cfg *config.Config, names []string) (*Target, error) {
@@ -95,6 +98,17 @@ func (t *Target) SetTimeout(timeout time.Duration) {
 			s.Policy.ConnectTimeout, s.Policy.Timeout, s.Policy.MaxTimeout = timeout, timeout, timeout
 		}
 	}
+}
+
+// ReadAs replaces the target's entries and settings by another reading of the same files.
+func (t *Target) ReadAs(other *config.Config) {
+	t.Config.Policy, t.Config.Environment = other.Policy, other.Environment
+	for _, s := range t.Servers {
+		if theirs, err := Find(other, s.Name); err == nil {
+			*s = *theirs
+		}
+	}
+	t.SetTimeout(t.timeout)
 }
 
 // DefaultConnectTimeout sets the connect timeout of the servers that were given none.

@@ -66,7 +66,7 @@ func (s *service) handle(ctx context.Context, c *control.Conn, req control.Reque
 		if req.Op == control.Attach {
 			s.attach(ctx, c, view, req)
 		} else {
-			serveOneShot(c, view, req.Dir, &s.replies)
+			s.serveOneShot(c, view, req.Dir)
 		}
 		return
 	case control.Stop:

@@ -12,15 +12,14 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
-	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/remote"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // serveOneShot makes the gateway the backend of a verb that runs once, in dir, until that
-// leaves. Each request counts in replies until it is answered.
-func serveOneShot(c *control.Conn, view *actors.View, dir string, replies *task.Group) {
+// leaves. Each request counts in s.replies until it is answered.
+func (s *service) serveOneShot(c *control.Conn, view *actors.View, dir string) {
 	cfg := view.Config()
 	if cfg == nil || c.Reply(control.Reply{}) != nil {
 		return
@@ -32,23 +31,21 @@ func serveOneShot(c *control.Conn, view *actors.View, dir string, replies *task.
 		call.Profile, call.Request.Caller.ID, call.Request.Caller.Dir = cfg.Profile, caller.ID, dir
 	})
 	remote.Handle(mux, remote.PathDescribe, func(ctx context.Context, w *remote.Wanted, out *remote.Responder) {
-		out.Send(describe(ctx, view, cfg, caller, w))
+		if s.reloader != nil && len(alike(cmp.Or(view.Config(), cfg), dir, w)) < len(w.Fingerprints) {
+			s.reloader.Refresh(ctx) // An entry may have been saved a moment ago.
+		}
+		out.Send(describe(ctx, view, cmp.Or(view.Config(), cfg), caller, w))
 	})
 	c.Serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		replies.Add()
-		defer replies.Done()
+		s.replies.Add()
+		defer s.replies.Done()
 		mux.ServeHTTP(w, r)
 		_ = http.NewResponseController(w).Flush() // The command may have left.
 	}))
 }
 
-func describe(ctx context.Context, view *actors.View, cfg *config.Config, caller messages.Caller, w *remote.Wanted) (entries []remote.Entry) {
-	wanted := slices.DeleteFunc(slices.Clone(cfg.Servers), func(s config.Server) bool {
-		return s.Disabled || w.Fingerprints[s.Name] != remote.Fingerprint(&s, caller.Dir)
-	})
-	if len(wanted) != len(w.Fingerprints) {
-		return nil
-	}
+func describe(ctx context.Context, view *actors.View, cfg *config.Config, caller messages.Caller, w *remote.Wanted) (entries []remote.Described) {
+	wanted := alike(cfg, caller.Dir, w)
 	ctx, cancel := context.WithTimeout(ctx, w.Wait)
 	defer cancel()
 	cached, cancel := context.WithTimeout(ctx, cmp.Or(w.CacheAfter, w.Wait))
@@ -56,7 +53,8 @@ func describe(ctx context.Context, view *actors.View, cfg *config.Config, caller
 	tree := backend.TreeOf(view)
 	for _, s := range wanted {
 		key := backend.Key{Profile: cfg.Profile, Server: s.Name}
-		if s.Lazy && slices.Contains(w.Fresh, s.Name) {
+		// Where an instance runs, its lists are fresh, and waking would start a second process.
+		if !w.StartNone && s.Lazy && slices.Contains(w.Fresh, s.Name) && !slices.ContainsFunc(statusesByName(view)[s.Name], isReady) {
 			// If it fails, its status says why.
 			_ = tree.Wake(ctx, &backend.Call{Profile: cfg.Profile, Request: messages.Request{Server: s.Name, Caller: caller}, Began: time.Now()})
 		}
@@ -71,11 +69,30 @@ func describe(ctx context.Context, view *actors.View, cfg *config.Config, caller
 			}
 		}
 	}
-	for _, status := range view.Status() {
-		if key := (backend.Key{Profile: cfg.Profile, Server: status.Server}); status.Instance == "" && w.Fingerprints[key.Server] != "" {
+	statuses := statusesByName(view)
+	for _, s := range cfg.Servers {
+		if key := (backend.Key{Profile: cfg.Profile, Server: s.Name}); w.Fingerprints[s.Name] != "" && statuses[s.Name] != nil {
 			offer, _ := tree.Offer(key)
-			entries = append(entries, remote.NewEntry(key, offer, []messages.Status{status}, true))
+			differs := !slices.ContainsFunc(wanted, func(same config.Server) bool { return same.Name == s.Name })
+			entries = append(entries, remote.Described{Entry: remote.NewEntry(key, offer, statuses[s.Name], true), Differs: differs})
 		}
 	}
 	return entries
 }
+
+// alike returns the wanted entries that the command has read as we have.
+func alike(cfg *config.Config, dir string, w *remote.Wanted) []config.Server {
+	return slices.DeleteFunc(slices.Clone(cfg.Servers), func(s config.Server) bool {
+		return s.Disabled || w.Fingerprints[s.Name] == "" || w.Fingerprints[s.Name] != remote.Fingerprint(&s, dir)
+	})
+}
+
+func statusesByName(view *actors.View) map[string][]messages.Status {
+	all := map[string][]messages.Status{}
+	for _, status := range view.Status() {
+		all[status.Server] = append(all[status.Server], status)
+	}
+	return all
+}
+
+func isReady(s messages.Status) bool { return s.State == messages.Ready }
