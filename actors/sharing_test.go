@@ -274,3 +274,23 @@ func TestAReplicaThatIsLeftOverDoesNotKeepTheFirstAsleep(t *testing.T) {
 		equal(r, "wait", p.took, 0)
 	})
 }
+
+func TestToolsThatAreAlwaysCalledWithOneThatCrashesAreNotBlamed(t *testing.T) {
+	for _, tools := range [][]string{{"effect", "echo", "sleep"}, {"sleep", "effect", "echo"}, {"echo", "sleep", "effect"}} {
+		setup{}.parallel().faulty("crash-during:tool=effect,delay=100ms", "latency:tool=echo,delay=200ms").run(t, func(r *rig) {
+			for range 4 {
+				var calls []*pending
+				for _, tool := range tools {
+					calls = append(calls, r.begin(from(tool, tool, `{"ms":60000}`, 0)))
+				}
+				for i, p := range calls {
+					if e, ok := errors.AsType[*messages.Error](p.wait()); ok && e.Kind == messages.BreakerOpen && tools[i] != "effect" {
+						r.t.Errorf("of %v: %v", tools, e)
+					}
+				}
+			}
+			open := r.status().Breakers
+			equal(r, "the breakers that are not closed", fmt.Sprint(len(open), " ", open[0].Tool), "1 effect")
+		})
+	}
+}

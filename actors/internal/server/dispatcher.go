@@ -138,6 +138,8 @@ func (d *dispatcher) offer(c *call) turn {
 	switch verdict := workers.machine.Admit(c.kind); {
 	case verdict.Decision == lifecycle.Wait:
 		return blocked
+	case verdict.Decision == lifecycle.GiveWay:
+		return skipped
 	case verdict.Decision != lifecycle.Send:
 		d.dequeue(c)
 		d.finish(c, messages.Result{}, s.explainer().refused(verdict))

@@ -22,6 +22,8 @@ const (
 	RefuseBreaker
 	// RefuseStopped it: the server's life is over.
 	RefuseStopped
+	// GiveWay to other callers for a moment: its tool is being tried apart from another.
+	GiveWay
 )
 
 // A Verdict is a Decision with the details of a refusal.

@@ -23,7 +23,8 @@ type breakers struct {
 	// all has only those with strikes.
 	all map[breakerKey]*breaker
 	// next is when the first open one becomes half-open.
-	next time.Time
+	next  time.Time
+	ahead headStart
 }
 
 // An empty field of a breakerKey stands for all.
@@ -36,17 +37,13 @@ type breaker struct {
 	tools []string
 	// unreachable is true once a strike was anything but the tool's own error.
 	unreachable bool
+	// sharesBlame is true once a strike was for a crash at which other tools were running.
+	sharesBlame bool
 	// until is when an open breaker becomes half-open.
 	until time.Time
 	// trying is true while the one call of a half-open breaker runs, on the replica trialOn.
 	trying  bool
 	trialOn int
-}
-
-// A Suspect is a caller's request that may have caused its worker's failure.
-type Suspect struct {
-	Call
-	timedOut bool
 }
 
 // keys returns the breakers that a call passes, those for everybody first.
@@ -81,10 +78,16 @@ func (bs *breakers) admit(c Call) Verdict {
 			return Verdict{Decision: RefuseBreaker, Until: b.until, Breaker: b.status(key)}
 		}
 	}
+	if tool := bs.leading(); tool != "" && tool != c.Tool && bs.sharesBlame(c) {
+		return Verdict{Decision: GiveWay}
+	}
 	return Verdict{Decision: Send}
 }
 
 func (bs *breakers) sent(c Call, replica int) {
+	if bs.sharesBlame(c) && bs.leading() != c.Tool {
+		bs.ahead = headStart{c.Tool, bs.m.now.Add(headStartTime)}
+	}
 	for _, b := range bs.passed(c) {
 		b.trying, b.trialOn = b.position == messages.BreakerIsHalfOpen, replica
 	}
@@ -133,35 +136,6 @@ func (bs *breakers) strikeTimeouts(suspects []Suspect) []Suspect {
 		}
 		return s.timedOut
 	})
-}
-
-// blame counts a worker's failure once against each tool that it was running, and reports
-// whether that was a single tool, or only reads. Of several tools, only the likeliest can have
-// its breaker opened: the one with the most strikes, or else the one that was called last.
-func (bs *breakers) blame(suspects []Suspect) (explained bool) {
-	threshold := bs.m.rules.BreakerThreshold
-	if len(suspects) == 0 || threshold <= 0 || bs.m.rules.BreakerScope == config.BreakerPerServer {
-		return false
-	}
-	if !slices.ContainsFunc(suspects, func(s Suspect) bool { return s.Work == ToolCall }) {
-		return true
-	}
-	suspects = slices.DeleteFunc(slices.Clone(suspects), func(s Suspect) bool { return s.Work != ToolCall })
-	strikes := func(c Call) int { return cmp.Or(bs.all[breakerKey{tool: c.Tool}], &breaker{}).strikes }
-	likeliest, byTool := suspects[0].Call, map[string]Call{}
-	for _, s := range suspects {
-		byTool[s.Tool] = s.Call
-		if strikes(s.Call) >= strikes(likeliest) {
-			likeliest = s.Call
-		}
-	}
-	for tool, c := range byTool {
-		if tool != likeliest.Tool && strikes(c) < threshold-1 {
-			bs.strike(c, true, func(key breakerKey) bool { return key == breakerKey{tool: tool} })
-		}
-	}
-	bs.strike(likeliest, true, func(key breakerKey) bool { return key.profile == "" })
-	return len(byTool) == 1
 }
 
 // strike counts a failure against those of a call's breakers that pick accepts.
@@ -221,6 +195,9 @@ func (bs *breakers) remove(key breakerKey, b *breaker) {
 }
 
 func (bs *breakers) tick() {
+	if Due(bs.m.now, bs.ahead.until) {
+		bs.ahead.until = time.Time{}
+	}
 	if !Due(bs.m.now, bs.next) {
 		return
 	}

@@ -147,7 +147,7 @@ func (m *Machine) Deadline() time.Time {
 	if m.replicas[0].state == messages.Stopped {
 		return time.Time{}
 	}
-	first := m.breakers.next
+	first := Earliest(m.breakers.next, m.breakers.ahead.until)
 	for _, r := range m.replicas {
 		first = Earliest(first, r.deadline())
 	}

@@ -264,7 +264,7 @@ func (s *scenario) verdict(v lifecycle.Verdict) string {
 	if v.Decision == lifecycle.Wait {
 		return "=> wait" + until(s.now, s.machine.WaitLimit(s.now))
 	}
-	text := []string{"send", "", "refuse: parked", "refuse: unreachable", "refuse: stopped"}[v.Decision]
+	text := []string{"send", "", "refuse: parked", "refuse: unreachable", "refuse: stopped", "give way"}[v.Decision]
 	if v.Breaker.Rejected {
 		text = "refuse: rejected"
 	}
