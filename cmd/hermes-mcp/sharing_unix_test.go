@@ -237,6 +237,21 @@ func TestReloadLetsACallFinish(t *testing.T) {
 	d.equal("the variable", e.call("env", `{"name":"N"}`), "value=two")
 }
 
+func TestStatusNamesTheCallThatKeepsAReplacedProcess(t *testing.T) {
+	d := newTestHome(t, "overlap: true, env: {N: one}")
+	e := d.connect("", "a")
+	e.send("tools/call", `{"name":"effect","arguments":{"ms":3600000}}`)
+	d.await("the effect", func() bool { return d.events(faults.Effect) == 1 })
+	d.write("config.yaml", strings.Replace(d.read("config.yaml"), "N: one", "N: two", 1))
+	d.must(d.command("reload").Run())
+	d.await("the new process", func() bool { return d.status().Get("0.servers.0.restarts").Int() == 1 })
+	out, err := d.command("status").Output()
+	d.must(err)
+	d.expect(string(out), "waits for   effect")
+	d.must(d.command("restart", "a").Run())
+	d.expect(e.reply().Raw, "outcome unknown")
+}
+
 func TestServeReloadsOnHangupAndFollowsProfiles(t *testing.T) {
 	s := newServed(t)
 	s.configure("", "a", nil)

@@ -109,8 +109,15 @@ func (sv *supervisor) limitDraining(w *workerState, bytes int64) {
 }
 
 func (sv *supervisor) restart() {
+	fault := &failure.Error{Err: errors.New("the server was restarted on request")}
 	for w := range sv.connected {
-		w.fault = &failure.Error{Err: errors.New("the server was restarted on request")}
+		w.fault = fault
+	}
+	for _, w := range sv.all {
+		if w.draining && w.pid != 0 {
+			w.fault = fault
+			w.Stop() // Nothing else ends an old process that a call keeps.
+		}
 	}
 	sv.s.entries.takePending()
 	sv.step(lifecycle.Event{Kind: lifecycle.Restart})
