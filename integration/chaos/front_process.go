@@ -62,12 +62,13 @@ func (st *stage) frontProcess(ctx context.Context, s *server, actual *config.Ser
 	if err != nil {
 		return err
 	}
+	launch := launcher.NewPlan(ctx, cmd, nil)
 	if pkg, ok := launcher.Parse(cmd); ok && !actual.SkipMalwareCheck {
-		if err := osv.New(osv.FromEnv(osv.Options{})).Check(ctx, pkg); err != nil {
+		if err := osv.New(osv.FromEnv(osv.Options{})).Check(ctx, pkg, launch.Versions); err != nil {
 			return err
 		}
 	}
-	cmd = launcher.Shortcut(ctx, cmd, nil)
+	cmd = launch.Command
 	plan, err := json.Marshal(s.plan)
 	if err != nil {
 		return err

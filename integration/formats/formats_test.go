@@ -150,7 +150,7 @@ func TestMalwareCache(t *testing.T) {
 	const file, century = state + "cache/osv.json", 100 * 365 * 24 * time.Hour
 	check := func() error {
 		opts := osv.Options{Endpoint: "http://osv.example/", CacheFile: h.path(file), TTL: century, Client: &http.Client{Transport: allClear{}}}
-		return osv.New(opts).Check(t.Context(), launcher.Package{Ecosystem: "npm", Name: "bad", Version: "1.0.0"})
+		return osv.New(opts).Check(t.Context(), launcher.Package{Ecosystem: "npm", Name: "bad", Version: "1.0.0"}, nil)
 	}
 	if err := check(); err == nil || !strings.Contains(err.Error(), "MAL-2026-1") {
 		t.Errorf("the saved verdict gave %v", err)

@@ -33,7 +33,10 @@ func (d *dialer) dial(ctx context.Context) (err error) {
 	opts := transports.Options{Server: entry, Capabilities: w.Spec.Capabilities, Memory: w.Memory, Handler: handler{w, d.closed, rate.NewLimiter(5, 100)}}
 	if entry.Kind() == config.Stdio {
 		d.conn, err = transports.Stdio(ctx, d.open, opts)
-		return err
+		if err != nil {
+			return launcher.ExplainAddon(err)
+		}
+		return nil
 	}
 	w.loginStamp.Store(new(account.Stamp()))
 	d.client, err = httpclient.New(entry, w.Env.HTTPClient)
@@ -105,12 +108,16 @@ func (d *dialer) command(ctx context.Context) (proc.Command, error) {
 	if err != nil {
 		return cmd, err
 	}
+	plan := launcher.NewPlan(ctx, cmd, env.HTTPClient)
 	if pkg, ok := launcher.Parse(cmd); ok && !spec.Entry.SkipMalwareCheck {
-		if err := env.Malware.Check(ctx, pkg); err != nil {
+		if err := env.Malware.Check(ctx, pkg, plan.Versions); err != nil {
 			return cmd, err
 		}
 	}
-	return launcher.Shortcut(ctx, cmd, env.HTTPClient), nil
+	if plan.Warning != "" {
+		d.worker.Warnings.Add(plan.Warning, plan.Advice)
+	}
+	return plan.Command, nil
 }
 
 // A registeredChild is known to the reaper until its teardown has succeeded.

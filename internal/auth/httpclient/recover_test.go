@@ -24,7 +24,7 @@ func TestAPanicInTheHostsTransportIsTheErrorOfItsRequest(t *testing.T) {
 	} {
 		base := &http.Client{Transport: transport}
 		c := open(t, config.Server{URL: address}, base)
-		for _, client := range []*http.Client{c.HTTP(nil), c.Plain(), ForService(base, nil, config.TLS{})} {
+		for _, client := range []*http.Client{c.HTTP(nil), c.Plain(), ForService(base, nil, nil)} {
 			_, err := post(client, address)
 			if _, ok := errors.AsType[*task.PanicError](err); !ok {
 				t.Errorf("%s: got %v, want the panic", name, err)

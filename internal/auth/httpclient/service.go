@@ -1,16 +1,15 @@
 package httpclient
 
 import (
+	"cmp"
 	"crypto/tls"
 	"net/http"
-
-	"github.com/hermes-mcp/hermes-mcp/config"
 )
 
 // ForService returns the client for rare requests to a service that is no MCP server,
 // such as a registry. It is the host's, if that has a transport. Otherwise it uses the
-// proxy and the authorities that getenv names, and trust as an entry's ssl_verify.
-func ForService(host *http.Client, getenv func(string) string, trust config.TLS) *http.Client {
+// proxy and the authorities that getenv names, unless conf, which may be nil, has its own.
+func ForService(host *http.Client, getenv func(string) string, conf *tls.Config) *http.Client {
 	var client http.Client
 	if host != nil {
 		client = *host
@@ -20,12 +19,9 @@ func ForService(host *http.Client, getenv func(string) string, trust config.TLS)
 	case nil:
 		next = Func(func(req *http.Request) (*http.Response, error) {
 			t := newTransport(proxyFrom(getenv), nil)
-			t.DisableKeepAlives, t.TLSClientConfig = true, &tls.Config{}
-			if trust.CAFile == "" {
+			t.DisableKeepAlives, t.TLSClientConfig = true, cmp.Or(conf.Clone(), &tls.Config{})
+			if t.TLSClientConfig.RootCAs == nil {
 				_ = trustEnvironment(t.TLSClientConfig, getenv) // The system's authorities may do.
-			}
-			if err := applyTLS(trust, t.TLSClientConfig, &tls.Config{}); err != nil {
-				return Refuse(req, err)
 			}
 			return t.RoundTrip(req)
 		})

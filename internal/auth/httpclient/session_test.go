@@ -90,7 +90,7 @@ func TestContentEncoding(t *testing.T) {
 func TestUserAgent(t *testing.T) {
 	url := serve(t, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.UserAgent()) })
 	c := open(t, config.Server{URL: url}, nil)
-	for _, client := range []*http.Client{c.HTTP(nil), c.Plain(), ForService(nil, os.Getenv, config.TLS{})} {
+	for _, client := range []*http.Client{c.HTTP(nil), c.Plain(), ForService(nil, os.Getenv, nil)} {
 		answers(t, client, url, "hermes-mcp/devel")
 	}
 	answers(t, open(t, config.Server{URL: url, Headers: map[string]string{"user-agent": "mine"}}, nil).HTTP(nil), url, "mine")

@@ -176,7 +176,7 @@ func TestAuthoritiesInTheEnvironment(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Setenv(name, pemFile(t, certBlock(ca)))
 			answers(t, open(t, config.Server{URL: url}, nil).HTTP(nil), url, "HTTP/2.0 nobody")
-			answers(t, ForService(nil, os.Getenv, config.TLS{}), url, "HTTP/2.0 nobody")
+			answers(t, ForService(nil, os.Getenv, nil), url, "HTTP/2.0 nobody")
 
 			pinned := open(t, config.Server{URL: url, TLS: config.TLS{CAFile: pemFile(t, certBlock(another))}}, nil)
 			_, err := post(pinned.HTTP(nil), url)

@@ -1,6 +1,6 @@
 // Package launcher understands the commands that fetch a package and run it: npx,
-// uvx and pipx. It says which package a command line runs, and can run one that
-// npx has cached without npx.
+// uvx and pipx. It says which package a command line runs and in which version, and
+// can run one that npx has cached without npx.
 package launcher
 
 import (
@@ -27,6 +27,9 @@ type Package struct {
 	Version string
 	// With holds the other packages that the command names.
 	With []Package
+
+	// wanted is what the command asks for in place of a version: a tag or a range, or nothing.
+	wanted string
 }
 
 // String returns the package as its launcher would take it.
@@ -44,15 +47,8 @@ func (p Package) String() string {
 // launcher, or names only paths and URLs.
 func Parse(cmd proc.Command) (Package, bool) {
 	var found []Package
-	switch program(cmd.Path) {
-	case "npx":
-		found = parseAll(npxSpecs(cmd.Args), parseNPM)
-	case "uvx":
-		found = parseAll(uvxSpecs(cmd.Args), parsePyPI)
-	case "uv":
-		found = parseAll(uvSpecs(cmd.Args), parsePyPI)
-	case "pipx":
-		found = parseAll(pipxSpecs(cmd.Args), parsePyPI)
+	for _, inner := range unwrap(cmd) {
+		found = append(found, packages(inner)...)
 	}
 	if len(found) == 0 {
 		return Package{}, false
@@ -60,6 +56,21 @@ func Parse(cmd proc.Command) (Package, bool) {
 	first := found[0]
 	first.With = append(first.With, found[1:]...)
 	return first, true
+}
+
+func packages(cmd proc.Command) []Package {
+	switch program(cmd.Path) {
+	case "npx":
+		specs, _ := parseNPX(cmd.Args)
+		return parseAll(specs, parseNPM)
+	case "uvx":
+		return parseAll(uvxSpecs(cmd.Args), parsePyPI)
+	case "uv":
+		return parseAll(uvSpecs(cmd.Args), parsePyPI)
+	case "pipx":
+		return parseAll(pipxSpecs(cmd.Args), parsePyPI)
+	}
+	return nil
 }
 
 // program returns a command's name without its directory or a Windows extension.

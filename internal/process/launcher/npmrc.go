@@ -2,7 +2,10 @@ package launcher
 
 import (
 	"cmp"
+	"crypto/tls"
+	"crypto/x509"
 	"iter"
+	"maps"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -21,8 +24,8 @@ type npmConfig struct {
 	settings map[string]string
 }
 
-// loadNPMConfig reads npm's sources, of which the first to set a key wins: the
-// environment, then the project's, the user's and the installation's files.
+// loadNPMConfig reads npm's sources, of which the first to set a key wins: npx's
+// options, the environment, and then the project's, the user's and the installation's files.
 func loadNPMConfig(cmd proc.Command, dir string) *npmConfig {
 	c := &npmConfig{cmd: cmd, dir: dir, settings: map[string]string{}}
 	for _, entry := range cmd.Env {
@@ -31,6 +34,8 @@ func loadNPMConfig(cmd proc.Command, dir string) *npmConfig {
 			c.settings[strings.ReplaceAll(key, "_", "-")] = value
 		}
 	}
+	_, options := parseNPX(cmd.Args)
+	maps.Copy(c.settings, options)
 	c.read(filepath.Join(projectRoot(dir), ".npmrc"))
 	c.read(c.path("userconfig", "~/.npmrc"))
 	prefix := c.path("prefix", filepath.Dir(filepath.Dir(cmd.Path)))
@@ -51,7 +56,7 @@ var npmrcVariable = lazy.Regexp(`\$\{[^${}]+\}`)
 
 func parseNPMRC(text string, getenv func(string) string) map[string]string {
 	settings := map[string]string{}
-	for line := range strings.Lines(text) {
+	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		line = strings.TrimSpace(line)
 		if strings.HasPrefix(line, "[") {
 			break // what is in a section is not npm's
@@ -66,9 +71,12 @@ func parseNPMRC(text string, getenv func(string) string) map[string]string {
 		} else if i := strings.IndexAny(value, "#;"); i >= 0 {
 			value = strings.TrimSpace(value[:i])
 		}
-		settings[strings.TrimSpace(key)] = npmrcVariable().ReplaceAllStringFunc(value, func(ref string) string {
-			return getenv(strings.Trim(ref, "${}?"))
-		})
+		value = npmrcVariable().ReplaceAllStringFunc(value, func(ref string) string { return getenv(strings.Trim(ref, "${}?")) })
+		key, isList := strings.CutSuffix(strings.TrimSpace(key), "[]")
+		if isList {
+			value = settings[key] + `\n` + value // Only ca is read, whose line breaks are written so.
+		}
+		settings[key] = value
 	}
 	return settings
 }
@@ -96,6 +104,37 @@ func (c *npmConfig) cacheDir() string {
 func (c *npmConfig) registry(name string) string {
 	scope, _, _ := strings.Cut(name, "/")
 	return strings.TrimRight(cmp.Or(c.settings[scope+":registry"], c.settings["registry"], defaultRegistry), "/")
+}
+
+// getenv returns the command's variables, with npm's proxy settings over them. Either
+// of its proxies serves both schemes.
+func (c *npmConfig) getenv(name string) string {
+	set := func(key string) string {
+		if inWordList(c.settings[key], "false null") {
+			return ""
+		}
+		return c.settings[key]
+	}
+	switch name {
+	case "http_proxy", "https_proxy":
+		return cmp.Or(set("https-proxy"), set("proxy"), c.cmd.Getenv(name))
+	case "no_proxy":
+		return cmp.Or(set("noproxy"), c.cmd.Getenv(name))
+	}
+	return c.cmd.Getenv(name)
+}
+
+// tls returns how npm verifies a registry. Its authorities replace the system's.
+func (c *npmConfig) tls() *tls.Config {
+	conf := &tls.Config{InsecureSkipVerify: c.settings["strict-ssl"] == "false"}
+	bundle, err := os.ReadFile(c.path("cafile", ""))
+	if err != nil {
+		bundle = []byte(strings.ReplaceAll(c.settings["ca"], `\n`, "\n"))
+	}
+	if roots := x509.NewCertPool(); roots.AppendCertsFromPEM(bundle) {
+		conf.RootCAs = roots
+	}
+	return conf
 }
 
 // projectRoot returns the nearest directory that npm takes for a project's.

@@ -1,6 +1,7 @@
 package launcher
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
@@ -20,9 +21,9 @@ const npxSwitches = `all allow-same-version audit bin-links browser bypass-2fa c
 	always-spawn ignore-existing shell-auto-fallback no-install
 	d dd ddd desc help iwr porcelain quiet readonly silent verbose ws a f g h l q s v y B D E H O P S ?`
 
-// npxSpecs returns the package specifiers in npx's arguments.
-func npxSpecs(args []string) []string {
-	var specs []string
+// parseNPX returns the package specifiers in npx's arguments, and the settings.
+func parseNPX(args []string) (specs []string, settings map[string]string) {
+	settings = map[string]string{}
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		option := args[0]
 		args = args[1:]
@@ -35,12 +36,14 @@ func npxSpecs(args []string) []string {
 		}
 		if key == "p" || key == "package" {
 			specs = append(specs, value)
+		} else {
+			settings[key] = cmp.Or(value, "true")
 		}
 	}
 	if len(specs) > 0 {
-		return specs // what follows is the name of a program in them
+		return specs, settings // what follows is the name of a program in them
 	}
-	return args[:min(1, len(args))]
+	return args[:min(1, len(args))], settings
 }
 
 func npxTakesValue(key, next string) bool {
@@ -79,7 +82,7 @@ func parseNPM(spec string) (Package, bool) {
 		strings.HasPrefix(wanted, ".") || npmTarball().MatchString(spec) {
 		return Package{}, false
 	}
-	p := Package{Ecosystem: NPM, Name: name}
+	p := Package{Ecosystem: NPM, Name: name, wanted: wanted}
 	if match := npmVersion().FindStringSubmatch(wanted); match != nil {
 		p.Version = match[1]
 	}

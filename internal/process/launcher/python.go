@@ -122,7 +122,7 @@ func parsePyPI(spec string) (Package, bool) {
 		return Package{}, false // name @ URL
 	}
 	// PyPI ignores case and the kind of separator, so OSV knows the normal form.
-	p := Package{Ecosystem: PyPI, Name: separators().ReplaceAllString(strings.ToLower(name), "-")}
+	p := Package{Ecosystem: PyPI, Name: separators().ReplaceAllString(strings.ToLower(name), "-"), wanted: constraint}
 	if match := pinned().FindStringSubmatch(constraint); match != nil {
 		p.Version = match[1]
 	}

@@ -3,38 +3,49 @@ package launcher
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"io"
+	"errors"
+	"fmt"
 	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
-	trust "github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
-const (
-	registryWait     = 2 * time.Second
-	maxRegistryBytes = 64 << 20
-)
+const registryWait = 2 * time.Second
 
-// Shortcut returns a command that runs the cached package of "npx -y PACKAGE"
-// directly, which saves npm's start-up and its resident process. It returns cmd
-// itself unless the cache has the pinned version or, with none pinned, one that
-// the registry does not know to be out of date. A nil client means the default.
-func Shortcut(ctx context.Context, cmd proc.Command, client *http.Client) proc.Command {
+// A Plan is how a command is started.
+type Plan struct {
+	// Command is what to run.
+	Command proc.Command
+	// Warning, unless it is empty, says that a cached version runs because the registry
+	// could not be asked, and Advice says what to do about that.
+	Warning, Advice string
+
+	client *http.Client
+	// cached is the version that Command runs without npx, or empty.
+	cached string
+}
+
+// NewPlan has the cached package of "npx -y PACKAGE" run directly, which saves npm's
+// start-up and its resident process. The plan is cmd itself unless the cache has the
+// pinned version or, with none pinned, one that the registry does not know to be out
+// of date. client is the host's, or nil.
+func NewPlan(ctx context.Context, cmd proc.Command, client *http.Client) *Plan {
+	plan := &Plan{Command: cmd, client: client}
+	cmd = withoutCmd(cmd)
 	if program(cmd.Path) != "npx" || len(cmd.Args) < 2 || !inWordList(cmd.Args[0], "-y --yes") {
-		return cmd
+		return plan
 	}
 	spec := cmd.Args[1]
 	name, wanted := splitNPM(spec)
 	pkg, ok := parseNPM(spec)
 	dir, err := filepath.Abs(cmd.Dir)
 	if !ok || err != nil || pkg.Name != name || strings.HasPrefix(spec, "-") || inProject(dir, name) {
-		return cmd
+		return plan
 	}
 
 	config := loadNPMConfig(cmd, dir)
@@ -44,21 +55,27 @@ func Shortcut(ctx context.Context, cmd proc.Command, client *http.Client) proc.C
 	case pkg.Version != "":
 		chosen, ok = withVersion(installs, pkg.Version)
 	case tag != "latest" || len(installs) == 0:
-		return cmd
+		return plan
 	case config.settings["offline"] == "true":
 		chosen, ok = choose(installs, "")
 	default:
-		latest, refused := askLatest(ctx, httpclient.ForService(client, cmd.Getenv, trust.TLS{}), config.registry(name), name)
-		if refused {
-			return cmd // npm may have credentials, and can say what is wrong
-		}
+		ctx, cancel := context.WithTimeoutCause(ctx, registryWait, fmt.Errorf("no answer within %v", registryWait))
+		defer cancel()
+		var latest string
+		latest, err = config.askLatest(ctx, client, name)
 		chosen, ok = choose(installs, latest)
 	}
-	if !ok {
-		return cmd
+	// When it is refused, npm may have credentials, and can say what is wrong.
+	if !ok || errors.Is(err, errRefused) {
+		return plan
+	}
+	if err != nil {
+		plan.Warning = printable.Line(fmt.Sprintf("running the cached %s@%s, because the registry could not be asked for a newer version: %v", name, chosen.version, err))
+		plan.Advice = "Check the network, and the registry, proxy and cafile in .npmrc. To run this version without asking, pin it."
 	}
 	cmd.Args = slices.Clone(cmd.Args[2:])
-	return cmd.WithProgram(chosen.program)
+	plan.Command, plan.cached = cmd.WithProgram(chosen.program), chosen.version
+	return plan
 }
 
 // inProject reports whether npx would prefer a copy in or above dir to its cache.
@@ -70,52 +87,4 @@ func inProject(dir, name string) bool {
 		}
 	}
 	return readManifest(projectRoot(dir)).Name == name
-}
-
-// askLatest returns the registry's latest version of a package, or "" if there is
-// no answer in time. refused means that the registry will not show the package.
-func askLatest(ctx context.Context, client *http.Client, registry, name string) (latest string, refused bool) {
-	ctx, cancel := context.WithTimeout(ctx, registryWait)
-	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, registry+"/"+strings.Replace(name, "/", "%2f", 1), nil)
-	if err != nil {
-		return "", false
-	}
-	req.Header.Set("Accept", "application/vnd.npm.install-v1+json; q=1.0, application/json; q=0.8")
-	req.Close = true // the next request comes only with a restart
-	resp, err := client.Do(req)
-	if err != nil {
-		return "", false
-	}
-	defer resp.Body.Close()
-	switch resp.StatusCode {
-	case http.StatusOK:
-		return latestTag(io.LimitReader(resp.Body, maxRegistryBytes)), false
-	case http.StatusUnauthorized, http.StatusForbidden, http.StatusNotFound:
-		return "", true
-	}
-	return "", false
-}
-
-// latestTag reads a package's document only as far as its dist-tags, which
-// usually come before megabytes of versions.
-func latestTag(document io.Reader) string {
-	decoder := json.NewDecoder(document)
-	if open, err := decoder.Token(); err != nil || open != json.Delim('{') {
-		return ""
-	}
-	for {
-		key, err := decoder.Token()
-		if err != nil {
-			return ""
-		}
-		if key == "dist-tags" {
-			var tags struct{ Latest string }
-			_ = decoder.Decode(&tags) // leaves Latest empty
-			return tags.Latest
-		}
-		if decoder.Decode(new(json.RawMessage)) != nil {
-			return ""
-		}
-	}
 }

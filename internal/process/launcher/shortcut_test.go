@@ -53,7 +53,7 @@ func version(cmd proc.Command) string {
 
 func TestAPanicInTheTransportIsNoAnswerFromTheRegistry(t *testing.T) {
 	client := &http.Client{Transport: httpclient.Func(func(*http.Request) (*http.Response, error) { panic("oops") })}
-	if got := version(Shortcut(t.Context(), cached(t, "-y "+name, "1.9.0"), client)); got != "1.9.0" {
+	if got := version(NewPlan(t.Context(), cached(t, "-y "+name, "1.9.0"), client).Command); got != "1.9.0" {
 		t.Errorf("ran %s, want the cached version", got)
 	}
 }
@@ -90,7 +90,7 @@ func TestShortcut(t *testing.T) {
 		}))
 		cmd := cached(t, tc.args, strings.Fields(tc.cache)...)
 		cmd.Env = append(cmd.Env, "NPM_CONFIG_REGISTRY="+registry.URL+"/")
-		if got := version(Shortcut(t.Context(), cmd, nil)); got != tc.want || asks.Load() != tc.asks {
+		if got := version(NewPlan(t.Context(), cmd, nil).Command); got != tc.want || asks.Load() != tc.asks {
 			t.Errorf("%+v: ran %s after %d requests", tc, got, asks.Load())
 		}
 		registry.Close()
@@ -100,7 +100,7 @@ func TestShortcut(t *testing.T) {
 func TestShortcutKeepsArgumentsAndItsInput(t *testing.T) {
 	cmd := cached(t, "-y "+name+"@1.0.0 -y -- /tmp", "1.0.0")
 	cmd.Env = append(cmd.Env, "PATH=/bin")
-	got := Shortcut(t.Context(), cmd, nil)
+	got := NewPlan(t.Context(), cmd, nil).Command
 	if !slices.Equal(got.Args, []string{"-y", "--", "/tmp"}) || got.Getenv("PATH") != filepath.Dir(got.Path)+":/bin" {
 		t.Errorf("got %+v", got)
 	}
@@ -120,7 +120,7 @@ func TestShortcutLeavesDoubtfulCasesToNpx(t *testing.T) {
 	} {
 		cmd := cached(t, "-y "+name+"@1.0.0", "1.0.0")
 		write(t, filepath.Join(cmd.Getenv("HOME"), file[0]), file[1])
-		if got := Shortcut(t.Context(), cmd, nil); !reflect.DeepEqual(got, cmd) {
+		if got := NewPlan(t.Context(), cmd, nil).Command; !reflect.DeepEqual(got, cmd) {
 			t.Errorf("%s: ran %s", why, got.Path)
 		}
 	}
@@ -172,7 +172,7 @@ func TestAMuteRegistryIsGivenTwoSeconds(t *testing.T) {
 		cmd.Env = append(cmd.Env, "npm_config_registry=http://localhost", "npm_config_"+setting)
 		synctest.Test(t, func(t *testing.T) {
 			began := time.Now()
-			got := version(Shortcut(t.Context(), cmd, &http.Client{Transport: mute{}}))
+			got := version(NewPlan(t.Context(), cmd, &http.Client{Transport: mute{}}).Command)
 			if got != "1.0.0" || time.Since(began) != want {
 				t.Errorf("%s: ran %s after %v", setting, got, time.Since(began))
 			}

@@ -79,14 +79,14 @@ func newCache(opts Options) *cache {
 }
 
 // lookup returns the last verdict on key, and whether OSV should be asked.
-func (c *cache) lookup(key string, now time.Time) (advisories []string, ask bool) {
+func (c *cache) lookup(key string, now time.Time) (last verdict, ask bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	// Even in an outage, the file may know the package to be malware.
 	if v := c.known.Verdicts[key]; now.Sub(v.Checked) >= c.ttl {
 		c.load(now)
 	}
-	return c.known.Verdicts[key].Advisories, !c.known.skipsQuery(key, now, c.ttl)
+	return c.known.Verdicts[key], !c.known.skipsQuery(key, now, c.ttl)
 }
 
 func (c *cache) record(key string, advisories []string, now time.Time) {

@@ -17,7 +17,6 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
@@ -87,14 +86,17 @@ type Checker struct {
 func New(opts Options) *Checker {
 	opts.Endpoint = cmp.Or(opts.Endpoint, defaultEndpoint)
 	opts.TTL = cmp.Or(opts.TTL, defaultTTL)
-	opts.Client = httpclient.ForService(opts.Client, os.Getenv, config.TLS{})
+	opts.Client = httpclient.ForService(opts.Client, os.Getenv, nil)
 	return &Checker{opts: opts, cache: newCache(opts), inFlight: map[string]chan struct{}{}}
 }
 
+// A Resolver returns the versions that may run of a package that is not pinned.
+type Resolver func(context.Context, launcher.Package) ([]string, error)
+
 // Check returns a permanent error if pkg, or a package installed with it, is known
-// malware, and ctx's error if ctx ends first. When OSV gives no answer within 10s,
+// malware in the version that would run, and ctx's error if ctx ends first. When OSV gives no answer within 10s,
 // or half the time to ctx's deadline, it returns nil.
-func (c *Checker) Check(ctx context.Context, pkg launcher.Package) error {
+func (c *Checker) Check(ctx context.Context, pkg launcher.Package, resolve Resolver) error {
 	wait := checkWait
 	if deadline, ok := ctx.Deadline(); ok {
 		wait = min(wait, time.Until(deadline)/2) // the server needs time to start
@@ -102,29 +104,48 @@ func (c *Checker) Check(ctx context.Context, pkg launcher.Package) error {
 	bounded, cancel := context.WithTimeout(ctx, wait)
 	defer cancel()
 	for _, p := range append([]launcher.Package{pkg}, pkg.With...) {
-		if advisories := c.advisories(bounded, p); len(advisories) > 0 {
-			return blocked(p, advisories)
+		if err := c.judge(bounded, p, resolve); err != nil {
+			return cmp.Or(ctx.Err(), err)
 		}
 	}
 	return ctx.Err()
 }
 
-func blocked(pkg launcher.Package, advisories []string) error {
-	next := "Remove this server. If you are sure that it is safe, set malware_check to false on it."
-	if pkg.Version == "" {
-		next = "Remove this server, or pin a version that the advisories do not cover."
+// judge asks about any version first. Few packages have an advisory, so few cost a
+// request to their registry. One that has stays blocked until its version is cleared.
+func (c *Checker) judge(ctx context.Context, pkg launcher.Package, resolve Resolver) error {
+	advisories, _ := c.advisories(ctx, pkg)
+	switch {
+	case len(advisories) == 0:
+		return nil
+	case pkg.Version != "":
+		return blocked(pkg, advisories, "", "Remove this server. If you are sure that it is safe, set malware_check to false on it.")
 	}
-	return &failure.Error{
-		Class: failure.Permanent,
-		Next:  next,
-		Err: fmt.Errorf("blocked: OSV lists the %s package %s as malware (%s)",
-			pkg.Ecosystem, pkg, printable.Line(strings.Join(advisories, ", "))),
+	const pin = "Remove this server, or pin a version that the advisories do not cover."
+	versions, err := resolve(ctx, pkg)
+	if err != nil {
+		return blocked(pkg, advisories, ", and which version would run is not known: "+err.Error(), pin)
 	}
+	for _, version := range versions {
+		chosen := launcher.Package{Ecosystem: pkg.Ecosystem, Name: pkg.Name, Version: version}
+		switch own, answered := c.advisories(ctx, chosen); {
+		case len(own) > 0:
+			return blocked(chosen, own, ", and that version would run", pin)
+		case !answered:
+			return blocked(pkg, advisories, ", and did not say whether that covers "+version, pin)
+		}
+	}
+	return nil
 }
 
-// advisories returns a package's malware advisories. With no answer from OSV the
-// last verdict stands, however old: an outage does not clear known malware.
-func (c *Checker) advisories(ctx context.Context, pkg launcher.Package) []string {
+func blocked(pkg launcher.Package, advisories []string, more, next string) error {
+	text := fmt.Sprintf("blocked: OSV lists the %s package %s as malware (%s)%s", pkg.Ecosystem, pkg, strings.Join(advisories, ", "), more)
+	return &failure.Error{Class: failure.Permanent, Next: next, Err: errors.New(printable.Line(text))}
+}
+
+// advisories returns a package's malware advisories, and whether OSV has ever said.
+// With no answer the last verdict stands, however old: an outage does not clear known malware.
+func (c *Checker) advisories(ctx context.Context, pkg launcher.Package) (advisories []string, answered bool) {
 	key := string(pkg.Ecosystem) + "|" + pkg.Name + "|" + pkg.Version
 	release, ok := c.lockKey(ctx, key)
 	if ok {
@@ -132,14 +153,14 @@ func (c *Checker) advisories(ctx context.Context, pkg launcher.Package) []string
 	}
 	known, ask := c.cache.lookup(key, time.Now())
 	if !ask {
-		return known
+		return known.Advisories, !known.Checked.IsZero()
 	}
 
 	began := time.Now()
 	found, err := query(ctx, c.opts.Client, c.opts.Endpoint, pkg)
 	if err == nil || len(found) > 0 {
 		c.cache.record(key, found, time.Now())
-		return found
+		return found, true
 	}
 	_, rejected := errors.AsType[queryError](err)
 	_, panicked := errors.AsType[*task.PanicError](err)
@@ -149,7 +170,7 @@ func (c *Checker) advisories(ctx context.Context, pkg launcher.Package) []string
 	if !errors.Is(ctx.Err(), context.Canceled) {
 		c.opts.Log.Warn().Err(err).Stringer("package", pkg).Msg("the malware check got no answer from OSV")
 	}
-	return known
+	return known.Advisories, !known.Checked.IsZero()
 }
 
 // lockKey waits until nobody else is asking about key, or ctx ends.

@@ -31,6 +31,10 @@ const malware = `{"vulns":[{"id":"MAL-1"}]}`
 
 func npm(name string) launcher.Package { return launcher.Package{Ecosystem: launcher.NPM, Name: name} }
 
+func unknown(context.Context, launcher.Package) ([]string, error) {
+	return nil, errors.New("no registry")
+}
+
 // A service answers in memory, so that it can run on synctest's clock.
 type service struct {
 	delay  time.Duration
@@ -59,7 +63,7 @@ func (s *service) options(file string) Options {
 // expect checks a package, and then the verdict and the number of queries so far.
 func (s *service) expect(t *testing.T, c *Checker, name string, blocked bool, asked int32) {
 	t.Helper()
-	if err := c.Check(t.Context(), npm(name)); (err != nil) != blocked || s.asked.Load() != asked {
+	if err := c.Check(t.Context(), npm(name), unknown); (err != nil) != blocked || s.asked.Load() != asked {
 		t.Errorf("got %v after %d queries, want blocked %v after %d", err, s.asked.Load(), blocked, asked)
 	}
 }
@@ -82,7 +86,7 @@ func TestQueriesPagesAndError(t *testing.T) {
 
 	pkg := npm("good")
 	pkg.With = []launcher.Package{{Ecosystem: launcher.PyPI, Name: "bad", Version: "1.0"}}
-	err := New(Options{Endpoint: server.URL}).Check(t.Context(), pkg)
+	err := New(Options{Endpoint: server.URL}).Check(t.Context(), pkg, unknown)
 	const want = `blocked: OSV lists the PyPI package bad==1.0 as malware (MAL-1\x1b, MAL-2, MAL-3)`
 	if of := failure.Of(err); of.Class != failure.Permanent || of.Next == "" || err.Error() != want {
 		t.Fatalf("got %+v, want %s", of, want)
@@ -93,6 +97,37 @@ func TestQueriesPagesAndError(t *testing.T) {
 		`POST {"package":{"name":"bad","ecosystem":"PyPI"},"version":"1.0","page_token":"next"}`,
 	}) {
 		t.Errorf("the queries were %q", got)
+	}
+}
+
+func TestAPackageIsJudgedByTheVersionThatWouldRun(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch body, _ := io.ReadAll(r.Body); {
+		case strings.Contains(string(body), "unanswered"):
+			w.WriteHeader(http.StatusBadRequest)
+		case strings.Contains(string(body), "clean"):
+			fmt.Fprint(w, "{}")
+		default:
+			fmt.Fprint(w, malware)
+		}
+	}))
+	defer server.Close()
+	c := New(Options{Endpoint: server.URL})
+	for versions, want := range map[string]string{
+		"clean":      "<nil>",
+		"clean bad":  "a@bad as malware (MAL-1), and that version would run",
+		"unanswered": "did not say whether that covers unanswered",
+	} {
+		err := c.Check(t.Context(), npm("a"), func(context.Context, launcher.Package) ([]string, error) { return strings.Fields(versions), nil })
+		if !strings.HasSuffix(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %s", versions, err, want)
+		}
+	}
+	if err := c.Check(t.Context(), npm("a"), unknown); !strings.HasSuffix(fmt.Sprint(err), "is not known: no registry") {
+		t.Errorf("without a registry, got %v", err)
+	}
+	if err := c.Check(t.Context(), npm("clean"), nil); err != nil {
+		t.Errorf("a package without advisories: %v", err)
 	}
 }
 
@@ -193,12 +228,12 @@ func TestTheCallersContext(t *testing.T) {
 		c := New(s.options(""))
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)
-		if err := c.Check(ctx, npm("a")); !errors.Is(err, context.Canceled) {
+		if err := c.Check(ctx, npm("a"), unknown); !errors.Is(err, context.Canceled) {
 			t.Errorf("when cancelled, got %v", err)
 		}
 		ctx, cancel = context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		if err := c.Check(ctx, npm("a")); err != nil {
+		if err := c.Check(ctx, npm("a"), unknown); err != nil {
 			t.Errorf("with a short deadline, got %v", err)
 		}
 		s.delay = 0

@@ -28,11 +28,11 @@ func Check(local bool) string {
 func Command(verb, profile, server string) string {
 	switch {
 	case !strings.HasPrefix(server, "-"):
-		return line(verb, profile, shellWord(server))
+		return line(verb, profile, ShellWord(server))
 	case verb == "test": // It would take the name for a program, so it tests them all.
 		return line(verb, profile)
 	default:
-		return line(verb, profile, "--", shellWord(server))
+		return line(verb, profile, "--", ShellWord(server))
 	}
 }
 
@@ -42,12 +42,13 @@ func Verb(verb, profile string) string { return line(verb, profile) }
 func line(verb, profile string, args ...string) string {
 	words := []string{"hermes-mcp", verb}
 	if profile != "" && profile != config.DefaultProfile {
-		words = append(words, "--profile", shellWord(profile))
+		words = append(words, "--profile", ShellWord(profile))
 	}
 	return "`" + strings.Join(append(words, args...), " ") + "`"
 }
 
-func shellWord(s string) string {
+// ShellWord quotes s, if it must be, so that a shell takes it as one word.
+func ShellWord(s string) string {
 	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_./@:"
 	if s != "" && strings.Trim(s, plain) == "" {
 		return s
