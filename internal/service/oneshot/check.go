@@ -168,7 +168,7 @@ func (s *Session) ParkedInGateway(server *config.Server) *messages.Error {
 }
 
 func unavailable(server *config.Server, cause, next string) *messages.Error {
-	return &messages.Error{Kind: messages.Unavailable, Server: server.Name, Cause: cause, Next: next, RetrySafe: true}
+	return &messages.Error{Kind: messages.Unavailable, Server: server.Name, Cause: cause, Next: next, RetrySafe: true, Permanent: true}
 }
 
 // Check describes a server that has connected or failed.
