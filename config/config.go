@@ -55,6 +55,8 @@ type Gateway struct {
 	// IdleExit ends the background gateway once it has had no client for so long.
 	// Zero means 30m, and Off never.
 	IdleExit time.Duration
+	// InlineRefs lists the tools' input schemas with each $ref replaced by its target.
+	InlineRefs bool
 	// NoAutoReload leaves a changed file unread until a reload is asked for.
 	NoAutoReload bool
 	// Tokens are the bearer tokens that give access to this profile.

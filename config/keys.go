@@ -78,6 +78,7 @@ func settingKeys(c *Config, p *Policy) []key {
 		{"gateway.max_total_bytes", size(&c.Gateway.MaxTotalBytes).or(128 << 20)},
 		{"gateway.tokens", reader(c.Gateway.readTokens)},
 		{"gateway.idle_exit", durationOrOff(&c.Gateway.IdleExit).or(30 * time.Minute)},
+		{"gateway.inline_refs", boolean(&c.Gateway.InlineRefs)},
 		{"auto_reload_on_config_change", negated(&c.Gateway.NoAutoReload)},
 	}...)
 	for i := range keys {

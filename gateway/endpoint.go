@@ -13,13 +13,14 @@ import (
 
 // An endpoint is one profile's servers, or one of them, as all its clients see it.
 type endpoint struct {
-	view      *actors.View
-	profile   string
-	server    string // empty when merged
-	dir       string // the clients' directory, if they have one
-	utilities bool
-	search    bool
-	links     uris.Links
+	view       *actors.View
+	profile    string
+	server     string // empty when merged
+	dir        string // the clients' directory, if they have one
+	utilities  bool
+	search     bool
+	inlineRefs bool
+	links      uris.Links
 
 	mu     sync.Mutex // held to replace latest
 	latest atomic.Pointer[listing]
@@ -43,7 +44,7 @@ func (t *endpoints) get(key Scope) (*endpoint, error) {
 	if !known {
 		e = &endpoint{
 			view: t.sys.Profile(profile), profile: profile, server: server, dir: key.Dir,
-			utilities: t.opts.UtilityTools, search: t.opts.Search || key.Search,
+			utilities: t.opts.UtilityTools, search: t.opts.Search || key.Search, inlineRefs: t.opts.InlineRefs,
 		}
 	}
 	switch {

@@ -44,6 +44,8 @@ type Options struct {
 	// UtilityTools also lists the tools by which a model reads resources and
 	// prompts, for clients that only support tools.
 	UtilityTools bool
+	// InlineRefs does for every profile what [config.Gateway.InlineRefs] does for one.
+	InlineRefs bool
 	// Search gives every client what [Scope.Search] does.
 	Search bool
 	// AdminToken opens the status page at / and the metrics at /metrics, for every

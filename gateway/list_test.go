@@ -50,6 +50,29 @@ func TestUtilityToolsAreListedOnRequest(t *testing.T) {
 	}
 }
 
+func TestReferencesAreInlinedOnRequest(t *testing.T) {
+	const written = `{"type":"object","properties":{"a b":{"$ref":"#/$defs/n"}},"$defs":{"n":{"maximum":9007199254740993}}}`
+	const inlined = `{"type":"object","properties":{"a b":{"maximum":9007199254740993}}}`
+	a := server("a", legacy)
+	a.RawTools = []string{`{"name":"t","inputSchema":` + written + `}`}
+	listed := func(r *rig) string {
+		return r.join(kind{"http", legacy}).request("tools/list", "{}").Get(`result.tools.#(name="a__t").inputSchema`).Raw
+	}
+	bubble(t, "option", func(t *testing.T) {
+		equal(t, listed(setup{options: gateway.Options{InlineRefs: true}}.start(t, a)), inlined)
+	})
+	bubble(t, "key, at a reload", func(t *testing.T) {
+		r := newRig(t, a)
+		equal(t, listed(r), written)
+		cfg := *r.sys.Config()
+		cfg.Gateway.InlineRefs = true
+		if err := r.sys.Apply(t.Context(), &cfg); err != nil {
+			t.Fatal(err)
+		}
+		equal(t, listed(r), inlined)
+	})
+}
+
 func TestListsWaitOnlyForTheLaunch(t *testing.T) {
 	eachClient(t, func(t *testing.T, k kind) {
 		launch := time.Now()

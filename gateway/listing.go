@@ -10,6 +10,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/search"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/uris"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -100,10 +101,14 @@ func (l *listing) list(kind listKind, modern bool) *list {
 func (l *listing) digest(kind listKind) digest { return l.list(kind, false).digest }
 
 func (l *listing) offeredTools() []messages.Tool {
-	if l.endpoint.utilities && l.endpoint.merged() {
-		return slices.Concat(l.catalog.Tools, l.catalog.Utilities)
+	tools := l.catalog.Tools
+	if cfg := l.endpoint.view.Config(); l.endpoint.inlineRefs || cfg != nil && cfg.Gateway.InlineRefs {
+		tools = catalog.InlineRefs(tools)
 	}
-	return l.catalog.Tools
+	if l.endpoint.utilities && l.endpoint.merged() {
+		return slices.Concat(tools, l.catalog.Utilities)
+	}
+	return tools
 }
 
 func (l *listing) encodeTools(legacy bool) *list {

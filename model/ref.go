@@ -53,13 +53,7 @@ func (n *normaliser) inline(o jsonrpc.Object, ref string, at position) jsonrpc.O
 	switch {
 	case target == nil:
 	case slices.Contains(at.inlining, ref) || len(target.Raw) > n.budget:
-		var brief jsonrpc.Object
-		for _, key := range []string{"type", "description"} {
-			if value := target.Child(key); value != nil && len(value.Raw) <= maxSummaryBytes {
-				brief.Set(key, value.Raw)
-			}
-		}
-		o.Fill(summary(brief))
+		o.Fill(summary(target.Summary()))
 	default:
 		n.budget -= len(target.Raw)
 		at.inlining = append(slices.Clip(at.inlining), ref)

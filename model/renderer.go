@@ -1,10 +1,8 @@
 package model
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"reflect"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -70,7 +68,7 @@ func (r Renderer) Render(c *messages.Catalog, result messages.Result, err error)
 		out.Set("result", shown)
 	case strings.TrimSpace(text) == "":
 		out.Set("result", r.quote(string(shown)))
-	case r.fits(shown) && !duplicatesStructured(fields.Get("content"), structured):
+	case r.fits(shown) && !repeatsText(structured, fields.Get("content")):
 		out.Set("structuredContent", shown)
 	}
 	if meta := customMeta(fields.Get("_meta")); meta != nil && r.fits(meta) {
@@ -118,33 +116,6 @@ func readTool(c *messages.Catalog, server string) string {
 		}
 	}
 	return ""
-}
-
-// duplicatesStructured reports whether a text block is the structured content, written out.
-func duplicatesStructured(blocks, structured json.RawMessage) bool {
-	var want any
-	for block := range jsonrpc.Elements(blocks) {
-		text := []byte(jsonrpc.GetString(block, "text"))
-		if jsonrpc.GetString(block, "type") != "text" || jsonrpc.Validate(text, 0) != nil {
-			continue
-		}
-		if want == nil {
-			want = decode(structured)
-		}
-		if reflect.DeepEqual(decode(text), want) {
-			return true
-		}
-	}
-	return false
-}
-
-// decode reads valid JSON. Numbers stay text, so that big ones which differ are
-// not rounded to the same.
-func decode(data []byte) (value any) {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.UseNumber()
-	_ = decoder.Decode(&value)
-	return value
 }
 
 // customMeta returns _meta without the protocol's own keys, or nil if none is left.

@@ -12,10 +12,6 @@ import (
 const (
 	maxSchemaDepth = 32
 	maxSchemaBytes = 1 << 20
-	// maxInlinedBytes bounds what references copy, which can grow exponentially.
-	maxInlinedBytes = 256 << 10
-	// maxSummaryBytes bounds the description that is still copied after that.
-	maxSummaryBytes = 256
 )
 
 // An Option changes how schemas are shown.
@@ -46,7 +42,7 @@ func Schema(raw json.RawMessage, opts ...Option) json.RawMessage {
 	}
 	doc, keys := &schema.Node{Raw: raw}, newKeyMap(raw)
 	for _, depth := range []int{maxSchemaDepth, 4, 1} {
-		n := normaliser{options: o, doc: doc, keys: keys, budget: maxInlinedBytes}
+		n := normaliser{options: o, doc: doc, keys: keys, budget: schema.MaxInlinedBytes}
 		if view := render.VisibleJSON(n.root(depth)); len(view) <= maxSchemaBytes {
 			return view
 		}
@@ -136,6 +132,7 @@ func (n *normaliser) subschema(raw json.RawMessage, at position) json.RawMessage
 }
 
 func (n *normaliser) normalise(o jsonrpc.Object, at position) jsonrpc.Object {
+	repairType(&o)
 	if at.depth <= 0 {
 		return summary(o)
 	}
@@ -146,7 +143,10 @@ func (n *normaliser) normalise(o jsonrpc.Object, at position) jsonrpc.Object {
 		return n.normalise(collapsed, at.below())
 	}
 	collapseConstants(&o)
+	repairBounds(&o)
+	repairItems(&o)
 	manyTypes := splitTypes(&o)
+	repairItems(&o) // The type may have become an array.
 	n.mergeDefinitions(&o)
 	if ref := o.GetString("$ref"); ref != "" {
 		pointer, _ := n.viewPointer(ref)

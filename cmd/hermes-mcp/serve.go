@@ -53,6 +53,7 @@ token, from $` + serve.AdminTokenVariable + ` or likewise generated.`,
 	flags.BoolVar(&f.listen.BehindProxy, "behind-proxy", false, "serve plain HTTP beyond loopback, since a proxy does the TLS")
 	flags.StringArrayVar(&f.listen.AllowedHosts, "allowed-host", nil, "accept this `name` in Host and Origin; repeatable")
 	flags.BoolVar(&f.gateway.UtilityTools, "utility-tools", false, "also list tools that read resources and prompts")
+	flags.BoolVar(&f.gateway.InlineRefs, "inline-refs", false, "list input schemas with each $ref replaced by its target")
 	flags.BoolVar(&f.gateway.Search, "search", false, "list three tools that search, describe and call the others")
 	flags.StringVar(&f.gateway.CallLog, "call-log", "", "append a line of JSON for each call to this `file`")
 	flags.BoolVar(&f.gateway.CallLogArguments, "call-log-arguments", false, "put arguments in the call log too, less the secrets that are recognised")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/params"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -24,22 +25,27 @@ func (a *app) toolsCommand() *cobra.Command {
 	asJSON := jsonFlag(cmd)
 	format := choice{allowed: []string{"openai", "anthropic"}}
 	cmd.Flags().Var(&format, "format", "print the tools array for a `provider`: openai or anthropic")
+	inline := cmd.Flags().Bool("inline-refs", false, "replace each $ref in an input schema by its target")
 	a.runListing(cmd, func(s *oneshot.Session, c *messages.Catalog) error {
 		for _, st := range s.Status() {
 			for _, w := range st.Withheld {
 				a.warnf("server %q: tool %q is withheld: %s", st.Server, w.Tool, w.Reason)
 			}
 		}
+		tools := c.Tools
+		if *inline {
+			tools = catalog.InlineRefs(tools)
+		}
 		switch {
 		case format.value == "openai":
-			return a.stdout.JSON(model.OpenAI(slices.Concat(c.Tools, c.Utilities)))
+			return a.stdout.JSON(model.OpenAI(slices.Concat(tools, c.Utilities)))
 		case format.value == "anthropic":
-			return a.stdout.JSON(model.Anthropic(slices.Concat(c.Tools, c.Utilities)))
+			return a.stdout.JSON(model.Anthropic(slices.Concat(tools, c.Utilities)))
 		case *asJSON:
-			return printItems(a.stdout, c.Tools, func(t messages.Tool) json.RawMessage { return t.Raw })
+			return printItems(a.stdout, tools, func(t messages.Tool) json.RawMessage { return t.Raw })
 		}
-		entries := make([]entry, len(c.Tools))
-		for i, t := range c.Tools {
+		entries := make([]entry, len(tools))
+		for i, t := range tools {
 			entries[i] = entry{t.Server, t.Original, params.Signature(params.Of(t.InputSchema)), t.Description}
 		}
 		a.printEntries(c, entries, "tools")
