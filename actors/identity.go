@@ -15,6 +15,9 @@ import (
 // connection, and what it is told. Entries with one identity share a server, and
 // its cached lists. It leaves out what each profile keeps for itself: filters,
 // trust, parallelism and timeouts.
+//
+// It is also the key of those lists on disk. So a field that is added to an entry needs the
+// tag omitzero, or an upgrade loses them.
 func (t *tree) identity(cfg *config.Config, entry *config.Server) string {
 	s := *entry
 	s.Source, s.Secrets, s.Required, s.Lazy = "", nil, false, false

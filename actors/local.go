@@ -2,10 +2,8 @@ package actors
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
 	"sync/atomic"
 
@@ -14,13 +12,12 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/events"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/registry"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/server"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/sharing"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/catalog/schemacache"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -33,28 +30,10 @@ type localServer struct {
 	// questions holds the limits on questions, which count for all instances together.
 	questions *questions.Gate
 	shared    *server.Ref
+	plans     sharing.Table
 	// These are snapshots, which only the root replaces. spec is that of the latest entry.
 	spec      atomic.Pointer[worker.Spec]
 	instances atomic.Pointer[instances]
-}
-
-type instances = map[string]instance
-
-// An instance is a copy of a server for the caller that works in dir and has those roots.
-type instance struct {
-	ref   *server.Ref
-	dir   string
-	roots []string
-}
-
-func (in instance) spec(shared *worker.Spec) *worker.Spec {
-	entry := shared.Entry.In(in.dir)
-	if len(entry.Roots) == 0 {
-		entry.Roots = in.roots
-	}
-	spec := shared.For(&entry)
-	spec.Cache = schemacache.New("") // The lists come from the shared server.
-	return spec
 }
 
 // localOf returns the local server of an entry, or nil.
@@ -83,6 +62,10 @@ func (l *localServer) reconfigure(entry *config.Server) {
 
 func (l *localServer) Do(ctx context.Context, call *backend.Call) (result messages.Result, err error) {
 	err = l.withActor(ctx, call, func(ref *server.Ref) (err error) {
+		if call.Frame != nil {
+			result, err = ref.Do(ctx, call)
+			return err
+		}
 		result, err = rounds{ref: ref, gate: l.questions, call: call}.run(ctx)
 		return err
 	})
@@ -97,12 +80,8 @@ func (l *localServer) Subscribe(ctx context.Context, call *backend.Call) (sub ba
 	return sub, err
 }
 
-// Wake goes to the shared actor, which has the lists, unless a project's instance can give it those.
 func (l *localServer) Wake(ctx context.Context, call *backend.Call) error {
-	if !runsInProject(call.Entry, &call.Request.Caller) {
-		return l.shared.Wake(ctx, call)
-	}
-	defer l.shared.Flush(ctx)
+	defer l.shared.Flush(ctx) // It may be taking over an instance's lists.
 	return l.withActor(ctx, call, func(ref *server.Ref) error { return ref.Wake(ctx, call) })
 }
 
@@ -134,12 +113,18 @@ func (l *localServer) Restart(context.Context, *backend.Call) error {
 
 // Release returns once no request can reach the caller's old instance.
 func (l *localServer) Release(ctx context.Context, call *backend.Call) {
-	if call.Entry.Share != config.ShareClient {
+	if call.Entry.Share == config.ShareAll {
 		return
 	}
-	name := instanceName(call.Entry, &call.Request.Caller)
+	plan := l.plans.Leave(call.Request.Caller.ID)
+	if plan == nil {
+		return
+	}
+	l.tree.registry.Forget(l, plan.InstanceKey)
 	_ = l.tree.inRoot(ctx, func(r *root, _ actor.Context) error { // It fails only when all are stopping anyway.
-		r.servers.stopInstance(l, (*l.instances.Load())[name].ref, server.Released)
+		if in := (*l.instances.Load())[plan.Name]; in.plan == plan {
+			r.servers.stopInstance(l, in.ref, server.Released)
+		}
 		return nil
 	})
 }
@@ -163,65 +148,4 @@ func (l *localServer) withActor(ctx context.Context, call *backend.Call, f func(
 			return err
 		}
 	}
-}
-
-// actorFor starts the caller's instance if need be.
-func (l *localServer) actorFor(ctx context.Context, call *backend.Call) (*server.Ref, error) {
-	caller := &call.Request.Caller
-	name := instanceName(call.Entry, caller)
-	if name == "" {
-		return l.shared, nil
-	}
-	for {
-		if ref := (*l.instances.Load())[name].ref; ref != nil {
-			return ref, nil
-		}
-		in, entry := instance{dir: caller.Dir}, call.Entry.In(caller.Dir)
-		if entry.Err != nil {
-			return nil, invalidConfig(&entry)
-		}
-		if len(entry.Roots) == 0 {
-			in.roots = askForRoots(ctx, call)
-		}
-		err := l.tree.inRoot(ctx, func(r *root, parent actor.Context) error {
-			return r.servers.startInstance(parent, l, name, in, entry.Policy.MaxInstances)
-		})
-		if err != nil {
-			return nil, err
-		}
-	}
-}
-
-// instanceName returns whose instance serves a caller, or "" for the shared actor.
-func instanceName(entry *config.Server, caller *messages.Caller) string {
-	switch {
-	case entry.Share == config.ShareClient && caller.ID != "":
-		return "client " + caller.ID
-	case entry.Share == config.ShareProject && caller.Dir != "":
-		return "project " + filepath.Clean(caller.Dir)
-	default:
-		return ""
-	}
-}
-
-// askForRoots asks a caller for its roots before its instance starts. Servers ask once,
-// straight after the handshake, when no call is there to carry the question.
-func askForRoots(ctx context.Context, call *backend.Call) (roots []string) {
-	caller := &call.Request.Caller
-	if caller.Ask == nil || !jsonrpc.IsObject(jsonrpc.Get(caller.Capabilities, "roots")) {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, call.Entry.Policy.ProbeTimeout)
-	defer cancel()
-	call.Waiting()
-	answer, err := caller.Ask(ctx, messages.Question{Server: call.Entry.Name, Method: messages.ListRoots, Params: []byte("{}")})
-	if err != nil || !json.Valid(answer) {
-		return nil
-	}
-	for root := range jsonrpc.Elements(jsonrpc.Get(answer, "roots")) {
-		if uri := jsonrpc.GetString(root, "uri"); uri != "" {
-			roots = append(roots, uri)
-		}
-	}
-	return roots
 }

@@ -42,6 +42,9 @@ type pipeline struct {
 // Do implements [backend.Handler].
 func (p *pipeline) Do(ctx context.Context, call *backend.Call) (result messages.Result, err error) {
 	defer p.recoverCallback(call, &err)
+	if call.Frame != nil {
+		return p.forward(ctx, call)
+	}
 	call.Request.Method = cmp.Or(call.Request.Method, messages.CallTool)
 	if call.Request.Caller.Waiting != nil {
 		call.Order = &p.order
@@ -105,7 +108,7 @@ func (p *pipeline) route(ctx context.Context, call *backend.Call, do func(regist
 		if p.sys.Closing.Err() != nil {
 			return named(failure.Closed(req.Server), req.Name)
 		}
-		r, err := p.registry.Snapshot().Resolve(call.Profile, req, woken)
+		r, err := p.registry.Snapshot().Resolve(call.Profile, req, viewOf(&req.Caller), woken)
 		if r.Server != nil {
 			setTarget(call, r)
 			if waited, err := call.AwaitTurn(ctx); err != nil {
@@ -163,6 +166,7 @@ func (p *pipeline) awaitOffer(ctx context.Context, call *backend.Call) error {
 		return err
 	}
 	return p.registry.AwaitServer(ctx, call.Profile, call.Entry.Name, func(now *registry.ServerState) bool {
+		now = now.SeenBy(viewOf(&call.Request.Caller))
 		return now == nil || now.Offer.Listing == now.Latest.Listing // Its pins have been checked.
 	})
 }

@@ -87,6 +87,8 @@ func (ps *profiles) plan(cfg *config.Config, old *registry.Profile) []plan {
 		if placer := t.opts.Cluster; placer != nil {
 			p.Placement = placer.Place(cfg.Profile, p.entry)
 		}
+		// A gateway's clients list their own instances. Other nodes of a cluster need the shared actor's lists.
+		p.OnDemand = p.OnDemand || t.opts.Gateway && !t.opts.OneShot && p.entry.Share != config.ShareAll && p.Wrap == nil
 		switch {
 		case p.entry.Disabled, p.Remote:
 		case p.entry.Err == nil:
@@ -123,7 +125,7 @@ func (ps *profiles) newProfile(parent actor.Context, cfg *config.Config, old *re
 		case p.identity == "":
 			e.Backend = unusable{p.entry}
 		default:
-			e.Local, e.Initial = ps.join(parent, cfg, p), backend.Offer{Listing: p.Offer.Listing, Starting: true}
+			e.Local, e.Initial = ps.join(parent, cfg, p), backend.Offer{Listing: p.Offer.Listing, Starting: !p.OnDemand, Deferred: p.OnDemand}
 			e.Backend = e.Local
 			if was := listed.Server(p.entry.Name); was != nil && e.Initial.Listing == nil && was.Offer.Listed() {
 				e.Initial.Listing = was.Offer.Listing // Its tools stay listed while it starts.

@@ -10,10 +10,13 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/reaper"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/registry"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/server"
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/sharing"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog/schemacache"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
@@ -66,9 +69,8 @@ func (ss *servers) start(parent actor.Context, cfg *config.Config, p plan) *loca
 	local.instances.Store(&instances{})
 	ss.running[p.identity] = local
 	local.shared = ss.spawn(parent, local, server.Options{
-		Spec: spec, Topic: local.topic, Listing: p.Offer.Listing,
-		Offered: func(o backend.Offer) { t.registry.Offer(local, o) },
-	})
+		Spec: spec, Topic: local.topic, Listing: p.Offer.Listing, Role: lifecycle.Role{OnDemand: p.OnDemand},
+	}, nil)
 	return local
 }
 
@@ -80,7 +82,7 @@ func (ss *servers) replace(local *localServer, cfg *config.Config, p plan) {
 	ss.running[spec.Identity] = local
 	ss.remember(local, old, "", local.shared.Replace(spec, ss.predecessors(local, "")))
 	for name, in := range *local.instances.Load() {
-		if own := in.spec(spec); own.Entry.Err != nil {
+		if own := instanceSpec(spec, in.plan); own.Entry.Err != nil {
 			ss.stopInstance(local, in.ref, server.WhenQuiet) // Its next call is told what is wrong.
 		} else {
 			ss.remember(local, old, name, in.ref.Replace(own, ss.predecessors(local, name)))
@@ -88,15 +90,18 @@ func (ss *servers) replace(local *localServer, cfg *config.Config, p plan) {
 	}
 }
 
-// startInstance makes sure that there is an instance of that name. At the limit, the one that
+// startInstance makes sure that a plan has its instance. At the limit, the one that
 // has been idle longest gives way.
-func (ss *servers) startInstance(parent actor.Context, local *localServer, name string, in instance, limit int) error {
+func (ss *servers) startInstance(parent actor.Context, local *localServer, plan *sharing.Plan, limit int) error {
+	if old := (*local.instances.Load())[plan.Name]; old.ref != nil && old.plan != plan && local.plans.Has(plan) {
+		ss.stopInstance(local, old.ref, server.WhenQuiet)
+	}
 	spec, all := local.spec.Load(), *local.instances.Load()
 	var after []<-chan struct{}
 	switch {
 	case ss.running[spec.Identity] != local:
 		return backend.ErrMoved
-	case all[name].ref != nil:
+	case all[plan.Name].ref != nil, !local.plans.Has(plan):
 		return nil
 	case len(all) >= limit:
 		idle := longestIdle(all)
@@ -107,18 +112,15 @@ func (ss *servers) startInstance(parent actor.Context, local *localServer, name 
 		ss.stopInstance(local, idle, server.WhenQuiet)
 		after = append(after, idle.Done())
 	}
-	in.ref = ss.spawn(parent, local, server.Options{
-		Spec: in.spec(spec), Topic: local.topic.NewInstance(), Instance: name, After: after,
-		Offered: func(o backend.Offer) {
-			// The shared server runs in no caller's directory, and may be unable to start there.
-			if spec.Entry.Share == config.ShareProject && o.Listed() {
-				local.shared.AdoptListing(o.Listing)
-			}
-		},
-	})
+	ss.tree.registry.Offer(local, plan.InstanceKey, backend.Offer{Starting: true})
 	all = maps.Clone(*local.instances.Load())
-	all[name] = in
+	all[plan.Name] = instance{plan: plan, ref: ss.spawn(parent, local, server.Options{
+		Spec: instanceSpec(spec, plan), Topic: local.topic.NewInstance(), Instance: plan.Name, After: after,
+	}, plan)}
 	local.instances.Store(&all)
+	for _, old := range local.plans.Trim(func(p *sharing.Plan) bool { return all[p.Name].plan == p }) {
+		ss.tree.registry.Forget(local, old.InstanceKey)
+	}
 	return nil
 }
 
@@ -132,15 +134,33 @@ func longestIdle(all instances) (longest *server.Ref) {
 	return longest
 }
 
-func (ss *servers) spawn(parent actor.Context, local *localServer, opts server.Options) *server.Ref {
+// spawn starts the shared actor, or else a plan's instance.
+func (ss *servers) spawn(parent actor.Context, local *localServer, opts server.Options, plan *sharing.Plan) *server.Ref {
 	t, root := ss.tree, parent.Self()
+	var key registry.InstanceKey
+	if plan != nil {
+		key = plan.InstanceKey
+	}
 	opts.Env, opts.Questions = t.workers, local.questions
 	opts.After = append(opts.After, ss.predecessors(local, opts.Instance)...)
-	opts.Role = lifecycle.Role{Gateway: t.opts.Gateway, OneShot: t.opts.OneShot, Instance: opts.Instance != ""}
+	role := &opts.Role
+	role.Gateway, role.OneShot, role.Instance, role.Transparent = t.opts.Gateway, t.opts.OneShot, plan != nil, opts.Spec.Session != nil
+	opts.Offered = func(o backend.Offer) {
+		t.registry.Offer(local, key, o)
+		// The shared actor runs in no caller's directory, and may be unable to start there.
+		if plan != nil && o.Listed() && opts.Spec.Entry.Share == config.ShareProject {
+			local.shared.AdoptListing(o.Listing)
+		}
+	}
+	opts.Listed = func(listing *catalog.Listing) {
+		if plan != nil && role.Gateway { // It then has no need to start.
+			local.shared.AdoptListing(listing)
+		}
+	}
 	opts.Unused = func(ref *server.Ref) { t.sys.Send(root, instanceUnused{of: local, ref: ref}) }
 	opts.Ended = func(ref *server.Ref) {
-		if opts.Instance == "" {
-			t.registry.Forget(local)
+		if plan == nil || !local.plans.Has(plan) {
+			t.registry.Forget(local, key)
 		}
 		t.sys.Send(root, serverEnded{ref: ref})
 	}

@@ -105,9 +105,15 @@ func (v *View) Status() []messages.Status {
 	all := make([]messages.Status, 0, len(p.Servers))
 	for _, s := range p.Servers {
 		for _, status := range s.Backend.Status() {
-			status.Required, status.Withheld, status.Tools = s.Config.Required, slices.Clone(s.Section.Withheld()), 0
-			if !s.Offer.Parked {
-				status.Tools = s.Section.Len()
+			own := s
+			for key, instance := range s.Instances {
+				if key.Name == status.Instance && key.Serial > own.Instance.Serial {
+					own = instance
+				}
+			}
+			status.Required, status.Withheld, status.Tools = s.Config.Required, slices.Clone(own.Section.Withheld()), 0
+			if !own.Offer.Parked {
+				status.Tools = own.Section.Len()
 			}
 			all = append(all, v.ownPart(status))
 		}
@@ -206,8 +212,7 @@ func (v *View) Release(callerID string) {
 // server not empty it does so for that one alone. It returns when each is listed or
 // has failed there too, or when ctx ends.
 //
-// Only a host whose callers work in different directories needs it, as the gateway
-// does, before it shows one of them the [View.Catalog]. Calls need no such step.
+// Only a host whose callers work in different directories needs it, before it shows one of them the [View.Catalog]. Calls need no such step.
 func (v *View) Scout(ctx context.Context, server string, caller messages.Caller) {
 	p := v.state()
 	if p == nil {

@@ -42,7 +42,8 @@ func emptyIf[T ~string](value, word T) T {
 // the defaults, some of which depend on other fields.
 func (s Server) withDefaults(shared Policy) Server {
 	e := &entry{Server: s}
-	e.Policy = s.Policy.or(shared)
+	written := s.Policy.or(shared)
+	e.Policy = written
 	if s.OAuth != nil {
 		e.oauth = *s.OAuth
 	}
@@ -64,6 +65,9 @@ func (s Server) withDefaults(shared Policy) Server {
 	// Whoever asks for a longer timeout does not mean the default cap to cut it.
 	if p.MaxTimeout == defaultMaxTimeout {
 		p.MaxTimeout = max(p.MaxTimeout, p.Timeout)
+	}
+	if e.Share == ShareClient && e.unwritten == nil {
+		e.unwritten = filledIn(written, *p)
 	}
 	return e.Server
 }

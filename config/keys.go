@@ -94,7 +94,7 @@ func entryKeys(e *entry) []key {
 		{"disabled", boolean(&e.Disabled)},
 		{"required", boolean(&e.Required)},
 		{"lazy", boolean(&e.Lazy)},
-		{"supports_parallel_tool_calls", boolean(&e.Parallel)},
+		{"supports_parallel_tool_calls", parallel(&e.Server)},
 		{"trust", reader(e.readTrust)},
 		{"share", reader(e.readShare)},
 		{"projects", list(&e.Projects)},

@@ -57,7 +57,7 @@ type Policy struct {
 	BreakerThreshold int
 	BreakerCooldown  time.Duration
 	// BreakerScope says what strikes count against. BreakerPerTool.
-	BreakerScope BreakerScope
+	BreakerScope BreakerScope `json:",omitzero"`
 	// CountToolErrors counts a tool's own errors as failed calls. Yes, but not in a gateway.
 	CountToolErrors Switch
 
@@ -66,15 +66,15 @@ type Policy struct {
 	IdleTimeout, MaxLifetime time.Duration
 	// MaxMemory replaces a stdio server whose processes' resident bytes pass it: between
 	// calls, or at once past twice as much. Off.
-	MaxMemory int
+	MaxMemory int `json:",omitzero"`
 	// ReplaceWait is how long a stdio server whose entry has changed waits for a moment
 	// between calls, before it takes no more. 30s. †
-	ReplaceWait time.Duration
+	ReplaceWait time.Duration `json:",omitzero"`
 	// Overlap starts a replacement beside the process that it replaces. Unset, that is done
 	// only when calls have waited too long for the old one to drain.
-	Overlap Switch
+	Overlap Switch `json:",omitzero"`
 	// Replicas is the most processes or sessions of a stateless server. 1.
-	Replicas int
+	Replicas int `json:",omitzero"`
 	// InstanceIdleTimeout stops an unused instance of an unshared server. Zero stays zero: 30m,
 	// but never while its client is known to be connected. †
 	InstanceIdleTimeout time.Duration

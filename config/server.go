@@ -52,6 +52,9 @@ type Server struct {
 	KeepDetached bool
 	// SkipMalwareCheck runs an npx, uvx or pipx package without asking OSV.
 	SkipMalwareCheck bool
+	// Inherit runs the command as our own parent would have: with our whole environment and our
+	// stderr, exactly as it is written, and whatever its shell script does. No file can set it.
+	Inherit bool `json:",omitzero"`
 
 	// URL wins over Command.
 	URL     string
@@ -79,6 +82,10 @@ type Server struct {
 	workspace   string
 	files       map[string]string
 	fromEnvFile []string
+	// For [Server.Transparent], serial says that Parallel was written as false, and unwritten
+	// has the defaults that were filled in. It is nil unless the server is for one client.
+	serial    bool
+	unwritten *Policy
 }
 
 // A Transport is how a server is reached.

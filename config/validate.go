@@ -55,6 +55,9 @@ func (s *Server) validateCommand() error {
 			return fmt.Errorf("env: the value of %q holds a NUL character", name)
 		}
 	}
+	if s.Inherit {
+		return nil // Whoever started us could have run it just as well.
+	}
 	return checkSuspicious(s.Command, s.Args)
 }
 

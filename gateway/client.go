@@ -40,6 +40,13 @@ type client struct {
 	questions      openQuestions
 	streams        atomic.Int32 // those that it listens on
 
+	// stream is nil over HTTP.
+	stream *stream
+	// passthrough is nil unless the client is transparent. opened says that it has made a request
+	// by which that is decided.
+	passthrough atomic.Pointer[passthrough]
+	opened      atomic.Bool
+
 	// identified is done by its first request, which sets key and account.
 	identified sync.Once
 	// key is the same for all requests of one client, as far as we can tell.
@@ -97,6 +104,44 @@ func (c *client) identify(method string, m meta) {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q", c.sessionlessKey, jsonrpc.GetString(m.info, "name")))
 	c.key = "client-" + hex.EncodeToString(sum[:12])
 	c.account = c.g.budget.Account(c.key)
+}
+
+// declare takes what a client says of itself in initialize. It returns a refusal, or nothing.
+func (c *client) declare(params json.RawMessage) reply {
+	declared := jsonrpc.Get(params, "capabilities")
+	if len(declared) > maxCapabilities {
+		return invalidParams("capabilities are over the limit of %d bytes", maxCapabilities)
+	}
+	proposed, name := jsonrpc.GetString(params, "protocolVersion"), jsonrpc.GetString(jsonrpc.Get(params, "clientInfo"), "name")
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.state.initialized, c.state.proposed, c.state.name = true, fmt.Sprintf("%.40s", proposed), fmt.Sprintf("%.1024s", name)
+	if jsonrpc.IsObject(declared) {
+		c.state.capabilities = bytes.Clone(declared)
+	}
+	return reply{}
+}
+
+// undeclare keeps a handshake that has failed from opening a session. A stream goes on, since
+// `connect` repeats its client's handshake unseen.
+func (c *client) undeclare() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.state.initialized = c.state.initialized && c.stream != nil
+}
+
+// awaitMediated waits while the client is transparent, and reports false if ctx ends first.
+func (c *client) awaitMediated(ctx context.Context) bool {
+	p := c.passthrough.Load()
+	if p == nil {
+		return true
+	}
+	select {
+	case <-p.ended.Done():
+	case <-ctx.Done():
+	case <-c.g.serving.Done():
+	}
+	return c.passthrough.Load() == nil && ctx.Err() == nil
 }
 
 func (c *client) currentState() clientState {

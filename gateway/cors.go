@@ -9,10 +9,11 @@ import (
 // allowOrigin lets a web page read the response, once its origin has been checked. It
 // reports whether the request was a preflight, which bears no token and is now answered.
 func allowOrigin(w http.ResponseWriter, r *http.Request) (preflight bool) {
-	origin, h := r.Header.Get("Origin"), w.Header()
+	origin := r.Header.Get("Origin")
 	if origin == "" {
 		return false
 	}
+	h := w.Header()
 	h.Set("Access-Control-Allow-Origin", origin)
 	h.Add("Vary", "Origin")
 	if r.Method != http.MethodOptions || r.Header.Get("Access-Control-Request-Method") == "" {

@@ -1,14 +1,13 @@
 package gateway
 
 import (
-	"context"
 	"fmt"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/uris"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // An endpoint is one profile's servers, or one of them, as all its clients see it.
@@ -22,8 +21,12 @@ type endpoint struct {
 	inlineRefs bool
 	links      uris.Links
 
-	mu     sync.Mutex // held to replace latest
 	latest atomic.Pointer[listing]
+
+	mu sync.Mutex // held to replace latest
+	// own are the listings of clients that have instances, until asOf is closed.
+	own  map[*messages.Catalog]*listing
+	asOf <-chan struct{}
 }
 
 // endpoints holds the endpoints that clients share.
@@ -63,9 +66,14 @@ func (t *endpoints) get(key Scope) (*endpoint, error) {
 	return t.byScope[key], nil
 }
 
+func (e *endpoint) inlinesRefs() bool {
+	cfg := e.view.Config()
+	return e.inlineRefs || cfg != nil && cfg.Gateway.InlineRefs
+}
+
 func (e *endpoint) merged() bool { return e.server == "" }
 
-// listing returns what the endpoint offers now.
+// listing returns what the endpoint offers a client that has no instance.
 func (e *endpoint) listing() *listing {
 	if l := e.latest.Load(); l != nil && l.whole == e.view.Catalog() {
 		return l
@@ -80,23 +88,18 @@ func (e *endpoint) listing() *listing {
 	return l
 }
 
-// awaitListing returns the listing once it lacks no server that is still starting, or
-// as it is at the deadline or the end of ctx. It calls waiting before it waits.
-func (e *endpoint) awaitListing(ctx context.Context, deadline time.Time, waiting func()) *listing {
-	if l := e.listing(); !l.partial || !time.Now().Before(deadline) {
+// listingOf returns the listing of a client's own catalog.
+func (e *endpoint) listingOf(catalog *messages.Catalog) *listing {
+	if l := e.listing(); l.whole == catalog {
 		return l
 	}
-	waiting()
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	for {
-		changed := e.view.Changed()
-		if l := e.listing(); !l.partial || ctx.Err() != nil {
-			return l
-		}
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if changed := e.view.Changed(); changed != e.asOf {
+		e.own, e.asOf = map[*messages.Catalog]*listing{}, changed
 	}
+	if e.own[catalog] == nil {
+		e.own[catalog] = newListing(e, catalog)
+	}
+	return e.own[catalog]
 }

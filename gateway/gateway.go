@@ -13,7 +13,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -74,12 +74,13 @@ type Scope struct {
 // serves /mcp, /mcp/SERVER, /healthz and /readyz, and with an admin token the
 // status page and /metrics.
 type Gateway struct {
-	sys      *actors.System
-	opts     Options
-	limits   config.Gateway
-	policy   config.Policy
-	launched time.Time
-	info     json.RawMessage // our serverInfo
+	sys    *actors.System
+	opts   Options
+	limits config.Gateway
+	policy config.Policy
+	// started is when a client last caused a server to start, or else when the gateway did.
+	started atomic.Pointer[time.Time]
+	info    json.RawMessage // our serverInfo
 
 	// serving ends when Shutdown begins, and running when it stops waiting.
 	serving, running   context.Context
@@ -105,13 +106,13 @@ func New(sys *actors.System, opts Options) *Gateway {
 		opts:      opts,
 		limits:    cfg.Gateway,
 		policy:    cfg.Policy,
-		launched:  time.Now(),
 		budget:    backend.TreeOf(sys).Budget(),
 		info:      fmt.Appendf(nil, `{"name":"hermes-mcp","version":%s}`, jsonrpc.Quote(cmp.Or(opts.Version, "dev"))),
 		sessions:  sessions{limits: cfg.Gateway, byID: map[string]*session{}},
 		listens:   listens{byKey: map[string]listenCount{}},
 		suspended: suspendedCalls{limits: cfg.Gateway, prefix: rand.Text() + ".", byState: map[string]*resumableCall{}},
 	}
+	g.started.Store(new(time.Now()))
 	g.access = access{sys: sys, opts: &g.opts, firstProfile: cfg.Profile}
 	g.endpoints = endpoints{sys: sys, opts: &g.opts, byScope: map[Scope]*endpoint{}}
 	g.intake = newIntake(cfg.Gateway, g.budget.Dir)
@@ -137,10 +138,7 @@ func (g *Gateway) ServeStream(ctx context.Context, r io.Reader, w io.Writer, sco
 	c := newClient(g, e)
 	c.streams.Add(1)
 	c.identified.Do(func() { c.identify("", meta{}) })
-	// The shared instance of a server works in our own directory already.
-	if own, _ := os.Getwd(); scope.Dir != own {
-		c.dir = scope.Dir
-	}
+	c.dir = scope.Dir
 	return serveStream(ctx, c, r, w)
 }
 
@@ -172,9 +170,6 @@ func drain(ctx context.Context, work *task.Group, limit time.Duration, abort fun
 	work.Wait(grace)
 	return fmt.Errorf("cancelled the requests that were still running: %w", ctx.Err())
 }
-
-// startupEnd is when lists stop waiting for servers that are starting.
-func (g *Gateway) startupEnd() time.Time { return g.launched.Add(g.limits.StartupWait) }
 
 func (g *Gateway) logPanic(p *task.PanicError) {
 	g.opts.Logger.Error().Err(p).Bytes("stack", p.Stack).Msg("recovered from a panic in the gateway")

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -95,7 +94,7 @@ func checkHeaders(r *request) error {
 	if err := mcpheader.Match(header, mcpheader.Name, name); err != nil || r.method != "tools/call" {
 		return err
 	}
-	tool := r.client.endpoint.listing().tools()[name]
+	tool := r.client.listing().tools()[name]
 	if tool == nil {
 		return nil
 	}
@@ -112,24 +111,22 @@ func unsupportedVersion(requested string) reply {
 }
 
 func serveInitialize(r *request) reply {
-	declared := jsonrpc.Get(r.params, "capabilities")
-	if len(declared) > maxCapabilities {
-		return invalidParams("capabilities are over the limit of %d bytes", maxCapabilities)
+	c := r.client
+	if refusal := c.declare(r.params); !refusal.none() {
+		return refusal
 	}
 	proposed, version := jsonrpc.GetString(r.params, "protocolVersion"), revision.LatestLegacy
 	if isLegacy(proposed) {
 		version = proposed
 	}
-	name, c := jsonrpc.GetString(jsonrpc.Get(r.params, "clientInfo"), "name"), r.client
-	c.mu.Lock()
-	c.state.initialized, c.state.proposed, c.state.name = true, fmt.Sprintf("%.40s", proposed), fmt.Sprintf("%.1024s", name)
-	if jsonrpc.IsObject(declared) {
-		c.state.capabilities = bytes.Clone(declared)
-	}
-	c.mu.Unlock()
 
 	// Not yielding keeps the answer ahead of those to pipelined requests.
-	l := instructionsListing(r, func() {})
+	r.state = c.currentState()
+	l, refusal := handshakeListing(r, func() {})
+	if !refusal.none() {
+		c.undeclare()
+		return refusal
+	}
 	if !l.partial {
 		c.notifier.setBaseline(l)
 	}
@@ -138,15 +135,13 @@ func serveInitialize(r *request) reply {
 }
 
 func serveDiscover(r *request) reply {
+	l, refusal := handshakeListing(r, r.out.yield)
+	if !refusal.none() {
+		return refusal
+	}
 	result := fmt.Appendf(nil, `{"supportedVersions":%s,"capabilities":%s,"_meta":{%q:%s}`,
 		supportedVersions(), capabilities, revision.MetaServerInfo, r.g.info)
-	return reply{result: withInstructions(result, instructionsListing(r, r.out.yield))}
-}
-
-// instructionsListing returns the listing whose instructions a client is given. They
-// are worth a wait for starting servers, but a shorter one than a list is.
-func instructionsListing(r *request, waiting func()) *listing {
-	return r.client.endpoint.awaitListing(r.ctx, r.g.launched.Add(r.g.limits.StartupWait/4), waiting)
+	return reply{result: withInstructions(result, l)}
 }
 
 func withInstructions(open []byte, l *listing) json.RawMessage {

@@ -170,7 +170,7 @@ func (g *Gateway) post(x *httpResponder, e *endpoint, s *session) {
 		x.w.Header().Set(mcpheader.SessionID, opened.secret)
 		g.opts.Logger.Debug().Str("client", c.id).Str("profile", who.profile).Str("token", printable.Line(who.name)).Msg("session opened")
 	} else {
-		c.stop()
+		c.close()
 		full := g.sessions.full()
 		a = response{frame: full.frame(nil, in.message.ID), status: full.status}
 	}
@@ -191,10 +191,16 @@ func (g *Gateway) get(x *httpResponder, s *session) {
 	defer s.streams.Add(-1)
 
 	defer x.close()
-	if l := s.endpoint.listing(); !l.partial {
+	if l := s.listing(); !l.partial {
 		s.notifier.setBaseline(l)
 	}
 	x.keepAlive()
+	if p := s.passthrough.Load(); p != nil {
+		p.routes.listen(x)
+	}
+	if !s.awaitMediated(ctx) {
+		return
+	}
 	s.notifier.run(ctx, s.client, topics(), func(n notice) bool {
 		return x.send(notificationTo(s.account, n.method, n.params)) && x.flush()
 	})

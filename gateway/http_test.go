@@ -224,7 +224,7 @@ func TestTheLongestIdleSessionGivesWay(t *testing.T) {
 
 		newcomer := open()
 		synctest.Wait()
-		equal(t, len(r.sys.Status()), instances-1)
+		equal(t, len(r.sys.Status()), instances) // One has gone, and the newcomer has its own.
 		equal(t, use(newer), 404)
 		for _, session := range []string{older, newcomer, p.session} {
 			equal(t, use(session), 200)

@@ -102,7 +102,7 @@ func (l *listing) digest(kind listKind) digest { return l.list(kind, false).dige
 
 func (l *listing) offeredTools() []messages.Tool {
 	tools := l.catalog.Tools
-	if cfg := l.endpoint.view.Config(); l.endpoint.inlineRefs || cfg != nil && cfg.Gateway.InlineRefs {
+	if l.endpoint.inlinesRefs() {
 		tools = catalog.InlineRefs(tools)
 	}
 	if l.endpoint.utilities && l.endpoint.merged() {

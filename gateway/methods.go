@@ -27,11 +27,11 @@ func serveCall(r *request) reply {
 		return r.failed(err)
 	}
 	if res.Modern && !r.modern && req.Method == messages.CallTool {
-		res.Raw = legacyResult(res.Raw, e.listing().tools()[req.Name])
+		res.Raw = legacyResult(res.Raw, r.client.listing().tools()[req.Name])
 	}
 	// Searching for the rarer end of "resource_link" is many times faster.
 	if e.merged() && bytes.Contains(res.Raw, []byte(`_link"`)) {
-		res.Raw = rewriteLinks(res, e.listing().uris())
+		res.Raw = rewriteLinks(res, r.client.listing().uris())
 	}
 	return reply{result: res.Raw}
 }
@@ -75,7 +75,7 @@ func serveComplete(r *request) reply {
 	case !r.client.endpoint.merged():
 	case kind == "ref/prompt":
 		name := jsonrpc.GetString(ref, "name")
-		prompt := r.client.endpoint.listing().prompts()[name]
+		prompt := r.client.listing().prompts()[name]
 		if prompt == nil {
 			prompt = r.awaitListing().prompts()[name]
 		}

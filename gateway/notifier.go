@@ -13,18 +13,28 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // A notifier sends a client the notifications that belong to no request. It holds state
 // and not a history, so a client that does not listen costs a bounded amount.
 type notifier struct {
 	wake chan struct{}
+	// declared are the capabilities of a modern client's listen, or nil.
+	declared json.RawMessage
 
 	mu sync.Mutex
 	// seen are the lists as the client last had them or heard of them.
 	seen    [listKinds]digest
 	updates []notice
 	store   *budget.Store // counts them; nil until there is a subscription
+}
+
+func (n *notifier) capabilities(c *client) json.RawMessage {
+	if n.declared != nil {
+		return n.declared
+	}
+	return c.currentState().capabilities
 }
 
 // setBaseline takes the client to know the lists of l, where it has not listed for itself.
@@ -145,9 +155,13 @@ func (n *notifier) run(ctx context.Context, c *client, wanted []topic, send func
 	if wait := time.Until(g.startupEnd()); wait > 0 {
 		launch = time.After(wait)
 	}
-	for {
+	for known := e.view.Config(); ; {
 		changed := e.view.Changed()
-		l := e.listing()
+		if cfg := e.view.Config(); cfg != known {
+			known = cfg
+			c.startServers(ctx, messages.Caller{Capabilities: n.capabilities(c)}) // A reload may have added some.
+		}
+		l := c.listing()
 		if !n.sendAll(n.take(l, wanted), send) {
 			return
 		}
@@ -191,9 +205,9 @@ func serveListen(r *request) reply {
 		}
 	}()
 
-	e, n := r.client.endpoint, &notifier{wake: make(chan struct{}, 1)}
+	n := &notifier{wake: make(chan struct{}, 1), declared: r.state.capabilities}
 	n.countIn(r.ctx, r.client.account)
-	if l := e.listing(); !l.partial {
+	if l := r.client.listing(); !l.partial {
 		n.setBaseline(l)
 	}
 	wanted := slices.DeleteFunc(topics(), func(t topic) bool { return string(jsonrpc.Get(filter, t.key)) != "true" })

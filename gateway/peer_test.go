@@ -29,7 +29,7 @@ const allCapabilities = `{"elicitation":{"form":{},"url":{}},"sampling":{},"root
 // A peer is a client of any kind. Whatever it is sent arrives in one inbox.
 type peer struct {
 	kind
-	server, capabilities, token, name string
+	server, capabilities, token, name, dir string
 	// answer is its reply to any question, and logLevel its modern level.
 	answer, logLevel string
 
@@ -106,7 +106,7 @@ func (p *peer) openStream() {
 	stdout, replies := io.Pipe()
 	p.stdin, p.ended = stdin, make(chan error, 1)
 	go func() {
-		p.ended <- p.rig.gw.ServeStream(p.ctx, requests, replies, gateway.Scope{Server: p.server})
+		p.ended <- p.rig.gw.ServeStream(p.ctx, requests, replies, gateway.Scope{Server: p.server, Dir: p.dir})
 		requests.Close()
 		replies.Close()
 	}()

@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"context"
 	"slices"
 	"strings"
 
@@ -53,33 +52,4 @@ func checkProject(l *listing, req *messages.Request) error {
 		}
 	}
 	return nil
-}
-
-// listProjectServers gets the lists of servers that can start only in the client's directory.
-func listProjectServers(ctx context.Context, c *client, caller messages.Caller) {
-	if c.dir == "" {
-		return
-	}
-	ctx, cancel := context.WithTimeout(ctx, c.g.limits.StartupWait)
-	defer cancel()
-	caller.ID, caller.Dir = c.id, c.dir
-	c.endpoint.view.Scout(ctx, c.endpoint.server, caller)
-}
-
-// listProjectServersOnReload lets a client hear of such a server that is added while it
-// is connected. It returns when the client leaves.
-func listProjectServersOnReload(c *client, known *config.Config) {
-	view := c.endpoint.view
-	for {
-		changed := view.Changed()
-		if cfg := view.Config(); cfg != known {
-			known = cfg
-			listProjectServers(c.ctx, c, messages.Caller{})
-		}
-		select {
-		case <-changed:
-		case <-c.ctx.Done():
-			return
-		}
-	}
 }

@@ -5,8 +5,10 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 )
 
 // A response is what goes back for one HTTP body or one line.
@@ -44,6 +46,16 @@ type inbound struct {
 	noRoom bool
 }
 
+// parse leaves it to a transparent client's server to judge a message.
+func (c *client) parse(data []byte) inbound {
+	if c.passthrough.Load() != nil {
+		if m, ok := jsonrpc.Scan(data); ok {
+			return inbound{data: data, message: m}
+		}
+	}
+	return parseInbound(data, c.g.policy.MaxDepth)
+}
+
 func parseInbound(data []byte, maxDepth int) inbound {
 	in := inbound{data: data}
 	if jsonrpc.IsArray(data) {
@@ -60,11 +72,27 @@ func (c *client) serve(out responder, in inbound, scratch []byte) response {
 	if in.batch {
 		return c.serveBatch(out, in)
 	}
+	if p := c.passthroughFor(&in); p != nil {
+		if a, handled := p.serve(out, &in); handled {
+			return a
+		}
+	}
 	id, r := c.receive(out, &in)
 	if r.none() {
 		return response{id: id}
 	}
 	return response{frame: r.frame(scratch, id), status: r.status, id: id, account: c.account}
+}
+
+// passthroughFor returns nil unless the client is transparent, or becomes so by this message.
+func (c *client) passthroughFor(in *inbound) *passthrough {
+	m := &in.message
+	if !c.opened.Load() && in.malformed == nil && isID(m.ID) && m.Method != "ping" && m.Method != transparent.OwnPing && !c.opened.Swap(true) &&
+		transparent.IsHandshake(m.Method) && c.passthrough.Load() == nil {
+		c.identified.Do(func() { c.identify(m.Method, readMeta(m.Params)) })
+		startPassthrough(c, m.Method)
+	}
+	return c.passthrough.Load()
 }
 
 func refusal(r reply) response { return response{frame: r.frame(nil, nil), status: r.status} }
@@ -84,8 +112,11 @@ func (c *client) receive(out responder, in *inbound) (json.RawMessage, reply) {
 	case m.Method == "":
 		return id, failf(jsonrpc.CodeInvalidRequest, "the message has no method").withStatus(http.StatusBadRequest)
 	case isNotification(m):
-		if m.Method == "notifications/cancelled" {
+		switch m.Method {
+		case transparent.Cancelled:
 			c.cancelRequest(jsonrpc.Get(m.Params, "requestId"))
+		case "notifications/roots/list_changed":
+			backend.TreeOf(c.endpoint.view).RootsChanged(c.endpoint.profile, c.id)
 		}
 		return nil, reply{}
 	case id == nil:

@@ -51,7 +51,7 @@ func (r *request) parseParams(req *messages.Request, nameKey string) reply {
 
 // relay carries out a request for the client.
 func (r *request) relay(req *messages.Request) (messages.Result, error) {
-	if err := checkProject(r.client.endpoint.listing(), req); err != nil {
+	if err := checkProject(r.client.listing(), req); err != nil {
 		r.g.monitor.record(r, req, time.Now(), messages.Result{}, err)
 		return messages.Result{}, err
 	}
@@ -109,7 +109,7 @@ func (r *request) caller(req *messages.Request) messages.Caller {
 // an instance for each client.
 func (r *request) callerID(req *messages.Request) string {
 	if r.sessionless() {
-		if l := r.client.endpoint.listing(); len(l.perClient()) > 0 && l.perClient()[l.target(req).Server] {
+		if l := r.client.listing(); len(l.perClient()) > 0 && l.perClient()[l.target(req).Server] {
 			return r.client.key
 		}
 	}

@@ -26,6 +26,9 @@ type reply struct {
 	err          *messages.RPCError
 	// status is the HTTP status, when it is not 200.
 	status int
+	// whole is a transparent client's reply as its server wrote it, and sent says that it has had that.
+	whole []byte
+	sent  bool
 }
 
 func success(result string) reply { return reply{result: json.RawMessage(result)} }
@@ -72,7 +75,7 @@ func (r reply) withData(data json.RawMessage) reply {
 	return r
 }
 
-func (r reply) none() bool { return r.result == nil && r.err == nil }
+func (r reply) none() bool { return r.result == nil && r.err == nil && r.whole == nil }
 
 // A frame is one message without line breaks: head, body and tail in a row. It
 // lets a large result be written from where it lies.
@@ -100,6 +103,9 @@ func notificationTo(a *budget.Account, method string, params json.RawMessage) bu
 
 // frame encodes the reply to the request id, with scratch as room for the head.
 func (r reply) frame(scratch []byte, id json.RawMessage) frame {
+	if r.whole != nil {
+		return frame{body: r.whole}
+	}
 	if r.err != nil {
 		return frameOf(jsonrpc.AppendError(scratch, id, r.err.Code, r.err.Message, r.err.Data))
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -116,6 +117,8 @@ func (r *request) dispatch() reply {
 		return serveList(r, resourceList)
 	case "resources/templates/list":
 		return serveList(r, templateList)
+	case transparent.OwnPing:
+		return success("{}")
 	case "server/discover":
 		return serveDiscover(r)
 	case "subscriptions/listen":
@@ -148,12 +151,6 @@ func (r *request) notifyIfRoom(method string, params json.RawMessage) {
 	m := notificationTo(r.client.account, method, params)
 	m.Optional = true
 	r.out.send(m)
-}
-
-// awaitListing returns the listing, once it has the servers that were starting.
-func (r *request) awaitListing() *listing {
-	listProjectServers(r.ctx, r.client, messages.Caller{Capabilities: r.state.capabilities, Waiting: r.out.yield, Ask: r.ask})
-	return r.client.endpoint.awaitListing(r.ctx, r.g.startupEnd(), r.out.yield)
 }
 
 // ask sends a legacy client a request, beside the reply that it is waiting for.

@@ -19,7 +19,7 @@ func locate(r *request, uri string) (server, own string, refusal reply) {
 	if !e.merged() {
 		return e.server, uri, reply{}
 	}
-	table := e.listing().uris()
+	table := r.client.listing().uris()
 	if !table.Claimed(uri) {
 		table = r.awaitListing().uris()
 	}
@@ -54,7 +54,7 @@ func serveRead(r *request) reply {
 	}
 	res, err := r.relay(&req)
 	switch {
-	case isKind(err, messages.Unsupported) && jsonrpc.Get(r.client.endpoint.listing().target(&req).Capabilities, "resources") == nil:
+	case isKind(err, messages.Unsupported) && jsonrpc.Get(r.client.listing().target(&req).Capabilities, "resources") == nil:
 		return notFound(uri)
 	case err != nil:
 		return r.failed(err)
@@ -121,7 +121,7 @@ func watch(ctx context.Context, r *request, uri string, n *notifier) reply {
 		return refusal
 	}
 	req := &messages.Request{Server: server}
-	if err := checkProject(r.client.endpoint.listing(), req); err != nil {
+	if err := checkProject(r.client.listing(), req); err != nil {
 		return r.failed(err)
 	}
 	req.Caller = messages.Caller{ID: r.callerID(req), Dir: r.client.dir, Capabilities: r.state.capabilities}

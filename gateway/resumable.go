@@ -60,7 +60,7 @@ func relayModern(r *request, req *messages.Request) (messages.Result, error) {
 			return resume(r, req, state)
 		}
 		// Only a modern server issues state. Another would run the tool anew.
-		offer := r.client.endpoint.listing().target(req)
+		offer := r.client.listing().target(req)
 		if offer.Starting && !offer.Listed {
 			offer = r.awaitListing().target(req)
 		}

@@ -55,6 +55,8 @@ type rig struct {
 type setup struct {
 	config  config.Config
 	options gateway.Options
+	// started, if not nil, gets the server's end of each connection, for the test to play the server.
+	started chan net.Conn
 }
 
 func newRig(t *testing.T, backends ...backend) *rig { return setup{}.start(t, backends...) }
@@ -74,6 +76,11 @@ func (s setup) start(t *testing.T, backends ...backend) *rig {
 	r.sys, err = actors.Start(t.Context(), &s.config, actors.Options{
 		Gateway: true,
 		Dial: func(_ context.Context, entry config.Server) (io.ReadWriteCloser, error) {
+			if s.started != nil {
+				near, far := net.Pipe()
+				s.started <- far
+				return near, nil
+			}
 			return r.servers[entry.Args[0]].Dial(), nil
 		},
 	})

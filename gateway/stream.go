@@ -33,15 +33,10 @@ func serveStream(parent context.Context, c *client, r io.Reader, w io.Writer) er
 		g.logPanic(p)
 		fail(p)
 	}
-	if s.client.dir != "" {
-		known := c.endpoint.view.Config()
-		go func() {
-			defer s.work.Recover()
-			listProjectServersOnReload(c, known)
-		}()
-	}
 	defer s.client.close()
 	defer s.out.Fail(io.ErrClosedPipe)
+	c.stream = s
+	startPassthrough(c, "")
 	go s.run()
 
 	select {
@@ -157,7 +152,7 @@ func (r *streamReader) serve(line []byte) {
 	r.work.Add()
 	defer r.work.Done()
 
-	in := parseInbound(line, g.policy.MaxDepth)
+	in := r.client.parse(line)
 	mayInitialize, held := in.batch || in.message.Method == "initialize", r.takeIn(&in)
 	a := r.client.serve(r, in, r.scratch[:0])
 	r.intake.Release(held)
@@ -209,6 +204,9 @@ func (s *stream) put(m *budget.Message) (ok, write bool) {
 // notify sends a legacy client the notifications that belong to no request.
 func (s *stream) notify() {
 	defer s.work.Recover()
+	if !s.client.awaitMediated(s.client.ctx) {
+		return
+	}
 	s.client.notifier.run(s.client.ctx, s.client, topics(), func(n notice) bool {
 		return s.send(notificationTo(s.client.account, n.method, n.params)) && s.flush()
 	})
@@ -231,6 +229,15 @@ func (s *stream) send(m budget.Message) bool {
 		s.work.Go(s.out.Write) // It may end up writing the replies of others.
 	}
 	return ok
+}
+
+// write returns when a message has been written.
+func (s *stream) write(m budget.Message) {
+	if _, write := s.put(&m); write {
+		s.out.Write()
+	} else {
+		s.out.Wait()
+	}
 }
 
 func (s *stream) flush() bool                   { return s.out.Wait() }

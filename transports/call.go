@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 )
 
 // An ID names one request of one Conn. It is never zero.
@@ -56,6 +57,9 @@ type call struct {
 	relayed bool
 	// longLived marks a listen, which stays open and which Drain does not wait for.
 	longLived bool
+	// verbatim is the request of a transparent session, and token the key of its progress.
+	verbatim *transparent.Frame
+	token    string
 
 	stage     atomic.Int32
 	cancelled atomic.Bool
@@ -86,6 +90,7 @@ func (cl *call) exchange() Exchange {
 
 // pendingCalls gives out the ids of a Conn, and holds the calls that have not ended.
 type pendingCalls struct {
+	base  ID
 	count atomic.Int64 // of the ids given out
 	// These tell whether a reply without an id may answer a notification: the id of the
 	// last proper reply, and the last id given out when a notification was last sent.
@@ -98,11 +103,11 @@ type pendingCalls struct {
 	longLived int // of those in byID
 }
 
-func (p *pendingCalls) newID() ID  { return idBase + ID(p.count.Add(1)) }
-func (p *pendingCalls) lastID() ID { return idBase + ID(p.count.Load()) }
+func (p *pendingCalls) newID() ID  { return p.base + ID(p.count.Add(1)) }
+func (p *pendingCalls) lastID() ID { return p.base + ID(p.count.Load()) }
 
 // issued reports whether id was ever ours, though its call may have ended.
-func (p *pendingCalls) issued(id ID) bool { return id > idBase && id <= p.lastID() }
+func (p *pendingCalls) issued(id ID) bool { return id > p.base && id <= p.lastID() }
 
 func (p *pendingCalls) add(cl *call) {
 	p.mu.Lock()

@@ -2,6 +2,7 @@ package transports
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"math"
 	"sync"
@@ -66,6 +67,7 @@ type Conn struct {
 	subscriptions subscriptions
 	prober        prober
 	warnings      warnings
+	relay         *relay // nil unless the Conn carries a transparent session
 
 	ctx    context.Context // ends with the Conn
 	cancel context.CancelFunc
@@ -98,7 +100,7 @@ func newConn(opts Options, m mode, kind config.Transport) *Conn {
 		maxBytes: limit(opts.Server.Policy.MaxMessageBytes),
 		quote:    func(text []byte) string { return quote(text, opts) },
 		encoder:  encoder{modern: m == modeDiscover, capabilities: objectOrEmpty(opts.Capabilities)},
-		pending:  pendingCalls{byID: map[ID]*call{}},
+		pending:  pendingCalls{base: idBase, byID: map[ID]*call{}},
 		flood:    rate.NewLimiter(floodRate, floodBurst),
 	}
 	c.level.conn, c.questions.conn, c.prober.conn = c, c, c
@@ -106,6 +108,9 @@ func newConn(opts Options, m mode, kind config.Transport) *Conn {
 	c.warnings.conn, c.warnings.reportedAt = c, map[fault]time.Time{}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.tasks.Panicked = c.panicked
+	if opts.Session != nil {
+		c.relay = newRelay(c, opts.Session)
+	}
 	c.info.Store(&Info{Modern: c.modern, Transport: kind, Memory: Memory{connected: true, mode: m}})
 	return c
 }
@@ -124,10 +129,9 @@ func (c *Conn) connect(ctx context.Context) (*Conn, error) {
 		if err := c.transport.open(ctx); err != nil {
 			return err
 		}
-		if _, err := handshake(ctx, c, c.encoder.handshakeParams()); err != nil {
+		if err := c.prepare(ctx); err != nil {
 			return err
 		}
-		c.subscriptions.listenForListChanges(ctx)
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		err := c.Err()
@@ -144,6 +148,28 @@ func (c *Conn) connect(ctx context.Context) (*Conn, error) {
 		return nil, closeErr
 	}
 	return nil, err
+}
+
+// prepare does what comes before the first request.
+func (c *Conn) prepare(ctx context.Context) error {
+	if c.relay != nil {
+		return c.relay.session.Restore(ctx, c.relay)
+	}
+	if _, err := handshake(ctx, c, c.encoder.handshakeParams()); err != nil {
+		return err
+	}
+	c.subscriptions.listenForListChanges(ctx)
+	return nil
+}
+
+// idOf returns the id of the call that a reply names, or zero.
+func (c *Conn) idOf(id json.RawMessage) ID {
+	if c.relay != nil {
+		if cl := c.relay.find(id); cl != nil {
+			return cl.id
+		}
+	}
+	return parseID(id)
 }
 
 // Info returns what the handshake found.

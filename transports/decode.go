@@ -71,6 +71,13 @@ func (d *decoder) whole(text []byte) {
 
 // line takes one line, and may keep its bytes.
 func (d *decoder) line(text []byte) {
+	if d.conn.relay != nil && d.partial == nil {
+		// What the client would have been given is for the client to judge.
+		if m, ok := jsonrpc.Scan(text); ok && (isMessage(&m) || m.Method != "" && m.ID != nil) {
+			d.dispatch(&m)
+			return
+		}
+	}
 	text, valid := validUTF8(text)
 	if !valid {
 		d.conn.warnings.report(faultEncoding, "replaced invalid UTF-8 in the server's output", nil)
@@ -94,7 +101,7 @@ func (d *decoder) parse(text []byte) (jsonrpc.Message, error) {
 	maxDepth := d.conn.server.Policy.MaxDepth
 	m, err := jsonrpc.Parse(text, maxDepth)
 	if errors.Is(err, jsonrpc.ErrTooDeep) {
-		return jsonrpc.Parse(withoutDeepItems(d.conn, text, d.conn.pending.get(parseID(m.ID))), maxDepth)
+		return jsonrpc.Parse(withoutDeepItems(d.conn, text, d.conn.pending.get(d.conn.idOf(m.ID))), maxDepth)
 	}
 	return m, err
 }
@@ -267,10 +274,10 @@ func (d *decoder) owner(head, tail []byte) *call {
 		return nil
 	}
 	if !jsonrpc.IsNull(m.ID) {
-		return d.conn.pending.get(parseID(m.ID))
+		return d.conn.pending.get(d.conn.idOf(m.ID))
 	}
-	if match := trailingID().FindSubmatch(tail[max(0, len(tail)-128):]); match != nil && d.conn.pending.issued(parseID(match[1])) {
-		return d.conn.pending.get(parseID(match[1]))
+	if match := trailingID().FindSubmatch(tail[max(0, len(tail)-128):]); match != nil && d.conn.pending.issued(d.conn.idOf(match[1])) {
+		return d.conn.pending.get(d.conn.idOf(match[1]))
 	}
 	if hasOutcome {
 		return d.likelyOwner()

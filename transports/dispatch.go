@@ -44,6 +44,7 @@ func isServerMethod(method string) bool {
 // dispatch acts on one valid message.
 func (d *decoder) dispatch(m *jsonrpc.Message) {
 	switch {
+	case d.conn.relay != nil && d.conn.relay.take(m, d.related):
 	case m.Method == "" || m.Result != nil || m.Error != nil: // some replies repeat the method
 		d.replied(m)
 	case jsonrpc.IsNull(m.ID):

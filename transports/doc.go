@@ -18,6 +18,7 @@ import (
 	"encoding/json"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 )
 
 // Options say how to connect.
@@ -35,6 +36,9 @@ type Options struct {
 	// Handler takes what the server sends unasked. Nil drops it, and refuses
 	// the server's questions.
 	Handler Handler
+	// Session is for package actors, and its type may change in any release. With one, the
+	// Conn makes no handshake of its own, and passes messages on as they are.
+	Session *transparent.Session
 }
 
 func (o Options) withDefaults() Options {

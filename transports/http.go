@@ -120,6 +120,9 @@ func (t *httpTransport) prepare(cl *call, req *Request) {
 
 func (t *httpTransport) send(cl *call) {
 	t.conn.tasks.Go(func() {
+		if relay := t.conn.relay; relay != nil {
+			relay.initializing.Wait(cl.ctx)
+		}
 		// A question that the tool asks on the GET stream is lost until that is open.
 		if cl.method == string(messages.CallTool) && t.stream != nil {
 			<-t.stream.opening.Done()

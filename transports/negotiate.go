@@ -58,7 +58,11 @@ func modesToTry(s *config.Server, memory Memory, remote bool) []mode {
 // refuses them.
 func negotiate(ctx context.Context, opts Options, remote bool, try func(mode) (*Conn, error)) (*Conn, error) {
 	var first, last error
-	for _, m := range modesToTry(opts.Server, opts.Memory, remote) {
+	modes := modesToTry(opts.Server, opts.Memory, remote)
+	if opts.Session != nil {
+		modes = modes[:1] // The handshake is the client's, and so is any second try.
+	}
+	for _, m := range modes {
 		if m == modeSSE && last != nil && !suggestsSSE(last) {
 			continue
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -54,6 +55,8 @@ type Request struct {
 	// LogLevel is the least severe level of log wanted. A legacy server has one
 	// level for the connection, so it gets the lowest that was ever asked for.
 	LogLevel string
+	// Frame goes with [Options.Session], and is sent in place of all the above.
+	Frame *transparent.Frame
 }
 
 func (r *Request) method() string { return string(cmp.Or(r.Method, messages.CallTool)) }

@@ -9,6 +9,9 @@ import (
 
 // Send makes a request, and never blocks. It does not keep the request's bytes.
 func (c *Conn) Send(req *Request, ex Exchange) ID {
+	if req.Frame != nil {
+		return c.relay.send(req, ex)
+	}
 	cl := &call{id: c.pending.newID(), method: req.method(), ex: ex, relayed: true}
 	cl.frame = c.encoder.relayed(cl.id, req)
 	if !c.modern && req.LogLevel != "" {
@@ -33,7 +36,11 @@ func (c *Conn) Cancel(id ID, reason string) (sent bool) {
 	if cl.cancelled.Swap(true) {
 		return true
 	}
-	if serverKnows := c.transport.abort(cl); !serverKnows && !isHandshake(cl.method) {
+	switch serverKnows := c.transport.abort(cl); {
+	case cl.method == methodInitialize:
+	case cl.verbatim != nil:
+		c.relay.Post(methodCancelled, cl.verbatim.Cancellation(reason))
+	case !serverKnows && !isHandshake(cl.method):
 		params := id.append([]byte(`{"requestId":`))
 		if reason != "" {
 			params = jsonrpc.AppendQuote(append(params, `,"reason":`...), reason)
@@ -94,6 +101,13 @@ func (c *Conn) Unsubscribe(ctx context.Context, uri string) error {
 	return err
 }
 
+// RootsChanged tells a legacy server to ask for its roots again. It never blocks.
+func (c *Conn) RootsChanged() {
+	if !c.modern {
+		c.transport.sendOneWay(c.notification("notifications/roots/list_changed", nil))
+	}
+}
+
 // roundTrip makes a request of the Conn's own and waits for the reply.
 func (c *Conn) roundTrip(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	if ctx.Err() != nil {
@@ -142,6 +156,7 @@ func (c *Conn) complete(cl *call, result json.RawMessage, err error) {
 	}
 	defer c.pending.finish(cl)
 	defer c.tasks.Recover()
+	c.relay.forget(cl)
 	c.transport.release(cl)
 	cl.ex.Reply(result, err)
 }
@@ -151,6 +166,7 @@ func (c *Conn) drop(cl *call) bool {
 	if !c.pending.remove(cl) {
 		return false
 	}
+	c.relay.forget(cl)
 	c.transport.abort(cl)
 	c.pending.finish(cl)
 	return true

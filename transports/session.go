@@ -131,7 +131,7 @@ func (s *httpSession) newStatus(resp *http.Response, body []byte) *statusError {
 	body, _ = validUTF8(body)
 	e := &statusError{code: resp.StatusCode, body: body, retryAfter: min(httpclient.RetryAfter(resp.Header, time.Now()), maxRetryAfter)}
 	if m, err := jsonrpc.Parse(body, s.conn.server.Policy.MaxDepth); err == nil && isMessage(&m) && m.Error != nil {
-		e.rpc, e.id = rpcError(m.Error), parseID(m.ID)
+		e.rpc, e.id = rpcError(m.Error), s.conn.idOf(m.ID)
 	}
 	where := s.shownURL
 	if resp.Request != nil {

@@ -146,7 +146,8 @@ func (t *stdioTransport) enqueue(e entry) bool {
 	switch {
 	case t.stopped:
 		return true // the Conn is about to fail what is pending
-	case e.call == nil && t.oneWayBytes > maxOneWayBytes, e.call != nil && t.requestBytes > maxRequestBytes:
+	case e.call == nil && t.oneWayBytes > maxOneWayBytes && (t.conn.relay == nil || t.oneWayBytes > maxRequestBytes),
+		e.call != nil && t.requestBytes > maxRequestBytes:
 		return false
 	case t.try != nil && !t.writing && len(t.queue) == 0 && !busy:
 		if e.call != nil && !e.call.claim() {

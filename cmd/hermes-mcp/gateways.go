@@ -1,12 +1,14 @@
 package main
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // gatewayFlags belong to the verbs that act on running gateways.
@@ -22,14 +24,14 @@ func newGatewayFlags(cmd *cobra.Command) gatewayFlags {
 
 func (f gatewayFlags) byPID() bool { return f.cmd.Flags().Changed("pid") }
 
-// find connects to the gateway of --pid, or else to those of the config, or of any
-// config if all is set. The caller must close them.
-func (f gatewayFlags) find(endpoint control.Endpoint, all bool) *control.Gateways {
+// find connects to the gateway of --pid, or else to those of the config and those that also
+// accepts. The caller must close them.
+func (f gatewayFlags) find(endpoint control.Endpoint, also func(control.Info) bool) *control.Gateways {
 	return endpoint.Find(f.cmd.Context(), func(info control.Info) bool {
 		if f.byPID() {
 			return info.PID == *f.pid
 		}
-		return all || info.Serves(endpoint.Location)
+		return info.Serves(endpoint.Location) || also != nil && also(info)
 	})
 }
 
@@ -46,11 +48,12 @@ func (a *app) sendToGateways(f gatewayFlags, req control.Request, describe func(
 	if err != nil {
 		return err
 	}
-	gateways := f.find(endpoint, false)
+	gateways := f.find(endpoint, func(info control.Info) bool { return info.Kind == control.Run && info.Server == req.Server })
 	defer gateways.Close()
 	if err := gateways.Missing(); err != nil {
 		return err
 	}
+	hasRun := slices.ContainsFunc(gateways.Conns, func(c *control.Conn) bool { return c.Info.Kind == control.Run })
 
 	results, status := []gatewayResult{}, a.report(gateways.Unresponsive())
 	for _, c := range gateways.Conns {
@@ -60,6 +63,9 @@ func (a *app) sendToGateways(f gatewayFlags, req control.Request, describe func(
 		}
 		var text string
 		reply, err := c.Do(f.cmd.Context(), req)
+		if e, ok := errors.AsType[*messages.Error](err); ok && e.Kind == messages.UnknownServer && hasRun && c.Info.Kind != control.Run {
+			continue // The name is that of a run.
+		}
 		if err == nil {
 			text, err = describe(reply)
 		}

@@ -4,9 +4,13 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"log"
+	"net"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -20,7 +24,7 @@ import (
 // TestMain puts these programs on PATH.
 func TestMain(m *testing.M) {
 	faults.Main()
-	testscript.Main(m, map[string]func(){"hermes-mcp": main, "fake": fakeServer, "browse": fakeBrowser, "mirror": mirrorServer, "relay": byteRelay})
+	testscript.Main(m, map[string]func(){"hermes-mcp": main, "fake": fakeServer, "browse": fakeBrowser, "mirror": mirrorServer, "relay": byteRelay, "witness": witness})
 }
 
 // fakeServer runs the faults.Script in the file that its argument names, or a plain one.
@@ -82,4 +86,23 @@ func TestRealServers(t *testing.T) {
 	path := fmt.Sprintf("PATH=%s%c%s%[2]c%[4]s", filepath.Dir(testenv.Node(t, 20)), os.PathListSeparator,
 		filepath.Dir(testenv.NPMBin(t, "mcp-server-everything")), os.Getenv("PATH"))
 	testscript.Run(t, scripts(t, "npm", path))
+}
+
+// witness is a server that a test plays. It connects its stdio to the address in its first
+// argument, after a line that says how it was started.
+func witness() {
+	conn, err := net.Dial("tcp", os.Args[1])
+	if err != nil {
+		log.Fatal(err)
+	}
+	dir, _ := os.Getwd()
+	env := slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "HERMES_MCP_SPAWN_") })
+	fmt.Fprintf(conn, "%q %q %q\n", dir, os.Args[1:], slices.Sorted(slices.Values(env)))
+	fmt.Fprint(os.Stderr, "\x1b[31mstarted\xff\r\n\nwith no line end")
+	go func() {
+		_, _ = io.Copy(conn, os.Stdin)
+		os.Exit(0)
+	}()
+	_, _ = io.Copy(os.Stdout, conn)
+	os.Exit(3)
 }

@@ -10,7 +10,7 @@ func (a *app) restartCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "restart SERVER",
 		Short: "Restart a server of the running gateway",
-		Long: `Restart a server of the running gateway, or wake one that is idle or parked.
+		Long: `Restart a server of the running gateway, and each run of that name, or wake one that is idle or parked.
 Its calls in flight fail as outcome unknown, and later ones wait for it.`,
 		Args:              oneServer,
 		ValidArgsFunction: a.completeServer,

@@ -30,6 +30,7 @@ func (a *app) groups() []group {
 			a.promptCommand(),
 		}},
 		{"Serve them:", []*cobra.Command{
+			a.runCommand(),
 			a.serveCommand(),
 			a.connectCommand(),
 			a.statusCommand(),

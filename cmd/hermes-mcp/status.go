@@ -35,7 +35,7 @@ func (a *app) statusCommand() *cobra.Command {
 		Short: "Show each running gateway, and how its servers are",
 		Long: `Show each running gateway, and how its servers are.
 
-It finds the background gateway and every serve. --config or --profile narrows
+It finds the background gateway, every serve and every run. --config or --profile narrows
 that to the gateways of one config.`,
 		Args: noArgs,
 	}
@@ -43,7 +43,7 @@ that to the gateways of one config.`,
 	watch := cmd.Flags().BoolP("watch", "w", false, "show it again every second; with --json, a line each time")
 	cmd.RunE = a.withEndpoint(func(ctx context.Context, endpoint control.Endpoint, _ []string) error {
 		for {
-			gateways, err := gatewayStatuses(ctx, flags.find(endpoint, a.profile == "" && len(endpoint.Named) == 0))
+			gateways, err := gatewayStatuses(ctx, flags.find(endpoint, func(control.Info) bool { return a.profile == "" && len(endpoint.Named) == 0 }))
 			switch {
 			case *watch && ctx.Err() != nil:
 				return nil

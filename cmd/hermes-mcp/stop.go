@@ -17,7 +17,8 @@ func (a *app) stopCommand() *cobra.Command {
 		Short: "Stop the running gateway and its servers",
 		Long: `Stop each gateway of this config, and wait until its servers are gone. Running
 calls get drain_timeout to finish, and a gateway that hangs is killed. An
-editor's next request starts a new background gateway.`,
+editor's next request starts a new background gateway. A run belongs to its
+editor, and is stopped only by --pid.`,
 		Args: noArgs,
 	}
 	flags := newGatewayFlags(cmd)
@@ -28,7 +29,7 @@ editor's next request starts a new background gateway.`,
 }
 
 func (a *app) stop(ctx context.Context, endpoint control.Endpoint, f gatewayFlags) error {
-	gateways := f.find(endpoint, false)
+	gateways := f.find(endpoint, nil)
 	defer gateways.Close()
 	silent := gateways.TakeSilent(func(pid int, ofConfig bool) bool {
 		return f.byPID() && pid == *f.pid && pid != 0 || !f.byPID() && ofConfig
@@ -38,7 +39,7 @@ func (a *app) stop(ctx context.Context, endpoint control.Endpoint, f gatewayFlag
 	case missing == nil, len(silent) > 0, gateways.Unresponsive() != nil:
 	case f.byPID():
 		return missing
-	case len(gateways.Others) > 0:
+	case len(gateways.Others) > gateways.Runs:
 		a.warnf("%v", missing)
 	default:
 		a.notef("No gateway is running.")

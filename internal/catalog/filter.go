@@ -9,6 +9,14 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 )
 
+// Filter returns a function that reports whether tools allows an original name, or nil if it allows all.
+func Filter(tools config.Tools) func(string) bool {
+	if tools.Include == nil && len(tools.Exclude) == 0 {
+		return nil
+	}
+	return newFilter(tools)
+}
+
 // newFilter returns a function that reports whether tools allows an original name.
 func newFilter(tools config.Tools) func(string) bool {
 	if tools.Include != nil {

@@ -40,8 +40,9 @@ type pinChecks struct {
 
 // A pinKey outlasts a server's move or replacement, so that its tools stay listed meanwhile.
 type pinKey struct {
-	pins   *pins.Store
-	server string
+	pins     *pins.Store
+	server   string
+	instance InstanceKey
 }
 
 type pinCheck struct {
@@ -52,8 +53,8 @@ type pinCheck struct {
 }
 
 // check returns what is known of a server's pins, and starts to bring it up to date.
-func (p *pinChecks) check(store *pins.Store, entry *config.Server, listing *catalog.Listing) *pinCheck {
-	key, sys, registry := pinKey{store, entry.Name}, p.sys, p.registry
+func (p *pinChecks) check(store *pins.Store, entry *config.Server, instance InstanceKey, listing *catalog.Listing) *pinCheck {
+	key, sys, registry := pinKey{store, entry.Name, instance}, p.sys, p.registry
 	c := cmp.Or(p.checks[key], &pinCheck{})
 	if p.used == nil {
 		p.used = map[pinKey]*pinCheck{}

@@ -26,7 +26,7 @@ type Ref struct {
 // New returns a registry that has yet to be spawned.
 func New(sys *actorsys.System, style catalog.Style) *Ref {
 	r := &Ref{sys: sys}
-	r.actor = &registry{ref: r, style: style, local: map[backend.Backend]backend.Offer{}}
+	r.actor = &registry{ref: r, style: style, local: map[backend.Backend]map[InstanceKey]backend.Offer{}}
 	r.snapshot.Store(&Snapshot{Changed: make(chan struct{})})
 	return r
 }
@@ -54,13 +54,15 @@ func (r *Ref) Prefixes(servers []string, old *Profile) map[string]string {
 // SetRoster replaces the roster.
 func (r *Ref) SetRoster(roster Roster) { r.send(rosterChanged{roster: roster}) }
 
-// Offer says what a local server offers now.
-func (r *Ref) Offer(server backend.Backend, offer backend.Offer) {
-	r.send(offered{server: server, offer: offer})
+// Offer says what a local server, or an instance of it, offers now.
+func (r *Ref) Offer(server backend.Backend, instance InstanceKey, offer backend.Offer) {
+	r.send(offered{server: server, instance: instance, offer: offer})
 }
 
-// Forget drops the offer of a local server that has stopped.
-func (r *Ref) Forget(server backend.Backend) { r.send(stopped{server: server}) }
+// Forget drops the offer of an instance, or all those of a local server that has stopped.
+func (r *Ref) Forget(server backend.Backend, instance InstanceKey) {
+	r.send(stopped{server: server, instance: instance})
+}
 
 // OfferRemote replaces the offers of all remote entries. It keeps the map.
 func (r *Ref) OfferRemote(offers map[backend.Key]backend.Offer) {

@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"time"
@@ -27,12 +28,14 @@ type (
 	}
 	offered struct {
 		actorsys.Quiet
-		server backend.Backend
-		offer  backend.Offer
+		server   backend.Backend
+		instance InstanceKey
+		offer    backend.Offer
 	}
 	stopped struct {
 		actorsys.Quiet
-		server backend.Backend
+		server   backend.Backend
+		instance InstanceKey
 	}
 	offeredRemote struct {
 		actorsys.Quiet
@@ -51,7 +54,7 @@ type registry struct {
 	style catalog.Style
 
 	roster Roster
-	local  map[backend.Backend]backend.Offer
+	local  map[backend.Backend]map[InstanceKey]backend.Offer
 	remote map[backend.Key]backend.Offer
 	pins   pinChecks
 
@@ -69,10 +72,13 @@ func (r *registry) Receive(ctx actor.Context) {
 	case rosterChanged:
 		r.roster = m.roster
 	case offered:
-		r.local[m.server] = m.offer
+		r.record(m)
 	case stopped:
-		delete(r.local, m.server)
-		return
+		if m.instance == (InstanceKey{}) {
+			delete(r.local, m.server)
+			return
+		}
+		delete(r.local[m.server], m.instance)
 	case offeredRemote:
 		r.remote = m.offers
 	case syncWanted:
@@ -93,6 +99,18 @@ func (r *registry) Receive(ctx actor.Context) {
 		return
 	}
 	r.publishSoon(ctx.Self())
+}
+
+func (r *registry) record(m offered) {
+	offers := r.local[m.server]
+	if offers == nil {
+		offers = map[InstanceKey]backend.Offer{}
+		r.local[m.server] = offers
+	}
+	if m.instance != (InstanceKey{}) && m.offer.Starting {
+		m.offer.Listing = cmp.Or(m.offer.Listing, offers[m.instance].Listing) // It may have run before.
+	}
+	offers[m.instance] = m.offer
 }
 
 // publishSoon lets the messages that are already in the mailbox share one snapshot.
@@ -138,26 +156,42 @@ func (r *registry) publish() {
 func (r *registry) profileState(p *Profile, old *ProfileState) *ProfileState {
 	servers := make([]*ServerState, len(p.Entries))
 	for i, e := range p.Entries {
-		servers[i] = r.serverState(p, e, old.Server(e.Config.Name))
+		was := old.Server(e.Config.Name)
+		servers[i] = r.withInstances(p, r.stateOf(p, e, InstanceKey{}, r.offer(p, e), was), was)
 	}
 	if old != nil && old.Profile == p && slices.Equal(servers, old.Servers) {
 		return old
 	}
+	next := &ProfileState{Profile: p, Servers: servers}
+	for _, s := range servers {
+		if s.Local != nil && (s.Latest.Deferred || s.unstarted != nil) {
+			next.OnDemand = append(next.OnDemand, s)
+		}
+	}
+	if old != nil && old.Profile == p && slices.EqualFunc(servers, old.Servers, func(a, b *ServerState) bool { return a.Section == b.Section && a.Offer == b.Offer }) {
+		next.Index = old.Index // Only instances have changed.
+	} else {
+		next.Index = merge(p, servers)
+	}
+	return next
+}
+
+func merge(p *Profile, servers []*ServerState) *catalog.Index {
 	parts := make([]catalog.Part, 0, len(servers))
 	for i, s := range servers {
 		if !s.Config.Disabled && p.ByName[s.Config.Name] == i {
 			parts = append(parts, catalog.Part{Section: s.Section, Starting: s.Offer.Starting, Hidden: s.Offer.Parked})
 		}
 	}
-	return &ProfileState{Profile: p, Servers: servers, Index: catalog.Merge(parts)}
+	return catalog.Merge(parts)
 }
 
-// serverState returns old itself when nothing about the server has changed.
-func (r *registry) serverState(p *Profile, e *Entry, old *ServerState) *ServerState {
-	next := ServerState{Entry: e, Latest: r.offer(p, e)}
+// stateOf returns old itself when nothing about the server, or that instance, has changed.
+func (r *registry) stateOf(p *Profile, e *Entry, instance InstanceKey, latest backend.Offer, old *ServerState) *ServerState {
+	next := ServerState{Entry: e, Instance: instance, Latest: latest}
 	next.Offer = next.Latest
 	if e.Config.Untrusted && next.Latest.Listing != nil {
-		check := r.pins.check(p.Pins, e.Config, next.Latest.Listing)
+		check := r.pins.check(p.Pins, e.Config, instance, next.Latest.Listing)
 		next.Unapproved = check.withheld
 		if check.listing != next.Latest.Listing {
 			// No tool is offered before it has been compared with its pin.
@@ -177,12 +211,15 @@ func (r *registry) serverState(p *Profile, e *Entry, old *ServerState) *ServerSt
 }
 
 func (r *registry) offer(p *Profile, e *Entry) backend.Offer {
-	offer, sent := r.local[e.Local]
+	offer, sent := r.local[e.Local][InstanceKey{}]
 	if e.Remote {
 		offer, sent = r.remote[backend.Key{Profile: p.Config.Profile, Server: e.Config.Name}]
 	}
-	if !sent || offer.Starting && offer.Listing == nil {
+	if !sent {
 		return e.Initial
+	}
+	if offer.Starting && offer.Listing == nil {
+		offer.Listing = e.Initial.Listing
 	}
 	return offer
 }

@@ -2,6 +2,7 @@ package registry
 
 import (
 	"errors"
+	"sync"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
@@ -24,6 +25,10 @@ type ProfileState struct {
 	*Profile
 	Servers []*ServerState // one for each entry
 	Index   *catalog.Index
+	// OnDemand are the local servers that have instances, or have yet to be needed.
+	OnDemand []*ServerState
+
+	views sync.Map // those that [ProfileState.SeenBy] has made
 }
 
 // A ServerState is one entry, with what its server offers through that entry's filters.
@@ -34,6 +39,12 @@ type ServerState struct {
 	// Unapproved are the tools that differ from their pins.
 	Unapproved []messages.Withheld
 	Section    *catalog.Section
+
+	// Instance is whose state this is. That of the shared actor has the others, and unstarted
+	// with its own lists for a caller that has none yet, unless the server is shared by all.
+	Instance  InstanceKey
+	Instances map[InstanceKey]*ServerState
+	unstarted *ServerState
 }
 
 // Server returns the state of a server, or nil. p may be nil.
@@ -67,11 +78,12 @@ type Route struct {
 
 // Resolve finds a request's route. With [ErrUnlisted] it has the server, which should be
 // woken. woken is the entry that has been, or nil: a name that it lacks is really missing.
-func (s *Snapshot) Resolve(profile string, req *messages.Request, woken *Entry) (Route, error) {
+func (s *Snapshot) Resolve(profile string, req *messages.Request, viewer Viewer, woken *Entry) (Route, error) {
 	p := s.Profiles[profile]
 	if p == nil {
 		return Route{}, UnknownProfile(profile)
 	}
+	p = p.SeenBy(viewer)
 	r := Route{Profile: p}
 	name, found := req.Server, false
 	if name == "" {
@@ -93,7 +105,7 @@ func (s *Snapshot) Resolve(profile string, req *messages.Request, woken *Entry) 
 	switch offer := r.Server.Offer; {
 	case found:
 		return r, nil
-	case woken != r.Server.Entry && (!offer.Listed() || offer.Starting):
+	case woken != r.Server.Entry && (!offer.Listed() || offer.Starting || offer.Deferred):
 		return r, ErrUnlisted
 	default:
 		return r, p.unknownName(r.Server, req)

@@ -106,6 +106,10 @@ func (r *Ref) newCall(ctx context.Context, from *backend.Call) (*call, error) {
 		kind: lifecycle.Call{Work: lifecycle.Read, Profile: from.Profile}, harmless: from.Harmless(),
 		request: transports.Request{Method: req.Method, Name: from.Name, Arguments: req.Arguments, Meta: req.Meta, Extra: req.Extra},
 	}
+	if from.Frame != nil {
+		c.request.Frame, c.kind = from.Frame, workOf(from)
+		return c, nil
+	}
 	if req.Caller.Log != nil {
 		c.request.LogLevel = req.Caller.LogLevel
 	}
@@ -120,6 +124,21 @@ func (r *Ref) newCall(ctx context.Context, from *backend.Call) (*call, error) {
 	}
 	return c, nil
 }
+
+// workOf says what a transparent session's frame is for.
+func workOf(from *backend.Call) lifecycle.Call {
+	switch {
+	case from.Frame.IsSetup():
+		return lifecycle.Call{Work: lifecycle.Internal}
+	case from.Request.Method == messages.CallTool:
+		return lifecycle.Call{Work: lifecycle.ToolCall, Profile: from.Profile, Tool: from.Name}
+	default:
+		return lifecycle.Call{Work: lifecycle.Read, Profile: from.Profile}
+	}
+}
+
+// posted reports whether the call is over once it has been sent.
+func (c *call) posted() bool { return c.request.Frame != nil && c.request.Frame.Posted() }
 
 func laneOf(c *backend.Call) lifecycle.Lane {
 	return lifecycle.Lane{Profile: c.Profile, Caller: c.ClientKey()}

@@ -72,7 +72,7 @@ func (d *dispatcher) enqueue(c *call) {
 	s := d.s
 	d.arrivals++
 	c.arrival, c.clock = d.arrivals, lifecycle.NewClock(c.began)
-	s.usage.note(c)
+	s.usage.note(c.client.Presence)
 	if !c.lane.Internal && c.lane != d.lastCaller {
 		if d.arrivals > 1 {
 			d.othersCalledAt = s.now
@@ -190,6 +190,11 @@ func (d *dispatcher) send(w *workerState, c *call) {
 	d.current = c
 	if err := d.checkBeforeSend(c); err != nil {
 		d.finish(c, messages.Result{}, err)
+		return
+	}
+	if c.posted() {
+		w.conn.Send(&c.request, nil)
+		d.finish(c, messages.Result{}, nil)
 		return
 	}
 	c.worker = w

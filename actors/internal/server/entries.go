@@ -60,6 +60,10 @@ type entries struct {
 
 // reconfigure takes over what may differ between entries of one identity.
 func (e *entries) reconfigure(from *config.Server) {
+	if e.s.spec.Session != nil {
+		lifted, _ := from.Transparent()
+		from = &lifted
+	}
 	with := func(old *worker.Spec) *worker.Spec {
 		entry, spec := *old.Entry, *old
 		entry.Policy, entry.Lazy, entry.Parallel, entry.Source = from.Policy, from.Lazy, from.Parallel, from.Source
@@ -114,7 +118,7 @@ func (e *entries) check() {
 	ref.sys.Tasks.Go(func() {
 		m := entryChecked{spec: spec}
 		defer func() { ref.Send(m) }()
-		m.cached, _ = spec.Cache.Load(ref.name, spec.Identity, time.Now())
+		m.cached = spec.Cached()
 		m.err = worker.CheckCommand(ref.opts.Env, spec)
 	})
 }

@@ -48,6 +48,8 @@ func (x explainer) nextStep(f *failure.Error) string {
 		return "Correct the credentials of its entry" + advice.InFile(x.spec.Entry) + "."
 	case f.Class == failure.Auth:
 		return fmt.Sprintf("Run %s.", x.command("login"))
+	case x.spec.Entry.Inherit:
+		return fmt.Sprintf("Run %s for its stderr.", x.command("logs"))
 	case f.Class == failure.Permanent:
 		return "Correct its entry" + advice.InFile(x.spec.Entry) + "."
 	default:
@@ -74,7 +76,7 @@ func (x explainer) refused(v lifecycle.Verdict) error {
 	switch v.Decision {
 	case lifecycle.RefuseParked:
 		e = x.down("it is parked")
-		if !x.ref.opts.Role.OneShot && e.Kind != messages.NeedsLogin {
+		if x.retries() && e.Kind != messages.NeedsLogin {
 			e.Next = fmt.Sprintf("It can be tried again in %s. %s", wait, e.Next)
 		}
 	case lifecycle.RefuseBreaker:
@@ -93,6 +95,11 @@ func (x explainer) refused(v lifecycle.Verdict) error {
 	return e
 }
 
+// retries reports whether the server would be tried again by itself, which is worth telling.
+func (x explainer) retries() bool {
+	return !x.ref.opts.Role.OneShot && (x.spec.Session == nil || x.spec.Session.Established())
+}
+
 // down explains that the server has no worker, and why.
 func (x explainer) down(state string) *messages.Error {
 	if x.fault == nil {
@@ -103,7 +110,7 @@ func (x explainer) down(state string) *messages.Error {
 		kind = messages.NeedsLogin
 	}
 	cause := x.spec.Redact(x.fault.Error())
-	if !x.ref.opts.Role.OneShot {
+	if x.retries() {
 		cause = state + ": " + cause
 	}
 	e := failure.NotSent(kind, x.ref.name, cause, x.nextStep(x.fault))

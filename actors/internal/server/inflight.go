@@ -14,8 +14,12 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
 
-// maxAbandoned requests are remembered one by one.
-const maxAbandoned = 1024
+const (
+	// maxAbandoned requests are remembered one by one.
+	maxAbandoned = 1024
+	// lateReplyWait is how long one of a transparent session is, whose timeout may never come.
+	lateReplyWait = 5 * time.Minute
+)
 
 // A workerState is a worker with the calls that it has been sent.
 type workerState struct {
@@ -42,7 +46,7 @@ type workerState struct {
 // hasRoom reports whether c may run beside what is in flight. A request from an entry that
 // is not parallel runs alone.
 func (w *workerState) hasRoom(c *call) bool {
-	return len(w.inFlight) == 0 || w.inFlight[0].entry.Parallel && len(w.inFlight) < lifecycle.Slots(c.entry)
+	return len(w.inFlight) == 0 || c.posted() || w.inFlight[0].entry.Parallel && len(w.inFlight) < lifecycle.Slots(c.entry)
 }
 
 // changing reports whether a change to that subscription is in flight. The next must wait for it.
@@ -80,7 +84,10 @@ func (w *workerState) cancel(now time.Time, c *call, reason string, expiry time.
 	if !w.conn.Cancel(c.id, reason) {
 		return false
 	}
-	c.request.Arguments, c.request.Meta, c.request.Extra = nil, nil, nil
+	if c.request.Frame != nil {
+		expiry = lifecycle.Earliest(expiry, now.Add(lateReplyWait))
+	}
+	c.request.Arguments, c.request.Meta, c.request.Extra, c.request.Frame = nil, nil, nil, nil
 	c.cancelled = lifecycle.Cancelled{Caller: c.who(), GraceEnd: now.Add(lifecycle.Grace(c.timedOut, &c.to.Spec().Entry.Policy)), Expiry: expiry, Probe: w.lastProbe}
 	if len(w.abandoned) >= maxAbandoned {
 		w.untrack(now, w.abandoned[0].cancelled)

@@ -3,6 +3,7 @@ package server
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"time"
@@ -11,6 +12,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
@@ -59,6 +62,7 @@ func (l *lists) setCached(listing *catalog.Listing) {
 func (l *lists) setOwn(listing *catalog.Listing) {
 	l.own = true
 	l.set(listing)
+	l.s.ref.opts.Listed(listing)
 }
 
 // adopt also lets a worker stop that was running only to be listed.
@@ -75,6 +79,32 @@ func (l *lists) adopt(listing *catalog.Listing) {
 		workers.step(lifecycle.Event{Kind: lifecycle.ListedElsewhere})
 	}
 	l.s.reporter.sendOffer(workers.machine.Condition())
+}
+
+// observe takes the lists of a transparent session from its client's requests, for status and for commands.
+func (l *lists) observe(w *workerState, f *transparent.Frame, result json.RawMessage) {
+	var raw catalog.Raw
+	if l.listing != nil {
+		raw = l.listing.Raw()
+	}
+	raw.Revision, raw.Capabilities = w.info.Revision, w.info.Capabilities
+	for key, items := range map[string]*[]json.RawMessage{"tools": &raw.Tools, "prompts": &raw.Prompts, "resources": &raw.Resources, "resourceTemplates": &raw.Templates} {
+		page := jsonrpc.Get(result, key)
+		if jsonrpc.Validate(page, 0) != nil {
+			continue
+		}
+		if jsonrpc.IsNull(jsonrpc.Get(f.Params, "cursor")) {
+			*items = nil
+		}
+		*items = slices.Concat(*items, slices.Collect(jsonrpc.Elements(page)))
+		*items = (*items)[:min(len(*items), l.s.policy().MaxTools)]
+	}
+	l.listing = catalog.Parse(l.s.ref.name, raw)
+	l.listing.Warnings = nil // They are about repairs, which this client does not get.
+	if l.s.calls.load.calls == 0 {
+		l.s.ref.opts.Listed(l.listing)
+	}
+	l.s.reporter.sendOffer(l.s.workers.machine.Condition())
 }
 
 // defines reports whether the server lists a tool exactly so.

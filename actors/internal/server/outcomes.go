@@ -8,6 +8,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -35,6 +36,12 @@ func (d *dispatcher) replied(c *call) {
 	}
 	d.measure(c)
 	d.report(c, outcome)
+	if f := c.request.Frame; f != nil && transparent.IsHandshake(f.Method) {
+		w.info = w.conn.Info()
+		d.s.reporter.publishStatus(d.s.workers.machine.Condition())
+	} else if f != nil && f.IsList() && !rejected {
+		d.s.lists.observe(w, f, c.reply.Raw)
+	}
 	if rejected {
 		d.finish(c, messages.Result{}, d.s.explainer().rejected(c, rpcErr))
 		return
@@ -115,6 +122,9 @@ func (d *dispatcher) expire() {
 			}
 		}
 		for _, c := range slices.Clone(w.inFlight) {
+			if session := w.Spec.Session; session != nil {
+				c.clock.Progress(session.AskedUntil(s.now)) // Its questions do not pass this actor.
+			}
 			if lifecycle.Due(s.now, d.deadline(c)) && d.takeBack(c) {
 				d.timedOut(c)
 			}

@@ -45,7 +45,9 @@ type Options struct {
 
 	// These must not block. Offered gets each change of what the server offers, Unused
 	// says that an instance has idled for long enough, and Ended that Done is closed.
-	Offered       func(backend.Offer)
+	Offered func(backend.Offer)
+	// Listed gets the lists that no call has had a chance to change.
+	Listed        func(*catalog.Listing)
 	Unused, Ended func(*Ref)
 }
 
@@ -137,10 +139,14 @@ func (r *Ref) IdleSince() time.Time {
 	r.mu.Lock()
 	l := r.published.load
 	r.mu.Unlock()
-	if slices.ContainsFunc(l.clients, backend.Presence.Streaming) {
+	switch {
+	case l.calls == 0 && !l.idleSince.IsZero():
+		return time.Unix(0, 0) // It has only been listed, and so has nothing to lose.
+	case slices.ContainsFunc(l.clients, backend.Presence.Streaming):
 		return time.Time{}
+	default:
+		return l.idleSince
 	}
-	return l.idleSince
 }
 
 // HasRoom implements [budget.Waiter].
@@ -171,6 +177,12 @@ func (r *Ref) Wake(ctx context.Context, request *backend.Call) error {
 	_, err := c.run(func() {})
 	return err
 }
+
+// Start starts a server that waits to be needed, unless it is lazy.
+func (r *Ref) Start() { r.Send(needed{}) }
+
+// Attend counts a client among those of an instance, before it has made a call. It may be nil.
+func (r *Ref) Attend(client backend.Presence) { r.Send(attend{client: client}) }
 
 // Restart replaces the worker, at no cost to the budget.
 func (r *Ref) Restart() { r.Send(restart{}) }

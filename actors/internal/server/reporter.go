@@ -105,15 +105,17 @@ func (r *reporter) waitingFor() (calls []messages.RunningCall) {
 
 // sendOffer tells the registry what the server offers, if that has changed.
 func (r *reporter) sendOffer(cond lifecycle.Condition) {
-	next := backend.Offer{Listing: r.s.lists.listing}
+	next := backend.Offer{Listing: r.s.lists.listing, Deferred: cond.Deferred}
 	if !r.s.lists.adopted {
 		next.Starting, next.Parked = cond.Starting, cond.State == messages.Parked
 	}
-	if next == r.offer || cond.State == messages.Stopped {
+	if cond.State == messages.Stopped {
 		return
 	}
-	r.offer = next
-	r.s.ref.opts.Offered(next)
+	if next != r.offer {
+		r.offer = next
+		r.s.ref.opts.Offered(next)
+	}
 	if !next.Starting {
 		r.markTried()
 	}
@@ -131,7 +133,7 @@ func (r *reporter) log(ev messages.Event, next string, cond lifecycle.Condition)
 		level, text = zerolog.WarnLevel, "not replaced"
 	}
 	line := r.s.ref.log.WithLevel(level)
-	if ev.Instance != "" {
+	if ev.Instance != "" && !r.s.spec.Entry.Inherit {
 		line = line.Str("instance", ev.Instance)
 	}
 	if ev.Tool != "" {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
@@ -20,7 +21,9 @@ func (sv *supervisor) onConnected(m worker.Connected) {
 	}
 	w.conn, w.info, w.pid = m.Conn, m.Conn.Info(), m.PID
 	sv.memory = w.info.Memory
-	s.lists.setOwn(m.Listing)
+	if m.Listing != nil {
+		s.lists.setOwn(m.Listing)
+	}
 	if w.replica == 0 {
 		s.ref.publish(func(p *published) { p.worker = w.Warnings })
 	}
@@ -47,6 +50,10 @@ func (sv *supervisor) failed(w *workerState, err error) {
 // blame records why a worker is ending, without the secrets that only it may know.
 func (sv *supervisor) blame(w *workerState, err error) failure.Error {
 	f := failure.Of(err)
+	if session := w.Spec.Session; session != nil && !session.Established() && f.Class == failure.Transient {
+		// The client is told, and decides whether to try again, as it would without us.
+		f.Class, f.Next = failure.Permanent, cmp.Or(f.Next, "Run its command in a terminal to look into it.")
+	}
 	f.Err, f.Next = errors.New(w.Spec.Redact(err.Error())), w.Spec.Redact(f.Next)
 	sv.replica(w.replica).fault, w.fault = &f, &f
 	return f

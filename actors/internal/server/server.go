@@ -29,6 +29,8 @@ type (
 		actorsys.Quiet
 		done chan struct{}
 	}
+	// needed ends the wait of a server that starts on demand.
+	needed  struct{ actorsys.Quiet }
 	tick    struct{ actorsys.Quiet }
 	restart struct{ actorsys.Quiet }
 	// roomMade says that a client whose calls were held back has read its results.
@@ -58,13 +60,15 @@ type server struct {
 	subscriptions subscriptions
 	reporter      reporter
 
+	// begun says that the cache has been read, and needed that a caller wants the lists.
+	begun, needed bool
 	// stopping is set by Stop, and stopBy is when it gives up on the running calls.
 	stopping bool
 	stopBy   time.Time
 }
 
 func newServer(ref *Ref) *server {
-	s := &server{ref: ref, spec: ref.opts.Spec, now: time.Now()}
+	s := &server{ref: ref, spec: applied(ref.opts.Spec), now: time.Now()}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.calls = dispatcher{s: s}
 	s.entries = entries{s: s, after: ref.opts.After}
@@ -72,8 +76,19 @@ func newServer(ref *Ref) *server {
 	s.workers = supervisor{s: s, machine: lifecycle.New(s.now, s.rules(), rand.Float64)}
 	s.lists = lists{s: s}
 	s.subscriptions = subscriptions{s: s, watchers: map[string][]*watcher{}}
-	s.reporter = reporter{s: s, warnings: worker.NewWarningLog(ref.log), offer: backend.Offer{Listing: ref.opts.Listing, Starting: true}}
+	s.reporter = reporter{s: s, warnings: worker.NewWarningLog(ref.log), offer: backend.Offer{Listing: ref.opts.Listing, Starting: !ref.opts.Role.OnDemand, Deferred: ref.opts.Role.OnDemand}}
 	return s
+}
+
+// applied returns a spec with the limits that hold for its kind of session.
+func applied(spec *worker.Spec) *worker.Spec {
+	if spec.Session == nil {
+		return spec
+	}
+	own := *spec
+	entry, _ := spec.Entry.Transparent()
+	own.Entry = &entry
+	return &own
 }
 
 func (s *server) rules() lifecycle.Rules { return lifecycle.RulesFor(s.spec.Entry, s.ref.opts.Role) }
@@ -122,7 +137,13 @@ func (s *server) Receive(ctx actor.Context) {
 		if s.spec.Identity == s.ref.opts.Spec.Identity {
 			s.lists.setCached(m.cached)
 		}
-		s.workers.step(lifecycle.Event{Kind: lifecycle.Start, Listed: s.lists.listing != nil})
+		s.begun = true
+		s.start()
+	case attend:
+		s.usage.note(m.client)
+	case needed:
+		s.needed = true
+		s.start()
 	case tick:
 		s.tick()
 	case restart:
@@ -160,6 +181,7 @@ func (s *server) afterMessage(ctx actor.Context) {
 		return
 	}
 	s.calls.sendQueued()
+	s.subscriptions.followSession()
 	if s.stopping && (!s.workers.hasCalls() || lifecycle.Due(s.now, s.stopBy)) {
 		ctx.Stop(ctx.Self())
 		return
@@ -184,12 +206,24 @@ func (s *server) started(self *actor.PID) {
 	ref.sys.Tasks.Go(func() {
 		spec, cached := ref.opts.Spec, ref.opts.Listing
 		if cached == nil {
-			cached, _ = spec.Cache.Load(ref.name, spec.Identity, time.Now())
+			cached = spec.Cached()
 		}
 		if wait.All(ctx, ref.opts.After...) {
 			ref.Send(begin{cached: cached})
 		}
 	})
+}
+
+func (s *server) start() {
+	switch session := s.spec.Session; {
+	case !s.begun:
+		s.reporter.sendOffer(s.workers.machine.Condition())
+	case s.ref.opts.Role.OnDemand && !s.needed:
+		s.workers.step(lifecycle.Event{Kind: lifecycle.Defer})
+	default:
+		listed := s.lists.listing != nil && !s.lists.adopted || session != nil && session.Established()
+		s.workers.step(lifecycle.Event{Kind: lifecycle.Start, Listed: listed})
+	}
 }
 
 // A timer serves every deadline of one server. It may fire early, never late.

@@ -80,6 +80,8 @@ type subscriptions struct {
 	watchers map[string][]*watcher
 	// withoutPresence counts the watchers that have none.
 	withoutPresence int
+	// ofSession says that a transparent session has subscriptions, which it renews itself.
+	ofSession bool
 
 	// failed are those that the current worker has not renewed. They are tried again at retryAt.
 	failed  []string
@@ -119,6 +121,17 @@ func (ss *subscriptions) remove(w *watcher) {
 	if first := s.workers.ready(0); first != nil && s.calls.queue.Len() < max(s.policy().MaxQueuedCalls, 1) {
 		unsubscribe := func(ctx context.Context, conn *transports.Conn) error { return conn.Unsubscribe(ctx, w.uri) }
 		s.calls.enqueueInternal(first, w.uri, unsubscribe, func(error) {})
+	}
+}
+
+func (ss *subscriptions) followSession() {
+	if session := ss.s.spec.Session; session != nil && session.Subscribed() != ss.ofSession {
+		ss.ofSession = !ss.ofSession
+		kind := lifecycle.Unsubscribed
+		if ss.ofSession {
+			kind = lifecycle.Subscribed
+		}
+		ss.s.workers.step(lifecycle.Event{Kind: kind})
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/actors/internal/actorsys"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
@@ -20,8 +21,13 @@ type usage struct {
 	clients []backend.Presence
 }
 
-func (u *usage) note(c *call) {
-	if p := c.client.Presence; p != nil && u.s.ref.opts.Role.Instance && !slices.Contains(u.clients, p) {
+type attend struct {
+	actorsys.Quiet
+	client backend.Presence
+}
+
+func (u *usage) note(p backend.Presence) {
+	if p != nil && u.s.ref.opts.Role.Instance && !slices.Contains(u.clients, p) {
 		u.clients = append(u.connected(), p)
 	}
 }

@@ -30,7 +30,7 @@ type dialer struct {
 func (d *dialer) dial(ctx context.Context) (err error) {
 	w := d.worker
 	entry, account := w.Spec.Entry, w.Spec.Account
-	opts := transports.Options{Server: entry, Capabilities: w.Spec.Capabilities, Memory: w.Memory, Handler: handler{w, d.closed, rate.NewLimiter(5, 100)}}
+	opts := transports.Options{Server: entry, Capabilities: w.Spec.Capabilities, Memory: w.Memory, Session: w.Spec.Session, Handler: handler{w, d.closed, rate.NewLimiter(5, 100)}}
 	if entry.Kind() == config.Stdio {
 		d.conn, err = transports.Stdio(ctx, d.open, opts)
 		if err != nil {
@@ -71,6 +71,9 @@ func (d *dialer) open(ctx context.Context) (io.ReadWriteCloser, error) {
 		return nil, err
 	}
 	opts := proc.Options{Sweeper: &env.Sweeper, Stderr: spec.Stderr, Warn: d.worker.Warnings.Add}
+	if spec.Entry.Inherit {
+		opts.Echo = os.Stderr
+	}
 	opts.StdinGrace, opts.TermGrace = spec.graces()
 	opts.Marker, err = spec.Reaper.Marker(ctx)
 	if err != nil {
@@ -101,6 +104,15 @@ func CheckCommand(env *Env, spec *Spec) error {
 	return err
 }
 
+// Fingerprint returns a text that changes with a stdio server's program, where that can be told.
+func Fingerprint(spec *Spec) string {
+	cmd, err := proc.Resolve(spec.Entry, os.Environ(), spec.Home)
+	if err != nil || spec.Entry.Kind() != config.Stdio {
+		return ""
+	}
+	return launcher.Fingerprint(cmd)
+}
+
 // command returns what to run, once it has passed the malware check.
 func (d *dialer) command(ctx context.Context) (proc.Command, error) {
 	env, spec := d.worker.Env, d.worker.Spec
@@ -108,7 +120,10 @@ func (d *dialer) command(ctx context.Context) (proc.Command, error) {
 	if err != nil {
 		return cmd, err
 	}
-	plan := launcher.NewPlan(ctx, cmd, env.HTTPClient)
+	plan := launcher.AsWritten(cmd, env.HTTPClient)
+	if !spec.Entry.Inherit { // npx gives a program variables that its shortcut does not.
+		plan = launcher.NewPlan(ctx, cmd, env.HTTPClient)
+	}
 	if pkg, ok := launcher.Parse(cmd); ok && !spec.Entry.SkipMalwareCheck {
 		if err := env.Malware.Check(ctx, pkg, plan.Versions); err != nil {
 			return cmd, err

@@ -42,7 +42,7 @@ func (l *Lister) Stale() bool { return l.stale.Load() != 0 }
 
 // markStale sends one message for any number of notifications.
 func (l *Lister) markStale(which listSet) {
-	if l.stale.Or(which) == 0 {
+	if l.worker.Spec.Session == nil && l.stale.Or(which) == 0 {
 		l.worker.Supervisor.Send(ListsChanged{l.worker.report()})
 	}
 }
@@ -69,7 +69,9 @@ func (l *Lister) Refresh(ctx context.Context, conn *transports.Conn, old *catalo
 		l.stale.Or(which)
 		return nil, err
 	}
-	l.save(fresh)
+	if l.worker.Spec.Variant == "" { // What one client makes of its instance is not where the next starts.
+		l.save(fresh)
+	}
 	return fresh, nil
 }
 
@@ -155,7 +157,7 @@ func (l *Lister) failed(kind transports.ListKind, what string, f failure.Error) 
 // save puts a listing in the cache, whose faults cost only the next start's speed.
 func (l *Lister) save(listing *catalog.Listing) {
 	spec := l.worker.Spec
-	if err := spec.Cache.Save(spec.Entry.Name, spec.Identity, listing, time.Now(), spec.Redactor()); err != nil {
+	if err := spec.Cache.Save(spec.Entry.Name, spec.Identity+spec.Variant, listing, time.Now(), spec.Redactor()); err != nil {
 		l.worker.Log.Debug().Msg(spec.Redact("its lists were not cached: " + err.Error()))
 	}
 }

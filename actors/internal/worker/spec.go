@@ -12,12 +12,14 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/reaper"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog/schemacache"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/osv"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/startgate"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 )
 
 // An Env is what all the workers of one tree share.
@@ -36,16 +38,22 @@ type Spec struct {
 	Entry *config.Server
 	// Identity is the same for entries that lead to the same server.
 	Identity string
-	Home     string
+	// Variant is what else decides the lists of an instance. It is empty for the shared server.
+	Variant string
+	Home    string
 	// Capabilities are what the server is told that its client can do.
 	Capabilities json.RawMessage
-	Secrets      *redact.Redactor
-	Account      *oauth.Account // nil on stdio
-	Stderr       *proc.Log
-	StderrFile   string
-	Cache        *schemacache.Cache
-	Reaper       reaper.Ref
-	Lease        backend.Lease // or nil
+	// Roots are those of an instance's callers, or nil.
+	Roots *Roots
+	// Session, if not nil, is the one client that talks to the server, in place of us.
+	Session    *transparent.Session
+	Secrets    *redact.Redactor
+	Account    *oauth.Account // nil on stdio
+	Stderr     *proc.Log
+	StderrFile string
+	Cache      *schemacache.Cache
+	Reaper     reaper.Ref
+	Lease      backend.Lease // or nil
 }
 
 // For returns a copy of s for an entry, with its secrets and a tail of stderr of its own.
@@ -53,6 +61,15 @@ func (s Spec) For(entry *config.Server) *Spec {
 	s.Entry, s.Secrets = entry, redact.New(entry.Secrets)
 	s.Stderr = proc.NewLog(s.StderrFile, entry.Policy.MaxLogBytes, s.Secrets.String)
 	return &s
+}
+
+// Cached returns what the server listed when it last ran, or nil.
+func (s *Spec) Cached() *catalog.Listing {
+	if s.Session != nil {
+		return nil
+	}
+	listing, _ := s.Cache.Load(s.Entry.Name, s.Identity+s.Variant, time.Now())
+	return listing
 }
 
 // Redactor knows the entry's secrets and the tokens that its login has seen.

@@ -44,7 +44,8 @@ type (
 	// Connected reports a finished handshake and first list.
 	Connected struct {
 		Report
-		Conn    *transports.Conn
+		Conn *transports.Conn
+		// Listing is nil in a transparent session.
 		Listing *catalog.Listing
 		PID     int
 	}
@@ -191,11 +192,19 @@ func (w *Worker) run() {
 		connected.PID = child.PID()
 	}
 	w.Supervisor.Send(connected)
-	w.Lists.save(listing)
-	select {
-	case err := <-d.closed:
-		w.fail(err)
-	case <-w.ctx.Done():
+	if listing != nil {
+		w.Lists.save(listing)
+	}
+	for {
+		select {
+		case err := <-d.closed:
+			w.fail(err)
+			return
+		case <-w.Spec.Roots.changes():
+			d.conn.RootsChanged()
+		case <-w.ctx.Done():
+			return
+		}
 	}
 }
 
@@ -213,7 +222,7 @@ func (w *Worker) connect(d *dialer) (*catalog.Listing, error) {
 	defer cancel()
 	var listing *catalog.Listing
 	err := d.dial(ctx)
-	if err == nil {
+	if err == nil && w.Spec.Session == nil {
 		info := d.conn.Info()
 		raw := catalog.Raw{Revision: info.Revision, Info: info.ServerInfo, Capabilities: info.Capabilities, Instructions: info.Instructions}
 		listing, err = w.Lists.read(ctx, d.conn, raw, allLists)

@@ -24,8 +24,8 @@ import (
 
 const (
 	version = 1
-	// keysKept lets a few configs that use one name take turns without a miss.
-	keysKept = 4
+	// keysKept lets configs, projects and kinds of client take turns under one name without a miss.
+	keysKept = 16
 )
 
 // ErrSecret is why a listing that holds a secret value is not saved.
@@ -84,7 +84,7 @@ func (c *Cache) Save(server, key string, l *catalog.Listing, now time.Time, r *r
 		if err := store.WriteCache(path, data); err != nil {
 			return err
 		}
-		prune(path)
+		prune(path, keysKept)
 	}
 	return os.Chtimes(path, now, now)
 }
@@ -111,7 +111,7 @@ func discard(path string) {
 }
 
 // prune discards the server's other listings, but for those last seen.
-func prune(keep string) {
+func prune(keep string, most int) {
 	dir, name := filepath.Split(keep)
 	files, _ := os.ReadDir(dir) // what cannot be listed is pruned another time
 	var others []fs.FileInfo
@@ -121,7 +121,7 @@ func prune(keep string) {
 		}
 	}
 	slices.SortFunc(others, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	for _, old := range others[min(len(others), keysKept-1):] {
+	for _, old := range others[min(len(others), most-1):] {
 		discard(filepath.Join(dir, old.Name()))
 	}
 }

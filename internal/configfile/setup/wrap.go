@@ -123,7 +123,9 @@ func (j *Job) check(s *Source, e editors.Entry, l editors.Launch, run editors.Ru
 	if err := server.Set(j.Settings...); err != nil {
 		return err
 	}
-	if server = resolve(server); server.Err != nil {
+	server.Inherit = true
+	server = resolve(server)
+	if server.Err != nil {
 		return errors.New("run would not start it: " + redact.New(server.Secrets).String(server.Err.Error()))
 	}
 	return nil

@@ -30,12 +30,17 @@ type Plan struct {
 	cached string
 }
 
+// AsWritten returns the plan that runs cmd itself.
+func AsWritten(cmd proc.Command, client *http.Client) *Plan {
+	return &Plan{Command: cmd, client: client}
+}
+
 // NewPlan has the cached package of "npx -y PACKAGE" run directly, which saves npm's
 // start-up and its resident process. The plan is cmd itself unless the cache has the
 // pinned version or, with none pinned, one that the registry does not know to be out
 // of date. client is the host's, or nil.
 func NewPlan(ctx context.Context, cmd proc.Command, client *http.Client) *Plan {
-	plan := &Plan{Command: cmd, client: client}
+	plan := AsWritten(cmd, client)
 	cmd = withoutCmd(cmd)
 	if program(cmd.Path) != "npx" || len(cmd.Args) < 2 || !inWordList(cmd.Args[0], "-y --yes") {
 		return plan

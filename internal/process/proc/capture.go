@@ -3,6 +3,7 @@ package proc
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"os"
 	"sync"
 	"time"
@@ -34,22 +35,24 @@ const (
 // A capture drains one child's stderr into its server's log.
 type capture struct {
 	pipe *output
+	echo io.Writer // or nil
 	*recorder
 	// caughtUp is closed when all that the child itself wrote is recorded.
 	caughtUp chan struct{}
 	done     chan struct{}
 }
 
-func startCapture(file *os.File, log *Log, banner string, warn func(text, advice string)) *capture {
+func startCapture(file *os.File, banner string, opts Options) *capture {
 	c := &capture{
 		pipe:     newOutput(file),
-		recorder: newRecorder(log, warn),
+		recorder: newRecorder(opts.Stderr, opts.Warn),
+		echo:     opts.Echo,
 		caughtUp: make(chan struct{}),
 		done:     make(chan struct{}),
 	}
 	go func() {
 		defer close(c.done)
-		c.save([]string{log.clean(banner)})
+		c.save([]string{opts.Stderr.clean(banner)})
 		c.drain()
 		// Descendants may go on writing until the teardown ends them.
 		c.pipe.resume()
@@ -63,6 +66,9 @@ func (c *capture) drain() {
 	defer c.flush()
 	for buf := make([]byte, minReadBytes); ; {
 		n, err := c.pipe.Read(buf)
+		if c.echo != nil && n > 0 {
+			_, _ = c.echo.Write(buf[:n]) // If nobody reads it any more, the log still does.
+		}
 		flooding := c.record(buf[:n])
 		if err != nil {
 			return

@@ -35,6 +35,8 @@ type Options struct {
 	Sweeper *Sweeper
 	// Stderr gets the child's stderr. With nil, it only reaches errors.
 	Stderr *Log
+	// Echo, if not nil, gets it too, unchanged.
+	Echo io.Writer
 	// StdinGrace is the wait between closing stdin and SIGTERM, and TermGrace that
 	// before SIGKILL. Zero means 1s and 2s, and a negative value no wait.
 	StdinGrace, TermGrace time.Duration
@@ -96,7 +98,7 @@ func Start(cmd Command, opts Options) (*Child, error) {
 		stdin:   ours.stdin,
 		input:   rawio.New(ours.stdin),
 		stdout:  newOutput(ours.stdout),
-		stderr:  startCapture(ours.stderr, opts.Stderr, banner(cmd, process.pid, time.Now()), opts.Warn),
+		stderr:  startCapture(ours.stderr, banner(cmd, process.pid, time.Now()), opts),
 		exited:  make(chan struct{}),
 	}
 	c.close = sync.OnceValue(c.teardown)

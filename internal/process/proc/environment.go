@@ -27,7 +27,7 @@ func environment(parent []string, s *config.Server, windows bool) []string {
 	for _, entry := range parent {
 		name, _, ok := strings.Cut(entry, "=")
 		key := envKey(name, windows)
-		if ok && (passed[key] || inherited(key) || windows && inheritedOnWindows(key)) {
+		if ok && (s.Inherit || passed[key] || inherited(key) || windows && inheritedOnWindows(key)) {
 			entries[key] = entry
 		}
 	}

@@ -31,7 +31,9 @@ type Command struct {
 // environment. parent is our environment, and home is the Hermes home, or empty.
 // Its errors are permanent.
 func Resolve(s *config.Server, parent []string, home string) (Command, error) {
-	s = followUpgrades(s, parent)
+	if !s.Inherit {
+		s = followUpgrades(s, parent)
+	}
 	userHome := getenv(parent, "HOME")
 	if onWindows {
 		userHome = cmp.Or(getenv(parent, "USERPROFILE"), userHome)
@@ -49,6 +51,10 @@ func Resolve(s *config.Server, parent []string, home string) (Command, error) {
 	path, err := cmd.find(name, nodeDirs(name, home, userHome))
 	if err != nil {
 		return Command{}, cmd.explainMissing(name, err)
+	}
+	if _, err := cmd.find(name, nil); s.Inherit && err == nil {
+		cmd.Path = path
+		return cmd, nil
 	}
 	return cmd.WithProgram(path), nil
 }

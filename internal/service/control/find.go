@@ -19,6 +19,8 @@ type Gateways struct {
 	// Conns has a connection to each that matched, and Others names the rest.
 	Conns  []*Conn
 	Others []string
+	// Runs counts the Others that are of the kind [Run].
+	Runs int
 	// failures are about the gateways that have a socket and do not answer.
 	failures []error
 	key      string // of the endpoint
@@ -56,6 +58,9 @@ func (e Endpoint) Find(ctx context.Context, match func(Info) bool) *Gateways {
 			g.Conns = append(g.Conns, c)
 		default:
 			g.Others = append(g.Others, c.Info.Describe())
+			if c.Info.Kind == Run {
+				g.Runs++
+			}
 			_ = c.Close()
 		}
 	}
@@ -109,6 +114,9 @@ func (g *Gateways) Missing() error {
 
 // Describe names a gateway by how it was started.
 func (i Info) Describe() string {
+	if i.Kind == Run {
+		return fmt.Sprintf("run of %s (pid %d) in %s", i.Server, i.PID, i.Dir)
+	}
 	text := strings.TrimSpace(string(i.Kind) + " gateway")
 	if i.PID != 0 {
 		text += fmt.Sprintf(" (pid %d)", i.PID)

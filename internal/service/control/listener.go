@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"path/filepath"
 	"strings"
 	"sync"
 	"time"
@@ -48,6 +49,9 @@ func (e Endpoint) Listen(ctx context.Context, kind Kind) (*Listener, error) {
 	path := e.File(socketSuffix)
 	if kind != Background {
 		path = e.File("-" + strings.ToLower(rand.Text()[:8]) + socketSuffix)
+	}
+	if kind == Run { // It has no config, and must not be taken for a silent gateway of one.
+		path = filepath.Join(e.dir, "run-"+strings.ToLower(rand.Text()[:8])+socketSuffix)
 	}
 	l := &Listener{endpoint: e, path: path, lock: lockOf(path)}
 	if _, err := l.lock.TryLockContext(ctx, 10*time.Millisecond); err != nil {

@@ -32,6 +32,8 @@ const (
 	Background Kind = "background"
 	Stdio      Kind = "stdio"
 	HTTP       Kind = "http"
+	// Run supervises one server for one client, and has no config.
+	Run Kind = "run"
 )
 
 // Info is what a gateway says of itself.
@@ -49,6 +51,9 @@ type Info struct {
 	Demo bool `json:"demo,omitempty"`
 	// EndsWithParent says that a background gateway could not leave the job of the program that started it.
 	EndsWithParent bool `json:"endsWithParent,omitempty"`
+	// Server is the one server of a Run, and Dir where it works.
+	Server string `json:"server,omitempty"`
+	Dir    string `json:"dir,omitempty"`
 }
 
 // Serves reports whether the gateway was started for the config at a location.

@@ -12,8 +12,10 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/gateway"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/daemon"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/logfile"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // Background serves the clients of the control socket, until ctx ends or it is idle.
@@ -62,3 +64,11 @@ func startBackground(ctx context.Context, endpoint control.Endpoint, listener *c
 	}
 	return s, s.start(ctx)
 }
+
+// onDemand starts each server when a client first needs it, since an editor may use only one.
+type onDemand struct{}
+
+func (onDemand) Place(string, *config.Server) backend.Placement {
+	return backend.Placement{OnDemand: true}
+}
+func (onDemand) Nodes() []messages.Node { return nil }

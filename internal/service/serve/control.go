@@ -46,13 +46,16 @@ func (s *service) greeting() control.Info {
 	if info.Demo {
 		info.Profiles = []string{s.reload.At.Profile}
 	}
+	if info.Kind == control.Run {
+		info.Profiles = []string{} // So no version of a verb takes it for a gateway of its config.
+	}
 	return info
 }
 
 // handle answers one request on the control socket.
 func (s *service) handle(ctx context.Context, c *control.Conn, req control.Request) {
 	view := s.sys.Profile(req.Profile)
-	if s.opts.Demo {
+	if s.opts.Demo || s.info.Kind == control.Run {
 		view = s.sys.View
 	}
 	var reply control.Reply
@@ -147,7 +150,11 @@ func (s *service) report() control.Report {
 	}
 	var pids []int
 	for _, profile := range s.sys.Profiles() {
-		for _, status := range s.sys.Profile(profile).Status() {
+		rows := s.sys.Profile(profile).Status()
+		if s.info.Kind == control.Run {
+			rows = ownRow(rows)
+		}
+		for _, status := range rows {
 			report.Servers, pids = append(report.Servers, control.ServerStatus{Profile: profile, Status: status}), append(pids, status.PID)
 		}
 	}

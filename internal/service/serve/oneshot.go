@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"net/http"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -29,6 +30,7 @@ func (s *service) serveOneShot(c *control.Conn, view *actors.View, dir string) {
 	tree := backend.TreeOf(view)
 	mux := remote.NewMux(tree, tree.Budget(), func(call *backend.Call) {
 		call.Profile, call.Request.Caller.ID, call.Request.Caller.Dir = cfg.Profile, caller.ID, dir
+		call.Client.Guest = true
 	})
 	remote.Handle(mux, remote.PathDescribe, func(ctx context.Context, w *remote.Wanted, out *remote.Responder) {
 		if s.reloader != nil && len(alike(cmp.Or(view.Config(), cfg), dir, w)) < len(w.Fingerprints) {
@@ -51,16 +53,29 @@ func describe(ctx context.Context, view *actors.View, cfg *config.Config, caller
 	cached, cancel := context.WithTimeout(ctx, cmp.Or(w.CacheAfter, w.Wait))
 	defer cancel()
 	tree := backend.TreeOf(view)
+	callFor := func(s *config.Server) *backend.Call {
+		return &backend.Call{
+			Profile: cfg.Profile, Request: messages.Request{Server: s.Name, Caller: caller}, Began: time.Now(),
+			Client: backend.Client{Guest: true}, Target: backend.Target{Entry: s},
+		}
+	}
+	// Where another's instance runs, its lists will do, and ours would be a second process.
+	statuses, started := statusesByName(view), map[string]bool{}
 	for _, s := range wanted {
-		key := backend.Key{Profile: cfg.Profile, Server: s.Name}
-		// Where an instance runs, its lists are fresh, and waking would start a second process.
-		if !w.StartNone && s.Lazy && slices.Contains(w.Fresh, s.Name) && !slices.ContainsFunc(statusesByName(view)[s.Name], isReady) {
-			// If it fails, its status says why.
-			_ = tree.Wake(ctx, &backend.Call{Profile: cfg.Profile, Request: messages.Request{Server: s.Name, Caller: caller}, Began: time.Now()})
+		offer, _ := tree.OfferTo(callFor(&s))
+		inOurs := slices.ContainsFunc(statuses[s.Name], func(row messages.Status) bool { return row.Instance == "project "+filepath.Clean(caller.Dir) })
+		if !w.StartNone && (inOurs || !offer.Listed() || !slices.ContainsFunc(statuses[s.Name], isReady)) {
+			tree.Start(ctx, callFor(&s))
+			started[s.Name] = true
+		}
+	}
+	for _, s := range wanted {
+		if started[s.Name] && s.Lazy && slices.Contains(w.Fresh, s.Name) {
+			_ = tree.Wake(ctx, callFor(&s)) // If it fails, its status says why.
 		}
 		for {
 			changed, limit := view.Changed(), ctx
-			offer, _ := tree.Offer(key)
+			offer, _ := tree.OfferTo(callFor(&s))
 			if offer.Listed() {
 				limit = cached
 			}
@@ -69,10 +84,10 @@ func describe(ctx context.Context, view *actors.View, cfg *config.Config, caller
 			}
 		}
 	}
-	statuses := statusesByName(view)
+	statuses = statusesByName(view)
 	for _, s := range cfg.Servers {
 		if key := (backend.Key{Profile: cfg.Profile, Server: s.Name}); w.Fingerprints[s.Name] != "" && statuses[s.Name] != nil {
-			offer, _ := tree.Offer(key)
+			offer, _ := tree.OfferTo(callFor(&s))
 			differs := !slices.ContainsFunc(wanted, func(same config.Server) bool { return same.Name == s.Name })
 			entries = append(entries, remote.Described{Entry: remote.NewEntry(key, offer, statuses[s.Name], true), Differs: differs})
 		}

@@ -98,14 +98,16 @@ func (s *service) start(ctx context.Context) error {
 	if err == nil && s.listener == nil {
 		s.listener, err = endpoint.Listen(ctx, s.info.Kind)
 	}
-	if err != nil {
+	if err != nil && s.info.Kind != control.Run {
 		s.log.Warn().Err(err).Msg("there is no control socket, so `hermes-mcp status` will not find this gateway")
 	}
 	s.info.Started, s.info.Files = time.Now(), endpoint.Named
 	s.reload.At, s.reload.Log = endpoint.Location, s.log
 	s.hangups = make(chan os.Signal, 1)
-	signal.Notify(s.hangups, syscall.SIGHUP) // Uncaught, it would end the process.
-	if !s.opts.Demo && endpoint.Root != "" {
+	if s.info.Kind != control.Run {
+		signal.Notify(s.hangups, syscall.SIGHUP) // Uncaught, it would end the process.
+	}
+	if !s.opts.Demo && s.info.Kind != control.Run && endpoint.Root != "" {
 		s.reloader = reload.New(s.sys, s.profiles, s.reload)
 		s.tasks.Go(func() { s.reloader.Watch(s.ctx) })
 		s.tasks.Go(s.reloadOnHangup)
@@ -122,6 +124,8 @@ func (s *service) startServers(ctx context.Context) (err error) {
 	opts := actors.Options{Logger: s.log, Gateway: true}
 	if s.node != nil {
 		opts = s.node.Options(opts)
+	} else if s.info.Kind == control.Background {
+		opts.Cluster = onDemand{}
 	}
 	if s.sys, err = actors.Start(ctx, s.profiles[0], opts); err != nil {
 		return err

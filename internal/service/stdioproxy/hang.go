@@ -10,6 +10,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 )
 
 // A silent gateway is asked in two ways, and either answer shows that it works. It may
@@ -78,7 +79,7 @@ func (p *proxy) clientWaits() bool {
 func (p *proxy) ping(conn Conn) {
 	if p.sendMu.TryLock() { // Otherwise the gateway is not taking what came before it.
 		defer p.sendMu.Unlock()
-		_, _ = conn.Write(append(jsonrpc.AppendRequest(nil, p.state.pingID, "ping", nil), '\n'))
+		_, _ = conn.Write(append(jsonrpc.AppendRequest(nil, p.state.pingID, transparent.OwnPing, nil), '\n'))
 	}
 }
 

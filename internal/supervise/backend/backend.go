@@ -13,6 +13,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -59,6 +60,10 @@ type Call struct {
 	Request messages.Request
 
 	Client Client
+	// Session is the transparent session that the call belongs to, or nil. Then Frame is sent
+	// as it is, Request only describes it, and the caller sets Entry.
+	Session *transparent.Session
+	Frame   *transparent.Frame
 
 	// Began is when the present round began to use up its timeout.
 	Began time.Time
@@ -93,6 +98,8 @@ type Client struct {
 	Budget *budget.Account
 	// Presence is nil unless it is known when the client leaves.
 	Presence Presence
+	// Guest is a command that runs once. It uses whichever instance its project has.
+	Guest bool
 }
 
 // Presence tells whether a client is still there. It is comparable, and its methods never block.
@@ -114,8 +121,11 @@ type Target struct {
 }
 
 // Harmless reports whether the request can have no effect, as far as its server can be believed.
-func (t *Target) Harmless() bool {
-	return !t.Entry.Untrusted && (t.Tool == nil || t.Tool.ReadOnly)
+func (c *Call) Harmless() bool {
+	if c.Frame != nil {
+		return c.Frame.IsSetup() || c.Request.Method == messages.ReadResource || c.Request.Method == messages.GetPrompt
+	}
+	return !c.Entry.Untrusted && (c.Tool == nil || c.Tool.ReadOnly)
 }
 
 // ClientKey is the same for all of a client's calls.
@@ -127,6 +137,8 @@ type Offer struct {
 	Listing *catalog.Listing
 	// Starting is true until the first attempt to connect has ended.
 	Starting, Parked bool
+	// Deferred says that it has not been started, since nobody has needed it.
+	Deferred bool
 }
 
 // Listed reports whether the server's items can be offered.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -23,6 +24,8 @@ type Placement struct {
 	Remote bool
 	// Offer is what the server is known to offer so far.
 	Offer Offer
+	// OnDemand leaves the server idle until a request or [Tree.Start] needs it.
+	OnDemand bool
 	// Lease, if not nil, is the right to run the server here.
 	Lease Lease
 	// Wrap, if not nil, returns the entry's Backend. local is nil if Remote is set.
@@ -63,8 +66,31 @@ type Tree interface {
 	Publish(map[Key]Offer)
 	// Offer returns what an entry offers, and whether its server runs here.
 	Offer(Key) (offer Offer, local bool)
+	// Start starts the servers and instances that the call's caller would list, if they have
+	// not been needed before, and reports whether there were any. The call's Server narrows
+	// that to one. A caller with roots and no Ask is asked at a later request.
+	Start(context.Context, *Call) bool
+	// Catalog returns what a profile offers a caller, with the lists of its own instances.
+	Catalog(profile string, caller *messages.Caller) *messages.Catalog
+	// OfferTo is Offer for the call's Entry and caller, with the name of its instance.
+	OfferTo(*Call) (offer Offer, instance string)
+	// RootsChanged has a caller asked for its roots at its next request.
+	RootsChanged(profile, callerID string)
+	// Transparent reports whether a client that works in dir can have a transparent session
+	// with an entry's server.
+	Transparent(k Key, dir string) (Transparent, bool)
+	// Open makes the instance of the call's Session, which starts unless it is lazy.
+	Open(context.Context, *Call) error
 	// Budget counts what waits for the clients of this process, however they reach it.
 	Budget() *budget.Budget
+}
+
+// Transparent is what a transparent session needs of its entry.
+type Transparent struct {
+	Entry *config.Server
+	// Allows is nil unless the entry filters its tools, and Cache unless it is lazy.
+	Allows func(tool string) bool
+	Cache  transparent.Cache
 }
 
 // Access lets this module's packages reach the Tree behind an exported type that

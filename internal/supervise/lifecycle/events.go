@@ -15,6 +15,8 @@ type EventKind uint8
 const (
 	// Start begins the server's life.
 	Start EventKind = iota
+	// Defer may come before Start. It shows the server as idle, and lets a request start it.
+	Defer
 	// Connected reports a finished handshake and first list.
 	Connected
 	// Failed reports that the worker has ended, or could not connect.
@@ -205,6 +207,8 @@ type Condition struct {
 	RetryAt time.Time
 	// Starting is true until the first attempt to connect has ended.
 	Starting bool
+	// Deferred is true between Defer and the start.
+	Deferred bool
 	// Restarts counts the attempts to connect that followed a failure or a request.
 	Restarts int
 	// Replacing is zero unless a worker is on its way out.

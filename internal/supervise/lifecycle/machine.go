@@ -81,9 +81,10 @@ func (m *Machine) stepAll(ev *Event) {
 	}
 }
 
-// demand starts the server, or limits its drain, if no replica is there to take a call.
+// demand starts the server, or limits its drain, if no replica is there to take a call. A
+// transparent worker may need a probe first.
 func (m *Machine) demand(ev *Event) {
-	if m.lead().state == messages.Ready {
+	if m.lead().state == messages.Ready && !m.rules.Transparent {
 		return
 	}
 	for _, r := range m.replicas {
@@ -134,6 +135,7 @@ func (m *Machine) Condition() Condition {
 	c := Condition{
 		Replica: lead.index, State: lead.state, Since: lead.since, Parked: lead.parked, RetryAt: lead.retryAt,
 		Proven: lead.worker.proven, Suspect: lead.worker.suspect, Breaker: m.breakers.position(breakerKey{}), Starting: m.replicas[0].starting,
+		Deferred: !m.replicas[0].started && lead.state == messages.Idle,
 	}
 	for _, r := range m.replicas {
 		c.Restarts += r.restarts

@@ -30,6 +30,7 @@ func TestEveryStateAndEvent(t *testing.T) {
 	table := [lifecycle.ListedElsewhere + 1][]string{
 		// new, idle, connecting, ready, suspect, backoff, parked, stopped
 		lifecycle.Start:              {up, o, o, o, o, o, o, o},
+		lifecycle.Defer:              {idle, o, o, o, o, o, o, o},
 		lifecycle.Connected:          {o, o, rdy, o, o, o, o, o},
 		lifecycle.Failed:             {o, o, back, back, up, o, o, o},
 		lifecycle.Crowded:            {o, o, o, o, o, o, o, o},

@@ -22,6 +22,9 @@ func (r *replica) stepReady(ev *Event) {
 		if r.state == messages.Draining {
 			r.holdCalls(ev.Waiting)
 		}
+		if w.active == 0 && Due(m.now, w.doubtAt) {
+			r.suspect()
+		}
 	case Sent:
 		w.active++
 		if !w.suspect {
@@ -89,8 +92,15 @@ func (r *replica) finished(ev *Event) {
 // must not hide a server that hangs.
 func (r *replica) awaitStop(expiry time.Time) {
 	m, w := r.m, &r.worker
+	first := w.expiry.IsZero()
 	w.expiry = Earliest(w.expiry, expiry)
 	switch {
+	case m.rules.Transparent:
+		// Silence is the usual answer, and a ping that the client did not send is a difference.
+		w.expiry, w.doubtAt = Earliest(w.expiry, m.now.Add(silentAfter)), m.now
+		if first {
+			w.doubtAt = m.now.Add(doubtAfter)
+		}
 	case Due(m.now, w.expiry):
 		r.suspect()
 	case w.ping == 0:
@@ -103,7 +113,7 @@ func (r *replica) awaitStop(expiry time.Time) {
 // heard records a reply. Any reply proves life, an error too.
 func (r *replica) heard() {
 	w := &r.worker
-	w.heardAt, w.probe, w.expiry = r.m.now, 0, time.Time{}
+	w.heardAt, w.probe, w.expiry, w.doubtAt = r.m.now, 0, time.Time{}, time.Time{}
 	if w.suspect {
 		w.suspect = false
 		r.m.announce(r, messages.Cleared)
@@ -114,7 +124,10 @@ func (r *replica) heard() {
 }
 
 func (r *replica) suspect() {
-	if w := &r.worker; !w.suspect {
+	switch w := &r.worker; {
+	case r.m.rules.Transparent && w.active > 0:
+		w.expiry = r.m.now // The probe waits for as long as the client waits for its other calls.
+	case !w.suspect:
 		w.suspect = true
 		r.m.announce(r, messages.Suspected)
 		w.probe = r.probe(r.m.rules.ProbeTimeout)

@@ -65,9 +65,8 @@ func (r *replica) step(ev *Event) {
 	case ev.Kind == Subscribed || ev.Kind == Unsubscribed:
 		r.subscribed, r.worker.usedAt = ev.Kind == Subscribed, r.m.now
 	case !r.started:
-		if ev.Kind == Start {
-			r.start(ev.Listed)
-		}
+		r.stepUnstarted(ev)
+		return
 	case ev.Kind == Restart:
 		r.restart(StopWorker)
 	case ev.Kind == ListedElsewhere:
@@ -81,7 +80,7 @@ func (r *replica) step(ev *Event) {
 	default:
 		r.stepWaiting(ev)
 	}
-	if r.state == messages.Idle && (r.subscribed || ev.Kind == Demand) {
+	if r.started && r.state == messages.Idle && (r.subscribed || ev.Kind == Demand) {
 		r.wake()
 	}
 }
@@ -93,8 +92,18 @@ func (r *replica) deadline() time.Time {
 	return Earliest(r.retryAt, r.wakeAt)
 }
 
+func (r *replica) stepUnstarted(ev *Event) {
+	switch deferred := r.state == messages.Idle; {
+	case ev.Kind == Defer:
+		r.starting = false
+		r.become(messages.Idle)
+	case ev.Kind == Start, deferred && (ev.Kind == Demand || ev.Kind == Restart && !r.m.rules.Standby):
+		r.start(ev.Listed && !r.subscribed)
+	}
+}
+
 func (r *replica) start(listed bool) {
-	r.started = true
+	r.started, r.starting = true, true
 	if listed && r.m.rules.Lazy {
 		r.starting = false
 		r.become(messages.Idle)

@@ -17,6 +17,10 @@ type Rules struct {
 	ListOnly bool
 	// Recycles says that workers are processes, to which IdleTimeout, MaxLifetime and MaxMemory apply.
 	Recycles bool
+	// Standby says that callers have instances, so that a restart is no reason to start this one.
+	Standby bool
+	// Transparent says that one client has the server to itself, and decides how long to wait for it.
+	Transparent bool
 }
 
 // A Role is the part that a server plays in its System.
@@ -25,14 +29,19 @@ type Role struct {
 	Gateway, OneShot bool
 	// Instance is one caller's copy of an unshared server.
 	Instance bool
+	// OnDemand is not started until it is needed.
+	OnDemand bool
+	// Transparent is an instance whose messages pass unchanged.
+	Transparent bool
 }
 
 // RulesFor returns the rules of a resolved entry.
 func RulesFor(entry *config.Server, role Role) Rules {
-	r := Rules{Policy: entry.Policy, Lazy: entry.Lazy, Recycles: entry.Kind() == config.Stdio}
+	r := Rules{Policy: entry.Policy, Lazy: entry.Lazy, Recycles: entry.Kind() == config.Stdio, Transparent: role.Transparent}
 	if role.Gateway {
 		// A gateway's clients each get an instance, so the shared one only lists.
 		r.ListOnly = entry.Share == config.ShareClient && !role.Instance
+		r.Standby = entry.Share != config.ShareAll && !role.Instance
 		if r.CountToolErrors == config.Unset {
 			r.CountToolErrors = config.No
 		}

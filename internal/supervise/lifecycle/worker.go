@@ -9,6 +9,9 @@ import (
 const (
 	// replicaIdle is how long a replica other than the first runs without a call.
 	replicaIdle = time.Minute
+	// A transparent worker that says nothing after a cancellation is probed before the next
+	// request once doubtAfter has passed, and without one after silentAfter.
+	doubtAfter, silentAfter = 2 * time.Second, 25 * time.Second
 	// MeasureBusy is how often a worker's memory is measured while it is in use.
 	MeasureBusy = time.Second
 	measureIdle = 15 * time.Second
@@ -34,6 +37,8 @@ type worker struct {
 	// expiry is the first Expiry of the requests abandoned since heardAt. graceUntil is when a
 	// serial server gets its next call after the last of them.
 	expiry, graceUntil time.Time
+	// doubtAt is from when a transparent worker is probed before it gets another request.
+	doubtAt time.Time
 	// ping numbers the probe that followed a cancellation, and pingAgain asks for one more.
 	ping      int
 	pingAgain bool

@@ -11,6 +11,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strconv"
 
 	fastjson "github.com/segmentio/encoding/json"
 )
@@ -43,6 +44,8 @@ const hardDepth = 10000
 // A Message is a request, a notification or a response. An absent member is nil,
 // and so is an Error that is null.
 type Message struct {
+	// Raw is all of the message.
+	Raw []byte
 	// Version is the "jsonrpc" member.
 	Version                   json.RawMessage
 	ID, Params, Result, Error json.RawMessage
@@ -53,15 +56,45 @@ type Message struct {
 // returns the ID and Method that could be made out, and nothing else. A maxDepth
 // of zero or less means 10,000, which is also the most.
 func Parse(data []byte, maxDepth int) (Message, error) {
-	var m Message
-	var method []byte
 	s := scanner{data: data}
 	if !s.open('{') {
 		if err := Validate(data, maxDepth); err != nil {
-			return m, err
+			return Message{}, err
 		}
-		return m, fmt.Errorf("%w: it is not an object", ErrNotMessage)
+		return Message{}, fmt.Errorf("%w: it is not an object", ErrNotMessage)
 	}
+	m, named := s.message()
+	err := ErrSyntax
+	if s.open('}') {
+		err = check(data, s.deepest+1, maxDepth)
+	}
+	if err == nil && !named {
+		err = fmt.Errorf("%w: its method is not a string", ErrNotMessage)
+	}
+	if err != nil {
+		if Validate(m.ID, 1) != nil {
+			m.ID = nil
+		}
+		return Message{ID: m.ID, Method: m.Method}, err
+	}
+	return m, nil
+}
+
+// Scan finds the members of a message that is only to be passed on. It reports false unless
+// data has the outline of one object, and leaves the rest for its reader to judge.
+func Scan(data []byte) (Message, bool) {
+	s := scanner{data: bytes.TrimSpace(data)}
+	if !s.open('{') {
+		return Message{}, false
+	}
+	m, _ := s.message()
+	return m, s.open('}') && s.pos == len(s.data)
+}
+
+// message passes the members of an open object. It reports false if the method is no string.
+func (s *scanner) message() (Message, bool) {
+	m := Message{Raw: s.data}
+	var method []byte
 	for key, value := s.member(); value != nil; key, value = s.member() {
 		switch string(key) {
 		case "jsonrpc":
@@ -83,22 +116,25 @@ func Parse(data []byte, maxDepth int) (Message, error) {
 	}
 	name, named := unquote(method)
 	m.Method = intern(name)
-
-	err := ErrSyntax
-	if s.open('}') {
-		err = check(data, s.deepest+1, maxDepth)
-	}
-	if err == nil && !named && !IsNull(method) {
-		err = fmt.Errorf("%w: its method is not a string", ErrNotMessage)
-	}
-	if err != nil {
-		if Validate(m.ID, 1) != nil {
-			m.ID = nil
-		}
-		return Message{ID: m.ID, Method: m.Method}, err
-	}
-	return m, nil
+	return m, named || IsNull(method)
 }
+
+// IDKey is the same for every spelling of an id or a token. That takes in a number which a
+// peer has rounded, or has made a string of.
+func IDKey(id json.RawMessage) string {
+	if text, ok := unquote(id); ok {
+		return string(text)
+	}
+	if len(id) > 15 || bytes.ContainsAny(id, ".eE") {
+		if n, err := strconv.ParseFloat(string(id), 64); err == nil {
+			return strconv.FormatFloat(n, 'f', -1, 64)
+		}
+	}
+	return string(id)
+}
+
+// SameID reports whether two ids have one [IDKey].
+func SameID(a, b json.RawMessage) bool { return bytes.Equal(a, b) || IDKey(a) == IDKey(b) }
 
 // Validate reports whether data is one JSON value, nested at most maxDepth deep.
 // Like encoding/json, it lets invalid UTF-8 pass inside strings.
