@@ -41,6 +41,13 @@ func serveStream(parent context.Context, c *client, r io.Reader, w io.Writer) er
 
 	select {
 	case <-s.ended:
+		go func() {
+			select {
+			case <-sink.failed:
+				fail(sink.err) // The client is gone, and its calls would only hold up those of others.
+			case <-ctx.Done():
+			}
+		}()
 		if err := drain(ctx, &s.work, g.policy.DrainTimeout, s.client.stop); err != nil {
 			g.opts.Logger.Warn().Err(err).Msg("the client's input has ended")
 		}

@@ -125,3 +125,20 @@ func TestShutdown(t *testing.T) {
 		}
 	})
 }
+
+func TestTheCallsOfAClientThatHasDiedAreNotDrained(t *testing.T) {
+	bubble(t, "stream", func(t *testing.T) {
+		r := newRig(t, server("a", legacy))
+		other := r.join(kind{"stream", legacy})
+		other.call("a__echo", "{}")
+		var requests strings.Builder
+		for range 20 {
+			requests.WriteString(other.encode("1", "tools/call", call("a__sleep", `{"ms":1000}`)) + "\n")
+		}
+		stdout, replies := io.Pipe()
+		stdout.Close()
+		began := time.Now()
+		_ = r.gw.ServeStream(t.Context(), strings.NewReader(requests.String()), replies, gateway.Scope{})
+		equal(t, time.Since(began), time.Second)
+	})
+}
