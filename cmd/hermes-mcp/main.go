@@ -18,5 +18,6 @@ func main() {
 	proc.ServeAsInit()
 	chaos.Main() // The sample servers and the fault proxies of a chaos run are this program, run again.
 	gctune.WhenQuiet(2 * time.Second)
+	gctune.LimitGarbage()
 	os.Exit(newApp(os.Stdin, os.Stdout, os.Stderr).run(exit.SignalContext(), os.Args[1:]))
 }

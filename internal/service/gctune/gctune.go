@@ -7,6 +7,7 @@
 package gctune
 
 import (
+	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
@@ -56,6 +57,33 @@ func WhenQuiet(quiet time.Duration) {
 			}
 		}
 	}()
+}
+
+// LimitGarbage keeps a heap that is mostly bytes, such as results that wait for stalled clients,
+// from doubling between collections, for the rest of the process's life. Bytes cost the
+// collector nothing to mark, so collecting such a heap more often is cheap. GOGC overrides it.
+func LimitGarbage() {
+	if os.Getenv("GOGC") != "" {
+		return
+	}
+	collected := make(chan struct{}, 1)
+	signalCollections(collected)
+	go func() {
+		samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/total:bytes"}}
+		current := 100
+		for range collected {
+			metrics.Read(samples)
+			if next := gcPercent(samples[0].Value.Uint64(), samples[1].Value.Uint64()); next != current {
+				current = next
+				debug.SetGCPercent(next)
+			}
+		}
+	}()
+}
+
+// gcPercent allows as much garbage as there is memory to mark, and at least 48 MiB.
+func gcPercent(live, toMark uint64) int {
+	return int(min(max(100*max(toMark, 48<<20)/max(live, 1), 10), 100))
 }
 
 // signalCollections leaves a piece of garbage whose cleanup leaves the next.
