@@ -234,3 +234,24 @@ func TestAnEntryThatPointsBackIsSkipped(t *testing.T) {
 		equal(t, entry, commands(c) == "s=real", skipped)
 	}
 }
+
+func TestEditorsKeysForLogins(t *testing.T) {
+	for path, tc := range map[string]struct {
+		content string
+		want    OAuth
+	}{
+		".mcp.json": {
+			`{"mcpServers": {"a": {"type": "http", "url": "https://h", "oauth": {"callbackPort": 3118, "authServerMetadataUrl": "https://i/m"}}}}`,
+			OAuth{RedirectHost: "localhost", RedirectPort: 3118, MetadataURL: "https://i/m"},
+		},
+		".gemini/settings.json": {
+			`{"mcpServers": {"a": {"httpUrl": "https://h", "oauth": {"authorizationUrl": "https://i/a", "tokenUrl": "https://i/t", "audiences": ["x", "y"]}}}}`,
+			OAuth{AuthorizationURL: "https://i/a", TokenURL: "https://i/t", AuthorizeParams: "audience=x+y"},
+		},
+		".codex/config.toml": {"[mcp_servers.a]\nurl = 'https://h'\noauth_resource = 'api://notes'", OAuth{Resource: "api://notes"}},
+	} {
+		c := files{path: tc.content}.load(t, Files(path))
+		wantWarnings(t, c)
+		equal(t, path, c.Servers[0].OAuth, &tc.want)
+	}
+}

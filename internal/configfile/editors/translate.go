@@ -195,12 +195,18 @@ func (t *translation) oauth() {
 		t.set(document.Text("oauth"), "auth")
 	}
 	t.move("scopes", "oauth.scope")
+	t.move("oauth_resource", "oauth.resource")
+	// A client that was registered for Claude Code has that name in its redirect URI.
+	if t.Node.Has("oauth", "callbackPort") && !t.Node.Has("oauth", "redirect_host") && t.file.Editor != OpenCode {
+		t.set(document.Text("localhost"), "oauth", "redirect_host")
+	}
 	if t.Node.At("oauth").Kind != document.Map {
 		return
 	}
 	for _, names := range [][2]string{
 		{"clientId", "client_id"}, {"clientSecret", "client_secret"}, {"scopes", "scope"},
 		{"callbackPort", "redirect_port"}, {"redirectUri", "redirect_uri"},
+		{"authServerMetadataUrl", "metadata_url"}, {"authorizationUrl", "authorization_url"}, {"tokenUrl", "token_url"},
 	} {
 		t.move("oauth."+names[0], "oauth."+names[1])
 	}
@@ -210,10 +216,8 @@ func (t *translation) oauth() {
 	case "false":
 		t.set(document.Text("none"), "auth")
 	}
-	for _, key := range []string{"authServerMetadataUrl", "authorizationUrl", "tokenUrl"} {
-		if t.take("oauth", key).Kind != document.Null {
-			t.notef("oauth.%s is not carried over: the endpoints are discovered from the server", key)
-		}
+	if audiences := t.take("oauth", "audiences").Strings(); len(audiences) > 0 {
+		t.set(document.Text(strings.Join(audiences, " ")), "oauth", "authorize_params", "audience")
 	}
 }
 
@@ -321,7 +325,7 @@ func (t *translation) dropUnusedKeys() {
 			t.notef("%s is not carried over: approvals stay with the editor", key)
 		}
 	}
-	for _, key := range []string{"dev", "watchPaths", "settings", "remote", "requestOptions", "oauth_resource"} {
+	for _, key := range []string{"dev", "watchPaths", "settings", "remote", "requestOptions"} {
 		if isSet(t.take(key)) {
 			t.notef("%s is not carried over", key)
 			t.Incomplete = t.Incomplete || key != "watchPaths"
