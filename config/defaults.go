@@ -1,6 +1,10 @@
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
+)
 
 // DefaultProfile is the name of the profile that lives in the home directory itself.
 const DefaultProfile = "default"
@@ -38,6 +42,14 @@ func emptyIf[T ~string](value, word T) T {
 	return value
 }
 
+// normal returns the one way to write a protocol that has two.
+func (p Protocol) normal() Protocol {
+	if p == revision.Latest {
+		return Stateless
+	}
+	return emptyIf(p, "auto")
+}
+
 // withDefaults completes s from the policy that holds for all servers, and then from
 // the defaults, some of which depend on other fields.
 func (s Server) withDefaults(shared Policy) Server {
@@ -52,7 +64,7 @@ func (s Server) withDefaults(shared Policy) Server {
 		e.oauth.Flow = emptyIf(e.oauth.Flow, "browser")
 		e.OAuth = new(e.oauth)
 	}
-	e.Protocol, e.Share, e.Placement = emptyIf(e.Protocol, "auto"), emptyIf(e.Share, "all"), emptyIf(e.Placement, "one")
+	e.Protocol, e.Share, e.Placement = e.Protocol.normal(), emptyIf(e.Share, "all"), emptyIf(e.Placement, "one")
 	e.Sampling.Enabled = switchOf(e.Sampling.Enabled.Or(!e.Untrusted))
 
 	p := &e.Policy

@@ -49,6 +49,7 @@ func TestEntries(t *testing.T) {
 			strs{`config.yaml:2: server "s": enabled is ignored: it must be true or false`}},
 		{"command: x, trust: Full, share: client, protocol: 2026-07-28, type: local, cwd: null",
 			Server{Command: "x", Share: ShareClient, Protocol: Stateless, Transport: Stdio}, nil},
+		{"command: x, protocol: 2024-11-05", Server{Command: "x", Protocol: "2024-11-05"}, nil},
 		{"command: x, trust: ful, protocol: new", Server{Command: "x", Untrusted: true}, strs{"untrusted", "protocol is ignored"}},
 		{"command: x, trust: [full]", Server{Command: "x", Untrusted: true}, strs{"untrusted"}},
 		{"command: x, tools: {include: [], exclude: 'a*', resources: no, promts: no}",

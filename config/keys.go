@@ -1,6 +1,11 @@
 package config
 
-import "time"
+import (
+	"strings"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
+)
 
 // This file is the table of keys. A row gives a key's name, its type, its field and,
 // after "or", its default. Reading, inheriting and filling in defaults all go by the
@@ -100,10 +105,7 @@ func entryKeys(e *entry) []key {
 		{"projects", list(&e.Projects)},
 		{"placement", strict(choice(&e.Placement, "one or every", map[string]Placement{"one": OneNode, "every": EveryNode}))},
 		{"labels", list(&e.Labels)},
-		{"protocol", choice(&e.Protocol, "auto, legacy or stateless", map[string]Protocol{
-			"auto": Auto, "legacy": Legacy, "handshake": Legacy,
-			"stateless": Stateless, "modern": Stateless, "20260728": Stateless,
-		})},
+		{"protocol", protocol(&e.Protocol)},
 		{"transport", transport(&e.Transport)},
 		{"type", alias(transport(&e.Transport))},
 		{"roots", list(&e.Roots)},
@@ -186,6 +188,14 @@ func restrictingKeys() []string {
 	return []string{
 		"trust", "enabled", "disabled", "share", "projects", "tools", "tools.include", "tools.exclude", "sampling", "sampling.enabled",
 	}
+}
+
+func protocol(field *Protocol) setting[Protocol] {
+	meanings := map[string]Protocol{"auto": Auto, "legacy": Legacy, "handshake": Legacy, "stateless": Stateless, "modern": Stateless}
+	for _, rev := range revision.Supported() {
+		meanings[strings.ReplaceAll(rev, "-", "")] = Protocol(rev).normal()
+	}
+	return choice(field, badValue("auto, legacy, stateless or one of "+strings.Join(revision.Supported(), ", ")), meanings)
 }
 
 func transport(field *Transport) setting[Transport] {

@@ -110,7 +110,8 @@ func (s *Server) Kind() Transport {
 	}
 }
 
-// A Protocol says which handshake is tried first.
+// A Protocol says which handshake is tried first. Besides the choices below it may be
+// a revision, such as "2025-03-26", which is then the one that initialize asks for.
 type Protocol string
 
 // The choices of protocol.

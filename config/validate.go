@@ -11,6 +11,7 @@ import (
 	"unicode"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 )
 
 // validate returns the first reason why s cannot run. Its errors name keys and
@@ -23,7 +24,7 @@ func (s *Server) validate() error {
 		return errors.New("the server's name has a control character")
 	case !slices.Contains([]Transport{"", Stdio, HTTP, SSE}, s.Transport):
 		return fmt.Errorf("unknown transport %q", s.Transport)
-	case !slices.Contains([]Protocol{Auto, Legacy, Stateless}, s.Protocol):
+	case !slices.Contains([]Protocol{Auto, Legacy, Stateless}, s.Protocol) && !revision.IsSupported(string(s.Protocol)):
 		return fmt.Errorf("unknown protocol %q", s.Protocol)
 	case !slices.Contains([]Share{ShareAll, ShareProject, ShareClient}, s.Share):
 		return fmt.Errorf("unknown share %q", s.Share)

@@ -103,6 +103,9 @@ func newConn(opts Options, m mode, kind config.Transport) *Conn {
 		pending:  pendingCalls{base: idBase, byID: map[ID]*call{}},
 		flood:    rate.NewLimiter(floodRate, floodBurst),
 	}
+	if hello := opts.Memory.hello; !c.modern {
+		c.encoder.revision, c.encoder.capabilities = hello.offered(opts.Server), hello.capabilities(&opts)
+	}
 	c.level.conn, c.questions.conn, c.prober.conn = c, c, c
 	c.subscriptions.conn, c.subscriptions.byURI = c, map[string]*listen{}
 	c.warnings.conn, c.warnings.reportedAt = c, map[fault]time.Time{}
@@ -111,7 +114,7 @@ func newConn(opts Options, m mode, kind config.Transport) *Conn {
 	if opts.Session != nil {
 		c.relay = newRelay(c, opts.Session)
 	}
-	c.info.Store(&Info{Modern: c.modern, Transport: kind, Memory: Memory{connected: true, mode: m}})
+	c.info.Store(&Info{Modern: c.modern, Transport: kind, Memory: Memory{connected: true, mode: m, hello: opts.Memory.hello}})
 	return c
 }
 

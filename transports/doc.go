@@ -56,6 +56,7 @@ func (o Options) withDefaults() Options {
 type Memory struct {
 	connected bool
 	mode      mode
+	hello     hello
 }
 
 // Info is what the handshake found.

@@ -37,12 +37,11 @@ func modesToTry(s *config.Server, memory Memory, remote bool) []mode {
 		return []mode{modeSSE}
 	}
 	order := []mode{modeInitialize, modeSSE, modeDiscover}
-	switch s.Protocol {
-	case config.Legacy:
+	switch {
+	case s.Protocol == config.Legacy, pinnedRevision(s) != "":
 		order = []mode{modeInitialize, modeSSE}
-	case config.Stateless:
+	case s.Protocol == config.Stateless:
 		order = []mode{modeDiscover, modeInitialize, modeSSE}
-	default:
 	}
 	// A server that has spoken Streamable HTTP does not go back to SSE.
 	if !remote || s.NoSSE || memory.connected && memory.mode != modeSSE {
@@ -54,9 +53,12 @@ func modesToTry(s *config.Server, memory Memory, remote bool) []mode {
 	return order
 }
 
+// A dialFunc makes a fresh connection, with the hello that opts remember.
+type dialFunc func(opts Options, m mode) (*Conn, error)
+
 // negotiate tries each mode on a fresh connection, for as long as the server
 // refuses them.
-func negotiate(ctx context.Context, opts Options, remote bool, try func(mode) (*Conn, error)) (*Conn, error) {
+func negotiate(ctx context.Context, opts Options, remote bool, try dialFunc) (*Conn, error) {
 	var first, last error
 	modes := modesToTry(opts.Server, opts.Memory, remote)
 	if opts.Session != nil {
@@ -66,7 +68,7 @@ func negotiate(ctx context.Context, opts Options, remote bool, try func(mode) (*
 		if m == modeSSE && last != nil && !suggestsSSE(last) {
 			continue
 		}
-		c, err := try(m)
+		c, err := tryMode(ctx, opts, m, remote, try)
 		if err == nil {
 			return c, nil
 		}
@@ -82,6 +84,39 @@ func negotiate(ctx context.Context, opts Options, remote bool, try func(mode) (*
 		}
 	}
 	return nil, first
+}
+
+// tryMode connects in one mode. If our own initialize is refused, it tries once more
+// with what the server seems able to take.
+func tryMode(ctx context.Context, opts Options, m mode, remote bool, try dialFunc) (*Conn, error) {
+	c, err := try(opts, m)
+	if _, unopened := errors.AsType[wrongModeError](err); err == nil || unopened || m == modeDiscover || opts.Session != nil || ctx.Err() != nil {
+		return c, err
+	}
+	remembered := opts.Memory.hello
+	next, certain := remembered.next(&opts, m, remote, err)
+	if next == remembered {
+		return nil, err
+	}
+	opts.Memory.hello = next
+	c, again := try(opts, m)
+	switch {
+	case again == nil && !certain:
+		// The server may only have been starting, so the next connection asks for all again.
+		info := c.Info()
+		info.Memory.hello = remembered
+		c.info.Store(&info)
+		fallthrough
+	case again == nil:
+		return c, nil
+	case again.Error() != err.Error():
+		again = fmt.Errorf("%s; then, asking for less, %w", err.Error(), again)
+	}
+	if classed := failure.Of(again); classed.Next == "" && certain && next.revision != "" {
+		classed.Next = "Set the entry's protocol to a revision that the server speaks."
+		return nil, &classed
+	}
+	return nil, again
 }
 
 // refused reports whether err says that the server does not support m. Silence, a

@@ -110,7 +110,8 @@ func (h httpCall) post() error {
 // currentSchema returns the input schema that the server now lists for the call's
 // tool, or nil. Calls that are refused together share one list.
 func (h httpCall) currentSchema() json.RawMessage {
-	if h.method != string(messages.CallTool) {
+	// In a transparent session the headers are the client's to mend.
+	if h.method != string(messages.CallTool) || h.conn.relay != nil {
 		return nil
 	}
 	shared, _, _ := h.session.relisting.Do("", func() (any, error) {

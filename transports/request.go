@@ -66,6 +66,7 @@ const clientName = "hermes-mcp"
 // An encoder builds the requests of one Conn.
 type encoder struct {
 	modern       bool
+	revision     string // of our initialize
 	capabilities json.RawMessage
 }
 
@@ -76,7 +77,7 @@ func (e *encoder) handshakeParams() json.RawMessage {
 		return nil
 	}
 	b := appendClientInfo(appendKey([]byte("{"), "clientInfo"))
-	b = appendMember(b, "protocolVersion", jsonrpc.Quote(revision.LatestLegacy))
+	b = appendMember(b, "protocolVersion", jsonrpc.Quote(e.revision))
 	return closeObject(appendMember(b, "capabilities", e.capabilities))
 }
 

@@ -33,7 +33,9 @@ type httpSession struct {
 	shownURL    string
 	sseEndpoint *url.URL               // where legacy SSE takes POSTs, or nil
 	id          atomic.Pointer[string] // nil unless the server has given one
-	relisting   singleflight.Group
+	// pingsHang is set once a server has left a ping unanswered while it refused a call.
+	pingsHang atomic.Bool
+	relisting singleflight.Group
 }
 
 // header returns the headers of any request.

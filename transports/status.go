@@ -116,25 +116,28 @@ func (h httpCall) classifyStatus(e *statusError) error {
 	if ownAnswer && e.rpc != nil && (e.id == h.id || h.relayed && e.rpc.Code == jsonrpc.CodeHeaderMismatch) {
 		return h.classifyError(e.rpc, true)
 	}
+	// The statuses that may pass by themselves are no reason to give up a session's state.
+	lasting := !e.temporary() || e.code == http.StatusConflict || e.code == http.StatusInternalServerError && e.rpc != nil
+	if lasting && (e.rpc != nil || h.session.inSession(h.call)) && h.refusesEverything(e) {
+		return h.session.expire(e, false)
+	}
 	return e.failure()
 }
 
 // classifyError returns the server's error, unless it is one by which HTTP servers
 // speak of the session or the headers. hasID says that it came with the call's id.
 func (h httpCall) classifyError(rpc *messages.RPCError, hasID bool) error {
-	switch {
-	case h.conn.modern && rpc.Code == jsonrpc.CodeHeaderMismatch && h.relayed:
+	if h.conn.modern && rpc.Code == jsonrpc.CodeHeaderMismatch && h.relayed {
 		// Our copy of the tool's schema is probably stale.
 		h.conn.handler.Notify(nil, Tools.changed(), nil)
 		return &failure.Error{
 			Unsent: true, InputSchema: h.currentSchema(),
 			Err: fmt.Errorf("the server refused our headers: %s", h.conn.quote([]byte(rpc.Message))),
 		}
-	case !h.session.inSession(h.call):
-		return rpc
 	}
-	confirmed := mentionsSession().MatchString(rpc.Message) && h.pingFailsAlike(rpc.Message)
-	if confirmed || rejectsSession(rpc, hasID) {
+	inSession := h.session.inSession(h.call)
+	confirmed := inSession && mentionsSession().MatchString(rpc.Message) && h.pingFailsAlike(rpc.Message)
+	if confirmed || inSession && rejectsSession(rpc, hasID) || h.refusesEverything(rpc) {
 		return h.session.expire(fmt.Errorf("%s answered: %s", h.session.shownURL, h.conn.quote([]byte(rpc.Message))), confirmed)
 	}
 	return rpc

@@ -30,7 +30,7 @@ const (
 )
 
 // Stdio connects over a stream of JSON lines, such as a child's stdin and stdout.
-// It calls open again if the server turns out to need the other handshake. The
+// It calls open again if the server turns out to need another handshake. The
 // context bounds only connecting; on failure every stream has been closed.
 //
 // Closing a stream must interrupt its Read and Write. If it also has
@@ -41,7 +41,7 @@ const (
 // unless many are under way.
 func Stdio(ctx context.Context, open func(context.Context) (io.ReadWriteCloser, error), opts Options) (*Conn, error) {
 	opts = opts.withDefaults()
-	c, err := negotiate(ctx, opts, false, func(m mode) (*Conn, error) {
+	c, err := negotiate(ctx, opts, false, func(opts Options, m mode) (*Conn, error) {
 		var stream io.ReadWriteCloser
 		err := task.Try(func() (err error) {
 			stream, err = open(ctx)
