@@ -5,8 +5,8 @@ package integration_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
@@ -32,8 +32,8 @@ func TestAnEntryWhoseCommandIsMissingLeavesTheOldOneRunning(t *testing.T) {
 func TestAnEntryWhoseCommandIsMissingLeavesAnIdleServersToolsListed(t *testing.T) {
 	t.Parallel()
 	s := child(t, "s", faults.Script{}).Server
-	s.Share = config.ShareClient // In a gateway, the shared server stops once it has listed.
-	h := startWith(t, actors.Options{Gateway: true}, s)
+	s.Policy.IdleTimeout = time.Millisecond
+	h := start(t, s)
 	h.await("s", messages.Idle)
 	s.Command = "no-such-command"
 	h.apply(&config.Config{Servers: []config.Server{s}})

@@ -107,7 +107,9 @@ func (w *world) checkRecovery() {
 }
 
 func (w *world) checkServer(profile string, s messages.Status) {
-	if s.State != messages.Ready && s.State != messages.Idle || s.Tools == 0 || s.Breaker == messages.BreakerIsOpen && s.State == messages.Ready {
+	// A gateway starts no copy just to list a server that has instances, so its tools are checked after a call.
+	listedOnUse := w.gateway && s.Instance == "" && w.backend(s.Server).share != config.ShareAll
+	if s.State != messages.Ready && s.State != messages.Idle || s.Tools == 0 && !listedOnUse || s.Breaker == messages.BreakerIsOpen && s.State == messages.Ready {
 		w.fail("%s/%s has not recovered: %+v", profile, s.Server, s)
 	}
 	if s.Instance != "" {
@@ -119,6 +121,11 @@ func (w *world) checkServer(profile string, s messages.Status) {
 			w.expect(err, messages.Timeout, messages.Busy, messages.Unavailable)
 			time.Sleep(rest)
 			w.expect(w.touch(profile, s.Server, id))
+		}
+	}
+	for _, now := range w.system.Profile(profile).Status() {
+		if now.Server == s.Server && now.Instance == "" && now.Tools == 0 {
+			w.fail("%s/%s has been called, and lists no tools: %+v", profile, s.Server, now)
 		}
 	}
 	for _, watch := range w.watches {

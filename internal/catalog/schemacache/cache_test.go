@@ -125,13 +125,14 @@ func TestLaterVersionIsLeftAlone(t *testing.T) {
 func TestOldKeysArePruned(t *testing.T) {
 	c := New(t.TempDir())
 	must(t, c.Save("other", "key", listing(0), at(-time.Hour), nil))
-	for i := range 10 {
+	const newest = keysKept + 5
+	for i := range newest + 1 {
 		now := at(time.Duration(i) * time.Minute)
 		must(t, c.Save("s", strconv.Itoa(i), listing(0), now, nil))
 		must(t, c.Save("s", "in use", listing(0), now, nil))
 	}
 	files, _ := filepath.Glob(filepath.Join(c.dir, "*", "*"))
-	if len(files) != keysKept+1 || !has(c, "in use", 0) || !has(c, "9", 0) || has(c, "0", 0) {
+	if len(files) != keysKept+1 || !has(c, "in use", 0) || !has(c, strconv.Itoa(newest), 0) || has(c, "0", 0) {
 		t.Errorf("the wrong files are left: %v", files)
 	}
 }
