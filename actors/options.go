@@ -11,6 +11,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/inspect"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -54,4 +55,6 @@ type Options struct {
 	// Cluster places servers in other processes, for package cluster and the command. Hosts
 	// leave it nil: its type is internal, and may change in any release.
 	Cluster backend.Placer
+	// Inspect is for the tests that the command makes of a server. Its type is internal too.
+	Inspect inspect.Hooks
 }

@@ -50,7 +50,7 @@ func newTree(cfg *config.Config, opts Options) *tree {
 	t.budget = budget.New(cfg.Gateway.MaxClientBytes, cfg.Gateway.MaxTotalBytes)
 	t.budget.Dir = under(state, "cache") // The system's temporary directory is often in memory.
 	t.workers = &worker.Env{
-		Sys: sys, Dial: opts.Dial, HTTPClient: opts.HTTPClient,
+		Sys: sys, Dial: opts.Dial, HTTPClient: opts.HTTPClient, Inspect: opts.Inspect,
 		StartGate: startgate.New(cfg.Discovery, under(state, "discovery.lock")),
 		Malware:   osv.New(osv.FromEnv(osv.Options{CacheFile: under(state, "cache", "osv.json"), Client: opts.HTTPClient, Log: sys.Log})),
 	}

@@ -54,6 +54,7 @@ type transport interface {
 type Conn struct {
 	server    *config.Server
 	handler   Handler
+	received  func(json.RawMessage) // or nil
 	modern    bool
 	maxBytes  int
 	quote     func(serverText []byte) string
@@ -96,6 +97,7 @@ func newConn(opts Options, m mode, kind config.Transport) *Conn {
 	c := &Conn{
 		server:   opts.Server,
 		handler:  opts.Handler,
+		received: opts.Received,
 		modern:   m == modeDiscover,
 		maxBytes: limit(opts.Server.Policy.MaxMessageBytes),
 		quote:    func(text []byte) string { return quote(text, opts) },

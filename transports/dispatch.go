@@ -43,6 +43,9 @@ func isServerMethod(method string) bool {
 
 // dispatch acts on one valid message.
 func (d *decoder) dispatch(m *jsonrpc.Message) {
+	if d.conn.received != nil {
+		d.conn.received(m.Raw)
+	}
 	switch {
 	case d.conn.relay != nil && d.conn.relay.take(m, d.related):
 	case m.Method == "" || m.Result != nil || m.Error != nil: // some replies repeat the method

@@ -36,6 +36,9 @@ type Options struct {
 	// Handler takes what the server sends unasked. Nil drops it, and refuses
 	// the server's questions.
 	Handler Handler
+	// Received, if not nil, sees each message before it is acted on, also one that is
+	// then ignored. It must not block.
+	Received func(message json.RawMessage)
 	// Session is for package actors, and its type may change in any release. With one, the
 	// Conn makes no handshake of its own, and passes messages on as they are.
 	Session *transparent.Session

@@ -41,6 +41,8 @@ type Request struct {
 	// Name is the tool, the prompt or the resource's URI.
 	Name      string
 	Arguments json.RawMessage
+	// OmitArguments leaves out empty Arguments, which a tool call otherwise has as {}.
+	OmitArguments bool
 	// Meta is the _meta object. Its progress token and the protocol's own keys
 	// are replaced.
 	Meta json.RawMessage
@@ -104,7 +106,7 @@ func (e *encoder) relayed(id ID, req *Request) []byte {
 	}
 	if len(req.Arguments) > 0 {
 		b = appendMember(b, "arguments", req.Arguments)
-	} else if method == string(messages.CallTool) {
+	} else if method == string(messages.CallTool) && !req.OmitArguments {
 		b = append(b, `"arguments":{},`...) // optional, but many servers require it
 	}
 	b = appendOthers(b, req.Extra, "name", "uri", "arguments", "_meta")

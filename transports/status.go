@@ -36,6 +36,9 @@ type statusError struct {
 
 func (e *statusError) Error() string { return e.text }
 
+// HTTPStatus is for callers that tell a refusal from a failure of the server.
+func (e *statusError) HTTPStatus() int { return e.code }
+
 func succeeded(resp *http.Response) bool { return resp.StatusCode/100 == 2 }
 
 // excerpt reads the start of a body. If that stalls, it cancels the request.

@@ -89,4 +89,8 @@ func (a *app) printCheck(c oneshot.Check, strict bool) {
 			detail(terminal.Yellow, "warning", warning)
 		}
 	}
+	if c.Limits != nil && c.Gateway == "" {
+		detail(terminal.Faint, "limits", c.Limits.String())
+		detail(terminal.Faint, "called", "no tool; --exercise calls them")
+	}
 }

@@ -76,7 +76,7 @@ func newServer(ref *Ref) *server {
 	s.workers = supervisor{s: s, machine: lifecycle.New(s.now, s.rules(), rand.Float64)}
 	s.lists = lists{s: s}
 	s.subscriptions = subscriptions{s: s, watchers: map[string][]*watcher{}}
-	s.reporter = reporter{s: s, warnings: worker.NewWarningLog(ref.log), offer: backend.Offer{Listing: ref.opts.Listing, Starting: !ref.opts.Role.OnDemand, Deferred: ref.opts.Role.OnDemand}}
+	s.reporter = reporter{s: s, warnings: worker.NewWarningLog(ref.log, ref.opts.Env.Inspect.Warned), offer: backend.Offer{Listing: ref.opts.Listing, Starting: !ref.opts.Role.OnDemand, Deferred: ref.opts.Role.OnDemand}}
 	return s
 }
 

@@ -31,6 +31,7 @@ func (d *dialer) dial(ctx context.Context) (err error) {
 	w := d.worker
 	entry, account := w.Spec.Entry, w.Spec.Account
 	opts := transports.Options{Server: entry, Capabilities: w.Spec.Capabilities, Memory: w.Memory, Session: w.Spec.Session, Handler: handler{w, d.closed, rate.NewLimiter(5, 100)}}
+	opts.Received = w.Env.Inspect.Received
 	if entry.Kind() == config.Stdio {
 		d.conn, err = transports.Stdio(ctx, d.open, opts)
 		if err != nil {
@@ -70,7 +71,7 @@ func (d *dialer) open(ctx context.Context) (io.ReadWriteCloser, error) {
 	if err != nil {
 		return nil, err
 	}
-	opts := proc.Options{Sweeper: &env.Sweeper, Stderr: spec.Stderr, Warn: d.worker.Warnings.Add}
+	opts := proc.Options{Sweeper: &env.Sweeper, Stderr: spec.Stderr, Warn: d.worker.Warnings.Add, LeaderFirst: env.Inspect.LeaderFirst}
 	if spec.Entry.Inherit {
 		opts.Echo = os.Stderr
 	}

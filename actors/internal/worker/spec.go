@@ -17,6 +17,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/process/osv"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/inspect"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/startgate"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
@@ -31,6 +32,7 @@ type Env struct {
 	StartGate  *startgate.Gate
 	Malware    *osv.Checker
 	Sweeper    proc.Sweeper
+	Inspect    inspect.Hooks
 }
 
 // A Spec says what a worker connects to. It is immutable.

@@ -26,14 +26,15 @@ const (
 type WarningLog struct {
 	log   zerolog.Logger
 	limit *rate.Limiter
+	hook  func(server, text, advice string)
 
 	mu     sync.Mutex
 	logged []string
 }
 
-// NewWarningLog returns a WarningLog that writes to log.
-func NewWarningLog(log zerolog.Logger) *WarningLog {
-	return &WarningLog{log: log, limit: rate.NewLimiter(rate.Every(10*time.Second), 50)}
+// NewWarningLog returns a WarningLog that writes to log, and tells hook unless that is nil.
+func NewWarningLog(log zerolog.Logger, hook func(server, text, advice string)) *WarningLog {
+	return &WarningLog{log: log, hook: hook, limit: rate.NewLimiter(rate.Every(10*time.Second), 50)}
 }
 
 func (l *WarningLog) write(text string) {
@@ -75,6 +76,9 @@ func (w *Warnings) Set(topic, cause, advice string) {
 func (w *Warnings) add(next warning) {
 	next.text, next.seen = w.spec.Redact(next.text), time.Now()
 	w.log.write(next.text)
+	if w.log.hook != nil {
+		w.log.hook(w.spec.Entry.Name, next.text, next.advice)
+	}
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	i := slices.IndexFunc(w.list, func(old warning) bool { return old.text == next.text || old.topic != "" && old.topic == next.topic })

@@ -191,6 +191,9 @@ func (w *Worker) run() {
 	if child := w.child.Load(); child != nil {
 		connected.PID = child.PID()
 	}
+	if hook := w.Env.Inspect.Connected; hook != nil {
+		hook(d.conn, w.child.Load())
+	}
 	w.Supervisor.Send(connected)
 	if listing != nil {
 		w.Lists.save(listing)

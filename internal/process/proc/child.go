@@ -40,6 +40,9 @@ type Options struct {
 	// StdinGrace is the wait between closing stdin and SIGTERM, and TermGrace that
 	// before SIGKILL. Zero means 1s and 2s, and a negative value no wait.
 	StdinGrace, TermGrace time.Duration
+	// LeaderFirst ends the child before its descendants, as most clients do, and so shows
+	// what it would leave behind. The teardown can then take a second longer.
+	LeaderFirst bool
 	// Warn, if not nil, is told that the child had to be signalled, left processes
 	// behind, or has a log that cannot be written, and how to fix that. Any
 	// goroutine may call it.

@@ -2,6 +2,8 @@ package proc
 
 import (
 	"fmt"
+	"os"
+	"syscall"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
@@ -12,6 +14,8 @@ const (
 	// killWait is how long a killed process may take to go. One that is stuck in
 	// the kernel, on a dead network mount say, must not hold up the host.
 	killWait = 5 * time.Second
+	// followWait is for descendants that exit when they find that the leader has.
+	followWait = 500 * time.Millisecond
 	// Only the leader's exit can be waited for. The others are polled.
 	firstPoll, longestPoll = time.Millisecond, 100 * time.Millisecond
 )
@@ -46,26 +50,30 @@ func (c *Child) teardown() error {
 }
 
 func (c *Child) endSurvivors() error {
+	grace := c.opts.TermGrace
+	if c.opts.LeaderFirst {
+		began := time.Now()
+		c.endLeader()
+		grace = max(grace-time.Since(began), followWait)
+	}
 	stillRunning := !c.hasExited()
 	left := c.survivors()
 	if left.none() {
 		return nil
 	}
 	if stillRunning {
-		c.opts.Warn("the process did not exit when its stdin closed, and is being terminated",
-			"Exit when stdin reaches its end: stop the timers, listeners and threads that keep the process alive.")
+		c.warnIgnoredEOF()
 	} else {
 		c.opts.Warn("the process left others behind, which are being terminated",
 			"Stop the processes that the server starts, and wait for them, before it exits.")
 	}
 	c.process.terminate(left)
-	left = c.awaitNone(c.opts.TermGrace, func(survivors) {})
+	left = c.awaitNone(grace, func(survivors) {})
 	if left.none() {
 		return nil
 	}
 
-	c.opts.Warn("the process, or one that it started, ignored SIGTERM and is being killed",
-		"Exit promptly on SIGTERM, and pass it on to child processes.")
+	c.warnIgnoredTerm()
 	c.process.kill(left)
 	// A detached process may fork between being found and being killed, so keep killing.
 	left = c.awaitNone(killWait, c.process.kill)
@@ -73,6 +81,35 @@ func (c *Child) endSurvivors() error {
 		return nil
 	}
 	return fmt.Errorf("process %d, or one that it started, is still there %v after being killed", c.PID(), killWait)
+}
+
+// endLeader ends the child alone, and gives its descendants a moment to follow.
+func (c *Child) endLeader() {
+	leader, err := os.FindProcess(c.PID())
+	if err != nil {
+		return
+	}
+	defer leader.Release() //nolint:errcheck // the handle is of no further use
+	// Windows has no such signal, and the whole job is ended at once.
+	if !c.hasExited() && leader.Signal(syscall.SIGTERM) == nil {
+		c.warnIgnoredEOF()
+		if !wait.Closed(c.exited, c.opts.TermGrace) {
+			c.warnIgnoredTerm()
+			_ = leader.Kill() // It may just have exited.
+			wait.Closed(c.exited, killWait)
+		}
+	}
+	c.awaitNone(followWait, func(survivors) {})
+}
+
+func (c *Child) warnIgnoredEOF() {
+	c.opts.Warn("the process did not exit when its stdin closed, and is being terminated",
+		"Exit when stdin reaches its end: stop the timers, listeners and threads that keep the process alive.")
+}
+
+func (c *Child) warnIgnoredTerm() {
+	c.opts.Warn("the process, or one that it started, ignored SIGTERM and is being killed",
+		"Exit promptly on SIGTERM, and pass it on to child processes.")
 }
 
 func (c *Child) survivors() survivors {

@@ -56,6 +56,7 @@ func Test(ctx context.Context, t *oneshot.Target, strict bool, opts oneshot.Opti
 			return err
 		}
 	}
+	opts.Inspect.LeaderFirst = strict
 	tr, err := startTrial(ctx, b, t, opts)
 	if err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/daemon"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -31,6 +30,9 @@ type Check struct {
 	Advice     map[string]string   `json:"advice,omitempty"`
 	Withheld   []messages.Withheld `json:"withheld,omitempty"`
 	Error      *messages.Error     `json:"error,omitempty"`
+	// A strict test says how many calls of tools it made, and what time it allowed.
+	Calls  *int    `json:"calls,omitempty"`
+	Limits *Limits `json:"limits,omitempty"`
 }
 
 // Diagnose connects to the target's servers as a gateway in this process would, for a client that
@@ -112,27 +114,6 @@ func (s *Session) CheckEach(ctx context.Context, report func(Check)) error {
 			return err
 		}
 		report(s.verdict(server, false))
-	}
-	return nil
-}
-
-// CheckStrictly fails a server for any warning. It stops the servers before it
-// reports, since how they stop can cause one.
-func (s *Session) CheckStrictly(ctx context.Context, report func(Check)) error {
-	if err := s.Wait(ctx); err != nil {
-		return err
-	}
-	var checks []Check
-	for _, server := range s.Servers {
-		checks = append(checks, s.verdict(server, true))
-	}
-	if s.Close() != nil {
-		return exit.With(exit.Failed) // End prints the error.
-	}
-	for i, c := range checks {
-		status := s.StatusOf(s.Servers[i])
-		c.OK, c.Warnings, c.Advice = c.OK && len(status.Warnings) == 0, status.Warnings, status.Advice
-		report(c)
 	}
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/inspect"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -30,6 +31,8 @@ type Options struct {
 	Warnf    func(format string, args ...any)
 	// Verbose also warns of each gateway that runs other entries than ours.
 	Verbose bool
+	// Inspect is for a test of the servers.
+	Inspect inspect.Hooks
 }
 
 // A Session is the running servers of a target. The caller must End it.
@@ -69,7 +72,7 @@ func start(ctx context.Context, t *Target, opts Options, g *gateways) (*Session,
 		s.Policy.ReconnectWait = cfg.Resolve(*s).Policy.ConnectTimeout
 	}
 	started := time.Now()
-	options := actors.Options{OneShot: true, Gateway: t.asGateway, Logger: opts.Logger, Elicit: opts.Elicit}
+	options := actors.Options{OneShot: true, Gateway: t.asGateway, Logger: opts.Logger, Elicit: opts.Elicit, Inspect: opts.Inspect}
 	if len(g.used) > 0 {
 		options.Cluster = g
 	}
