@@ -60,7 +60,7 @@ func (s *Session) CheckStrictly(ctx context.Context, report func(Check)) error {
 	var checks []Check
 	for _, server := range s.Servers {
 		c := s.verdict(server, true)
-		c.Calls, c.Limits, c.Warnings, c.Advice = new(0), limitsOf(s.Target.Config.Resolve(*server)), nil, map[string]string{}
+		c.Calls, c.Limits, c.Warnings, c.Advice = new(0), limitsOf(s.Config.Resolve(*server)), nil, map[string]string{}
 		s.checkSchemas(server, &c)
 		checks = append(checks, c)
 	}

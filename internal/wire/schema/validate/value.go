@@ -77,20 +77,18 @@ func (a *adapter) adapt(s json.RawMessage) json.RawMessage {
 	if !jsonrpc.IsObject(s) {
 		return s
 	}
-	drop := func() json.RawMessage {
-		a.loosened = true
-		return nil
-	}
 	adapted := jsonrpc.MapMembers(s, func(keyword string, v json.RawMessage) json.RawMessage {
 		switch keyword {
 		case "pattern":
 			pattern, _ := jsonrpc.String(v)
 			if _, err := regexp.Compile(pattern); err != nil {
-				return drop()
+				a.loosened = true
+				return nil
 			}
 		case "multipleOf":
 			if schema.TypeOf(v) != "integer" { // 0.07 / 0.01 is not whole in floating point.
-				return drop()
+				a.loosened = true
+				return nil
 			}
 		case "items":
 			a.tuples = a.tuples || jsonrpc.IsArray(v)
