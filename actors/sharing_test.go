@@ -92,12 +92,14 @@ func TestTimeInTheQueueIsNotHeldAgainstTheServer(t *testing.T) {
 	})
 }
 
+// The tool is not sleep, whose progress would renew each timeout.
 func TestAnOverloadedServerStillCompletesWhatItHasRoomFor(t *testing.T) {
-	withPolicy(config.Policy{Timeout: 10 * time.Second}).run(t, func(r *rig) {
+	// overload makes three calls a second for 300 s, and counts their outcomes.
+	overload := func(r *rig, leastMillis int) map[messages.ErrorKind]int {
 		random := rand.New(rand.NewPCG(1, 1))
 		var calls []*pending
-		for range 900 { // Three a second, where it has room for one.
-			calls = append(calls, r.begin(request("sleep", fmt.Sprintf(`{"ms":%d}`, 700+random.IntN(600)))))
+		for range 900 {
+			calls = append(calls, r.begin(request("effect", fmt.Sprintf(`{"ms":%d}`, leastMillis+random.IntN(600)))))
 			time.Sleep(time.Second / 3)
 		}
 		outcomes := map[messages.ErrorKind]int{}
@@ -105,8 +107,14 @@ func TestAnOverloadedServerStillCompletesWhatItHasRoomFor(t *testing.T) {
 			e, _ := errors.AsType[*messages.Error](p.wait())
 			outcomes[cmp.Or(e, &messages.Error{}).Kind]++
 		}
-		if outcomes[""] < 285 || outcomes[""]+outcomes[messages.Busy] < 895 {
-			r.t.Errorf("in 300 s the outcomes were %v", outcomes)
+		return outcomes
+	}
+	withPolicy(config.Policy{Timeout: 10 * time.Second}).run(t, func(r *rig) {
+		if outcomes := overload(r, 700); outcomes[""] < 285 || outcomes[""]+outcomes[messages.Busy] < 895 {
+			r.t.Errorf("with room for 300, the outcomes were %v", outcomes)
+		}
+		if outcomes := overload(r, 2700); outcomes[""] < 80 {
+			r.t.Errorf("once it had slowed down and had room for 100, the outcomes were %v", outcomes)
 		}
 	})
 }
@@ -209,21 +217,21 @@ func TestOneLongCallDoesNotGetShortOnesRefused(t *testing.T) {
 	threeBehind := func(r *rig, long *pending) {
 		var calls []*pending
 		for range 3 {
-			calls = append(calls, r.begin(from("bob", "sleep", `{"ms":10}`, 0)))
+			calls = append(calls, r.begin(from("bob", "effect", `{"ms":10}`, 0)))
 		}
 		for _, p := range append(calls, long) {
 			r.must(p.wait())
 		}
 	}
 	setup{}.run(t, func(r *rig) {
-		r.must(r.begin(from("bob", "sleep", `{"ms":10}`, 0)).wait())
-		threeBehind(r, r.begin(from("ann", "sleep", `{"ms":280000}`, 0)))
+		r.must(r.begin(from("bob", "effect", `{"ms":10}`, 0)).wait())
+		threeBehind(r, r.begin(from("ann", "effect", `{"ms":280000}`, 0)))
 	})
 	// Nor does one that never ends, and is all that is known of its tool.
 	setup{}.run(t, func(r *rig) {
-		other := from("cyd", "effect", `{"ms":5000}`, 0)
+		other := from("cyd", "peek", `{"ms":5000}`, 0)
 		r.begin(other)
-		r.fails(r.begin(from("ann", "sleep", `{"ms":3600000}`, 0)).wait(), messages.Timeout)
+		r.fails(r.begin(from("ann", "effect", `{"ms":3600000}`, 0)).wait(), messages.Timeout)
 		threeBehind(r, r.begin(other))
 	})
 }

@@ -78,6 +78,20 @@ func TestAClientThatLeavesMidQuestionFreesTheServer(t *testing.T) {
 	}
 }
 
+func TestACancelledCallLetsGoOnlyForItsOwnToken(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		tokens := config.Config{Gateway: config.Gateway{Tokens: []config.Token{{Name: "other", Secret: "other-token"}}}}
+		r, k := setup{config: tokens}.start(t, server("a", legacy)), kind{"http", legacy}
+		p := r.join(k)
+		id := p.start("tools/call", call("a__sleep", `{"ms":3600000}`))
+		synctest.Wait()
+		p.cancel(id)
+		time.Sleep(2 * time.Second)
+		contains(t, r.join(k).call("a__ask", "{}"), "teal")
+		contains(t, r.connect(peer{kind: k, token: "other-token"}).call("a__ask", "{}"), "no single call")
+	})
+}
+
 func TestRequestStateIsBoundAndSingleUse(t *testing.T) {
 	for _, transport := range []string{"stream", "http"} {
 		bubble(t, transport, func(t *testing.T) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -46,6 +47,7 @@ func scriptCommands() map[string]func(*testscript.TestScript, bool, []string) {
 		"await":     scriptAwait,     // FILE PATTERN
 		"remote":    scriptRemote,    // VAR [SCRIPT]: serves it, and sets VAR to the URL
 		"protected": scriptProtected, // VAR: the same behind OAuth
+		"indented":  scriptIndented,  // VAR: the same with its JSON over many lines
 		"freeport":  scriptFreePort,  // VAR
 		"listening": scriptListening, // PORT: waits for it
 	} {
@@ -208,6 +210,24 @@ func scriptServer(ts *testscript.TestScript, paths []string) *faults.Server {
 func scriptRemote(ts *testscript.TestScript, args []string) {
 	server := scriptServer(ts, args[1:])
 	site := httptest.NewServer(server)
+	ts.Defer(site.Close)
+	ts.Defer(server.Close)
+	ts.Setenv(args[0], site.URL)
+}
+
+func scriptIndented(ts *testscript.TestScript, args []string) {
+	server, err := faults.New(faults.Script{JSONReplies: true, NoGETStream: true})
+	ts.Check(err)
+	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		reply := httptest.NewRecorder()
+		server.ServeHTTP(reply, r)
+		maps.Copy(w.Header(), reply.Header())
+		w.Header().Del("Content-Length")
+		w.WriteHeader(reply.Code)
+		var body bytes.Buffer
+		_ = json.Indent(&body, reply.Body.Bytes(), "", "  ") // Only an empty one is not JSON.
+		_, _ = body.WriteTo(w)
+	}))
 	ts.Defer(site.Close)
 	ts.Defer(server.Close)
 	ts.Setenv(args[0], site.URL)
