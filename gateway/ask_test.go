@@ -78,6 +78,33 @@ func TestAClientThatLeavesMidQuestionFreesTheServer(t *testing.T) {
 	}
 }
 
+func TestAQuestionEndsWithItsClientsInputThoughItsOtherCallsDrain(t *testing.T) {
+	for _, k := range []kind{{"stream", legacy}, {"stream", modern}} {
+		bubble(t, k.revision, func(t *testing.T) {
+			r := newRig(t, server("a", legacy))
+			p := r.join(k)
+			for range 3 {
+				p.start("tools/call", call("a__ask", "{}"))
+			}
+			p.next()
+			p.stdin.Close()
+			begin := time.Now()
+			r.join(k).call("a__echo", "{}")
+			equal(t, time.Since(begin), 0)
+		})
+	}
+}
+
+func TestARetryMayBeTheLastLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		p := newRig(t, server("a", legacy)).join(kind{"stream", modern})
+		params := call("a__ask", "{}")
+		p.start("tools/call", p.retry(params, p.once("tools/call", params)))
+		p.stdin.Close()
+		contains(t, p.response().Raw, "teal")
+	})
+}
+
 func TestACancelledCallLetsGoOnlyForItsOwnToken(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		tokens := config.Config{Gateway: config.Gateway{Tokens: []config.Token{{Name: "other", Secret: "other-token"}}}}

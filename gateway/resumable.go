@@ -91,9 +91,9 @@ func bindingOf(r *request, req *messages.Request) binding {
 
 // startResumable runs a call on a goroutine of its own, and returns once it is under way.
 func startResumable(r *request, req messages.Request) *resumableCall {
-	parent := r.client.ctx
+	parent, noRetry := r.client.ctx, r.out.disconnected()
 	if r.out.header() != nil {
-		parent = r.g.running // the retry comes in another HTTP request
+		parent, noRetry = r.g.running, nil // the retry comes in another HTTP request
 	}
 	ctx, cancel := context.WithCancel(parent)
 	call := &resumableCall{binding: bindingOf(r, &req), cancel: cancel, size: len(r.params), current: r, asked: make(chan *question), done: make(chan struct{})}
@@ -112,7 +112,7 @@ func startResumable(r *request, req messages.Request) *resumableCall {
 		id, _ := r.client.questions.expect() // so that its stream is read on
 		defer r.client.questions.forget(id)
 		call.store.CompareAndSwap(nil, r.client.account.NewStore())
-		return call.ask(ctx, q)
+		return call.ask(ctx, q, noRetry)
 	}
 	if c.Approve != nil {
 		c.Approve = approver(r.client.endpoint, c.Ask)
@@ -178,13 +178,18 @@ func (call *resumableCall) setCurrent(r *request) {
 	call.current = r
 }
 
-func (call *resumableCall) ask(ctx context.Context, q messages.Question) (json.RawMessage, error) {
+// ask waits for the answer that a retry brings, until noRetry says that none can come.
+func (call *resumableCall) ask(ctx context.Context, q messages.Question, noRetry <-chan struct{}) (json.RawMessage, error) {
 	asked := &question{Question: q, ctx: ctx, answer: make(chan json.RawMessage, 1)}
 	for queue := call.asked; ; queue = nil {
 		select {
 		case queue <- asked:
 		case answer := <-asked.answer:
 			return answer, nil
+		case <-noRetry:
+			if len(asked.answer) == 0 { // The retry may have been the last line.
+				return nil, cannotAnswer("its input has ended")
+			}
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -197,7 +202,6 @@ func resume(r *request, req *messages.Request, state string) (messages.Result, e
 	if call == nil {
 		return messages.Result{}, badState()
 	}
-	r.out.yield()
 	call.setCurrent(r)
 	responses := jsonrpc.Get(req.Extra, "inputResponses")
 	call.open = slices.DeleteFunc(call.open, func(q *question) bool {
