@@ -44,6 +44,9 @@ func instanceSpec(shared *worker.Spec, plan *sharing.Plan) *worker.Spec {
 		spec.Capabilities = jsonrpc.Set(spec.Capabilities, "roots", []byte(`{"listChanged":true}`))
 	}
 	spec.Variant = fmt.Sprintf(" %q %s", plan.Dir, spec.Capabilities)
+	if plan.Modern && entry.Protocol == config.Auto { // A server of both eras may offer each something else.
+		entry.Protocol, spec.Variant = config.Stateless, spec.Variant+" modern"
+	}
 	return spec
 }
 
@@ -102,7 +105,8 @@ func (l *localServer) planFor(ctx context.Context, call *backend.Call) (*sharing
 		return plan, nil
 	}
 	c := sharing.Caller{
-		ID: caller.ID, Dir: caller.Dir, Capabilities: caller.Capabilities, Session: call.Session, Guest: call.Client.Guest,
+		ID: caller.ID, Dir: caller.Dir, Capabilities: caller.Capabilities, Modern: call.Client.Modern,
+		Session: call.Session, Guest: call.Client.Guest,
 		HasRoots: len(call.Entry.Roots) == 0 && jsonrpc.IsObject(jsonrpc.Get(caller.Capabilities, "roots")),
 	}
 	if c.HasRoots && caller.Ask != nil {

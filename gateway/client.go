@@ -39,6 +39,7 @@ type client struct {
 	notifier       notifier
 	questions      openQuestions
 	streams        atomic.Int32 // those that it listens on
+	modern         atomic.Bool  // as of its latest request
 
 	// stream is nil over HTTP.
 	stream *stream

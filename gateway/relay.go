@@ -75,7 +75,7 @@ func (r *request) newCall(req *messages.Request) *backend.Call {
 	c := r.client
 	call := &backend.Call{
 		Profile: c.endpoint.profile, Request: *req, Began: time.Now(),
-		Client: backend.Client{Key: c.key, Token: c.owner.id, Budget: c.account, Presence: c},
+		Client: backend.Client{Key: c.key, Token: c.owner.id, Budget: c.account, Presence: c, Modern: r.modern},
 	}
 	if r.sessionless() {
 		call.Client.Presence = listenPresence{&r.g.listens, c.key}

@@ -93,6 +93,7 @@ func (r *request) run() reply {
 	defer r.cancelQuestion("")
 	answer := admit(r)
 	if answer.none() {
+		r.client.modern.Store(r.modern)
 		answer = r.dispatch()
 	}
 	if r.modern {

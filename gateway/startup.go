@@ -23,7 +23,7 @@ func (c *client) newCall(caller messages.Caller) *backend.Call {
 	caller.ID, caller.Dir = c.key, c.dir
 	return &backend.Call{
 		Profile: c.endpoint.profile, Request: messages.Request{Server: c.endpoint.server, Caller: caller}, Began: time.Now(),
-		Client: backend.Client{Key: c.key, Token: c.owner.id},
+		Client: backend.Client{Key: c.key, Token: c.owner.id, Modern: c.modern.Load()},
 	}
 }
 

@@ -398,3 +398,22 @@ func TestEveryClientWorksWithAnInstanceOfItsOwnOfEitherEra(t *testing.T) {
 		equal(t, len(p.news("elicitation/create")), 1)
 	})
 }
+
+func TestAModernClientsInstanceIsSpokenToInItsEraIfItCanBe(t *testing.T) {
+	for name, c := range map[string]struct {
+		revisions, faults []string
+		initializes       int
+	}{
+		"both eras":           {revisions: []string{legacy, modern}},
+		"slow to start":       {revisions: []string{legacy, modern}, faults: []string{"slow-start:delay=30s"}},
+		"ignores the request": {revisions: []string{legacy}, faults: []string{"mute:method=server/discover"}, initializes: 1},
+	} {
+		bubble(t, name, func(t *testing.T) {
+			own := server("s", legacy, c.faults...)
+			own.Share, own.Revisions = config.ShareClient, c.revisions
+			r := newRig(t, own)
+			r.connect(peer{kind: kind{"http", modern}, server: "s"}).call("echo", "{}")
+			equal(t, r.count("s", faults.Received, "initialize"), c.initializes)
+		})
+	}
+}

@@ -3,9 +3,12 @@ package transports
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 )
@@ -17,7 +20,11 @@ func handshake(ctx context.Context, c *Conn, params json.RawMessage) (json.RawMe
 	if c.modern {
 		method = methodDiscover
 	}
-	result, err := c.roundTrip(ctx, method, params)
+	roundTrip := c.roundTrip
+	if c.modern && c.Info().Transport == config.Stdio {
+		roundTrip = c.roundTripUnlessIgnored
+	}
+	result, err := roundTrip(ctx, method, params)
 	if c.modern && offersLatest(err) {
 		result, err = c.roundTrip(ctx, method, params)
 	}
@@ -34,6 +41,27 @@ func handshake(ctx context.Context, c *Conn, params json.RawMessage) (json.RawMe
 	default:
 		return result, c.transport.sendInitialized(ctx, c.notification(methodInitialized, nil), time.Since(began))
 	}
+}
+
+// roundTripUnlessIgnored gives up on a request once the server has answered a later one. Some
+// legacy servers say nothing to a method that they lack, and a timeout would also end one that is slow to start.
+func (c *Conn) roundTripUnlessIgnored(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	ignored := wrongModeError{errors.New("the server ignores it")}
+	c.tasks.Go(func() {
+		if !wait.Sleep(ctx, 2*replyGrace) {
+			return
+		}
+		if _, err := c.roundTrip(ctx, Tools.method(), nil); answered(err) && wait.Sleep(ctx, replyGrace) {
+			cancel(ignored)
+		}
+	})
+	result, err := c.roundTrip(ctx, method, params)
+	if err != nil && errors.Is(context.Cause(ctx), ignored) {
+		return nil, ignored
+	}
+	return result, err
 }
 
 // offersLatest reports whether err refuses our revision and yet lists it as

@@ -100,7 +100,7 @@ func TestOfferedRevisionIsTriedOnceMore(t *testing.T) {
 
 func TestSilenceIsNotARefusal(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		_, err := dial(t, transports.Options{Server: &stateless}, answers("server/discover", ""))
+		_, err := dial(t, transports.Options{Server: &stateless}, func(p *peer) { _, _ = io.ReadAll(p.lines) })
 		equal(t, errors.Is(err, context.DeadlineExceeded), true)
 	})
 }

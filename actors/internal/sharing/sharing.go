@@ -29,6 +29,8 @@ type Plan struct {
 	Dir string
 	// Capabilities are those of the client that has the instance to itself, or nil.
 	Capabilities json.RawMessage
+	// Modern says that this client speaks a stateless revision.
+	Modern bool
 	// Roots is nil unless its callers have any.
 	Roots *worker.Roots
 	// Session is nil unless the instance is transparent.
@@ -39,6 +41,7 @@ type Plan struct {
 type Caller struct {
 	ID, Dir      string
 	Capabilities json.RawMessage
+	Modern       bool
 	Session      *transparent.Session
 	// HasRoots says that it can be asked for them. Roots is its answer, or nil if it cannot yet.
 	HasRoots bool
@@ -115,7 +118,7 @@ func (t *Table) ofClient(k Key, c Caller) *Plan {
 		return u.plan
 	}
 	plan := t.newPlan("client "+k.id, c)
-	plan.Capabilities, plan.Session = bytes.Clone(c.Capabilities), c.Session
+	plan.Capabilities, plan.Modern, plan.Session = bytes.Clone(c.Capabilities), c.Modern, c.Session
 	return plan
 }
 

@@ -100,6 +100,8 @@ type Client struct {
 	Presence Presence
 	// Guest is a command that runs once. It uses whichever instance its project has.
 	Guest bool
+	// Modern says that it speaks a stateless revision.
+	Modern bool
 }
 
 // Presence tells whether a client is still there. It is comparable, and its methods never block.
