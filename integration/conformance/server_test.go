@@ -18,64 +18,77 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
-// fixtureVariable names the built fixture to a test that runs in a network of its own.
-const fixtureVariable = "HERMES_MCP_TEST_FIXTURE"
+// programsVariable names the directory of the built programs to a test that runs in a network of its own.
+const programsVariable = "HERMES_MCP_TEST_PROGRAMS"
 
 // TestServerScenarios runs the suite's required server scenarios through the
-// gateway, with the go-sdk's fixture behind it.
+// gateway, with the go-sdk's fixture behind it: shared, as each client's own, and under `run`.
 func TestServerScenarios(t *testing.T) {
 	testenv.Node(t, 22)
-	suite := testenv.NPMBin(t, "conformance")
-	fixture := os.Getenv(fixtureVariable)
-	if fixture == "" {
-		fixture = buildServerFixture(t)
-		if rerunServerScenariosOffline(t, fixture) {
+	testenv.NPMBin(t, "conformance")
+	programs := os.Getenv(programsVariable)
+	if programs == "" {
+		programs = buildPrograms(t)
+		if rerunServerScenariosOffline(t, programs) {
 			return
 		}
 	}
+	fixture := filepath.Join(programs, "everything-server")
 	for _, c := range []struct {
 		revision  string
 		protocol  config.Protocol
 		scenarios int
 	}{{"2025-11-25", config.Legacy, 30}, {"2026-07-28", config.Stateless, 37}} {
-		t.Run(c.revision, func(t *testing.T) {
-			url := serveFixture(t, config.Server{
-				Name: "fixture", Command: fixture, Protocol: c.protocol,
+		required := requiredServerScenarios(t, c.revision)
+		if len(required) != c.scenarios {
+			t.Errorf("the suite requires %d scenarios, not %d", len(required), c.scenarios)
+		}
+		for _, entry := range []config.Server{
+			{Name: "shared", Command: fixture, Protocol: c.protocol},
+			{Name: "own", Command: fixture, Share: config.ShareClient}, // With a protocol it would not be transparent.
+			{
+				Name: "run", Command: filepath.Join(programs, "hermes-mcp"), Args: []string{"run", "--", fixture},
+				Env: map[string]string{"HERMES_HOME": t.TempDir()}, Protocol: c.protocol,
+			},
+		} {
+			t.Run(c.revision+"/"+entry.Name, func(t *testing.T) {
+				t.Parallel()
+				runServerScenarios(t, serveFixture(t, entry), c.revision, required)
 			})
-			run := exec.CommandContext(t.Context(), suite, "server", "--url", url, "--requirements", c.revision)
-			run.Dir = t.TempDir()
-			out, err := run.CombinedOutput()
-
-			required := requiredServerScenarios(t, c.revision)
-			if len(required) != c.scenarios {
-				t.Errorf("the suite requires %d scenarios, not %d", len(required), c.scenarios)
-			}
-			for _, name := range required {
-				if !regexp.MustCompile(`(?m)✓ ` + name + `: [1-9]\d* passed, 0 failed`).Match(out) {
-					t.Errorf("%s did not pass", name)
-				}
-			}
-			if err != nil || t.Failed() {
-				t.Errorf("the suite ended with %v:\n%s", err, out)
-			}
-		})
+		}
 	}
 }
 
-func buildServerFixture(t *testing.T) string {
+func runServerScenarios(t *testing.T, url, revision string, required []string) {
 	t.Helper()
-	fixture := filepath.Join(t.TempDir(), "fixture.exe")
-	build := exec.CommandContext(t.Context(), testenv.Program(t, "go"), "build", "-o", fixture,
-		"github.com/modelcontextprotocol/go-sdk/conformance/everything-server")
-	if out, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("building the fixture: %v\n%s", err, out)
+	run := exec.CommandContext(t.Context(), testenv.NPMBin(t, "conformance"), "server", "--url", url, "--requirements", revision)
+	run.Dir = t.TempDir()
+	out, err := run.CombinedOutput()
+	for _, name := range required {
+		if !regexp.MustCompile(`(?m)✓ ` + name + `: [1-9]\d* passed, 0 failed`).Match(out) {
+			t.Errorf("%s did not pass", name)
+		}
 	}
-	return fixture
+	if err != nil || t.Failed() {
+		t.Errorf("the suite ended with %v:\n%s", err, out)
+	}
+}
+
+// buildPrograms returns the directory that has the fixture and the command.
+func buildPrograms(t *testing.T) string {
+	t.Helper()
+	dir := t.TempDir()
+	build := exec.CommandContext(t.Context(), testenv.Program(t, "go"), "build", "-o", dir,
+		"github.com/modelcontextprotocol/go-sdk/conformance/everything-server", "../../cmd/hermes-mcp")
+	if out, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("building the programs: %v\n%s", err, out)
+	}
+	return dir
 }
 
 // rerunServerScenariosOffline runs the test again with nothing but loopback, and
 // reports false where the system does not allow that.
-func rerunServerScenariosOffline(t *testing.T, fixture string) bool {
+func rerunServerScenariosOffline(t *testing.T, programs string) bool {
 	t.Helper()
 	offline := func(command ...string) *exec.Cmd {
 		args := append([]string{"-rn", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, command...)
@@ -86,7 +99,7 @@ func rerunServerScenariosOffline(t *testing.T, fixture string) bool {
 		return false
 	}
 	rerun := offline(self, "-test.run=^TestServerScenarios$", "-test.v")
-	rerun.Env = append(os.Environ(), fixtureVariable+"="+fixture)
+	rerun.Env = append(os.Environ(), programsVariable+"="+programs)
 	if out, err := rerun.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: TestServerScenarios ") {
 		t.Errorf("offline: %v\n%s", err, out)
 	}
