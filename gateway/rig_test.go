@@ -57,6 +57,8 @@ type setup struct {
 	options gateway.Options
 	// started, if not nil, gets the server's end of each connection, for the test to play the server.
 	started chan net.Conn
+	// http serves the entries that have a URL.
+	http *http.Client
 }
 
 func newRig(t *testing.T, backends ...backend) *rig { return setup{}.start(t, backends...) }
@@ -74,7 +76,7 @@ func (s setup) start(t *testing.T, backends ...backend) *rig {
 	}
 	var err error
 	r.sys, err = actors.Start(t.Context(), &s.config, actors.Options{
-		Gateway: true,
+		Gateway: true, HTTPClient: s.http,
 		Dial: func(_ context.Context, entry config.Server) (io.ReadWriteCloser, error) {
 			if s.started != nil {
 				near, far := net.Pipe()

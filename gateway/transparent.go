@@ -100,7 +100,7 @@ func (p *passthrough) current() *passthroughEntry {
 		return nil
 	}
 	if p.entry.CompareAndSwap(old, entry) && !reflect.DeepEqual(old.Entry.Tools, entry.Entry.Tools) {
-		p.session.ToolsChanged()
+		p.session.ListChanged("notifications/tools/list_changed")
 	}
 	return entry
 }
@@ -219,6 +219,8 @@ func (p *passthrough) relay(r *request, m *jsonrpc.Message, entry *config.Server
 	case !p.session.Established() && e != nil && e.RPC == nil:
 		p.retry.Store(true)
 		return cannotStart(e), true
+	case f.Method == "ping":
+		return success("{}"), true // A client would end a conversation that a later worker can continue.
 	default:
 		return r.failed(err), true
 	}

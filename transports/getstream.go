@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptrace"
+	"sync/atomic"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
@@ -38,6 +39,7 @@ type getStream struct {
 	opening     context.Context
 	stopWaiting context.CancelFunc
 	absent      chan struct{} // closed once it is known that there will be no stream
+	started     atomic.Bool
 }
 
 func newGETStream(s *httpSession) *getStream {
@@ -46,7 +48,11 @@ func newGETStream(s *httpSession) *getStream {
 	return g
 }
 
+// start does nothing after the first time.
 func (g *getStream) start(handshakeTook time.Duration) {
+	if g.started.Swap(true) {
+		return
+	}
 	g.session.conn.tasks.Go(func() {
 		defer time.AfterFunc(maxOpeningWait, g.stopWaiting).Stop()
 		g.keepOpen(openingWait + 3*handshakeTook)

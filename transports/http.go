@@ -125,6 +125,7 @@ func (t *httpTransport) send(cl *call) {
 		}
 		// A question that the tool asks on the GET stream is lost until that is open.
 		if cl.method == string(messages.CallTool) && t.stream != nil {
+			t.stream.start(0) // A transparent client may never have ended its handshake.
 			<-t.stream.opening.Done()
 		}
 		if cl.claim() {

@@ -109,11 +109,17 @@ type postedRequest struct {
 
 func (postedRequest) Progress(json.RawMessage) {}
 
+// Reply answers for a server that has not. A client that pings would end a conversation which
+// the next session can continue.
 func (p postedRequest) Reply(_ json.RawMessage, err error) {
-	if err != nil {
-		reply := jsonrpc.AppendError(nil, p.frame.ID, jsonrpc.CodeInternalError, err.Error(), nil)
-		p.relay.session.Receive(p.relay, nil, &jsonrpc.Message{Raw: reply, ID: p.frame.ID})
+	if err == nil {
+		return
 	}
+	reply := jsonrpc.AppendResult(nil, p.frame.ID, nil)
+	if p.frame.Method != methodPing {
+		reply = jsonrpc.AppendError(nil, p.frame.ID, jsonrpc.CodeInternalError, err.Error(), nil)
+	}
+	p.relay.session.Receive(p.relay, nil, &jsonrpc.Message{Raw: reply, ID: p.frame.ID})
 }
 
 func (r *relay) start(cl *call, req *Request) {
@@ -202,9 +208,10 @@ func (r *relay) replied(m *jsonrpc.Message) bool {
 		err = c.transport.classify(cl, rpcError(m.Error), true)
 	}
 	switch _, aboutTransport := errors.AsType[*failure.Error](err); {
+	case aboutTransport:
 	case cl.verbatim.Posted():
 		r.session.Receive(r, nil, m)
-	case !aboutTransport:
+	default:
 		r.noteHandshake(cl.method, m.Result)
 		r.session.Replied(cl.verbatim, m)
 	}

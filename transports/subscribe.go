@@ -87,7 +87,11 @@ func (s *subscriptions) changingLists() []ListKind {
 // reportListsChanged follows a time in which the server's notifications were lost.
 func (s *subscriptions) reportListsChanged() {
 	for _, kind := range s.changingLists() {
-		s.conn.handler.Notify(nil, kind.changed(), nil)
+		if relay := s.conn.relay; relay != nil {
+			relay.session.ListChanged(kind.changed())
+		} else {
+			s.conn.handler.Notify(nil, kind.changed(), nil)
+		}
 	}
 }
 

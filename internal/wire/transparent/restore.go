@@ -52,13 +52,13 @@ func (s *Session) Restore(ctx context.Context, to Channel) error {
 		return nil // The connection knows why it has ended.
 	}
 	s.mu.Lock()
-	news := s.setup.updates()
-	for _, method := range changed {
-		news = append(news, s.setup.listChanges(method)...)
-	}
+	updates := s.setup.updates()
 	s.mu.Unlock()
-	for _, message := range news {
+	for _, message := range updates {
 		s.client.Send(nil, message)
+	}
+	for _, method := range changed {
+		s.ListChanged(method)
 	}
 	return nil
 }

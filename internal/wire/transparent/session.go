@@ -254,10 +254,10 @@ func (s *Session) noteGranted(params json.RawMessage) (news bool) {
 // Answer takes the client's response to a request of the server's.
 func (s *Session) Answer(m *jsonrpc.Message) { s.questions.answer(m) }
 
-// ToolsChanged tells the client to list the tools again, since [Options.Allows] has changed.
-func (s *Session) ToolsChanged() {
+// ListChanged sends the client that notification, in the way of its era.
+func (s *Session) ListChanged(method string) {
 	s.mu.Lock()
-	notifications := s.setup.listChanges(listChanged(listTools))
+	notifications := s.setup.listChanges(method)
 	s.mu.Unlock()
 	for _, message := range notifications {
 		s.client.Send(nil, message)
