@@ -29,13 +29,18 @@ type Renderer struct {
 
 // Render returns a JSON object for what a call returned: {"error": text} if err is
 // set or the tool says that it failed, else {"result": text}, with the result's
-// "structuredContent" and "_meta" where they add something.
+// "structuredContent" and "_meta" where they add something. An error loses the
+// addresses of servers.
 //
 // The catalog, which may be nil, supplies the name of the tool with which the model
 // can follow a link to one of the server's resources.
 func (r Renderer) Render(c *messages.Catalog, result messages.Result, err error) string {
+	return r.render(c, result, err, nil)
+}
+
+func (r Renderer) render(c *messages.Catalog, result messages.Result, err error, images *render.Images) string {
 	if err != nil {
-		return r.failure(err.Error())
+		return r.failure(render.Error(err))
 	}
 	raw := jsonrpc.ValidObject(result.Raw)
 	if raw == nil {
@@ -58,6 +63,7 @@ func (r Renderer) Render(c *messages.Catalog, result messages.Result, err error)
 	content := render.Content{
 		Media:    render.Media{Dir: r.MediaDir, MaxBytes: r.MaxMediaBytes},
 		ReadTool: readTool(c, result.Server),
+		Images:   images,
 	}
 	defer content.Media.Trim()
 	text := resultText(&content, fields)

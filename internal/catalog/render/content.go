@@ -16,6 +16,8 @@ type Content struct {
 	Media Media
 	// ReadTool is the name of the tool that reads the server's resources, if any.
 	ReadTool string
+	// Images, if not nil, gets the images that a model can be shown. They are not saved.
+	Images *Images
 }
 
 // Blocks renders an array of content blocks, a line or more each. A lone block is
@@ -54,6 +56,9 @@ func (c *Content) block(block json.RawMessage) string {
 			return Visible(text)
 		}
 	case "image":
+		if text, ok := c.Images.attach(jsonrpc.GetString(block, "data")); ok {
+			return text
+		}
 		return c.media(block, kind, ".png")
 	case "audio":
 		return c.media(block, kind, ".ogg")
@@ -83,6 +88,11 @@ func (c *Content) resource(resource json.RawMessage) string {
 	uri, mimeType := jsonrpc.GetString(resource, "uri"), jsonrpc.GetString(resource, "mimeType")
 	if !hasBlob {
 		return note("MCP content dropped: resource has no text or blob", "uri", uri)
+	}
+	if strings.HasPrefix(mimeType, "image/") {
+		if text, ok := c.Images.attach(blob); ok {
+			return text
+		}
 	}
 	path, size, err := c.Media.save(blob, "_"+fileName(uri, mimeType))
 	if err != nil {
