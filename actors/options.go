@@ -28,6 +28,8 @@ type Options struct {
 	// HTTPClient lends its Transport to every HTTP request that we make. For servers
 	// and OAuth, its Timeout, Jar and CheckRedirect are not used.
 	HTTPClient *http.Client
+	// TokenStore keeps OAuth logins in place of files.
+	TokenStore messages.TokenStore
 	// Dial stands in for starting a stdio server's command. The stream carries
 	// one JSON-RPC message a line, and closing it ends the server.
 	Dial func(context.Context, config.Server) (io.ReadWriteCloser, error)

@@ -55,6 +55,7 @@ func (ss *servers) newSpec(cfg *config.Config, p plan) *worker.Spec {
 	if p.entry.Kind() != config.Stdio {
 		spec.Account = oauth.New(p.entry, cmp.Or(cfg.Home, state), t.sys.Log.With().Str("server", p.entry.Name).Logger())
 		spec.Account.Profile = cfg.Profile
+		spec.Account.UseStore(t.opts.TokenStore)
 	}
 	return spec.For(p.entry)
 }

@@ -75,7 +75,7 @@ func (b *ownerBackend) Wake(ctx context.Context, call *backend.Call) error {
 		select {
 		case <-changed:
 		case <-limit:
-			return failure.NotSent(messages.Unavailable, b.key.Server, "its lists have not come from its owner", checkStatus)
+			return failure.NotSent(messages.Unavailable, b.key.Server, "its lists have not come from its owner", b.advise(checkStatus))
 		case <-ctx.Done():
 			return failure.Cancelled(ctx, b.key.Server, true)
 		}
@@ -120,7 +120,7 @@ func (b *ownerBackend) Status() []messages.Status {
 	default:
 		status[0].State = messages.Connecting
 	}
-	status[0].Error, status[0].Next = at.why, at.next
+	status[0].Error, status[0].Next = at.why, b.advise(at.next)
 	return label(status, self, "")
 }
 
@@ -165,7 +165,7 @@ func (b *ownerBackend) atOwner(ctx context.Context, call *backend.Call, repeatab
 			at.why, at.next = fmt.Sprintf("node %q did not take the request: %v", at.peer.name, err), checkStatus
 		}
 		if at.hopeless || time.Since(call.Began) >= policy.Timeout || time.Since(lastSeen) >= n.times.lease()+max(policy.ReconnectWait, 0) {
-			e := failure.NotSent(messages.Unavailable, b.key.Server, cmp.Or(at.why, "this node could not prove its lease"), at.next)
+			e := failure.NotSent(messages.Unavailable, b.key.Server, cmp.Or(at.why, "this node could not prove its lease"), b.advise(at.next))
 			e.Permanent = at.hopeless
 			return e
 		}
@@ -179,4 +179,12 @@ func (b *ownerBackend) atOwner(ctx context.Context, call *backend.Call, repeatab
 			return failure.Closed(b.key.Server)
 		}
 	}
+}
+
+// advise words a next step for the entry's owner, who has no command to run if it was built in code.
+func (b *ownerBackend) advise(next string) string {
+	if next == checkStatus && b.entry.Source == "" {
+		return "System.Nodes shows the nodes."
+	}
+	return next
 }

@@ -60,7 +60,9 @@ func (h history) after(now time.Time, o observation) history {
 	if slices.ContainsFunc(o.status, func(s messages.Status) bool { return s.State == messages.Ready || s.Latency > 0 }) {
 		h = history{claim: o.claim, worked: true}
 	}
-	parked := len(o.status) > 0 && !slices.ContainsFunc(o.status, func(s messages.Status) bool { return s.State != messages.Parked })
+	parked := len(o.status) > 0 && !slices.ContainsFunc(o.status, func(s messages.Status) bool {
+		return s.State != messages.Parked || s.Parked == messages.ParkedByPolicy // A move would restart it.
+	})
 	h.missing = o.missing
 	switch {
 	case h.worked && !parked:

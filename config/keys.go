@@ -25,6 +25,9 @@ func policyKeys(p *Policy) []key {
 		{"probe_timeout", duration(&p.ProbeTimeout).or(5 * time.Second)},
 		{"proof_after", duration(&p.ProofAfter).or(180 * time.Second)},
 
+		{"restart", strict(choice(&p.Restart, "permanent, transient or temporary", map[string]Restart{
+			"permanent": Permanent, "transient": Transient, "temporary": Temporary,
+		})).or(Permanent)},
 		{"backoff_initial", duration(&p.BackoffInitial).or(time.Second)},
 		{"backoff_max", duration(&p.BackoffMax).or(60 * time.Second)},
 		{"backoff_jitter", fraction(&p.BackoffJitter).or(0.2)},

@@ -32,6 +32,8 @@ type Policy struct {
 	// counts as healthy, and its retries start afresh. 180s.
 	ProofAfter time.Duration
 
+	// Restart says which ends of a server's process or session lead to another. Permanent.
+	Restart Restart `json:",omitzero"`
 	// BackoffInitial doubles with each failure up to BackoffMax. 1s and 60s.
 	BackoffInitial, BackoffMax time.Duration
 	// BackoffJitter is the fraction by which a backoff varies either way. 0.2. †
@@ -114,4 +116,18 @@ const (
 	BreakerPerTool BreakerScope = "tool"
 	// BreakerPerServer has one breaker for all tools and profiles, which a restart closes.
 	BreakerPerServer BreakerScope = "server"
+)
+
+// A Restart says when a server that has ended is started again, as in an OTP supervisor.
+// One that is not stays parked until it is restarted on request, or its entry changes.
+type Restart string
+
+// The restart policies.
+const (
+	// Permanent always restarts it.
+	Permanent Restart = "permanent"
+	// Transient restarts it unless its process, once ready, has exited with status 0.
+	Transient Restart = "transient"
+	// Temporary never restarts it, nor repeats a start that failed.
+	Temporary Restart = "temporary"
 )

@@ -28,6 +28,8 @@ func (s *Server) validate() error {
 		return fmt.Errorf("unknown protocol %q", s.Protocol)
 	case !slices.Contains([]Share{ShareAll, ShareProject, ShareClient}, s.Share):
 		return fmt.Errorf("unknown share %q", s.Share)
+	case !slices.Contains([]Restart{"", Permanent, Transient, Temporary}, s.Policy.Restart):
+		return fmt.Errorf("unknown restart %q", s.Policy.Restart)
 	case s.Placement != OneNode && s.Placement != EveryNode:
 		return fmt.Errorf("unknown placement %q", s.Placement)
 	case len(s.Labels) > 0 && !s.Exclusive():

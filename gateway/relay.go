@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog/render"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
@@ -173,7 +174,7 @@ func (r *request) failed(err error) reply {
 }
 
 func toolError(err error) reply {
-	return reply{result: fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}],"isError":true}`, jsonrpc.Quote(err.Error()))}
+	return reply{result: fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}],"isError":true}`, jsonrpc.Quote(render.Error(err)))}
 }
 
 // isKind reports whether err is the System's error of one of the kinds.

@@ -45,7 +45,7 @@ func TestErrorsExplain(t *testing.T) {
 		{"never", "echo", messages.Unavailable, []string{"status 78", "no database", safe}},
 		{"good", "ecko", messages.UnknownName, []string{"Did you mean mcp__good__echo"}},
 		{"gateway", "effect", messages.OutcomeUnknown, []string{"502", "upstream is asleep", "/mcp", unsafe}},
-		{"locked", "echo", messages.NeedsLogin, []string{"hermes-mcp login locked"}},
+		{"locked", "echo", messages.NeedsLogin, []string{"Call View.Login"}},
 		{"forbidden", "echo", messages.Unavailable, []string{"403", "wrong tenant", "credentials"}},
 		{"page", "echo", messages.Unavailable, []string{"not an MCP endpoint", "text/html"}},
 		{"missing", "echo", messages.Unavailable, []string{"no-such-command", "PATH"}},

@@ -21,7 +21,7 @@ func TestAServerThatNeedsALoginRevivesAfterAnotherSystemMakesOne(t *testing.T) {
 			servers := []config.Server{{Name: "s", URL: as.Protect(server), OAuth: oauth}}
 			h := launch(t, &config.Config{Home: home, Servers: servers}, actors.Options{})
 			parksAndRevives := func() {
-				contains(t, h.fails(messages.NeedsLogin, "s", "effect", "").text, "hermes-mcp login s")
+				contains(t, h.fails(messages.NeedsLogin, "s", "effect", "").text, "Call View.Login")
 				equal(t, "the reason", h.await("s", messages.Parked).Parked, messages.ParkedForLogin)
 
 				other := launch(t, &config.Config{Home: home, Servers: servers}, actors.Options{OneShot: true})

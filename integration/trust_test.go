@@ -83,7 +83,7 @@ func TestAChangedToolIsWithheldUntilAnySystemApprovesIt(t *testing.T) {
 	running := startWith(t, opts, updated)
 	equal(t, "tools", fmt.Sprint(running.tools("s")), "[peek]")
 	equal(t, "withheld", len(running.status("s").Withheld), 2)
-	contains(t, running.fails(messages.NeedsApproval, "s", "read", "").text, "hermes-mcp approve s")
+	contains(t, running.fails(messages.NeedsApproval, "s", "read", "").text, "View.ToolChanges")
 
 	other := startWith(t, opts, updated)
 	changes, err := other.ToolChanges(other.ctx, "s")

@@ -33,3 +33,27 @@ type DeviceCode struct {
 	// Expires is zero when the authorization server does not say.
 	Expires time.Time
 }
+
+// A TokenStore keeps OAuth logins for a host, in its database or its vault. The values hold
+// tokens in the clear. Its methods are called concurrently, and each context has a deadline.
+//
+// A server in use loads its tokens once a second, and so does one that is parked for a login.
+type TokenStore interface {
+	// Load returns what was saved under the key, or nil if there is nothing.
+	Load(ctx context.Context, key TokenKey) ([]byte, error)
+	// Save replaces the value in one step.
+	Save(ctx context.Context, key TokenKey, value []byte) error
+	// Delete succeeds if there is nothing to delete.
+	Delete(ctx context.Context, key TokenKey) error
+	// Lock excludes other processes from one login while it changes, since a refresh token
+	// may work only once. The context bounds only the wait. A store that one System has to
+	// itself can return nil, nil.
+	Lock(ctx context.Context, profile, server string) (unlock func(), err error)
+}
+
+// A TokenKey names one value in a [TokenStore].
+type TokenKey struct {
+	Profile, Server string
+	// Part tells apart the few values of one login, such as "tokens" and "client".
+	Part string
+}

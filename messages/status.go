@@ -34,6 +34,8 @@ const (
 	ParkedTransient ParkReason = "transient"
 	ParkedPermanent ParkReason = "permanent"
 	ParkedForLogin  ParkReason = "needs login"
+	// ParkedByPolicy servers have ended, and their entry's restart policy leaves them so.
+	ParkedByPolicy ParkReason = "not restarted"
 )
 
 // A Breaker is the position of a server's circuit breaker.

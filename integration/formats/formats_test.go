@@ -165,7 +165,7 @@ func TestPins(t *testing.T) {
 	h.must(err)
 	h.equal(changes, []pins.Change{{Tool: "read", Before: []byte(pinnedTool), After: changedListing().Tools[0].Raw}})
 	h.refuses(state+"pins/notes.json", func() error {
-		withheld, _ := open().Check("notes", listing(pinnedTool))
+		withheld, _ := open().Check(&config.Server{Name: "notes"}, listing(pinnedTool))
 		h.equal(len(withheld), 1)
 		return open().Approve("notes", changes)
 	})

@@ -94,7 +94,7 @@ func (p *pinChecks) stopPolling() {
 
 // Unapproved returns the tools of an untrusted server that must not be offered.
 func Unapproved(store *pins.Store, entry *config.Server, l *catalog.Listing) []messages.Withheld {
-	withheld, _ := store.Check(entry.Name, Pinnable(entry, l)) // A failure withholds every tool, and is the reason given.
+	withheld, _ := store.Check(entry, Pinnable(entry, l)) // A failure withholds every tool, and is the reason given.
 	return withheld
 }
 

@@ -2,7 +2,6 @@ package server
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
@@ -216,7 +215,7 @@ func (d *dispatcher) checkBeforeSend(c *call) error {
 	case c.checked != nil && c.checkedIn != s.lists.listing && !s.lists.defines(c.checked):
 		// The server may have started, or listed anew, since the call was let through.
 		return failure.NotSent(messages.NeedsApproval, s.ref.name, "the tool's definition has changed",
-			fmt.Sprintf("Run %s to see the difference.", advice.Command("approve", c.kind.Profile, s.ref.name)))
+			advice.Do("approve", c.kind.Profile, c.entry)+" to see the difference.")
 	case c.operation == nil && !s.spec.MayRun():
 		return backend.ErrNotOwner
 	case c.kind.Work != lifecycle.ToolCall || lifecycle.Negligible(s.now.Sub(c.began), c.entry):

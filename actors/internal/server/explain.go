@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
@@ -41,30 +42,33 @@ func queueFull(server string, limit int) error {
 // nextStep says what to do about a failure.
 func (x explainer) nextStep(f *failure.Error) string {
 	switch {
+	case x.cond.Parked == messages.ParkedByPolicy && !x.ref.opts.Role.OneShot:
+		return fmt.Sprintf("Its entry has restart: %s. %s to start it again.", x.spec.Entry.Policy.Restart, advice.Do("restart", x.profile(), x.spec.Entry))
 	case f.Next != "":
 		return x.spec.Redact(f.Next)
 	case f.Class == failure.Auth && x.spec.Account != nil && !x.spec.Account.OwnsAuthorization():
 		// A login would be refused, since its token would not be sent.
 		return "Correct the credentials of its entry" + advice.InFile(x.spec.Entry) + "."
 	case f.Class == failure.Auth:
-		return fmt.Sprintf("Run %s.", x.command("login"))
+		return advice.Do("login", x.profile(), x.spec.Entry) + "."
 	case x.spec.Entry.Inherit:
-		return fmt.Sprintf("Run %s for its stderr.", x.command("logs"))
+		return fmt.Sprintf("Run %s for its stderr.", advice.Command("logs", x.profile(), x.ref.name))
 	case f.Class == failure.Permanent:
 		return "Correct its entry" + advice.InFile(x.spec.Entry) + "."
+	case x.spec.Entry.Source == "":
+		return advice.Check(x.spec.Entry.Kind() == config.Stdio)
 	default:
-		return fmt.Sprintf("Run %s to look into it.", x.command("test"))
+		return fmt.Sprintf("Run %s to look into it.", advice.Command("test", x.profile(), x.ref.name))
 	}
 }
 
-// command returns the line that applies verb to the server. It names no profile when
-// several share the server, since each of them reads it.
-func (x explainer) command(verb string) string {
-	profile := ""
+// profile returns the one that advice names. There is none when several share the server, since
+// each of them reads it.
+func (x explainer) profile() string {
 	if profiles := x.ref.opts.Topic.Profiles(); len(profiles) == 1 {
-		profile = profiles[0]
+		return profiles[0]
 	}
-	return advice.Command(verb, profile, x.ref.name)
+	return ""
 }
 
 func (x explainer) refused(v lifecycle.Verdict) error {
@@ -76,7 +80,7 @@ func (x explainer) refused(v lifecycle.Verdict) error {
 	switch v.Decision {
 	case lifecycle.RefuseParked:
 		e = x.down("it is parked")
-		if x.retries() && e.Kind != messages.NeedsLogin {
+		if x.retries() && e.Kind != messages.NeedsLogin && x.cond.Parked != messages.ParkedByPolicy {
 			e.Next = fmt.Sprintf("It can be tried again in %s. %s", wait, e.Next)
 		}
 	case lifecycle.RefuseBreaker:
@@ -114,7 +118,7 @@ func (x explainer) down(state string) *messages.Error {
 		cause = state + ": " + cause
 	}
 	e := failure.NotSent(kind, x.ref.name, cause, x.nextStep(x.fault))
-	e.Permanent = x.fault.Class == failure.Permanent
+	e.Permanent = x.fault.Class == failure.Permanent || x.cond.Parked == messages.ParkedByPolicy
 	return e
 }
 

@@ -38,7 +38,10 @@ func (sv *supervisor) failed(w *workerState, err error) {
 	switch r := sv.replica(w.replica); w {
 	case r.current:
 		f := sv.blame(w, err)
-		sv.step(lifecycle.Event{Kind: lifecycle.Failed, Replica: w.replica, Class: f.Class, TimedOut: errors.Is(err, worker.ErrConnectTimeout), RetryAfter: f.RetryAfter})
+		sv.step(lifecycle.Event{
+			Kind: lifecycle.Failed, Replica: w.replica,
+			Class: f.Class, TimedOut: errors.Is(err, worker.ErrConnectTimeout), RetryAfter: f.RetryAfter, Clean: f.Clean,
+		})
 	case r.successor:
 		sv.s.entries.failed(w.Spec, err)
 		sv.step(lifecycle.Event{Kind: lifecycle.SuccessorFailed, Replica: w.replica})
@@ -70,7 +73,7 @@ func (sv *supervisor) probed(m worker.Probed) {
 	ev := lifecycle.Event{Kind: lifecycle.Probed, Replica: w.replica, Probe: m.Probe, OK: m.Err == nil}
 	if m.Err != nil && sv.machine.Awaits(w.replica, m.Probe) {
 		f := sv.blame(w, m.Err)
-		ev.Class, ev.RetryAfter = f.Class, f.RetryAfter
+		ev.Class, ev.RetryAfter, ev.Clean = f.Class, f.RetryAfter, f.Clean
 	}
 	sv.step(ev)
 	w.Lists.Expire(sv.s.now)

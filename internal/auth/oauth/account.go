@@ -10,7 +10,6 @@ package oauth
 
 import (
 	"context"
-	"fmt"
 	"net/url"
 	"slices"
 	"strings"
@@ -25,10 +24,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
-
-// maxSecrets bounds how many past tokens are remembered for redaction.
-const maxSecrets = 64
 
 // An Account is one server's login. It outlives connections, and is safe for
 // concurrent use.
@@ -51,7 +48,10 @@ type Account struct {
 	// renewal is the one in flight, and cooldown keeps the next from starting too soon.
 	renewal  *renewal
 	cooldown cooldown
-	secrets  []string
+
+	// secrets has a lock of its own, because mu is held while the store is read, and an actor
+	// that redacts must not wait for that.
+	secrets redact.Recent
 
 	// challengeMu serialises changes to the stored challenge.
 	challengeMu sync.Mutex
@@ -77,6 +77,13 @@ func New(s *config.Server, home string, log zerolog.Logger) *Account {
 	return a
 }
 
+// UseStore keeps the login in a host's store, if that is not nil. Call it before any use, and after setting Profile.
+func (a *Account) UseStore(host messages.TokenStore) {
+	if host != nil && !a.usesClientCredentials() {
+		a.store.Use(host, a.Profile)
+	}
+}
+
 // Logout removes the stored login, for Hermes too.
 func (a *Account) Logout() error {
 	defer a.reset()
@@ -97,11 +104,7 @@ func (a *Account) Logout() error {
 func (a *Account) Stamp() string { return a.store.Stamp() }
 
 // Secrets returns the latest tokens and client secrets seen, for redaction.
-func (a *Account) Secrets() []string {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	return slices.Clone(a.secrets)
-}
+func (a *Account) Secrets() []string { return a.secrets.All() }
 
 func (a *Account) usesClientCredentials() bool { return a.conf.Flow == config.ClientCredentialsFlow }
 
@@ -125,22 +128,6 @@ func (a *Account) reset() {
 	a.readAt, a.cooldown = time.Time{}, cooldown{}
 }
 
-func (a *Account) addSecrets(secrets ...string) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	a.addSecretsLocked(secrets...)
-}
-
-func (a *Account) addSecretsLocked(secrets ...string) {
-	// One that is seen again moves to the end, so a lasting one is never dropped.
-	for _, secret := range secrets {
-		if secret != "" {
-			a.secrets = append(slices.DeleteFunc(a.secrets, func(s string) bool { return s == secret }), secret)
-		}
-	}
-	a.secrets = slices.Delete(a.secrets, 0, max(0, len(a.secrets)-maxSecrets))
-}
-
 func (a *Account) redactor() *redact.Redactor {
 	return redact.New(slices.Concat(a.server.Secrets, a.Secrets(), []string{a.conf.ClientSecret}))
 }
@@ -156,17 +143,17 @@ func (a *Account) sanitize(text string) string {
 	return strings.TrimSpace(printable.Line(text))
 }
 
-// command returns the command line that applies verb to this server.
-func (a *Account) command(verb string) string { return advice.Command(verb, a.Profile, a.server.Name) }
+// advise tells the entry's owner to apply verb to this server.
+func (a *Account) advise(verb string) string { return advice.Do(verb, a.Profile, a.server) }
 
 // needsLogin classes err as one that only other credentials can fix.
 func (a *Account) needsLogin(err error) error {
-	next := fmt.Sprintf("Run %s.", a.command("login"))
+	next := a.advise("login") + "."
 	switch {
 	case a.usesClientCredentials():
 		next = "Check the entry's oauth.client_id, oauth.client_secret and oauth.scope."
 	case a.server.OAuth == nil:
-		next = fmt.Sprintf("Run %s, or give the entry an Authorization header.", a.command("login"))
+		next = a.advise("login") + ", or give the entry an Authorization header."
 	}
 	return &failure.Error{Class: failure.Auth, Unsent: true, Next: next, Err: err}
 }

@@ -52,7 +52,7 @@ func (t *loginAttempt) browser(ctx context.Context) (tokenstore.Token, error) {
 	if err != nil {
 		return none, err
 	}
-	t.addSecrets(code, verifier)
+	t.secrets.Add(code, verifier)
 	return t.exchange(ctx, t.http, t.binding(), url.Values{
 		"grant_type": {codeGrant}, "code": {code}, "code_verifier": {verifier}, "redirect_uri": {t.redirect},
 	})

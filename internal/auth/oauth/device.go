@@ -42,7 +42,7 @@ func (t *loginAttempt) device(ctx context.Context) (tokenstore.Token, error) {
 	if err != nil {
 		return none, t.classify(err)
 	}
-	t.addSecrets(grant.DeviceCode)
+	t.secrets.Add(grant.DeviceCode)
 	if grant.DeviceCode == "" || grant.UserCode == "" || grant.VerificationURI == "" {
 		return none, permanent(errors.New("the authorization server gave no device code, or no page to enter it on"), tellOperator)
 	}

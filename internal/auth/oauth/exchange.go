@@ -114,7 +114,7 @@ func (a *Account) convertToken(t *oauth2.Token, err error) (tokenstore.Token, er
 	if err != nil {
 		return tokenstore.Token{}, a.classify(err)
 	}
-	a.addSecrets(t.AccessToken, t.RefreshToken)
+	a.secrets.Add(t.AccessToken, t.RefreshToken)
 	if !httpguts.ValidHeaderFieldValue(t.AccessToken) {
 		return tokenstore.Token{}, errors.New("the access token holds characters that a header cannot")
 	}

@@ -53,7 +53,7 @@ func (t *loginAttempt) chooseClient(ctx context.Context, grant string) error {
 			return err
 		}
 	}
-	t.addSecrets(client.ClientSecret)
+	t.secrets.Add(client.ClientSecret)
 	t.client = client
 	return nil
 }

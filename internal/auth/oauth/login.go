@@ -161,7 +161,7 @@ func (t *loginAttempt) prepare(ctx context.Context) error {
 		t.previous, granted = old, old.Scope
 	case old.Issuer != "" && t.conf.ClientID != "" && t.conf.ClientID == old.Client.ID:
 		return t.issuerChanged(old.Binding, &t.found.issuer,
-			fmt.Sprintf("If that is right, give the entry a client of the new one and run %s.", t.command("logout")))
+			fmt.Sprintf("If that is right, give the entry a client of the new one. %s too.", t.advise("logout")))
 	}
 	t.scope = t.scopeFor(t.found, granted)
 	return nil

@@ -95,7 +95,7 @@ type world struct {
 
 func newWorld(t *testing.T, opts oauthtest.Options) *world {
 	as := oauthtest.New(t, opts)
-	entry := config.Server{Name: "docs", URL: as.Protect(http.HandlerFunc(echo)), OAuth: &config.OAuth{}}
+	entry := config.Server{Name: "docs", Source: "mcp.toml", URL: as.Protect(http.HandlerFunc(echo)), OAuth: &config.OAuth{}}
 	return &world{as, t, entry, t.TempDir()}
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/tokenstore"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 )
@@ -66,7 +67,7 @@ func (a *Account) obtainToken(client *http.Client, stale string) (string, error)
 	if err != nil {
 		return "", err
 	}
-	a.addSecrets(login.Access, login.Refresh)
+	a.secrets.Add(login.Access, login.Refresh)
 	return login.Access, nil
 }
 
@@ -79,7 +80,7 @@ func (a *Account) refresh(ctx context.Context, client *http.Client, old *tokenst
 	}
 	defer release()
 
-	a.addSecrets(old.Refresh, old.Client.Secret)
+	a.secrets.Add(old.Refresh, old.Client.Secret)
 	token, err := a.exchangeRefreshToken(ctx, client, old)
 	if isOAuthError(err, "invalid_client") && a.conf.ClientID == "" {
 		err = errors.Join(err, a.store.DropRegistration(old.Client.ID))
@@ -172,7 +173,7 @@ func (a *Account) explainUnusable(err error) error {
 	switch {
 	case damaged, later:
 		return &failure.Error{Class: failure.Auth, Err: err,
-			Next: fmt.Sprintf("Run %s to remove it, then %s.", a.command("logout"), a.command("login"))}
+			Next: fmt.Sprintf("%s to remove it, then %s.", a.advise("logout"), advice.Action("login", a.Profile, a.server))}
 	case errors.Is(err, tokenstore.ErrNone), errors.Is(err, tokenstore.ErrElsewhere), errors.Is(err, errOtherClient):
 		return a.needsLogin(err)
 	}

@@ -83,7 +83,7 @@ func TestParkedServerRevivesAfterALoginElsewhere(t *testing.T) {
 	w.entry = config.Server{Name: "docs", URL: w.Protect(mcpHandler()), Policy: config.Policy{ParkInterval: time.Hour}}
 	sys := w.start(actors.Options{}, w.entry)
 	failed, _ := errors.AsType[*messages.Error](search(t.Context(), sys, "docs"))
-	if failed == nil || failed.Kind != messages.NeedsLogin || !strings.Contains(failed.Next, "hermes-mcp login docs") {
+	if failed == nil || failed.Kind != messages.NeedsLogin || !strings.Contains(failed.Next, "Call View.Login") {
 		t.Fatalf("err = %v, want it to say how to log in", failed)
 	}
 

@@ -87,7 +87,7 @@ func (a *Account) current(maxAge time.Duration) (*tokenstore.Login, error) {
 		a.readAt = now
 		a.login, a.loginErr = a.read()
 		if a.login != nil {
-			a.addSecretsLocked(a.login.Access, a.login.Refresh, a.login.Client.Secret)
+			a.secrets.Add(a.login.Access, a.login.Refresh, a.login.Client.Secret)
 		}
 	}
 	return a.login, a.loginErr

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
@@ -37,8 +38,8 @@ func New(dir, profile string) *Store {
 // pinned, even an empty one. If the pins cannot be read or saved, it returns every
 // tool and the error. While the listing and the file are the same it costs one
 // stat, so it can be polled for approvals by other processes.
-func (s *Store) Check(server string, l *catalog.Listing) ([]messages.Withheld, error) {
-	changes, err := s.Changes(server, l)
+func (s *Store) Check(entry *config.Server, l *catalog.Listing) ([]messages.Withheld, error) {
+	changes, err := s.Changes(entry.Name, l)
 	var withheld []messages.Withheld
 	if err != nil {
 		for _, tool := range l.Tools {
@@ -51,7 +52,7 @@ func (s *Store) Check(server string, l *catalog.Listing) ([]messages.Withheld, e
 		if change.Before == nil {
 			what = "it appeared after the server's tools were pinned"
 		}
-		reason := fmt.Sprintf("%s; review it with %s", what, advice.Command("approve", s.profile, server))
+		reason := fmt.Sprintf("%s; review it with %s", what, advice.Action("approve", s.profile, entry))
 		withheld = append(withheld, messages.Withheld{Tool: change.Tool, Reason: reason})
 	}
 	return withheld, nil

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"testing/synctest"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 )
@@ -35,7 +36,7 @@ func must(t *testing.T, err error) {
 
 func wantWithheld(t *testing.T, s *Store, l *catalog.Listing, want ...string) {
 	t.Helper()
-	withheld, err := s.Check("s", l)
+	withheld, err := s.Check(fromFile(), l)
 	must(t, err)
 	var got []string
 	for _, w := range withheld {
@@ -106,7 +107,7 @@ func TestOnlyOneListingIsFirst(t *testing.T) {
 	var wg sync.WaitGroup
 	for i := range withheld {
 		wg.Go(func() {
-			w, err := New(dir, "work").Check("s", listing(fmt.Sprint("a:", i)))
+			w, err := New(dir, "work").Check(fromFile(), listing(fmt.Sprint("a:", i)))
 			if err != nil {
 				t.Error(err)
 			}
@@ -128,7 +129,7 @@ func TestUnreadableFileFailsClosed(t *testing.T) {
 		wantWithheld(t, s, l)
 		must(t, os.WriteFile(path, []byte(content), 0o600))
 
-		if withheld, err := s.Check("s", l); len(withheld) != 2 || err == nil || !strings.Contains(err.Error(), path) {
+		if withheld, err := s.Check(fromFile(), l); len(withheld) != 2 || err == nil || !strings.Contains(err.Error(), path) {
 			t.Errorf("%q gave %v, %v", content, withheld, err)
 		}
 		if s.Approve("s", []Change{{Tool: "a", After: l.Tools[0].Raw}}) == nil || s.Forget("s") == nil {
@@ -148,7 +149,7 @@ func TestFrozenLockHolderFailsClosed(t *testing.T) {
 		unlock, err := store.Lock(t.Context(), filepath.Join(dir, "s.json.lock"), lockWait)
 		must(t, err)
 		s := New(dir, "work")
-		if withheld, err := s.Check("s", listing("a")); len(withheld) != 1 || err == nil {
+		if withheld, err := s.Check(fromFile(), listing("a")); len(withheld) != 1 || err == nil {
 			t.Errorf("Check gave %v, %v", withheld, err)
 		}
 		unlock()
@@ -197,3 +198,5 @@ func FuzzEquivalent(f *testing.F) {
 		}
 	})
 }
+
+func fromFile() *config.Server { return &config.Server{Name: "s", Source: "mcp.toml"} }

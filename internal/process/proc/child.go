@@ -13,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/rawio"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 )
@@ -24,6 +25,9 @@ const (
 	// stderrWait bounds the wait for an exited child's stderr to be logged. Only
 	// a stalled disk uses it up.
 	stderrWait = 2 * time.Second
+
+	// exitedCleanly is how every system's process.wait words a status of 0.
+	exitedCleanly = "ended with exit status 0"
 )
 
 // Options says how a child is watched and ended.
@@ -196,7 +200,7 @@ func (c *Child) explain(symptom string) error {
 		return c.describe(symptom)
 	}
 	wait.Closed(c.stderr.caughtUp, stderrWait)
-	return c.describe(c.status)
+	return &failure.Error{Clean: c.status == exitedCleanly, Err: c.describe(c.status)}
 }
 
 func (c *Child) describe(what string) error {

@@ -209,7 +209,7 @@ func (s *Session) Failure(server *config.Server) error {
 		return nil
 	}
 	e := &messages.Error{Kind: messages.Unavailable, Server: st.Server, Cause: st.Error, Next: st.Next, RetrySafe: true}
-	e.Permanent = st.Parked == messages.ParkedPermanent
+	e.Permanent = st.Parked == messages.ParkedPermanent || st.Parked == messages.ParkedByPolicy
 	switch {
 	case s.Target.Config.Resolve(*server).Err != nil:
 		e.Kind = messages.InvalidConfig

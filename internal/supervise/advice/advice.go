@@ -36,6 +36,25 @@ func Command(verb, profile, server string) string {
 	}
 }
 
+// Action names the way to apply a verb to an entry's server: login, logout, restart or approve.
+// The command cannot see an entry that was built in code, so its host is told which method to call.
+func Action(verb, profile string, entry *config.Server) string {
+	if entry.Source != "" {
+		return Command(verb, profile, entry.Name)
+	}
+	return map[string]string{
+		"login": "View.Login", "logout": "View.Logout", "restart": "View.Restart", "approve": "View.ToolChanges and View.PinTools",
+	}[verb]
+}
+
+// Do is Action as the start of a sentence.
+func Do(verb, profile string, entry *config.Server) string {
+	if entry.Source != "" {
+		return "Run " + Action(verb, profile, entry)
+	}
+	return "Call " + Action(verb, profile, entry)
+}
+
 // Verb is Command for a verb that takes no server.
 func Verb(verb, profile string) string { return line(verb, profile) }
 

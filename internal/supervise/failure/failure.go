@@ -33,6 +33,8 @@ type Error struct {
 	// Narrow reports that the credentials lack only what this request needs, and
 	// may still serve others.
 	Narrow bool
+	// Clean reports that the server ended by its own choice, as with exit status 0.
+	Clean bool
 	// RetryAfter is how long the server asked to be left alone, or zero.
 	RetryAfter time.Duration
 	// InputSchema is the tool's current one, if the request was refused for headers that

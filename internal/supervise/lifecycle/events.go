@@ -100,6 +100,8 @@ type Event struct {
 	Class      failure.Class
 	TimedOut   bool
 	RetryAfter time.Duration
+	// Clean, on Failed, says that the worker's process exited with status 0.
+	Clean bool
 
 	// Call says what was Sent or Finished, and Outcome how it finished.
 	Call    Call

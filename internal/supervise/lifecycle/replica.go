@@ -131,6 +131,7 @@ func (r *replica) stepWaiting(ev *Event) {
 	switch now := r.m.now; {
 	case ev.Kind == Tick && Due(now, r.wakeAt):
 		r.wakeAt = time.Time{} // Whoever still wants the server says so again.
+	case r.parked == messages.ParkedByPolicy && r.m.rules.Restart != config.Permanent:
 	case ev.Kind == Demand && r.state == messages.Parked && !now.Before(r.retries.coolUntil),
 		ev.Kind == Tick && Due(now, r.retryAt):
 		if r.state == messages.Parked {

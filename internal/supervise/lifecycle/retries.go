@@ -5,6 +5,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -45,6 +46,9 @@ func (r *retries) after(now time.Time, f workerFailure, rules *Rules, random fun
 		return retry{at: now.Add(wait)}
 	case f.Class == failure.Auth:
 		return r.park(now, messages.ParkedForLogin, 0, rules)
+	case rules.Restart == config.Temporary, rules.Restart == config.Transient && f.wasReady && f.Clean:
+		r.coolUntil = time.Time{}
+		return retry{parked: messages.ParkedByPolicy}
 	case f.Class == failure.Permanent:
 		return r.park(now, messages.ParkedPermanent, 0, rules)
 	case f.TimedOut && !r.everConnected:

@@ -104,6 +104,8 @@ func newScenario(t *testing.T, args []datadriven.CmdArg) *scenario {
 			random = must(strconv.ParseFloat(arg.Vals[0], 64))
 		case "server-scope":
 			entry.Policy.BreakerScope = config.BreakerPerServer
+		case "transient", "temporary":
+			entry.Policy.Restart = config.Restart(arg.Key)
 		case "overlap":
 			entry.Policy.Overlap = config.Yes
 		default:
@@ -157,6 +159,8 @@ func (s *scenario) event(words []string) lifecycle.Event {
 			ev.Listed = true
 		case word == "timeout":
 			ev.TimedOut = true
+		case word == "clean":
+			ev.Clean = true
 		case word == "ok" || word == "fail":
 			ev.Probe, ev.OK = s.probe, word == "ok"
 		default:

@@ -5,58 +5,45 @@ import (
 	"errors"
 	"io/fs"
 	"os"
-	"sync"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 )
 
 // A location is where a server's files are, for the length of one operation.
 type location struct {
-	// base is their path up to the suffix. When it is empty they are in memory.
-	base   string
-	memory *memory
+	// base is their path up to the suffix. When it is empty they are in the backend.
+	base    string
+	backend *backend
 }
 
-type memory struct {
-	sync.Mutex
-	files map[file][]byte
+func (p location) path(f file) string {
+	if p.base == "" {
+		return p.backend.describe(f)
+	}
+	return p.base + string(f)
 }
-
-func (p location) path(f file) string { return p.base + string(f) }
 
 func (p location) read(f file) ([]byte, error) {
-	if p.base != "" {
-		return os.ReadFile(p.path(f))
+	if p.base == "" {
+		return p.backend.read(f)
 	}
-	p.memory.Lock()
-	defer p.memory.Unlock()
-	data, ok := p.memory.files[f]
-	if !ok {
-		return nil, fs.ErrNotExist
-	}
-	return data, nil
+	return os.ReadFile(p.path(f))
 }
 
 func (p location) write(f file, data []byte) error {
-	if p.base != "" {
-		return store.WriteFile(p.path(f), data)
+	if p.base == "" {
+		return p.backend.write(f, data)
 	}
-	p.memory.Lock()
-	defer p.memory.Unlock()
-	p.memory.files[f] = data
-	return nil
+	return store.WriteFile(p.path(f), data)
 }
 
 func (p location) remove(f file) error {
-	if p.base != "" {
-		if err := os.Remove(p.path(f)); !errors.Is(err, fs.ErrNotExist) {
-			return err
-		}
-		return nil
+	if p.base == "" {
+		return p.backend.remove(f)
 	}
-	p.memory.Lock()
-	defer p.memory.Unlock()
-	delete(p.memory.files, f)
+	if err := os.Remove(p.path(f)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
 	return nil
 }
 

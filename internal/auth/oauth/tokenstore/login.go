@@ -127,7 +127,7 @@ func (p location) token(r *tokenRecord) Token {
 	}
 	if r.ExpiresAt != nil {
 		t.Expiry = time.UnixMilli(int64(max(0, min(*r.ExpiresAt, 1e12)) * 1000))
-	} else if err == nil {
+	} else if err == nil && p.base != "" {
 		// An early Hermes saved only the lifetime.
 		if info, err := os.Stat(p.path(tokenFile)); err == nil {
 			t.Expiry = info.ModTime().Add(t.Lifetime)

@@ -27,7 +27,7 @@ func stem(name string) string {
 // that cannot be another server's stem.
 func (s *Store) locate() location {
 	if s.stem == "" {
-		return location{memory: &s.memory}
+		return location{backend: s.backend}
 	}
 	if alternate := s.alternate(); hasTokens(alternate) || cmp.Or(ownerOf(s.stem), s.name) != s.name {
 		return location{base: alternate}

@@ -1,5 +1,5 @@
 // Package tokenstore keeps one server's login in the files that Hermes uses, so
-// that one login serves both programs.
+// that one login serves both programs. A host's own store gets the same files.
 //
 // Hermes keys those files by the server's name alone. We add a [Binding], which
 // ties them to one URL and issuer. It sits in the token file, so that a login
@@ -21,6 +21,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // A file is one of a server's files, named by its suffix.
@@ -45,25 +46,30 @@ const lockWait = 60 * time.Second
 // whoever changes a login must hold [Store.Lock].
 type Store struct {
 	// stem is the path of Hermes's files up to their suffix. When it is empty they
-	// are kept in memory.
+	// are in the backend.
 	stem string
 	name string
 	// server stands for the name and URL, which may hold a secret.
 	server    string
 	semaphore chan struct{}
 
-	memory memory
+	backend *backend
 }
 
 // New returns the store of a server under home, or in memory if home is empty.
 // It does no I/O.
 func New(home, name string, u *url.URL) *Store {
 	id := fmt.Sprintf("%q %v %q %q", name, httpclient.OriginOf(u), strings.TrimSuffix(u.EscapedPath(), "/"), u.RawQuery)
-	s := &Store{name: name, server: digest([]byte(id)), semaphore: make(chan struct{}, 1), memory: memory{files: map[file][]byte{}}}
+	s := &Store{name: name, server: digest([]byte(id)), semaphore: make(chan struct{}, 1), backend: &backend{store: new(memory)}}
 	if home != "" {
 		s.stem = filepath.Join(home, "mcp-tokens", stem(name))
 	}
 	return s
+}
+
+// Use keeps the login in a host's store, under the name of a profile. It must come before any other use.
+func (s *Store) Use(host messages.TokenStore, profile string) {
+	s.stem, s.backend = "", &backend{store: host, profile: profile, server: s.name}
 }
 
 func digest(data []byte) string {
@@ -81,18 +87,26 @@ func (s *Store) Lock(ctx context.Context) (unlock func(), err error) {
 	case <-ctx.Done():
 		return nil, fmt.Errorf("waiting for another change to the login: %w", ctx.Err())
 	}
-	if s.stem == "" {
-		return func() { <-s.semaphore }, nil
-	}
-	unlockFile, err := store.Lock(ctx, s.stem+string(lockFile), lockWait)
+	unlockOthers, err := s.lockOthers(ctx)
 	if err != nil {
 		<-s.semaphore
-		return nil, fmt.Errorf("locking %s: %w", s.stem+string(lockFile), err)
+		return nil, err
 	}
 	return func() {
-		unlockFile()
+		unlockOthers()
 		<-s.semaphore
 	}, nil
+}
+
+func (s *Store) lockOthers(ctx context.Context) (unlock func(), err error) {
+	if s.stem == "" {
+		return s.backend.lock(ctx)
+	}
+	unlock, err = store.Lock(ctx, s.stem+string(lockFile), lockWait)
+	if err != nil {
+		return nil, fmt.Errorf("locking %s: %w", s.stem+string(lockFile), err)
+	}
+	return unlock, nil
 }
 
 // Stamp changes whenever the tokens do. It is empty when there are none.
