@@ -11,14 +11,22 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
 )
 
-// identity hashes everything that decides what is on the other end of a
-// connection, and what it is told. Entries with one identity share a server, and
-// its cached lists. It leaves out what each profile keeps for itself: filters,
+// identity is the same for the entries that share a server, given their digest.
+func identity(digest, profile string, entry *config.Server) string {
+	if entry.Share == config.ShareAll {
+		return digest
+	}
+	return digest + " " + profile
+}
+
+// digest hashes everything that decides what is on the other end of a
+// connection, and what it is told. Entries with one digest share their
+// cached lists. It leaves out what each profile keeps for itself: filters,
 // trust, parallelism and timeouts.
 //
 // It is also the key of those lists on disk. So a field that is added to an entry needs the
 // tag omitzero, or an upgrade loses them.
-func (t *tree) identity(cfg *config.Config, entry *config.Server) string {
+func (t *tree) digest(cfg *config.Config, entry *config.Server) string {
 	s := *entry
 	s.Source, s.Secrets, s.Required, s.Lazy = "", nil, false, false
 	s.Tools, s.Projects, s.Labels, s.Untrusted, s.Parallel = config.Tools{}, nil, nil, false, false

@@ -27,8 +27,8 @@ type localServer struct {
 	tree *tree
 	// topic has the profiles that use the server. The first one's policy supervises it.
 	topic *events.Topic
-	// questions holds the limits on questions, which count for all instances together.
-	questions *questions.Gate
+	// questions holds the limits on questions, which count for all of a profile's instances together.
+	questions *questions.Gates
 	shared    *server.Ref
 	plans     sharing.Table
 	// These are snapshots, which only the root replaces. spec is that of the latest entry.
@@ -66,7 +66,7 @@ func (l *localServer) Do(ctx context.Context, call *backend.Call) (result messag
 			result, err = ref.Do(ctx, call)
 			return err
 		}
-		result, err = rounds{ref: ref, gate: l.questions, call: call}.run(ctx)
+		result, err = rounds{ref: ref, gate: l.questions.For(call.Profile), call: call}.run(ctx)
 		return err
 	})
 	return result, err
@@ -113,7 +113,7 @@ func (l *localServer) Restart(context.Context, *backend.Call) error {
 
 // Release returns once no request can reach the caller's old instance.
 func (l *localServer) Release(ctx context.Context, call *backend.Call) {
-	if call.Entry.Share == config.ShareAll {
+	if !call.Entry.Share.PerCaller() {
 		return
 	}
 	plan := l.plans.Leave(call.Request.Caller.ID)

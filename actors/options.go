@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"io"
+	"log/slog"
 	"net/http"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -20,6 +21,8 @@ type Options struct {
 	// Logger gets transitions, warnings and the servers' own logs. The zero
 	// value is silent. Its writer must not block.
 	Logger zerolog.Logger
+	// Slog, if not nil, gets the same in place of Logger. Its handler must not block.
+	Slog *slog.Logger
 	// ActorSystem is the host's own, to run the tree in. Close leaves it running.
 	ActorSystem *actor.ActorSystem
 	// StateDir holds logs, caches and pins in place of hermes-mcp in the Config's

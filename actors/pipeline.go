@@ -66,7 +66,7 @@ func (p *pipeline) recoverCallback(call *backend.Call, err *error) {
 	if call.Entry != nil {
 		panicked.Value, server = redact.New(call.Entry.Secrets).String(fmt.Sprint(r)), call.Entry.Name
 	}
-	p.sys.ReportPanic("a callback", panicked)
+	p.sys.ReportPanicTo(call.Profile, "a callback", panicked)
 	*err = named(failure.MayHaveRun(messages.OutcomeUnknown, server, fmt.Sprint("a callback panicked: ", panicked.Value)), call.Request.Name)
 }
 
@@ -212,11 +212,11 @@ func (p *pipeline) Restart(ctx context.Context, call *backend.Call) error {
 	return p.withServer(ctx, call, func(s *registry.ServerState) error { return s.Backend.Restart(ctx, call) })
 }
 
-// Release implements [backend.Handler] for the servers of every profile.
+// Release implements [backend.Handler] for all servers of the call's profile.
 func (p *pipeline) Release(ctx context.Context, call *backend.Call) {
-	for name, profile := range p.registry.Snapshot().Profiles {
+	if profile := p.registry.Snapshot().Profiles[call.Profile]; profile != nil {
 		for _, e := range profile.Entries {
-			call.Profile, call.Entry = name, e.Config
+			call.Entry = e.Config
 			e.Backend.Release(ctx, call)
 		}
 	}

@@ -76,8 +76,8 @@ func (ps *profiles) canReplace(local *localServer, p plan) bool {
 type plan struct {
 	entry *config.Server
 	backend.Placement
-	// identity is empty unless the server runs in this System.
-	identity string
+	// These are empty unless the server runs in this System.
+	digest, identity string
 }
 
 func (ps *profiles) plan(cfg *config.Config, old *registry.Profile) []plan {
@@ -88,13 +88,14 @@ func (ps *profiles) plan(cfg *config.Config, old *registry.Profile) []plan {
 			p.Placement = placer.Place(cfg.Profile, p.entry)
 		}
 		// A gateway's clients list their own instances. Other nodes of a cluster need the shared actor's lists.
-		p.OnDemand = p.OnDemand || t.opts.Gateway && !t.opts.OneShot && p.entry.Share != config.ShareAll && p.Wrap == nil
+		p.OnDemand = p.OnDemand || t.opts.Gateway && !t.opts.OneShot && p.entry.Share.PerCaller() && p.Wrap == nil
 		switch {
 		case p.entry.Disabled, p.Remote:
 		case p.entry.Err == nil:
-			p.identity = t.identity(cfg, p.entry)
+			p.digest = t.digest(cfg, p.entry)
+			p.identity = identity(p.digest, cfg.Profile, p.entry)
 		case old == nil || old.Config != cfg:
-			t.sys.Log.Warn().Str("server", p.entry.Name).Msg(invalidConfig(p.entry).Cause)
+			t.sys.Log.Warn().Str("server", p.entry.Name).Str("profile", cfg.Profile).Msg(invalidConfig(p.entry).Cause)
 		}
 		plans[i] = p
 	}
@@ -162,6 +163,7 @@ func (ps *profiles) leave(local *localServer, profile string) {
 	case ps.servers.running[local.spec.Load().Identity] != local:
 	case len(users) > 0:
 		local.topic.SetProfiles(users)
+		local.questions.Forget(profile)
 		if next := ps.roster[users[0]].Entry(local.spec.Load().Entry.Name); next != nil {
 			local.reconfigure(next.Config)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
+	"github.com/rs/zerolog"
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/reaper"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/registry"
@@ -49,11 +50,11 @@ type predecessor struct {
 func (ss *servers) newSpec(cfg *config.Config, p plan) *worker.Spec {
 	t, state := ss.tree, ss.tree.stateDir(cfg)
 	spec := worker.Spec{
-		Identity: p.identity, Home: cfg.Home, Capabilities: t.advertised(p.entry), StderrFile: under(state, "logs", store.Name(p.entry.Name)+".log"),
+		Identity: p.identity, Digest: p.digest, Home: cfg.Home, Capabilities: t.advertised(p.entry), StderrFile: under(state, "logs", store.Name(p.entry.Name)+".log"),
 		Cache: schemacache.New(under(state, "cache", "schemas")), Reaper: ss.reaper, Lease: p.Lease,
 	}
 	if p.entry.Kind() != config.Stdio {
-		spec.Account = oauth.New(p.entry, cmp.Or(cfg.Home, state), t.sys.Log.With().Str("server", p.entry.Name).Logger())
+		spec.Account = oauth.New(p.entry, cmp.Or(cfg.Home, state), t.sys.LogFor(cfg.Profile, p.entry.Name))
 		spec.Account.Profile = cfg.Profile
 		spec.Account.UseStore(t.opts.TokenStore)
 	}
@@ -64,7 +65,7 @@ func (ss *servers) start(parent actor.Context, cfg *config.Config, p plan) *loca
 	t, spec := ss.tree, ss.newSpec(cfg, p)
 	local := &localServer{
 		tree: t, topic: t.sys.Events.NewTopic(cfg.Profile),
-		questions: questions.NewGate(t.sys.Log.With().Str("server", p.entry.Name).Logger()),
+		questions: questions.NewGates(func(profile string) zerolog.Logger { return t.sys.LogFor(profile, p.entry.Name) }),
 	}
 	local.spec.Store(spec)
 	local.instances.Store(&instances{})

@@ -89,6 +89,13 @@ func (s *System) RemoveProfile(ctx context.Context, name string) error {
 	})
 }
 
+// Release is [View.Release] in every profile. Its receiver is a value, as that of a method of View is.
+func (s System) Release(callerID string) {
+	for _, name := range s.Profiles() {
+		s.Profile(name).Release(callerID)
+	}
+}
+
 // PID returns the actor to which a host's actors send [messages.Call] and
 // [messages.Subscribe]. They must be in the [Options.ActorSystem].
 func (s *System) PID() *actor.PID { return s.inbox }

@@ -25,7 +25,7 @@ func (t *tree) Transparent(k backend.Key, dir string) (backend.Transparent, bool
 	if ok && entry.Lazy {
 		spec := localOf(s.Entry).spec.Load()
 		own := instanceSpec(spec, &sharing.Plan{Dir: dir})
-		found.Cache = spec.Cache.Answers(entry.Name, func() string { return own.Identity + dir + worker.Fingerprint(own) }, own.Secrets)
+		found.Cache = spec.Cache.Answers(entry.Name, func() string { return own.Digest + dir + worker.Fingerprint(own) }, own.Secrets)
 	}
 	return found, ok
 }

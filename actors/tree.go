@@ -18,6 +18,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/startgate"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/slogbridge"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 )
 
@@ -36,7 +37,7 @@ type tree struct {
 }
 
 func newTree(cfg *config.Config, opts Options) *tree {
-	sys, style := actorsys.New(opts.ActorSystem, opts.Logger), catalog.Host
+	sys, style := actorsys.New(opts.ActorSystem, slogbridge.Or(opts.Slog, opts.Logger)), catalog.Host
 	if opts.Gateway {
 		style = catalog.Gateway
 	}

@@ -16,7 +16,12 @@ import (
 )
 
 // A View is one profile of a [System]: its servers, through its own filters and
-// trust. It sees nothing of any other profile.
+// trust. It sees no other profile's entries, requests, results, logins or instances.
+//
+// Profiles whose entries are the same share a process, unless the entry's Share is set. They
+// then share what that process remembers, its queue, restarts and counters, and the breakers
+// that its crashes and timeouts open. Once one of them has sent it a request, its stderr and
+// other stray output are withheld from the others.
 type View struct {
 	access
 	tree    *tree
@@ -115,6 +120,9 @@ func (v *View) Status() []messages.Status {
 			if !own.Offer.Parked {
 				status.Tools = own.Section.Len()
 			}
+			if local := localOf(s.Entry); local != nil {
+				status = local.shared.StatusFor(v.profile, status)
+			}
 			all = append(all, v.ownPart(status))
 		}
 	}
@@ -138,10 +146,11 @@ func (v *View) ownPart(s messages.Status) messages.Status {
 	return s
 }
 
-// Stderr returns the last lines that a stdio server wrote there, without secrets.
+// Stderr returns the last lines that a stdio server wrote there, without secrets. It returns
+// none once another profile has sent that server a request.
 func (v *View) Stderr(server string, lines int) []string {
 	if s := v.state().Server(server); s != nil && s.Local != nil {
-		return localOf(s.Entry).shared.Spec().Stderr.Tail(lines)
+		return localOf(s.Entry).shared.Stderr(v.profile, lines)
 	}
 	return nil
 }
@@ -201,8 +210,8 @@ func (v *View) Restart(ctx context.Context, server string) error {
 	return v.tree.Restart(ctx, v.newCall(messages.Request{Server: server}))
 }
 
-// Release stops the instances that were started for a caller who has left. A later
-// request with its ID starts new ones. An ID means the same caller in every profile.
+// Release stops the profile's instances that were started for a caller who has left. A later
+// request with its ID starts new ones.
 func (v *View) Release(callerID string) {
 	v.tree.Release(context.Background(), v.newCall(messages.Request{Caller: messages.Caller{ID: callerID}}))
 }

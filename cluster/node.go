@@ -17,6 +17,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/slogbridge"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/remote"
 )
@@ -60,7 +61,7 @@ func New(opts Options) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{opts: opts, times: schedule(opts.Lease), log: opts.Logger, store: store}
+	n := &Node{opts: opts, times: schedule(opts.Lease), log: slogbridge.Or(opts.Slog, opts.Logger), store: store}
 	n.dir = newDirectory(n)
 	n.tasks.Panicked = func(p *task.PanicError) {
 		n.log.Error().Bytes("stack", p.Stack).Err(p).Msg("this node leaves the cluster")

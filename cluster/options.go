@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/url"
 	"time"
@@ -46,8 +47,9 @@ type Options struct {
 	// Lease is how long a silent node keeps its servers, in whole seconds. Zero
 	// means DefaultLease.
 	Lease time.Duration
-	// Logger is silent when zero.
+	// Logger is silent when zero. Slog, if not nil, is used in its place.
 	Logger zerolog.Logger
+	Slog   *slog.Logger
 }
 
 var plainName = lazy.Regexp(`^[A-Za-z0-9][\w.-]*$`)

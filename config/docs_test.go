@@ -80,7 +80,7 @@ func TestTheReferenceGivesTheRealDefaults(t *testing.T) {
 func TestEveryPolicyFieldHasAKeyForOneServerAndForAll(t *testing.T) {
 	var all Policy
 	for _, k := range policyKeys(&Policy{}) {
-		value := cmp.Or(map[string]string{"breaker.scope": "server"}[k.name], "1")
+		value := cmp.Or(map[string]string{"breaker.scope": "server", "restart": "transient"}[k.name], "1")
 		own := loadRow(t, k.name, value).Servers[0].Policy
 		equal(t, k.name, loadRow(t, "mcp."+k.name, value).Policy, own)
 		all = all.or(own)

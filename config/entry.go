@@ -89,8 +89,8 @@ func (l *loader) readEntry(file string, m document.Member) *entry {
 
 func (e *entry) readShare(v value) error {
 	e.hasShare = true
-	return strict(choice(&e.Share, "all, project or client", map[string]Share{
-		"all": ShareAll, "project": ShareProject, "client": ShareClient,
+	return strict(choice(&e.Share, "all, profile, project or client", map[string]Share{
+		"all": ShareAll, "profile": ShareProfile, "project": ShareProject, "client": ShareClient,
 	})).read(v)
 }
 

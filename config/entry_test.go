@@ -149,7 +149,7 @@ func TestABadEntryFailsOnlyItself(t *testing.T) {
 		"command: x, env: {A: [hunter2]}":            "env.A: it must be a single value",
 		"command: x, tools: [a]":                     "tools: it must be a map",
 		"command: x, tools: {include: {a: b}}":       "tools.include: it must be a list",
-		"command: x, share: clients":                 "share: it must be all, project or client",
+		"command: x, share: clients":                 "share: it must be all, profile, project or client",
 		"command: x, env: {A: '${NOT_SET}'}":         "env.A: the variable NOT_SET is unset or empty; set it in ",
 		"command: x, enabled: '${EMPTY}'":            "the variable EMPTY",
 		"command: '${N1}', args: ['${N2}', '${N1}']": "config.yaml:2: the variables N1, N2 are",

@@ -68,7 +68,7 @@ func (s *Server) readEnvFile() error {
 	}
 	text, err := readRegular(path)
 	// Not every project has one.
-	if errors.Is(err, fs.ErrNotExist) && s.Share != ShareAll {
+	if errors.Is(err, fs.ErrNotExist) && s.Share.PerCaller() {
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("env_file %s: %w", path, err)

@@ -127,12 +127,16 @@ const (
 // Share says who shares one instance of a server.
 type Share string
 
-// The ways to share a server.
+// The ways to share a server. Only ShareAll shares one between profiles.
 const (
 	ShareAll     Share = ""
+	ShareProfile Share = "profile"
 	ShareProject Share = "project"
 	ShareClient  Share = "client"
 )
+
+// PerCaller reports whether a profile's callers have instances, by client or by project.
+func (s Share) PerCaller() bool { return s == ShareProject || s == ShareClient }
 
 // A Placement says how many nodes of a cluster run a stdio server.
 type Placement string

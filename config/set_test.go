@@ -41,7 +41,7 @@ func TestSetRefuses(t *testing.T) {
 		"timeout=hunter2":    "timeout: it must be a time above 0",
 		"timeout=":           "timeout: it must be a time above 0",
 		"breaker=hunter2":    "breaker: it must be a map of keys",
-		"share=hunter2":      "share: it must be all, project or client",
+		"share=hunter2":      "share: it must be all, profile, project or client",
 		"trust=hunter2":      "trust is neither full nor untrusted",
 		`roots=["hunter2`:    "roots: a value that starts with a bracket",
 		"roots=[a]\nlazy: 1": "roots: a value that starts with a bracket",

@@ -26,7 +26,7 @@ func (s *Server) validate() error {
 		return fmt.Errorf("unknown transport %q", s.Transport)
 	case !slices.Contains([]Protocol{Auto, Legacy, Stateless}, s.Protocol) && !revision.IsSupported(string(s.Protocol)):
 		return fmt.Errorf("unknown protocol %q", s.Protocol)
-	case !slices.Contains([]Share{ShareAll, ShareProject, ShareClient}, s.Share):
+	case !slices.Contains([]Share{ShareAll, ShareProfile, ShareProject, ShareClient}, s.Share):
 		return fmt.Errorf("unknown share %q", s.Share)
 	case !slices.Contains([]Restart{"", Permanent, Transient, Temporary}, s.Policy.Restart):
 		return fmt.Errorf("unknown restart %q", s.Policy.Restart)

@@ -13,6 +13,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"log/slog"
 	"sync/atomic"
 	"time"
 
@@ -22,14 +23,16 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/slogbridge"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
 // Options are the settings of a Gateway that are not in its System's config.
 type Options struct {
-	// Logger is silent when zero.
+	// Logger is silent when zero. Slog, if not nil, is used in its place.
 	Logger zerolog.Logger
+	Slog   *slog.Logger
 	// Version is what clients are told. Empty means "dev".
 	Version string
 	// Tokens open the System's first profile over HTTP, beside the tokens that
@@ -101,6 +104,7 @@ type Gateway struct {
 // [actors.Options.Gateway]. Limits come from the config of its first profile.
 func New(sys *actors.System, opts Options) *Gateway {
 	cfg := cmp.Or(sys.Config(), new(config.Config).WithDefaults())
+	opts.Logger = slogbridge.Or(opts.Slog, opts.Logger)
 	g := &Gateway{
 		sys:       sys,
 		opts:      opts,

@@ -126,7 +126,7 @@ func TestARemoteCallThatMayHaveRunIsNotRepeated(t *testing.T) {
 func TestARemoteSessionOutlivesRefusedCredentials(t *testing.T) {
 	eachRemote(t, func(t *testing.T, r *remoteRig, p *peer) {
 		accept := r.inject("http-status:status=401,method=*")
-		contains(t, p.request("tools/call", call("effect", "{}")).Raw, "hermes-mcp login s")
+		contains(t, p.request("tools/call", call("effect", "{}")).Raw, "Call View.Login")
 		equal(t, p.request("ping", "{}").Get("result").Raw, "{}")
 		accept()
 		time.Sleep(time.Hour)
@@ -143,7 +143,7 @@ func TestARemoteServerThatNeedsALoginFailsTheHandshake(t *testing.T) {
 		go func() { _ = r.gw.ServeStream(t.Context(), far, far, gateway.Scope{Server: "s"}) }()
 		client := newEnd(t, near)
 		client.say(requestOf("0", "initialize", hello))
-		contains(t, client.next(), "'error'", "hermes-mcp login s")
+		contains(t, client.next(), "'error'", "Call View.Login")
 		accept()
 		client.say(requestOf("1", "initialize", hello))
 		contains(t, client.next(), "'result'", "'name':'s'")

@@ -87,10 +87,10 @@ func (b *backend) close() {
 }
 
 // newEntry returns one of two identities, with whatever a profile may vary.
-func (b *backend) newEntry() config.Server {
+func (b *backend) newEntry(profile string) config.Server {
 	w := b.world
 	s := config.Server{
-		Name: b.name, Share: b.share, Parallel: w.chance(2), Untrusted: w.chance(6), Disabled: w.chance(20),
+		Name: b.name, Source: profile + ".toml", Share: b.share, Parallel: w.chance(2), Untrusted: w.chance(6), Disabled: w.chance(20),
 		Policy: config.Policy{
 			Timeout: b.timeout, MaxTimeout: 2 * b.timeout, Replicas: b.replicas, Overlap: b.overlap, BreakerScope: b.scope,
 			ReplaceWait:         pick[time.Duration](w, 0, config.Off),
@@ -124,6 +124,9 @@ func (w *world) backend(name string) *backend {
 func (w *world) dialStream(ctx context.Context, s config.Server) (io.ReadWriteCloser, error) {
 	// A gateway advertises less to an untrusted server, which makes it another process.
 	b, process := w.backend(s.Name), fmt.Sprint(s.Args, s.Dir, w.gateway && s.Untrusted)
+	if b.share == config.ShareProject {
+		process += s.Source // Each profile has its own instances.
+	}
 	if !b.countStart(process) {
 		<-ctx.Done() // A storm takes no virtual time, so it would never end.
 		return nil, ctx.Err()

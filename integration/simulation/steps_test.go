@@ -206,7 +206,7 @@ func (w *world) edit() {
 		w.note("remove %s/%s", profile, b.name)
 		w.expect(view.Remove(w.t.Context(), b.name), messages.UnknownServer)
 	}
-	if entry := b.newEntry(); !w.chance(4) {
+	if entry := b.newEntry(profile); !w.chance(4) {
 		w.note("add to %s", profile)
 		w.noteEntry(&entry)
 		w.expect(view.Add(w.t.Context(), entry), messages.InvalidConfig)

@@ -138,7 +138,7 @@ func (w *world) newConfig(profile string) *config.Config {
 	cfg := &config.Config{Profile: profile}
 	for _, b := range w.backends {
 		if !w.chance(10) {
-			cfg.Servers = append(cfg.Servers, b.newEntry())
+			cfg.Servers = append(cfg.Servers, b.newEntry(profile))
 		}
 	}
 	return cfg

@@ -107,10 +107,16 @@ type PanicReporter interface {
 }
 
 // ReportPanic reports a panic that belongs to no server.
-func (s *System) ReportPanic(what string, p *task.PanicError) {
-	cause := fmt.Sprintf("%s panicked: %v", what, p.Value)
-	s.Log.Error().Bytes("stack", p.Stack).Msg(cause)
-	s.Events.Publish(messages.Event{Time: time.Now(), Kind: messages.Panicked, Cause: cause})
+func (s *System) ReportPanic(what string, p *task.PanicError) { s.ReportPanicTo("", what, p) }
+
+// ReportPanicTo is ReportPanic for one profile, or for all if it is empty.
+func (s *System) ReportPanicTo(profile, what string, p *task.PanicError) {
+	cause, line := fmt.Sprintf("%s panicked: %v", what, p.Value), s.Log.Error()
+	if profile != "" {
+		line = line.Str("profile", profile)
+	}
+	line.Bytes("stack", p.Stack).Msg(cause)
+	s.Events.Publish(profile, messages.Event{Time: time.Now(), Kind: messages.Panicked, Cause: cause})
 }
 
 // Guard is deferred by every Receive. It reports a panic with its stack, which the

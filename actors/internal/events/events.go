@@ -38,6 +38,8 @@ type Topic struct {
 	serial int
 	// profiles is shared with the server's instances, and guarded by the hub's lock.
 	profiles *[]string
+	// filter returns an event as a profile may see it. It may be nil.
+	filter func(profile string, ev messages.Event) messages.Event
 }
 
 // NewTopic returns the topic of a new server.
@@ -67,6 +69,18 @@ func (t *Topic) SetProfiles(profiles []string) {
 	*t.profiles = profiles
 }
 
+// SetFilter must come before the first event. The filter runs under the hub's lock.
+func (t *Topic) SetFilter(filter func(profile string, ev messages.Event) messages.Event) {
+	t.filter = filter
+}
+
+func (t *Topic) sendTo(s *subscriber, ev messages.Event) {
+	if t.filter != nil {
+		ev = t.filter(s.profile, ev)
+	}
+	s.send(ev)
+}
+
 // Publish sends an event to the subscribers of the topic's profiles.
 func (t *Topic) Publish(ev messages.Event) { t.PublishTo("", ev) }
 
@@ -86,17 +100,19 @@ func (t *Topic) PublishTo(profile string, ev messages.Event) {
 	}
 	for s := range h.subscribers {
 		if slices.Contains(*t.profiles, s.profile) && (profile == "" || profile == s.profile) {
-			s.send(ev)
+			t.sendTo(s, ev)
 		}
 	}
 }
 
-// Publish sends an event to every subscriber.
-func (h *Hub) Publish(ev messages.Event) {
+// Publish sends an event to a profile's subscribers, or to all if it is empty.
+func (h *Hub) Publish(profile string, ev messages.Event) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	for s := range h.subscribers {
-		s.send(ev)
+		if profile == "" || profile == s.profile {
+			s.send(ev)
+		}
 	}
 }
 
@@ -123,7 +139,7 @@ func (h *Hub) Subscribe(ctx context.Context, profile string) <-chan messages.Eve
 	bySerial := func(a, b *Topic) int { return cmp.Compare(a.serial, b.serial) }
 	for _, t := range slices.SortedFunc(maps.Keys(h.states), bySerial) {
 		if slices.Contains(*t.profiles, profile) {
-			s.send(h.states[t])
+			t.sendTo(s, h.states[t])
 		}
 	}
 	if h.subscribers == nil {

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 )
 
@@ -59,7 +58,7 @@ func (p *ProfileState) SeenBy(viewer Viewer) *ProfileState {
 
 // withInstances returns s with the states of its instances. It returns old itself when nothing has changed.
 func (r *registry) withInstances(p *Profile, s, old *ServerState) *ServerState {
-	if s.Local == nil || s.Config.Share == config.ShareAll {
+	if s.Local == nil || !s.Config.Share.PerCaller() {
 		return s
 	}
 	next := *s

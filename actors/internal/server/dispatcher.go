@@ -191,6 +191,9 @@ func (d *dispatcher) send(w *workerState, c *call) {
 		d.finish(c, messages.Result{}, err)
 		return
 	}
+	if c.operation == nil || c.uri != "" && !c.lane.Internal {
+		s.ref.tenants.add(c.lane.Profile)
+	}
 	if c.posted() {
 		w.conn.Send(&c.request, nil)
 		d.finish(c, messages.Result{}, nil)

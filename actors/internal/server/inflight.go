@@ -172,7 +172,7 @@ func (w *workerState) asked(now time.Time, m worker.Asked) {
 	w.Go(func() {
 		defer cancel()
 		defer context.AfterFunc(q.Context(), cancel)()
-		q.Answer(c.to.opts.Questions.Ask(ctx, c.entry, messages.Question{Server: c.to.name, Method: q.Method, Params: q.Params}, c.caller.Ask))
+		q.Answer(c.to.opts.Questions.For(c.lane.Profile).Ask(ctx, c.entry, messages.Question{Server: c.to.name, Method: q.Method, Params: q.Params}, c.caller.Ask))
 		c.to.Send((*answered)(c))
 	})
 }

@@ -229,7 +229,7 @@ func (d *dispatcher) finish(c *call, result messages.Result, err error) {
 		}
 		d.s.publishLoad() // The caller may read the status as soon as it has its answer.
 	}
-	c.finish(result, err)
+	c.finish(result, d.s.ref.tenants.errorFor(c.lane.Profile, err))
 	if d.current == c {
 		d.current = nil
 	}

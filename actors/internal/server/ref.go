@@ -37,7 +37,7 @@ type Options struct {
 	Topic *events.Topic
 	// Instance names the client or project that the server is for. It is empty if shared.
 	Instance  string
-	Questions *questions.Gate
+	Questions *questions.Gates
 	// Listing is what the server offered where it ran before, or nil.
 	Listing *catalog.Listing
 	// After are the ends of the servers that this one replaces.
@@ -64,6 +64,7 @@ type Ref struct {
 	tried, stopped, done chan struct{}
 	// released is set before stopped is closed, if the instance's client has left.
 	released bool
+	tenants  tenants
 
 	mu        sync.Mutex
 	published published
@@ -90,9 +91,10 @@ type load struct {
 func Spawn(parent actor.Context, opts Options) *Ref {
 	entry, sys := opts.Spec.Entry, opts.Env.Sys
 	r := &Ref{
-		opts: opts, name: entry.Name, sys: sys, log: sys.Log.With().Str("server", entry.Name).Logger(),
+		opts: opts, name: entry.Name, sys: sys, log: sys.SharedLog(opts.Topic.Profiles, entry.Name),
 		tried: make(chan struct{}), stopped: make(chan struct{}), done: make(chan struct{}),
 	}
+	opts.Topic.SetFilter(r.tenants.eventFor)
 	r.published.spec = opts.Spec
 	r.published.status = messages.Status{Transport: string(entry.Kind()), State: messages.Connecting, Since: time.Now(), Breaker: messages.BreakerIsClosed}
 	// The mailbox runs on the goroutine that finds it idle. Receive never blocks, and a
@@ -112,13 +114,13 @@ func (r *Ref) ReportPanic(what string, p *task.PanicError) {
 	r.opts.Topic.Publish(messages.Event{Time: time.Now(), Kind: messages.Panicked, Server: r.name, Instance: r.opts.Instance, Cause: cause})
 }
 
-// Status never waits for the actor.
+// Status never waits for the actor. It is not to be shown but through [Ref.StatusFor].
 func (r *Ref) Status() messages.Status {
 	r.mu.Lock()
 	p := r.published
 	r.mu.Unlock()
 	s := p.status
-	s.Server, s.Instance, s.Sampling = r.name, r.opts.Instance, r.opts.Questions.Stats()
+	s.Server, s.Instance = r.name, r.opts.Instance
 	s.Queued, s.InFlight, s.Calls, s.Failures, s.Latency = p.load.queued, p.load.inFlight, p.load.calls, p.load.failures, p.load.latency
 	s.WaitingFor = p.load.waitingFor
 	p.worker.Report(&s)

@@ -157,7 +157,7 @@ func (l *Lister) failed(kind transports.ListKind, what string, f failure.Error) 
 // save puts a listing in the cache, whose faults cost only the next start's speed.
 func (l *Lister) save(listing *catalog.Listing) {
 	spec := l.worker.Spec
-	if err := spec.Cache.Save(spec.Entry.Name, spec.Identity+spec.Variant, listing, time.Now(), spec.Redactor()); err != nil {
+	if err := spec.Cache.Save(spec.Entry.Name, spec.Digest+spec.Variant, listing, time.Now(), spec.Redactor()); err != nil {
 		l.worker.Log.Debug().Msg(spec.Redact("its lists were not cached: " + err.Error()))
 	}
 }

@@ -38,8 +38,9 @@ type Env struct {
 // A Spec says what a worker connects to. It is immutable.
 type Spec struct {
 	Entry *config.Server
-	// Identity is the same for entries that lead to the same server.
-	Identity string
+	// Identity is the same for entries that lead to the same server, and Digest for those
+	// that have the same lists.
+	Identity, Digest string
 	// Variant is what else decides the lists of an instance. It is empty for the shared server.
 	Variant string
 	Home    string
@@ -70,7 +71,7 @@ func (s *Spec) Cached() *catalog.Listing {
 	if s.Session != nil {
 		return nil
 	}
-	listing, _ := s.Cache.Load(s.Entry.Name, s.Identity+s.Variant, time.Now())
+	listing, _ := s.Cache.Load(s.Entry.Name, s.Digest+s.Variant, time.Now())
 	return listing
 }
 

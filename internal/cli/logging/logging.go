@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 	"github.com/rs/zerolog/diode"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
@@ -20,6 +21,9 @@ func Text(out *terminal.Output, layout string) io.Writer {
 		// The console writer quotes every field but the message.
 		if text, ok := fields[zerolog.MessageFieldName].(string); ok {
 			fields[zerolog.MessageFieldName] = printable.Line(text)
+		}
+		if fields["profile"] == config.DefaultProfile {
+			delete(fields, "profile") // Most people have no other.
 		}
 		return nil
 	}}

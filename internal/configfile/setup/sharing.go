@@ -137,7 +137,7 @@ func (h *Home) differences(f *Found, s *config.Server, cfg *config.Config) []str
 	var all []string
 	add := func(format string, args ...any) { all = append(all, fmt.Sprintf(format, args...)) }
 	if s.Kind() == config.Stdio {
-		if s.Dir == "" && s.Share == config.ShareAll {
+		if s.Dir == "" && !s.Share.PerCaller() {
 			add("directory: it starts in an empty one, not in the editor's")
 		}
 		if offersRoots(f.Editor) && s.Share != config.ShareClient {

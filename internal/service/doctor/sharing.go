@@ -21,7 +21,7 @@ var filesystemServer = lazy.Regexp(`(^|[/\\-])server-filesystem(@[^/\\]*|\.cmd|[
 // withoutRoots knows the reference file server, which with no argument after its name works from its client's roots.
 func withoutRoots(s *config.Server) []Finding {
 	words := append([]string{s.Command}, s.Args...)
-	if s.Kind() != config.Stdio || s.Share != config.ShareAll || len(s.Roots) > 0 || !filesystemServer().MatchString(words[len(words)-1]) {
+	if s.Kind() != config.Stdio || s.Share.PerCaller() || len(s.Roots) > 0 || !filesystemServer().MatchString(words[len(words)-1]) {
 		return nil
 	}
 	return []Finding{{

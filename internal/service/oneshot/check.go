@@ -40,7 +40,7 @@ type Check struct {
 func Diagnose(ctx context.Context, t *Target, dir string, opts Options) (*Session, error) {
 	g := findGateways(ctx, t, toDiagnose, dir, opts)
 	for _, s := range t.Servers {
-		if s.Share != config.ShareAll {
+		if s.Share.PerCaller() {
 			*s = instanceOf(s, dir)
 		}
 	}

@@ -41,7 +41,7 @@ func RulesFor(entry *config.Server, role Role) Rules {
 	if role.Gateway {
 		// A gateway's clients each get an instance, so the shared one only lists.
 		r.ListOnly = entry.Share == config.ShareClient && !role.Instance
-		r.Standby = entry.Share != config.ShareAll && !role.Instance
+		r.Standby = entry.Share.PerCaller() && !role.Instance
 		if r.CountToolErrors == config.Unset {
 			r.CountToolErrors = config.No
 		}

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
@@ -47,7 +46,7 @@ type reporter struct {
 // reportOn keeps the other process informed of a call's client, if there is a need to.
 func (c *Client) reportOn(call *backend.Call) {
 	client, rs := call.Client, &c.reporters
-	if share := call.Entry.Share; share != config.ShareClient && share != config.ShareProject {
+	if !call.Entry.Share.PerCaller() {
 		client.Presence = nil
 	}
 	if client.Key == "" || client.Presence == nil && !client.Budget.Full(nil) {
