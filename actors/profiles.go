@@ -3,6 +3,7 @@ package actors
 import (
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 
 	"github.com/asynkron/protoactor-go/actor"
@@ -65,11 +66,13 @@ func (ps *profiles) bind(parent actor.Context, name string, cfg *config.Config) 
 }
 
 // canReplace reports whether a server can move to a changed entry, and so keep its queue and
-// serve until the new process does. It cannot while another profile needs it as it is.
+// serve until the new process does. It cannot while another profile needs it as it is. Nor does it
+// move to another sandbox, since a new process that failed would leave the old one with its rights.
 func (ps *profiles) canReplace(local *localServer, p plan) bool {
 	spec := local.spec.Load()
 	return p.identity != "" && ps.servers.running[p.identity] == nil && ps.servers.running[spec.Identity] == local &&
-		len(local.topic.Profiles()) == 1 && spec.Entry.Share == p.entry.Share && spec.Lease == p.Lease
+		len(local.topic.Profiles()) == 1 && spec.Entry.Share == p.entry.Share && spec.Lease == p.Lease &&
+		reflect.DeepEqual(spec.Entry.Sandbox, p.entry.Sandbox)
 }
 
 // A plan is what is to become of one entry.

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"reflect"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/sandbox"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -77,7 +79,8 @@ func missingCommands(inv *inventory) map[string]string {
 	for _, cfg := range inv.configs {
 		for _, s := range cfg.Servers {
 			if entry := inv.exclusive[backend.Key{Profile: cfg.Profile, Server: s.Name}]; entry != nil {
-				if _, err := proc.Resolve(entry, environ, cfg.Home); err != nil {
+				_, err := proc.Resolve(entry, environ, cfg.Home)
+				if err := cmp.Or(err, sandbox.Check(entry)); err != nil {
 					missing[s.Name] = redact.New(entry.Secrets).String(err.Error())
 				}
 			}

@@ -40,6 +40,9 @@ func (d *decoder) group(keys []key, path string, group document.Member) {
 	case document.Null:
 		return
 	case document.Map:
+		if path == sandboxKey {
+			d.entry.confine() // An empty map asks for one too.
+		}
 	default:
 		d.fail(group.Line, path, fmt.Errorf("it must be a map of keys, not %s", group.Value.Kind))
 		return
@@ -63,9 +66,13 @@ func (d *decoder) group(keys []key, path string, group document.Member) {
 }
 
 func (d *decoder) unknown(keys []key, prefix string, m document.Member) {
+	name := prefix + keyText(m.Key)
 	switch meant := misspeltRestriction(prefix + keyStart(m.Key)); {
+	case inGroup(name, sandboxKey):
+		nearest := hint(strings.TrimPrefix(name, sandboxKey+"."), namesUnder(keys, sandboxKey+"."))
+		d.fail(m.Line, "", fmt.Errorf("unknown key %q: a sandbox has read, write and network%s", name, nearest))
 	case meant != "" && d.entry != nil:
-		d.fail(m.Line, "", fmt.Errorf("unknown key %q is too like %q to be ignored; correct it or remove it", prefix+keyText(m.Key), meant))
+		d.fail(m.Line, "", fmt.Errorf("unknown key %q is too like %q to be ignored; correct it or remove it", name, meant))
 	case !d.tooManyWarnings():
 		d.warnUnknown(m.Line, prefix, m.Key, namesUnder(keys, prefix))
 	}
@@ -76,6 +83,9 @@ func (d *decoder) unknown(keys []key, prefix string, m document.Member) {
 func misspeltRestriction(name string) string {
 	if suggest.IsSlip(name, "trusted") || suggest.IsSlip(name, "untrusted") {
 		return "trust"
+	}
+	if group, _, _ := strings.Cut(name, "."); strings.Contains(strings.ToLower(group), sandboxKey) || suggest.IsSlip(group, sandboxKey) {
+		return sandboxKey
 	}
 	for _, restricting := range restrictingKeys() {
 		if suggest.IsSlip(name, restricting) {

@@ -238,6 +238,11 @@ func (e *entry) expandTildes(userHome string) {
 	for i, root := range e.Roots {
 		e.Roots[i] = expandTilde(root, userHome)
 	}
+	for _, paths := range e.Sandbox.paths() {
+		for i, path := range paths {
+			paths[i] = expandTilde(path, userHome)
+		}
+	}
 	// In the arguments of these, ~ is a home on another system.
 	if slices.Contains([]string{"ssh", "wsl"}, strings.TrimSuffix(filepath.Base(e.Command), ".exe")) {
 		return

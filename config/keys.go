@@ -126,6 +126,10 @@ func entryKeys(e *entry) []key {
 		{"cwd", text(&e.Dir)},
 		{"keep_detached", boolean(&e.KeepDetached)},
 		{"malware_check", negated(&e.SkipMalwareCheck)},
+		{sandboxKey, reader(e.readSandbox)},
+		{"sandbox.read", reader(func(v value) error { return list(&e.confine().Read)(v) })},
+		{"sandbox.write", reader(func(v value) error { return list(&e.confine().Write)(v) })},
+		{"sandbox.network", reader(e.readSandboxNetwork)},
 
 		{"url", address(&e.Server)},
 		{"headers", reader(e.readHeaders)},

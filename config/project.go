@@ -121,9 +121,11 @@ func (s *Server) forEachText(visit func(key string, text *string)) {
 		visit("client_id", &s.OAuth.ClientID)
 		visit("client_secret", &s.OAuth.ClientSecret)
 	}
-	for prefix, list := range map[string][]string{"args.": s.Args, "roots.": s.Roots} {
+	lists := map[string][]string{"args": s.Args, "roots": s.Roots}
+	maps.Copy(lists, s.Sandbox.paths())
+	for key, list := range lists {
 		for i := range list {
-			visit(prefix+strconv.Itoa(i), &list[i])
+			visit(key+"."+strconv.Itoa(i), &list[i])
 		}
 	}
 	for prefix, pairs := range map[string]map[string]string{"env.": s.Env, "headers.": s.Headers} {
@@ -143,6 +145,11 @@ func (s *Server) dependsOnDirectory() bool {
 	}
 	if s.Kind() != Stdio || s.Dir != "" {
 		return s.Kind() == Stdio && !isRooted(s.Dir)
+	}
+	for _, paths := range s.Sandbox.paths() {
+		if slices.ContainsFunc(paths, func(path string) bool { return !isRooted(path) }) {
+			return true
+		}
 	}
 	program, _, _ := strings.Cut(s.Command, " ")
 	if strings.ContainsAny(program, `/\`) && !isRooted(program) || s.EnvFile != "" && !isRooted(s.EnvFile) {

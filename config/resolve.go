@@ -90,6 +90,7 @@ func (s Server) clone() Server {
 	s.Headers = maps.Clone(s.Headers)
 	s.templates = maps.Clone(s.templates)
 	s.files = maps.Clone(s.files)
+	s.Sandbox = s.Sandbox.clone()
 	if s.OAuth != nil {
 		s.OAuth = new(*s.OAuth)
 	}

@@ -52,6 +52,8 @@ type Server struct {
 	KeepDetached bool
 	// SkipMalwareCheck runs an npx, uvx or pipx package without asking OSV.
 	SkipMalwareCheck bool
+	// Sandbox is nil unless the server is confined.
+	Sandbox *Sandbox `json:",omitzero"`
 	// Inherit runs the command as our own parent would have: with our whole environment and our
 	// stderr, exactly as it is written, and whatever its shell script does. No file can set it.
 	Inherit bool `json:",omitzero"`

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -35,9 +36,9 @@ func (s *Server) validate() error {
 	case len(s.Labels) > 0 && !s.Exclusive():
 		return errors.New("labels cannot go with a url or with placement: every, which run on all nodes")
 	case s.URL != "":
-		return s.validateRemote()
+		return cmp.Or(s.validateSandbox(), s.validateRemote())
 	case strings.TrimSpace(s.Command) != "":
-		return s.validateCommand()
+		return cmp.Or(s.validateSandbox(), s.validateCommand())
 	default:
 		return errors.New("the entry needs a command or a url")
 	}

@@ -48,11 +48,15 @@ func family(t *testing.T, s fake) []int {
 // hostProcess runs a host of one server in a process group of its own.
 func hostProcess(t *testing.T, s fake) (pid int, stdin io.Closer) {
 	t.Helper()
-	home := t.TempDir()
-	writeServers(t, home, map[string]any{s.Name: s.entry(nil)})
+	home, more := t.TempDir(), map[string]any{}
+	if s.Sandbox != nil {
+		more["sandbox.write"] = s.Sandbox.Write
+	}
+	writeServers(t, home, map[string]any{s.Name: s.entry(more)})
 	self, err := os.Executable()
 	must(t, err)
 	cmd := exec.CommandContext(t.Context(), self, hostFlag, home)
+	cmd.Env = append(os.Environ(), "TMPDIR="+t.TempDir()) // A killed host cannot clear it.
 	cmd.Stderr, cmd.SysProcAttr = os.Stderr, &syscall.SysProcAttr{Setpgid: true}
 	stdin, err = cmd.StdinPipe()
 	must(t, err)

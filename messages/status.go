@@ -86,6 +86,8 @@ type Status struct {
 	PID      int    `json:"pid,omitempty"`
 	Revision string `json:"revision,omitempty"`
 	Tools    int    `json:"tools"`
+	// Sandbox is nil unless the server's processes are confined.
+	Sandbox *Sandbox `json:"sandbox,omitempty"`
 	// Withheld are the tools that the server has and we do not offer.
 	Withheld []Withheld `json:"withheld,omitempty"`
 	// Warnings are the faults of the server that we put up with.
@@ -101,6 +103,19 @@ type Status struct {
 	// Latency is a moving average of the time that the server takes to answer.
 	Latency  time.Duration `json:"latencyNs"`
 	Sampling Sampling      `json:"sampling,omitzero"`
+}
+
+// A Sandbox describes what a confined server may use, beyond the system and its own program.
+type Sandbox struct {
+	// EnforcedBy names the kernel's mechanisms.
+	EnforcedBy string   `json:"enforcedBy"`
+	Read       []string `json:"read,omitempty"`
+	Write      []string `json:"write,omitempty"`
+	// Home is its private home, if that outlasts the process.
+	Home string `json:"home,omitempty"`
+	// Hosts are all that it can reach, unless AnyNetwork is set.
+	Hosts      []string `json:"hosts,omitempty"`
+	AnyNetwork bool     `json:"anyNetwork"`
 }
 
 // A BreakerStatus describes one circuit breaker.

@@ -10,7 +10,7 @@ modules=$(for os in linux darwin windows; do
 done)
 printf '%s\n' "Go $(go env GOROOT)" "$modules" | LC_ALL=C sort -u | while read -r name dir; do
   found=
-  for file in "$dir"/LICENSE* "$dir"/COPYING* "$dir"/NOTICE*; do
+  for file in "$dir"/LICENSE* "$dir"/License "$dir"/COPYING* "$dir"/NOTICE*; do
     [ -f "$file" ] || continue
     printf '===== %s: %s =====\n\n%s\n\n' "$name" "${file##*/}" "$(cat "$file")"
     found=yes

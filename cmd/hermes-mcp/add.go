@@ -45,6 +45,7 @@ func (a *app) addCommand() *cobra.Command {
 Secrets in its arguments, variables, headers and URL go to .env. A server that
 does not answer is not added, unless you give --no-probe.`,
 		Example: `  hermes-mcp add memory -- npx -y @modelcontextprotocol/server-memory
+  hermes-mcp add memory --set sandbox=true -- npx -y @modelcontextprotocol/server-memory
   hermes-mcp add wiki --url https://wiki.example/mcp --auth oauth
   hermes-mcp add notes --command notes-mcp --env LOG=1 MODE=ro --args --dir ~/notes`,
 		DisableFlagParsing: true,

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/installed"
@@ -22,6 +23,7 @@ type addFlags struct {
 	name, url, command string
 	cwd                string
 	args, env, headers []string
+	settings           []string
 	auth, transport    choice
 	connectTimeout     duration
 	noProbe, force     bool
@@ -40,6 +42,7 @@ func (f *addFlags) register(cmd *cobra.Command) {
 	flags.Var(&f.auth, "auth", "log in with `oauth`, or with header send a bearer token that is read from stdin")
 	flags.Var(&f.transport, "transport", "reach the URL by `http` (which falls back) or by sse")
 	flags.Var(&f.connectTimeout, "connect-timeout", "the most `time` for starting and connecting")
+	flags.StringArrayVar(&f.settings, "set", nil, "set a `KEY=VALUE` of its entry, such as sandbox=true; repeatable")
 	flags.BoolVar(&f.noProbe, "no-probe", false, "save it without connecting first")
 	flags.BoolVar(&f.force, "force", false, "replace an entry of the same name")
 }
@@ -143,7 +146,10 @@ func (f *addFlags) entry() (*document.Node, error) {
 	if f.connectTimeout > 0 {
 		entry = entry.With(document.Bare(strconv.FormatFloat(time.Duration(f.connectTimeout).Seconds(), 'f', -1, 64)), "connect_timeout")
 	}
-	return entry, nil
+	if err := new(config.Server).Set(f.settings...); err != nil {
+		return nil, fmt.Errorf("--set: %w", err)
+	}
+	return editors.WithSettings(entry, f.settings), nil
 }
 
 // absoluteIfFile makes the path of a file in this directory absolute, so that the server

@@ -58,6 +58,7 @@ func (a *app) printDoctorReport(r doctor.Report) {
 		result = out.Paint(terminal.Red, "failed")
 	}
 	out.Printf("%s: %s\n", out.Paint(terminal.Bold, printable.Line(r.Name)), result)
+	a.printSandbox(r.Sandbox)
 	for _, f := range r.Findings {
 		style := terminal.Yellow
 		if f.Level == doctor.Problem {

@@ -128,8 +128,9 @@ func (a *app) printGateway(g gatewayStatus, now time.Time) {
 	}
 	out.Table(rows)
 	for _, s := range g.Servers {
-		if s.Error != "" || s.Replacing != "" || len(s.Withheld)+len(s.Breakers)+len(s.WaitingFor) > 0 {
+		if s.Error != "" || s.Replacing != "" || s.Sandbox != nil || len(s.Withheld)+len(s.Breakers)+len(s.WaitingFor) > 0 {
 			out.Printf("\n%s\n", out.Paint(terminal.Bold, printable.Line(label(s))))
+			a.printSandbox(s.Sandbox)
 			a.printTroubles(&s.Status, now)
 		}
 	}

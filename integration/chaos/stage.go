@@ -115,6 +115,9 @@ func named(s *spec, entries []config.Server) ([]config.Server, error) {
 		if entry.Err != nil {
 			return nil, fmt.Errorf("server %q cannot be used: %s", entry.Name, redact.New(entry.Secrets).String(entry.Err.Error()))
 		}
+		if entry.Sandbox != nil {
+			return nil, fmt.Errorf("server %q has a sandbox, and faults can be put only in front of an unconfined process", entry.Name)
+		}
 		picked = append(picked, entry)
 	}
 	for _, pattern := range patterns {

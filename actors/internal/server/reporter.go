@@ -8,6 +8,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/sandbox"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
@@ -66,6 +67,7 @@ func (r *reporter) publishStatus(cond lifecycle.Condition) messages.Status {
 		State:     cond.State, Since: cond.Since, Proven: cond.Proven, Suspect: cond.Suspect, Parked: cond.Parked, RetryAt: cond.RetryAt,
 		Breaker: cond.Breaker, Breakers: s.workers.machine.Breakers(), Restarts: cond.Restarts, Replacing: s.entries.problem,
 	}
+	status.Sandbox = sandbox.Describe(s.spec.Entry, s.spec.Home, s.spec.State)
 	if cond.Replacing != 0 {
 		status.Replacing = cond.Replacing.String()
 	} else if s.entries.checking && cond.Connected() {

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -13,7 +14,9 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/sandbox"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/transports"
 )
@@ -61,39 +64,66 @@ func (d *dialer) close() {
 	}
 }
 
-// open starts the server's process, and registers it with the reaper.
+// open starts the server's process.
 func (d *dialer) open(ctx context.Context) (io.ReadWriteCloser, error) {
 	env, spec := d.worker.Env, d.worker.Spec
-	if env.Dial != nil {
+	if env.Dial != nil && spec.Entry.Sandbox != nil {
+		return nil, &failure.Error{
+			Class: failure.Permanent, Err: errors.New("the sandbox cannot be enforced: the host starts this server itself"), Next: "Remove sandbox from its entry, or Options.Dial.",
+		}
+	} else if env.Dial != nil {
 		return env.Dial(ctx, *spec.Entry)
 	}
-	cmd, err := d.command(ctx)
+	cmd, confinement, err := d.command(ctx)
 	if err != nil {
 		return nil, err
 	}
-	opts := proc.Options{Sweeper: &env.Sweeper, Stderr: spec.Stderr, Warn: d.worker.Warnings.Add, LeaderFirst: env.Inspect.LeaderFirst}
+	child, err := d.start(ctx, cmd, confinement)
+	if err != nil {
+		return nil, err
+	}
+	d.worker.child.Store(child.Child)
+	return child, nil
+}
+
+// start starts a process, and registers it with the reaper.
+func (d *dialer) start(ctx context.Context, cmd proc.Command, confinement proc.Confinement) (_ *registeredChild, err error) {
+	env, spec := d.worker.Env, d.worker.Spec
+	opts := proc.Options{Sweeper: &env.Sweeper, Stderr: spec.Stderr, Warn: d.worker.Warnings.Add, LeaderFirst: env.Inspect.LeaderFirst, Confinement: confinement}
 	if spec.Entry.Inherit {
 		opts.Echo = os.Stderr
 	}
 	opts.StdinGrace, opts.TermGrace = spec.graces()
 	opts.Marker, err = spec.Reaper.Marker(ctx)
+	if err == nil && !spec.MayRun() {
+		err = backend.ErrNotOwner
+	}
 	if err != nil {
+		if confinement != nil {
+			confinement.Close()
+		}
 		return nil, err
 	}
 	if spec.Entry.KeepDetached {
 		opts.Marker = ""
-	}
-	if !spec.MayRun() {
-		return nil, backend.ErrNotOwner
 	}
 	child, err := proc.Start(cmd, opts)
 	if err != nil {
 		return nil, err
 	}
 	pid := child.PID()
-	d.worker.child.Store(child)
 	spec.Reaper.Register(pid)
 	return &registeredChild{Child: child, unregister: sync.OnceFunc(func() { spec.Reaper.Unregister(pid) })}, nil
+}
+
+// run runs a step of an install to its end.
+func (d *dialer) run(ctx context.Context, cmd proc.Command, confinement proc.Confinement) ([]byte, error) {
+	child, err := d.start(ctx, cmd, confinement)
+	if err != nil {
+		return nil, err
+	}
+	out, err := child.Output(ctx)
+	return out, cmp.Or(err, child.Close())
 }
 
 // CheckCommand says why a stdio server's command cannot be started, without starting it.
@@ -114,26 +144,34 @@ func Fingerprint(spec *Spec) string {
 	return launcher.Fingerprint(cmd)
 }
 
-// command returns what to run, once it has passed the malware check.
-func (d *dialer) command(ctx context.Context) (proc.Command, error) {
+// command returns what to run, once it has passed the malware check, and its confinement if it has one.
+func (d *dialer) command(ctx context.Context) (proc.Command, proc.Confinement, error) {
 	env, spec := d.worker.Env, d.worker.Spec
 	cmd, err := proc.Resolve(spec.Entry, os.Environ(), spec.Home)
 	if err != nil {
-		return cmd, err
+		return cmd, nil, err
+	}
+	approve := func(plan *launcher.Plan) error {
+		if pkg, ok := launcher.Parse(cmd); ok && !spec.Entry.SkipMalwareCheck {
+			if err := env.Malware.Check(ctx, pkg, plan.Versions); err != nil {
+				return err
+			}
+		}
+		if plan.Warning != "" {
+			d.worker.Warnings.Add(plan.Warning, plan.Advice)
+		}
+		return nil
+	}
+	if spec.Entry.Sandbox != nil {
+		return sandbox.Prepare(ctx, cmd, sandbox.Options{
+			Entry: spec.Entry, Home: spec.Home, State: spec.State, Client: env.HTTPClient, Approve: approve, Run: d.run, Warn: d.worker.Warnings.Add, Log: spec.Stderr,
+		})
 	}
 	plan := launcher.AsWritten(cmd, env.HTTPClient)
 	if !spec.Entry.Inherit { // npx gives a program variables that its shortcut does not.
 		plan = launcher.NewPlan(ctx, cmd, env.HTTPClient)
 	}
-	if pkg, ok := launcher.Parse(cmd); ok && !spec.Entry.SkipMalwareCheck {
-		if err := env.Malware.Check(ctx, pkg, plan.Versions); err != nil {
-			return cmd, err
-		}
-	}
-	if plan.Warning != "" {
-		d.worker.Warnings.Add(plan.Warning, plan.Advice)
-	}
-	return plan.Command, nil
+	return plan.Command, nil, approve(plan)
 }
 
 // A registeredChild is known to the reaper until its teardown has succeeded.

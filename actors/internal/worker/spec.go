@@ -43,7 +43,8 @@ type Spec struct {
 	Identity, Digest string
 	// Variant is what else decides the lists of an instance. It is empty for the shared server.
 	Variant string
-	Home    string
+	// Home is the profile's directory, and State our own. Either may be empty.
+	Home, State string
 	// Capabilities are what the server is told that its client can do.
 	Capabilities json.RawMessage
 	// Roots are those of an instance's callers, or nil.

@@ -73,7 +73,7 @@ func New(s *config.Server, base *http.Client) (*Client, error) {
 	var toOrigin, toOthers *http.Transport
 	switch t := given.(type) {
 	case nil:
-		c.proxy = proxyFrom(os.Getenv)
+		c.proxy = ProxyFrom(os.Getenv)
 		toOrigin, toOthers = newTransport(c.proxy, c.guard.recordOriginZone), newTransport(c.proxy, c.guard.checkDial)
 		bundled := s.TLS.CAFile != ""
 		c.loadRoots = sync.OnceValue(func() error {

@@ -49,6 +49,9 @@ func zoneOf(ip netip.Addr) zone {
 	return public
 }
 
+// IsPublic reports whether ip names one host on the internet.
+func IsPublic(ip netip.Addr) bool { return zoneOf(ip) == public }
+
 // IsLoopback reports whether host names this machine, without asking DNS.
 func IsLoopback(host string) bool {
 	host = strings.TrimSuffix(strings.ToLower(host), ".")

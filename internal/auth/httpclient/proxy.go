@@ -17,9 +17,9 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 )
 
-// proxyFrom reads the proxy variables now. [http.ProxyFromEnvironment] reads
+// ProxyFrom reads the proxy variables now. [http.ProxyFromEnvironment] reads
 // them once a process, and knows neither ALL_PROXY nor patterns such as 10.*.
-func proxyFrom(getenv func(string) string) func(*http.Request) (*url.URL, error) {
+func ProxyFrom(getenv func(string) string) func(*http.Request) (*url.URL, error) {
 	get := func(name string) string { return cmp.Or(getenv(strings.ToLower(name)), getenv(name)) }
 	proxies := map[string]string{
 		"http":  cmp.Or(get("HTTP_PROXY"), get("ALL_PROXY")),

@@ -17,7 +17,7 @@ func TestProxyChoice(t *testing.T) {
 		"https_proxy": "lower:1", "HTTPS_PROXY": "upper:1", "ALL_PROXY": "socks://all:1",
 		"NO_PROXY": "10.0.0.0/8, *.Corp.test,.lan.test plain.test,192.168.*,db-*.test,port.test:8443,fd00::/8",
 	}
-	choose := proxyFrom(func(name string) string { return env[name] })
+	choose := ProxyFrom(func(name string) string { return env[name] })
 	for target, want := range map[string]string{
 		"https://mcp.test": "http://lower:1", "http://mcp.test": "socks5://all:1",
 		"https://10.1.2.3": "", "https://11.1.2.3": "http://lower:1", "https://[fd00::1]": "",

@@ -18,7 +18,7 @@ func ForService(host *http.Client, getenv func(string) string, conf *tls.Config)
 	switch t := client.Transport.(type) {
 	case nil:
 		next = Func(func(req *http.Request) (*http.Response, error) {
-			t := newTransport(proxyFrom(getenv), nil)
+			t := newTransport(ProxyFrom(getenv), nil)
 			t.DisableKeepAlives, t.TLSClientConfig = true, cmp.Or(conf.Clone(), &tls.Config{})
 			if t.TLSClientConfig.RootCAs == nil {
 				_ = trustEnvironment(t.TLSClientConfig, getenv) // The system's authorities may do.

@@ -106,13 +106,31 @@ func (t *translation) seeThroughRun() *document.Node {
 	if r.Lazy {
 		keys = keys.With(document.Bare("true"), "lazy")
 	}
-	for _, setting := range r.Settings {
+	return WithSettings(keys, r.Settings)
+}
+
+// WithSettings returns an entry with the keys that the values of --set give.
+func WithSettings(keys *document.Node, settings []string) *document.Node {
+	for _, setting := range settings {
 		key, text, _ := strings.Cut(setting, "=")
 		value, err := document.ParseInline(text)
 		if err != nil {
 			value = document.Text(text) // The key's own check says what is wrong.
 		}
-		keys = keys.With(value, strings.SplitN(strings.TrimSpace(key), ".", 2)...)
+		path := strings.SplitN(strings.TrimSpace(key), ".", 2)
+		isSwitch := value.Text == "true" || value.Text == "false"
+		if isSwitch && path[0] != "env" && path[0] != "headers" {
+			value = document.Bare(value.Text)
+		}
+		// As in run, sandbox=true and a second map keep the keys that came before.
+		switch old := keys.At(path...); {
+		case old.Kind == document.Map && value.Kind == document.Map:
+			for _, m := range value.Members {
+				keys = keys.With(m.Value, append(path, m.Key)...)
+			}
+		case old.Kind != document.Map || value.Text != "true":
+			keys = keys.With(value, path...)
+		}
 	}
 	return keys
 }
@@ -120,7 +138,7 @@ func (t *translation) seeThroughRun() *document.Node {
 // overlay sets each value of a tree, and keeps the other keys of its maps.
 func (t *translation) overlay(keys *document.Node, path ...string) {
 	for _, m := range keys.Members {
-		if at := append(slices.Clip(path), m.Key); m.Value.Kind == document.Map {
+		if at := append(slices.Clip(path), m.Key); len(m.Value.Members) > 0 {
 			t.overlay(m.Value, at...)
 		} else {
 			t.set(m.Value, at...)

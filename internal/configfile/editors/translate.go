@@ -339,7 +339,9 @@ func (t *translation) dropUnusedKeys() {
 			t.noteUnsupported(key)
 		}
 	}
-	t.take("sandbox")
+	if t.file.Editor == VSCode && (t.Node.Has("sandboxEnabled") || t.Node.Has("sandbox", "filesystem") || t.Node.At("sandbox", "network").Kind == document.Map) {
+		t.take("sandbox") // It is VS Code's own, and not ours.
+	}
 	if isSet(t.take("sandboxEnabled")) {
 		t.notef("sandboxEnabled is not carried over: the server runs without a sandbox")
 		t.Incomplete = true

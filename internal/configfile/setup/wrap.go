@@ -1,6 +1,7 @@
 package setup
 
 import (
+	"cmp"
 	"errors"
 	"os"
 	"path/filepath"
@@ -10,6 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/editors"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/rewrite"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/sandbox"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 )
 
@@ -125,8 +127,8 @@ func (j *Job) check(s *Source, e editors.Entry, l editors.Launch, run editors.Ru
 	}
 	server.Inherit = true
 	server = resolve(server)
-	if server.Err != nil {
-		return errors.New("run would not start it: " + redact.New(server.Secrets).String(server.Err.Error()))
+	if err := cmp.Or(server.Err, sandbox.Check(&server)); err != nil {
+		return errors.New("run would not start it: " + redact.New(server.Secrets).String(err.Error()))
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ func Fingerprint(cmd proc.Command) string {
 	}
 	if pkg, ok := Parse(cmd); ok && pkg.Ecosystem == NPM && pkg.Version == "" {
 		dir, _ := filepath.Abs(cmd.Dir)
-		for _, found := range findInstalls(loadNPMConfig(cmd, dir).cacheDir(), pkg.Name) {
+		for _, found := range findInstalls(AsWritten(cmd, nil).loadNPMConfig(cmd, dir).cacheDir(), pkg.Name) {
 			parts = append(parts, found.version)
 		}
 		for parent := range ancestors(dir) {

@@ -22,11 +22,13 @@ type npmConfig struct {
 	cmd      proc.Command
 	dir      string // the working directory, absolute
 	settings map[string]string
+	// project is the project's file, or empty if that is not to be believed.
+	project string
 }
 
 // loadNPMConfig reads npm's sources, of which the first to set a key wins: npx's
 // options, the environment, and then the project's, the user's and the installation's files.
-func loadNPMConfig(cmd proc.Command, dir string) *npmConfig {
+func (p *Plan) loadNPMConfig(cmd proc.Command, dir string) *npmConfig {
 	c := &npmConfig{cmd: cmd, dir: dir, settings: map[string]string{}}
 	for _, entry := range cmd.Env {
 		name, value, _ := strings.Cut(entry, "=")
@@ -36,7 +38,10 @@ func loadNPMConfig(cmd proc.Command, dir string) *npmConfig {
 	}
 	_, options := parseNPX(cmd.Args)
 	maps.Copy(c.settings, options)
-	c.read(filepath.Join(projectRoot(dir), ".npmrc"))
+	if file := projectNPMRC(dir); p.writable == nil || !p.writable(file) {
+		c.project = file
+		c.read(file)
+	}
 	c.read(c.path("userconfig", "~/.npmrc"))
 	prefix := c.path("prefix", filepath.Dir(filepath.Dir(cmd.Path)))
 	c.read(c.path("globalconfig", filepath.Join(prefix, "etc", "npmrc")))
@@ -136,6 +141,8 @@ func (c *npmConfig) tls() *tls.Config {
 	}
 	return conf
 }
+
+func projectNPMRC(dir string) string { return filepath.Join(projectRoot(dir), ".npmrc") }
 
 // projectRoot returns the nearest directory that npm takes for a project's.
 func projectRoot(dir string) string {

@@ -23,6 +23,15 @@ const npxSwitches = `all allow-same-version audit bin-links browser bypass-2fa c
 
 // parseNPX returns the package specifiers in npx's arguments, and the settings.
 func parseNPX(args []string) (specs []string, settings map[string]string) {
+	specs, settings, operands := splitNPX(args)
+	if len(specs) > 0 {
+		return specs, settings // what follows is the name of a program in them
+	}
+	return operands[:min(1, len(operands))], settings
+}
+
+// splitNPX returns the values of --package, the other options, and what follows them.
+func splitNPX(args []string) (specs []string, settings map[string]string, operands []string) {
 	settings = map[string]string{}
 	for len(args) > 0 && strings.HasPrefix(args[0], "-") {
 		option := args[0]
@@ -40,10 +49,7 @@ func parseNPX(args []string) (specs []string, settings map[string]string) {
 			settings[key] = cmp.Or(value, "true")
 		}
 	}
-	if len(specs) > 0 {
-		return specs, settings // what follows is the name of a program in them
-	}
-	return args[:min(1, len(args))], settings
+	return specs, settings, args
 }
 
 func npxTakesValue(key, next string) bool {

@@ -116,3 +116,14 @@ func numbers(version string) []int {
 	}
 	return values
 }
+
+// file returns the path of that executable, for the package in dir, or "".
+func (m manifest) file(dir string) string {
+	var one string
+	var bins map[string]string
+	if json.Unmarshal(m.Bin, &one) != nil && json.Unmarshal(m.Bin, &bins) == nil {
+		one = bins[m.program()]
+	}
+	path, _ := executable(filepath.Join(dir, one))
+	return path
+}

@@ -49,23 +49,25 @@ func (c *npmConfig) askNPM(ctx context.Context, host *http.Client, name string, 
 	return ask(ctx, httpclient.ForService(host, c.getenv, c.tls()), c.registry(name)+"/"+strings.Replace(name, "/", "%2f", 1), read)
 }
 
-// askLatest reads a package's document only as far as its dist-tags, which usually
+// askTag reads a package's document only as far as its dist-tags, which usually
 // come before megabytes of versions.
-func (c *npmConfig) askLatest(ctx context.Context, host *http.Client, name string) (string, error) {
-	var tags struct{ Latest string }
+func (c *npmConfig) askTag(ctx context.Context, host *http.Client, name, tag string) (string, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, registryWait, fmt.Errorf("no answer within %v", registryWait))
+	defer cancel()
+	var tags map[string]string
 	err := c.askNPM(ctx, host, name, func(document *json.Decoder) error {
 		_, err := document.Token()
-		for err == nil && tags.Latest == "" && document.More() {
+		for err == nil && tags == nil && document.More() {
 			if key, _ := document.Token(); key == "dist-tags" {
 				err = document.Decode(&tags)
 			} else {
 				err = document.Decode(new(json.RawMessage))
 			}
 		}
-		if err == nil && tags.Latest == "" {
-			err = errors.New("no latest version is named")
+		if err == nil && tags[tag] == "" {
+			err = fmt.Errorf("no %s version is named", tag)
 		}
 		return err
 	})
-	return tags.Latest, err
+	return tags[tag], err
 }

@@ -28,6 +28,10 @@ type Plan struct {
 	client *http.Client
 	// cached is the version that Command runs without npx, or empty.
 	cached string
+	// writable, unless it is nil, reports whether the server could have written a file.
+	writable func(path string) bool
+	// install is nil unless Command is still to be replaced by what it installs.
+	install func(context.Context, Runner) (proc.Command, error)
 }
 
 // AsWritten returns the plan that runs cmd itself.
@@ -40,8 +44,11 @@ func AsWritten(cmd proc.Command, client *http.Client) *Plan {
 // pinned version or, with none pinned, one that the registry does not know to be out
 // of date. client is the host's, or nil.
 func NewPlan(ctx context.Context, cmd proc.Command, client *http.Client) *Plan {
-	plan := AsWritten(cmd, client)
-	cmd = withoutCmd(cmd)
+	return shortcut(ctx, AsWritten(cmd, client), withoutCmd(cmd))
+}
+
+// shortcut changes plan to run what npx has cached for cmd, if it can, and returns it.
+func shortcut(ctx context.Context, plan *Plan, cmd proc.Command) *Plan {
 	if program(cmd.Path) != "npx" || len(cmd.Args) < 2 || !inWordList(cmd.Args[0], "-y --yes") {
 		return plan
 	}
@@ -53,7 +60,7 @@ func NewPlan(ctx context.Context, cmd proc.Command, client *http.Client) *Plan {
 		return plan
 	}
 
-	config := loadNPMConfig(cmd, dir)
+	config := plan.loadNPMConfig(cmd, dir)
 	installs := findInstalls(config.cacheDir(), name)
 	var chosen install
 	switch tag := cmp.Or(wanted, config.settings["tag"], "latest"); {
@@ -64,10 +71,8 @@ func NewPlan(ctx context.Context, cmd proc.Command, client *http.Client) *Plan {
 	case config.settings["offline"] == "true":
 		chosen, ok = choose(installs, "")
 	default:
-		ctx, cancel := context.WithTimeoutCause(ctx, registryWait, fmt.Errorf("no answer within %v", registryWait))
-		defer cancel()
 		var latest string
-		latest, err = config.askLatest(ctx, client, name)
+		latest, err = config.askTag(ctx, plan.client, name, tag)
 		chosen, ok = choose(installs, latest)
 	}
 	// When it is refused, npm may have credentials, and can say what is wrong.
@@ -75,12 +80,16 @@ func NewPlan(ctx context.Context, cmd proc.Command, client *http.Client) *Plan {
 		return plan
 	}
 	if err != nil {
-		plan.Warning = printable.Line(fmt.Sprintf("running the cached %s@%s, because the registry could not be asked for a newer version: %v", name, chosen.version, err))
-		plan.Advice = "Check the network, and the registry, proxy and cafile in .npmrc. To run this version without asking, pin it."
+		plan.warnStale(name, chosen.version, err)
 	}
 	cmd.Args = slices.Clone(cmd.Args[2:])
 	plan.Command, plan.cached = cmd.WithProgram(chosen.program), chosen.version
 	return plan
+}
+
+func (p *Plan) warnStale(name, version string, err error) {
+	p.Warning = printable.Line(fmt.Sprintf("running the cached %s@%s, because the registry could not be asked for a newer version: %v", name, version, err))
+	p.Advice = "Check the network, and the registry, proxy and cafile in .npmrc. To run this version without asking, pin it."
 }
 
 // inProject reports whether npx would prefer a copy in or above dir to its cache.

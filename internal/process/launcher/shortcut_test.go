@@ -144,7 +144,7 @@ func TestRegistryFollowsNpmsPrecedence(t *testing.T) {
 	cmd := cached(t, "")
 	check := func(want string) {
 		t.Helper()
-		if got := loadNPMConfig(cmd, cmd.Dir).registry(name); got != want {
+		if got := AsWritten(cmd, nil).loadNPMConfig(cmd, cmd.Dir).registry(name); got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
 	}

@@ -53,7 +53,7 @@ func (p *Plan) npmVersions(ctx context.Context, cmd proc.Command, pkg Package) (
 		}
 	}
 
-	config := loadNPMConfig(cmd, dir)
+	config := p.loadNPMConfig(cmd, dir)
 	if config.settings["before"] != "" || config.settings["min-release-age"] != "" {
 		return nil, errors.New("npm is set to choose versions by their date")
 	}

@@ -2,6 +2,7 @@ package proc
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -51,6 +52,17 @@ type Options struct {
 	// behind, or has a log that cannot be written, and how to fix that. Any
 	// goroutine may call it.
 	Warn func(text, advice string)
+	// Confinement, if not nil, starts the child. It is closed with the child, or when Start fails.
+	Confinement Confinement
+}
+
+// A Confinement restricts one child, and all that it starts. Only Unix has one.
+type Confinement interface {
+	// ForkExec stands in for [syscall.ForkExec].
+	ForkExec(path string, argv []string, attr *syscall.ProcAttr) (pid int, err error)
+	// Explain says how the confinement may have caused an exit, given the end of stderr, or returns "".
+	Explain(stderr []string) string
+	Close()
 }
 
 func (o Options) withDefaults() Options {
@@ -85,7 +97,12 @@ type Child struct {
 }
 
 // Start runs cmd. The error is permanent when trying again cannot help.
-func Start(cmd Command, opts Options) (*Child, error) {
+func Start(cmd Command, opts Options) (_ *Child, err error) {
+	defer func() {
+		if err != nil && opts.Confinement != nil {
+			opts.Confinement.Close()
+		}
+	}()
 	opts = opts.withDefaults()
 	cmd.Env = withMarkers(cmd.Env, os.Environ(), opts.Marker)
 	ours, theirs, err := openPipes()
@@ -116,6 +133,7 @@ func Start(cmd Command, opts Options) (*Child, error) {
 func startError(cmd Command, err error) error {
 	err = fmt.Errorf("cannot start %q: %w", cmd.Path, err)
 	switch {
+	case failure.Of(err).Next != "":
 	case errors.Is(err, fs.ErrNotExist):
 		return permanent(err, "Check that the command exists, and the interpreter on its #! line too.")
 	case errors.Is(err, fs.ErrPermission):
@@ -179,6 +197,23 @@ func (c *Child) TryWrite(p []byte) (int, error) {
 	return n, nil
 }
 
+// Output waits for a child that takes no input, and returns the start of what it printed.
+// It fails unless the exit status is 0.
+func (c *Child) Output(ctx context.Context) ([]byte, error) {
+	const maxBytes = 64 << 10
+	c.stdin.Close()
+	defer context.AfterFunc(ctx, func() { c.stdout.file.Close() })()
+	out, _ := io.ReadAll(io.LimitReader(c.stdout, maxBytes)) // The status says whether it is whole.
+	_, _ = io.Copy(io.Discard, c.stdout)
+	if !wait.All(ctx, c.exited) {
+		return nil, ctx.Err()
+	}
+	if c.status != exitedWith(0) {
+		return nil, c.explain("")
+	}
+	return out, nil
+}
+
 // Close ends the child and what it started, and returns when they are gone. It
 // fails only if something survives being killed.
 func (c *Child) Close() error { return c.close() }
@@ -205,8 +240,15 @@ func (c *Child) explain(symptom string) error {
 
 func (c *Child) describe(what string) error {
 	lines := c.stderr.last.get(quotedLines)
+	if c.opts.Confinement != nil {
+		if cause := c.opts.Confinement.Explain(lines); cause != "" {
+			what += "; " + cause
+		}
+	}
 	if len(lines) == 0 {
 		return errors.New("the process " + what)
 	}
 	return fmt.Errorf("the process %s; its stderr ended with:\n  %s", what, strings.Join(lines, "\n  "))
 }
+
+func exitedWith(code int) string { return fmt.Sprintf("ended with exit status %d", code) }

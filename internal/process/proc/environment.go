@@ -70,6 +70,24 @@ func inheritedOnWindows(name string) bool {
 // Getenv returns the value that the command sees for a variable, or "".
 func (c Command) Getenv(name string) string { return getenv(c.Env, name) }
 
+// WithEnv returns c with variables, each NAME=value, in place of any of those names.
+func (c Command) WithEnv(entries ...string) Command {
+	for _, entry := range entries {
+		name, _, _ := strings.Cut(entry, "=")
+		c = c.WithoutEnv(name)
+		c.Env = append(c.Env, entry)
+	}
+	return c
+}
+
+// WithoutEnv returns c without the named variables.
+func (c Command) WithoutEnv(names ...string) Command {
+	c.Env = slices.DeleteFunc(slices.Clone(c.Env), func(entry string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { return defines(entry, name) })
+	})
+	return c
+}
+
 func getenv(env []string, name string) string {
 	for _, entry := range slices.Backward(env) {
 		if defines(entry, name) {

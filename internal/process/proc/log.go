@@ -48,6 +48,13 @@ func NewLog(path string, maxBytes int, redact func(string) string) *Log {
 // Tail returns the last n lines, oldest first. It never waits for the disk.
 func (l *Log) Tail(n int) []string { return l.tail.get(n) }
 
+// Note adds a line of our own among the server's.
+func (l *Log) Note(text string) {
+	line := l.clean("[" + text + "]")
+	l.tail.add(line)
+	_ = l.write([]string{line}) // The capture reports a log that cannot be written.
+}
+
 // Close stops the writing of the file. Tail still works.
 func (l *Log) Close() { l.closed.Store(true) }
 

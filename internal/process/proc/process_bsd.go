@@ -21,8 +21,8 @@ type process struct {
 	emptied atomic.Bool
 }
 
-func spawn(cmd Command, stdio pipes, _ Options) (*process, error) {
-	pid, err := startSession(cmd, stdio)
+func spawn(cmd Command, stdio pipes, opts Options) (*process, error) {
+	pid, err := startSession(cmd, stdio, opts.Confinement)
 	if err != nil {
 		return nil, err
 	}

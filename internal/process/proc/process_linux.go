@@ -19,7 +19,7 @@ type process struct {
 }
 
 func spawn(cmd Command, stdio pipes, opts Options) (*process, error) {
-	pid, err := startSession(cmd, stdio)
+	pid, err := startSession(cmd, stdio, opts.Confinement)
 	if err != nil {
 		return nil, err
 	}

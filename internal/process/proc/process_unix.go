@@ -13,8 +13,12 @@ import (
 // startSession starts cmd as the leader of a new session, and so of a process
 // group that is out of reach of the terminal's signals. It goes around package
 // os, which would hold a descriptor for the child and a thread to wait for it.
-func startSession(cmd Command, stdio pipes) (pid int, err error) {
-	return syscall.ForkExec(cmd.Path, append([]string{cmd.Path}, cmd.Args...), &syscall.ProcAttr{
+func startSession(cmd Command, stdio pipes, confinement Confinement) (pid int, err error) {
+	forkExec := syscall.ForkExec
+	if confinement != nil {
+		forkExec = confinement.ForkExec
+	}
+	return forkExec(cmd.Path, append([]string{cmd.Path}, cmd.Args...), &syscall.ProcAttr{
 		Dir:   cmd.Dir,
 		Env:   cmd.Env,
 		Files: []uintptr{stdio.stdin.Fd(), stdio.stdout.Fd(), stdio.stderr.Fd()},
@@ -45,8 +49,6 @@ func reap(pid int, status *unix.WaitStatus) error {
 
 // exitedUnknown describes a child that other code in the host has reaped.
 const exitedUnknown = "exited"
-
-func exitedWith(code int) string { return fmt.Sprintf("ended with exit status %d", code) }
 
 func killedBy(signal unix.Signal) string {
 	if name := unix.SignalName(signal); name != "" {

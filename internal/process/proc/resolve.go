@@ -102,6 +102,21 @@ func nodeDirs(name, home, userHome string) []string {
 
 func isBare(name string) bool { return filepath.Base(name) == name }
 
+// Find returns the program that the command would start by that name or path, or "".
+func (c Command) Find(name string) string {
+	path, _ := c.find(name, nil) // The empty path says it.
+	return path
+}
+
+// Abs returns the file that a path means to the command.
+func (c Command) Abs(path string) string {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(c.Dir, path)
+	}
+	abs, _ := filepath.Abs(path) // In a deleted directory it means none.
+	return abs
+}
+
 func (c Command) find(name string, moreDirs []string) (string, error) {
 	if !isBare(name) {
 		return c.executable(name)
@@ -172,7 +187,5 @@ func (c Command) WithProgram(path string) Command {
 	if search != "" {
 		dirs += string(filepath.ListSeparator) + search
 	}
-	c.Env = slices.DeleteFunc(slices.Clone(c.Env), func(entry string) bool { return defines(entry, "PATH") })
-	c.Env = append(c.Env, "PATH="+dirs)
-	return c
+	return c.WithEnv("PATH=" + dirs)
 }

@@ -35,6 +35,9 @@ func (c *Child) teardown() error {
 	c.stdin.Close()
 	wait.Closed(c.exited, c.opts.StdinGrace)
 	err := c.endSurvivors()
+	if c.opts.Confinement != nil {
+		c.opts.Confinement.Close()
+	}
 
 	c.stdout.file.Close()
 	c.stderr.close()

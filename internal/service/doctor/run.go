@@ -9,6 +9,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // A Report is what was found in the config, an editor's file, a gateway or a server.
@@ -17,11 +18,13 @@ type Report struct {
 	Name     string    `json:"name"`
 	OK       bool      `json:"ok"`
 	Findings []Finding `json:"findings"`
+	// Sandbox is nil unless the subject is a confined server.
+	Sandbox *messages.Sandbox `json:"sandbox,omitempty"`
 }
 
 func newReport(subject, name string, findings ...Finding) Report {
 	ok := !slices.ContainsFunc(findings, func(f Finding) bool { return f.Level == Problem })
-	return Report{subject, name, ok, append([]Finding{}, findings...)}
+	return Report{Subject: subject, Name: name, OK: ok, Findings: append([]Finding{}, findings...)}
 }
 
 // Options say what is examined.
@@ -71,7 +74,9 @@ func Run(ctx context.Context, opts Options) ([]Report, error) {
 		return nil, err
 	}
 	for _, server := range t.Servers {
-		reports = append(reports, newReport("server", server.Name, append(tr.checkServer(server), ofEntries[server.Name]...)...))
+		report := newReport("server", server.Name, append(tr.checkServer(server), ofEntries[server.Name]...)...)
+		report.Sandbox = tr.StatusOf(server).Sandbox
+		reports = append(reports, report)
 	}
 	return reports, nil
 }
