@@ -9,6 +9,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 )
 
 // identity is the same for the entries that share a server, given their digest.
@@ -56,7 +57,20 @@ func (t *tree) digest(cfg *config.Config, entry *config.Server) string {
 // advertised returns the client capabilities of an entry's connections.
 func (t *tree) advertised(s *config.Server) json.RawMessage {
 	o := &t.opts
-	return questions.Advertised(s, o.Gateway || o.Elicit != nil, o.Gateway || o.Sample != nil)
+	capabilities := questions.Advertised(s, o.Gateway || o.Elicit != nil, o.Gateway || o.Sample != nil)
+	if o.Apps {
+		return extension.With(capabilities, extension.Apps, extension.AppSettings)
+	}
+	return capabilities
+}
+
+// told adds what a gateway can relay. That is the same in all gateways, and left out of the
+// identity, so that it can grow without losing their caches.
+func (t *tree) told(s *config.Server) json.RawMessage {
+	if !t.opts.Gateway {
+		return t.advertised(s)
+	}
+	return extension.With(questions.Relayed(t.advertised(s)), extension.Apps, extension.AppSettings)
 }
 
 // mayLogIn reports whether a remote entry could come to use a stored login, which

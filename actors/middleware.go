@@ -62,7 +62,7 @@ func (p *pipeline) use(chain []Middleware) {
 // intercept resolves a request first, so that middleware cannot be passed by a name that
 // is not yet listed. If that fails, the innermost handler returns the error.
 func (p *pipeline) intercept(ctx context.Context, call *backend.Call) (messages.Result, error) {
-	state := &interception{call: call, asked: call.Request, unresolved: checkMethod(&call.Request)}
+	state := &interception{call: call, asked: call.Request, unresolved: checkMethod(call)}
 	if state.unresolved == nil {
 		state.unresolved = p.route(ctx, call, func(registry.Route) error { return nil })
 	}

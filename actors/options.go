@@ -54,6 +54,8 @@ type Options struct {
 	// server__tool within 48 characters, a tool's own errors do not count towards
 	// the breaker, and questions are advertised, since callers answer them.
 	Gateway bool
+	// Apps tells servers that the host can show their views. See [messages.Tool.View].
+	Apps bool
 	// OneShot is for a program that runs once and should not sit through backoff. A
 	// server that has not proved itself parks at its first failure, and no timer wakes it.
 	OneShot bool

@@ -72,7 +72,7 @@ func (p *pipeline) recoverCallback(call *backend.Call, err *error) {
 
 // send is the pipeline after the middleware.
 func (p *pipeline) send(ctx context.Context, call *backend.Call) (result messages.Result, err error) {
-	if err := checkMethod(&call.Request); err != nil {
+	if err := checkMethod(call); err != nil {
 		return result, err
 	}
 	err = p.route(ctx, call, func(r registry.Route) (err error) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"time"
 
@@ -11,6 +12,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -28,6 +30,11 @@ func (r rounds) run(ctx context.Context) (messages.Result, error) {
 	call, req := r.call, &r.call.Request
 	for round := 0; ; round++ {
 		result, err := r.ref.Do(ctx, call)
+		// A server that does without a task reports progress, which one that makes a task cannot.
+		if err != nil && call.Tasks == backend.TasksIfNeeded && needsTasks(err) {
+			call.Tasks = backend.TasksIfOffered
+			result, err = r.ref.Do(ctx, call)
+		}
 		if err != nil || !result.InputRequired {
 			return result, err
 		}
@@ -48,6 +55,11 @@ func (r rounds) run(ctx context.Context) (messages.Result, error) {
 		req.Extra = jsonrpc.Set(req.Extra, "inputResponses", answers)
 		req.Extra = jsonrpc.Set(req.Extra, "requestState", jsonrpc.Get(result.Raw, "requestState"))
 	}
+}
+
+func needsTasks(err error) bool {
+	rpc, ok := errors.AsType[*messages.RPCError](err)
+	return ok && extension.NeedsTasks(rpc)
 }
 
 func (r rounds) question(input json.RawMessage) messages.Question {

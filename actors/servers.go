@@ -50,7 +50,7 @@ type predecessor struct {
 func (ss *servers) newSpec(cfg *config.Config, p plan) *worker.Spec {
 	t, state := ss.tree, ss.tree.stateDir(cfg)
 	spec := worker.Spec{
-		Identity: p.identity, Digest: p.digest, Home: cfg.Home, State: state, Capabilities: t.advertised(p.entry), StderrFile: under(state, "logs", store.Name(p.entry.Name)+".log"),
+		Identity: p.identity, Digest: p.digest, Home: cfg.Home, State: state, Capabilities: t.told(p.entry), StderrFile: under(state, "logs", store.Name(p.entry.Name)+".log"),
 		Cache: schemacache.New(under(state, "cache", "schemas")), Reaper: ss.reaper, Lease: p.Lease,
 	}
 	if p.entry.Kind() != config.Stdio {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -14,7 +15,8 @@ func invalidRequest(server, cause string) error {
 	return failure.NotSent(messages.InvalidRequest, server, cause, "Correct the request.")
 }
 
-func checkMethod(req *messages.Request) error {
+func checkMethod(call *backend.Call) error {
+	req := &call.Request
 	switch req.Method {
 	case messages.CallTool, messages.GetPrompt:
 	case messages.ReadResource, messages.Complete:
@@ -22,7 +24,9 @@ func checkMethod(req *messages.Request) error {
 			return invalidRequest("", fmt.Sprintf("%s needs the name of a server", req.Method))
 		}
 	default:
-		return invalidRequest(req.Server, fmt.Sprintf("%q is not a method that can be relayed", req.Method))
+		if !call.Open || req.Server == "" {
+			return invalidRequest(req.Server, fmt.Sprintf("%q is not a method that can be relayed", req.Method))
+		}
 	}
 	return nil
 }

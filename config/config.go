@@ -49,6 +49,10 @@ type Gateway struct {
 	WriteTimeout time.Duration
 	// MaxSessions is the most sessions at once. Zero means 10,000.
 	MaxSessions int
+	// MaxTasks is the most tasks at once, and TaskTTL how long one is kept after its end. Zero
+	// means 1,024 and 1h.
+	MaxTasks int
+	TaskTTL  time.Duration
 	// MaxClientBytes is how much may wait in memory for one client to read it, and
 	// MaxTotalBytes for all of them. Zero means 64 MiB and 128 MiB.
 	MaxClientBytes, MaxTotalBytes int

@@ -66,6 +66,8 @@ type Policy struct {
 	// IdleTimeout and MaxLifetime stop a stdio server between calls, and leave
 	// its tools listed. Both are Off.
 	IdleTimeout, MaxLifetime time.Duration
+	// TaskAfter is how long a call runs before a gateway's client that takes tasks is given one. Off.
+	TaskAfter time.Duration `json:",omitzero"`
 	// MaxMemory replaces a stdio server whose processes' resident bytes pass it: between
 	// calls, or at once past twice as much. Off.
 	MaxMemory int `json:",omitzero"`

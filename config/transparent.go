@@ -29,7 +29,7 @@ func (s *Server) Transparent() (Server, bool) {
 		}
 	}
 	own.Parallel = !s.serial
-	return own, s.Share == ShareClient && !s.Untrusted && len(s.Roots) == 0 && s.Protocol == Auto && s.Policy.Replicas == 1 &&
+	return own, s.Share == ShareClient && !s.Untrusted && len(s.Roots) == 0 && s.Protocol == Auto && s.Policy.Replicas == 1 && s.Policy.TaskAfter <= 0 &&
 		s.Elicitation == defaults.Elicitation && reflect.DeepEqual(s.Sampling, defaults.Sampling)
 }
 

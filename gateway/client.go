@@ -48,6 +48,11 @@ type client struct {
 	passthrough atomic.Pointer[passthrough]
 	opened      atomic.Bool
 
+	// listened says that it has had a GET stream.
+	listened atomic.Bool
+	// notify is its notifier's, bound once.
+	notify func(method string, params json.RawMessage)
+
 	// identified is done by its first request, which sets key and account.
 	identified sync.Once
 	// key is the same for all requests of one client, as far as we can tell.
@@ -95,6 +100,9 @@ func (c *client) Connected() bool { return c.ctx.Err() == nil }
 // Streaming implements [backend.Presence].
 func (c *client) Streaming() bool { return c.streams.Load() > 0 && c.Connected() }
 
+// hasGone is true of a client that has left, or has lost the stream by which it would be known to be there.
+func (c *client) hasGone() bool { return !c.Connected() || c.listened.Load() && c.streams.Load() == 0 }
+
 // identify finds out which client this is. Without a session, that depends on the name
 // that its request gives.
 func (c *client) identify(method string, m meta) {
@@ -117,6 +125,9 @@ func (c *client) declare(params json.RawMessage) reply {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.state.initialized, c.state.proposed, c.state.name = true, fmt.Sprintf("%.40s", proposed), fmt.Sprintf("%.1024s", name)
+	if c.notify == nil {
+		c.notify = c.notifier.queue
+	}
 	if jsonrpc.IsObject(declared) {
 		c.state.capabilities = bytes.Clone(declared)
 	}

@@ -96,6 +96,7 @@ type Gateway struct {
 	sessions  sessions
 	listens   listens
 	suspended suspendedCalls
+	tasks     tasks
 	monitor   monitor
 	work      task.Group // the requests that have yet to be answered; it logs the panics that it recovers
 }
@@ -120,6 +121,7 @@ func New(sys *actors.System, opts Options) *Gateway {
 	g.access = access{sys: sys, opts: &g.opts, firstProfile: cfg.Profile}
 	g.endpoints = endpoints{sys: sys, opts: &g.opts, byScope: map[Scope]*endpoint{}}
 	g.intake = newIntake(cfg.Gateway, g.budget.Dir)
+	g.tasks.init(cfg.Gateway, g.budget.Dir)
 	g.work.Panicked = g.logPanic
 	g.running, g.abort = context.WithCancel(context.Background())
 	g.serving, g.stopServing = context.WithCancel(g.running)
@@ -155,6 +157,7 @@ func (g *Gateway) Shutdown(ctx context.Context) error {
 	g.stopServing()
 	err := drain(ctx, &g.work, g.policy.DrainTimeout, g.abort)
 	g.sessions.closeAll()
+	g.tasks.closeAll()
 	g.monitor.log.Close()
 	return err
 }

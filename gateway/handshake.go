@@ -6,16 +6,12 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 )
-
-// capabilities are the same whatever the servers have now, because a client asks
-// once, and a server can come up or be added later.
-const capabilities = `{"tools":{"listChanged":true},"prompts":{"listChanged":true},` +
-	`"resources":{"listChanged":true,"subscribe":true},"completions":{},"logging":{}}`
 
 // admit sets the request's era and client state. It returns a refusal, or nothing.
 func admit(r *request) reply {
@@ -88,13 +84,17 @@ func checkHeaders(r *request) error {
 	}
 	key := mcpheader.NameKey(r.method)
 	name, named := jsonrpc.String(jsonrpc.Get(r.params, key))
-	if key == "" || !named {
+	if key == "" || !named || r.method == extension.TaskResult { // The modern revision lacks that method, and is told so.
 		return nil
 	}
 	if err := mcpheader.Match(header, mcpheader.Name, name); err != nil || r.method != "tools/call" {
 		return err
 	}
-	tool := r.client.listing().tools()[name]
+	l := r.client.listing()
+	tool := l.tools()[name]
+	if same := l.appNames()[name]; tool == nil && len(same) == 1 {
+		tool = same[0]
+	}
 	if tool == nil {
 		return nil
 	}
@@ -130,7 +130,7 @@ func serveInitialize(r *request) reply {
 	if !l.partial {
 		c.notifier.setBaseline(l)
 	}
-	result := fmt.Appendf(nil, `{"protocolVersion":%q,"capabilities":%s,"serverInfo":%s`, version, capabilities, r.g.info)
+	result := fmt.Appendf(nil, `{"protocolVersion":%q,"capabilities":%s,"serverInfo":%s`, version, l.capabilities(version), r.g.info)
 	return reply{result: withInstructions(result, l)}
 }
 
@@ -140,7 +140,7 @@ func serveDiscover(r *request) reply {
 		return refusal
 	}
 	result := fmt.Appendf(nil, `{"supportedVersions":%s,"capabilities":%s,"_meta":{%q:%s}`,
-		supportedVersions(), capabilities, revision.MetaServerInfo, r.g.info)
+		supportedVersions(), l.capabilities(revision.Latest), revision.MetaServerInfo, r.g.info)
 	return reply{result: withInstructions(result, l)}
 }
 

@@ -188,6 +188,7 @@ func (g *Gateway) get(x *httpResponder, s *session) {
 	defer context.AfterFunc(x.r.Context(), stop)()
 	g.sessions.listen(s, stop)
 	s.streams.Add(1)
+	s.listened.Store(true)
 	defer s.streams.Add(-1)
 
 	defer x.close()

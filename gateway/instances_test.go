@@ -20,7 +20,7 @@ type sharer struct {
 // playSharer plays a server up to its first list. It asks for its roots if it may.
 func playSharer(t *testing.T, started <-chan net.Conn) sharer {
 	s := sharer{end: newEnd(t, <-started)}
-	s.told = s.answers("initialize", "{'protocolVersion':'2025-11-25','capabilities':{'tools':{'listChanged':true}}}")
+	s.told = s.answers("initialize", "{'protocolVersion':'2025-06-18','capabilities':{'tools':{'listChanged':true}}}")
 	s.next()
 	s.answers("tools/list", "{'tools':[{'name':'z','inputSchema':{'type':'object'}}]}")
 	return s

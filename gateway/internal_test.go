@@ -72,8 +72,8 @@ func TestTheResultsOfSuspendedCallsCountUntilAbandoned(t *testing.T) {
 	close(done)
 	calls := []*resumableCall{{done: done, cancel: func() {}}, {done: done, cancel: func() {}}}
 	for _, call := range calls {
-		call.store.Store(account.NewStore())
-		call.keep(messages.Result{Raw: make([]byte, size)}, nil)
+		call.store, call.result = account.NewStore(), messages.Result{Raw: make([]byte, size)}
+		call.keep()
 	}
 	if memory, onDisk := b.Used(); memory != size || onDisk != size || account.Full(nil) {
 		t.Errorf("%d bytes are in memory and %d on disk; full: %v", memory, onDisk, account.Full(nil))

@@ -11,6 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/search"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/uris"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -37,13 +38,15 @@ type listing struct {
 	offers         []messages.Offer // those in the endpoint's scope
 	partial        bool             // a server is starting, and not listed from its cache
 
-	lists       [listKinds]func() *list
-	legacyTools func() *list
-	tools       func() map[string]*messages.Tool // by the name that clients use
-	prompts     func() map[string]*messages.Prompt
-	index       func() *search.Index
-	uris        func() *uris.Table
-	perClient   func() map[string]bool // the servers with "share: client"
+	lists        [listKinds]func() *list
+	toolLists    map[audience]func() *list
+	appNames     func() map[string][]*messages.Tool
+	tools        func() map[string]*messages.Tool // by the name that clients use
+	prompts      func() map[string]*messages.Prompt
+	index        func() *search.Index
+	uris         func() *uris.Table
+	entries      func() map[string]*config.Server
+	hasPerClient bool // set by entries
 }
 
 // A list is the encoded result of a list request.
@@ -64,22 +67,25 @@ func newListing(e *endpoint, whole *messages.Catalog) *listing {
 		}
 	}
 	l.lists = [listKinds]func() *list{
-		toolList:     sync.OnceValue(func() *list { return l.encodeTools(false) }),
 		promptList:   sync.OnceValue(l.encodePrompts),
 		resourceList: sync.OnceValue(func() *list { return l.encodeResources("resources", "uri", c.Resources, l.uris().Resource) }),
 		templateList: sync.OnceValue(func() *list {
 			return l.encodeResources("resourceTemplates", "uriTemplate", c.Templates, l.uris().Template)
 		}),
 	}
-	l.legacyTools = l.lists[toolList]
-	if slices.ContainsFunc(l.offers, isModern) {
-		l.legacyTools = sync.OnceValue(func() *list { return l.encodeTools(true) })
+	l.toolLists = map[audience]func() *list{}
+	for _, a := range []audience{{false, false}, {false, true}, {true, false}, {true, true}} {
+		l.toolLists[a] = sync.OnceValue(func() *list { return l.encodeTools(a) })
+		if a.apps && len(c.AppTools) == 0 {
+			l.toolLists[a] = l.toolLists[audience{modern: a.modern}]
+		}
 	}
+	l.appNames = sync.OnceValue(l.indexAppNames)
 	l.tools = sync.OnceValue(l.indexTools)
 	l.index = sync.OnceValue(l.indexForSearch)
 	l.prompts = sync.OnceValue(l.indexPrompts)
 	l.uris = sync.OnceValue(func() *uris.Table { return uris.NewTable(c, &e.links) })
-	l.perClient = sync.OnceValue(func() map[string]bool { return perClientServers(e.view.Config()) })
+	l.entries = sync.OnceValue(l.indexEntries)
 	return l
 }
 
@@ -89,16 +95,38 @@ func (l *listing) holds(server string) bool {
 	return l.endpoint.merged() || l.endpoint.server == server
 }
 
-// list returns a list in the form that an era needs.
-func (l *listing) list(kind listKind, modern bool) *list {
-	if kind == toolList && !modern {
-		return l.legacyTools()
+// An audience is what decides a client's list of tools.
+type audience struct{ modern, apps bool }
+
+func (l *listing) list(kind listKind, to audience) *list {
+	if kind == toolList {
+		return l.toolLists[to]()
 	}
 	return l.lists[kind]()
 }
 
 // digest differs between listings only where the list does.
-func (l *listing) digest(kind listKind) digest { return l.list(kind, false).digest }
+func (l *listing) digest(kind listKind) digest { return l.list(kind, audience{apps: true}).digest }
+
+// allTools yields those of models and those of views.
+func (l *listing) allTools(yield func(*messages.Tool) bool) {
+	for _, tools := range [][]messages.Tool{l.catalog.Tools, l.catalog.AppTools} {
+		for i := range tools {
+			if l.holds(tools[i].Server) && !yield(&tools[i]) {
+				return
+			}
+		}
+	}
+}
+
+// takesTasks reports whether a legacy client can have a tool's call as a task.
+func (l *listing) takesTasks(t *messages.Tool) bool {
+	if entry := l.entries()[t.Server]; t.TaskSupport != "" || entry != nil && entry.Policy.TaskAfter > 0 {
+		return true
+	}
+	offer := l.target(&messages.Request{Server: t.Server})
+	return isModern(offer) && extension.Declares(offer.Capabilities, extension.Tasks)
+}
 
 func (l *listing) offeredTools() []messages.Tool {
 	tools := l.catalog.Tools
@@ -111,21 +139,35 @@ func (l *listing) offeredTools() []messages.Tool {
 	return tools
 }
 
-func (l *listing) encodeTools(legacy bool) *list {
+func (l *listing) encodeTools(to audience) *list {
 	if l.endpoint.search {
 		return &list{result: json.RawMessage(search.List), digest: sha256.Sum256([]byte(search.List))}
 	}
-	modern := map[string]bool{}
+	modern, hasTasks := map[string]bool{}, map[string]bool{}
 	for _, o := range l.offers {
-		modern[o.Server] = isModern(o)
+		modern[o.Server], hasTasks[o.Server] = isModern(o), l.takesTasks(&messages.Tool{Server: o.Server})
 	}
-	return encodeList("tools", l.offeredTools(), func(t *messages.Tool) json.RawMessage {
+	tools := l.offeredTools()
+	if to.apps {
+		tools = slices.Concat(tools, l.catalog.AppTools)
+	}
+	return encodeList("tools", tools, func(t *messages.Tool) json.RawMessage {
 		if !l.holds(t.Server) {
 			return nil
 		}
 		raw := t.Raw
-		if legacy && modern[t.Server] {
+		if !to.modern && modern[t.Server] {
 			raw = legacyDefinition(raw)
+		}
+		// No tool needs its caller to know of tasks.
+		if t.TaskSupport == "required" || !to.modern && hasTasks[t.Server] && t.TaskSupport == "" && (!l.endpoint.merged() || l.tools()[t.Name] != nil) {
+			raw = jsonrpc.Set(raw, "execution", jsonrpc.Set(jsonrpc.Get(raw, "execution"), "taskSupport", []byte(`"optional"`)))
+		}
+		if t.View != "" && l.endpoint.merged() {
+			raw = extension.RenameView(raw, func(uri string) string { return l.uris().Resource(t.Server, uri) })
+		}
+		if t.AppOnly {
+			return l.renamed(raw, "name", t.Original, l.listedName(t))
 		}
 		return l.renamed(raw, "name", t.Original, t.Name)
 	})
@@ -172,11 +214,10 @@ func encodeList[T any](member string, items []T, define func(*T) json.RawMessage
 
 func (l *listing) indexTools() map[string]*messages.Tool {
 	index := map[string]*messages.Tool{}
-	for i := range l.catalog.Tools {
-		switch t := &l.catalog.Tools[i]; {
-		case l.endpoint.merged():
+	for t := range l.allTools {
+		if l.endpoint.merged() {
 			index[t.Name] = t
-		case l.holds(t.Server):
+		} else {
 			index[t.Original] = t
 		}
 	}
@@ -204,17 +245,30 @@ func (l *listing) indexPrompts() map[string]*messages.Prompt {
 	return index
 }
 
-func perClientServers(cfg *config.Config) map[string]bool {
-	if cfg == nil {
-		return nil
-	}
-	perClient := map[string]bool{}
-	for i := range cfg.Servers {
-		if s := &cfg.Servers[i]; s.Share == config.ShareClient {
-			perClient[s.Name] = true
+func (l *listing) indexEntries() map[string]*config.Server {
+	entries := map[string]*config.Server{}
+	if cfg := l.endpoint.view.Config(); cfg != nil {
+		for i := range slices.Backward(cfg.Servers) {
+			entries[cfg.Servers[i].Name] = &cfg.Servers[i]
+			l.hasPerClient = l.hasPerClient || cfg.Servers[i].Share == config.ShareClient
 		}
 	}
-	return perClient
+	return entries
+}
+
+// entryOf returns the entry of the server that a request will reach, or nil.
+func (l *listing) entryOf(req *messages.Request) *config.Server {
+	return l.entries()[l.target(req).Server]
+}
+
+// isPerClient reports whether a request's server has an instance for each client.
+func (l *listing) isPerClient(req *messages.Request) bool {
+	l.entries()
+	if !l.hasPerClient {
+		return false
+	}
+	entry := l.entryOf(req)
+	return entry != nil && entry.Share == config.ShareClient
 }
 
 // target returns the offer of the server that a request will reach, or a zero one.

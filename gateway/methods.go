@@ -2,10 +2,12 @@ package gateway
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/search"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -22,18 +24,26 @@ func serveCall(r *request) reply {
 			return answer
 		}
 	}
+	if refusal := resolveAppName(r, &req); !refusal.none() {
+		return refusal
+	}
 	res, err := r.relay(&req)
 	if err != nil {
 		return r.failed(err)
 	}
-	if res.Modern && !r.modern && req.Method == messages.CallTool {
-		res.Raw = legacyResult(res.Raw, r.client.listing().tools()[req.Name])
+	return reply{result: present(r, req.Method, req.Name, res)}
+}
+
+// present returns the result of a tool or a prompt as the request's client needs it.
+func present(r *request, method messages.Method, name string, res messages.Result) json.RawMessage {
+	if res.Modern && !r.modern && method == messages.CallTool {
+		res.Raw = legacyResult(res.Raw, r.client.listing().tools()[name])
 	}
-	// Searching for the rarer end of "resource_link" is many times faster.
-	if e.merged() && bytes.Contains(res.Raw, []byte(`_link"`)) {
-		res.Raw = rewriteLinks(res, r.client.listing().uris())
+	// Searching for the rarer end of "resource_link" is many times faster. JSON may escape a slash.
+	if r.client.endpoint.merged() && (bytes.Contains(res.Raw, []byte(`_link"`)) || bytes.Contains(res.Raw, []byte(`ui:`))) {
+		return rewriteLinks(res, r.client.listing().uris())
 	}
-	return reply{result: res.Raw}
+	return res.Raw
 }
 
 // serveSearchTool answers a call of search.SearchTool or search.DescribeTool. For
@@ -48,6 +58,9 @@ func serveSearchTool(r *request, req *messages.Request) reply {
 		text, err = r.awaitListing().index().Describe(req.Arguments)
 	case search.CallTool:
 		req.Name, req.Arguments, err = search.Unwrap(req.Arguments)
+		if tool := r.client.listing().tools()[req.Name]; err == nil && tool != nil && tool.AppOnly {
+			err = fmt.Errorf("there is no tool %.200q for a model", req.Name)
+		}
 		if err == nil {
 			r.wrapped = true
 			return reply{}
@@ -112,5 +125,5 @@ func serveList(r *request, kind listKind) reply {
 	if !r.modern {
 		r.client.notifier.markSeen(l, kind)
 	}
-	return reply{result: l.list(kind, r.modern).result}
+	return reply{result: l.list(kind, audience{r.modern, kind == toolList && extension.Declares(r.state.capabilities, extension.Apps)}).result}
 }

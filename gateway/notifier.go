@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -86,6 +86,16 @@ func (n *notifier) queueUpdate(uri string, params json.RawMessage) {
 	}
 	n.updates = append(n.updates, update)
 	n.signal()
+}
+
+// queue queues a small notification, if there is room.
+func (n *notifier) queue(method string, params json.RawMessage) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(n.updates) < maxSubscriptions && len(params) <= smallMessage {
+		n.updates = append(n.updates, notice{method: method, params: params})
+		n.signal()
+	}
 }
 
 func (n *notifier) signal() {
@@ -188,6 +198,9 @@ func serveListen(r *request) reply {
 	if len(resources) > maxSubscriptions {
 		return invalidParams("a listen holds at most %d resources", maxSubscriptions)
 	}
+	if jsonrpc.Get(filter, "taskIds") != nil && !extension.Declares(r.state.capabilities, extension.Tasks) {
+		return tasksUndeclared()
+	}
 	if !r.g.listens.add(r.client.key, len(resources)) {
 		return invalidParams("one client's listens hold at most %d resources in all", maxListened)
 	}
@@ -197,13 +210,7 @@ func serveListen(r *request) reply {
 	}
 	defer r.g.sessions.release()
 	r.out.yield()
-	go func() {
-		select {
-		case <-r.out.disconnected():
-			r.cancel()
-		case <-r.ctx.Done():
-		}
-	}()
+	defer r.cancelOnDisconnect()()
 
 	n := &notifier{wake: make(chan struct{}, 1), declared: r.state.capabilities}
 	n.countIn(r.ctx, r.client.account)
@@ -225,12 +232,20 @@ func serveListen(r *request) reply {
 		granted = appendMember(granted, "resourceSubscriptions", append(watched, ']'))
 	}
 
-	tag := func(object json.RawMessage) json.RawMessage {
-		return jsonrpc.Set(object, "_meta", jsonrpc.Set(jsonrpc.Get(object, "_meta"), revision.MetaSubscriptionID, r.id))
+	send := func(m notice) bool { return r.notify(m.method, r.tag(m.params)) && r.out.flush() }
+	tasks, followTasks := listenToTasks(r, jsonrpc.Get(filter, "taskIds"), send)
+	if tasks != nil {
+		granted = appendMember(granted, "taskIds", tasks)
 	}
-	if !r.notify("notifications/subscriptions/acknowledged", tag(fmt.Appendf(nil, `{"notifications":%s}}`, granted))) {
+	acknowledged := make(chan struct{})
+	for key, value := range jsonrpc.Members(listenUpstream(r, filter, acknowledged)) {
+		granted = appendMember(granted, key, value)
+	}
+	if !r.notify("notifications/subscriptions/acknowledged", r.tag(fmt.Appendf(nil, `{"notifications":%s}}`, granted))) {
 		return failf(jsonrpc.CodeInvalidRequest, "a listen must accept text/event-stream")
 	}
-	n.run(r.ctx, r.client, wanted, func(m notice) bool { return r.notify(m.method, tag(m.params)) && r.out.flush() })
-	return reply{result: tag(nil)}
+	close(acknowledged)
+	followTasks()
+	n.run(r.ctx, r.client, wanted, send)
+	return reply{result: r.tag(nil)}
 }

@@ -135,7 +135,7 @@ func (p *peer) build(method, body string, headers ...string) *http.Request {
 	all := []string{"Authorization", "Bearer " + p.token, "Accept", "application/json, text/event-stream",
 		mcpheader.ProtocolVersion, p.revision, mcpheader.SessionID, p.session}
 	if m := jsontest.Parse(body); p.revision == modern {
-		name := cmp.Or(m.Get("params.name").Str, m.Get("params.uri").Str)
+		name := cmp.Or(m.Get("params.name").Str, m.Get("params.uri").Str, m.Get("params.taskId").Str)
 		all = append(all, mcpheader.Method, m.Get("method").Str, mcpheader.Name, mcpheader.Encode(name))
 	}
 	for pair := range slices.Chunk(append(all, headers...), 2) {

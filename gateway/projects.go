@@ -29,6 +29,7 @@ func filterByDir(dir string, cfg *config.Config, c *messages.Catalog) (*messages
 	return &messages.Catalog{
 		Servers:   without(c.Servers, isOffer),
 		Tools:     without(c.Tools, isTool),
+		AppTools:  without(c.AppTools, isTool),
 		Utilities: without(c.Utilities, isTool),
 		Prompts:   without(c.Prompts, func(p messages.Prompt) bool { return out[p.Server] }),
 		Resources: without(c.Resources, isResource),

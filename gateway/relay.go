@@ -10,11 +10,15 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog/render"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
+
+// streamLimit stands for no timeout.
+const streamLimit = 365 * 24 * time.Hour
 
 // parseParams turns the params into a request for the System, with the member nameKey as
 // its name. The server sees no other name than the one found here, whatever
@@ -28,7 +32,7 @@ func (r *request) parseParams(req *messages.Request, nameKey string) reply {
 		case "arguments":
 			req.Arguments = value
 		case "_meta":
-		case "task": // a server that offers no tasks runs the request as usual
+		case "task": // see taskMode
 		default:
 			if req.Extra == nil {
 				req.Extra = []byte("{")
@@ -56,19 +60,22 @@ func (r *request) relay(req *messages.Request) (messages.Result, error) {
 		r.g.monitor.record(r, req, time.Now(), messages.Result{}, err)
 		return messages.Result{}, err
 	}
-	req.Caller = r.caller(req)
-	if r.modern && req.Method != messages.Complete {
+	req.Caller, r.tasks = r.caller(req), taskMode(r, req)
+	switch {
+	case r.modern && req.Method != messages.Complete:
 		return relayModern(r, req)
+	case r.tasks == backend.TasksIfSupported:
+		return startLegacyTask(r, req)
+	default:
+		return r.do(r.ctx, r.newCall(req))
 	}
-	return r.do(r.ctx, req)
 }
 
 // do hands a request to the System, and records its outcome.
-func (r *request) do(ctx context.Context, req *messages.Request) (messages.Result, error) {
-	call := r.newCall(req)
-	began := call.Began
+func (r *request) do(ctx context.Context, call *backend.Call) (messages.Result, error) {
+	req, began := call.Request, call.Began
 	res, err := backend.TreeOf(r.client.endpoint.view).Do(ctx, call)
-	r.g.monitor.record(r, req, began, res, err)
+	r.g.monitor.record(r, &req, began, res, err)
 	return res, err
 }
 
@@ -77,6 +84,16 @@ func (r *request) newCall(req *messages.Request) *backend.Call {
 	call := &backend.Call{
 		Profile: c.endpoint.profile, Request: *req, Began: time.Now(),
 		Client: backend.Client{Key: c.key, Token: c.owner.id, Budget: c.account, Presence: c, Modern: r.modern},
+		Tasks:  r.tasks, Open: r.passesExtensions(req), Notified: r.notified,
+	}
+	if !call.Open {
+		call.Request.Caller.Capabilities = extension.Keep(req.Caller.Capabilities, func(id string) bool { return id == extension.Apps })
+	}
+	if extension.IsStream(r.method) {
+		call.Timeout, call.MaxTimeout = streamLimit, streamLimit
+	}
+	if r.state.initialized {
+		call.Client.Notify = c.notify
 	}
 	if r.sessionless() {
 		call.Client.Presence = listenPresence{&r.g.listens, c.key}
@@ -110,7 +127,7 @@ func (r *request) caller(req *messages.Request) messages.Caller {
 // an instance for each client.
 func (r *request) callerID(req *messages.Request) string {
 	if r.sessionless() {
-		if l := r.client.listing(); len(l.perClient()) > 0 && l.perClient()[l.target(req).Server] {
+		if r.client.listing().isPerClient(req) {
 			return r.client.key
 		}
 	}

@@ -7,7 +7,9 @@ import (
 	"net/http"
 	"sync"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
@@ -45,6 +47,9 @@ type request struct {
 	modern bool
 	// wrapped marks a call that came inside one of search.CallTool.
 	wrapped bool
+	tasks   backend.TaskMode
+	// notified takes the notifications of a method that we know nothing of. It is nil for others.
+	notified func(method string, params json.RawMessage)
 	// state is the client's, or on a modern request what its _meta says.
 	state clientState
 
@@ -120,6 +125,8 @@ func (r *request) dispatch() reply {
 		return serveList(r, templateList)
 	case transparent.OwnPing:
 		return success("{}")
+	case extension.GetTask, extension.UpdateTask, extension.CancelTask, extension.TaskResult, extension.ListTasks:
+		return serveTask(r)
 	case "server/discover":
 		return serveDiscover(r)
 	case "subscriptions/listen":
@@ -139,7 +146,7 @@ func (r *request) dispatch() reply {
 			return serveUnsubscribe(r)
 		}
 	}
-	return failf(jsonrpc.CodeMethodNotFound, "there is no method %.200q", r.method)
+	return serveUnknown(r)
 }
 
 // notify sends a notification ahead of the reply.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/uris"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -62,32 +63,39 @@ func serveRead(r *request) reply {
 		return reply{result: res.Raw}
 	}
 	return reply{result: mapElements(res.Raw, "contents", func(content json.RawMessage) json.RawMessage {
-		return requalify(content, strings.TrimSuffix(uri, req.Name))
+		return requalify(content, r.client.listing().uris(), req.Server)
 	})}
 }
 
-// requalify gives an object's URI the qualifier that the client asked with.
-func requalify(object json.RawMessage, qualifier string) json.RawMessage {
+// requalify gives an object's URI the form that names its server, as the client asked with.
+func requalify(object json.RawMessage, table *uris.Table, server string) json.RawMessage {
 	uri := jsonrpc.GetString(object, "uri")
-	if uri == "" || qualifier == "" {
+	if uri == "" {
 		return nil
 	}
-	return jsonrpc.Set(object, "uri", jsonrpc.Quote(qualifier+uri))
+	return jsonrpc.Set(object, "uri", jsonrpc.Quote(table.Qualify(server, uri)))
 }
 
-// rewriteLinks makes the resource links of a tool's result or a prompt lead back to
+// rewriteLinks makes the links and views of a tool's result or a prompt lead back to
 // the server that sent them.
 func rewriteLinks(res messages.Result, table *uris.Table) json.RawMessage {
-	block := func(block json.RawMessage) json.RawMessage {
-		own := jsonrpc.GetString(block, "uri")
-		if own == "" || jsonrpc.GetString(block, "type") != "resource_link" {
-			return nil
-		}
-		if uri := table.Link(res.Server, own); uri != own {
-			return jsonrpc.Set(block, "uri", jsonrpc.Quote(uri))
+	link := func(object json.RawMessage) json.RawMessage {
+		if own := jsonrpc.GetString(object, "uri"); own != "" && table.Link(res.Server, own) != own {
+			return jsonrpc.Set(object, "uri", jsonrpc.Quote(table.Link(res.Server, own)))
 		}
 		return nil
 	}
+	block := func(block json.RawMessage) json.RawMessage {
+		switch inner := jsonrpc.Get(block, "resource"); {
+		case jsonrpc.GetString(block, "type") == "resource_link":
+			return link(block)
+		case strings.HasPrefix(jsonrpc.GetString(inner, "uri"), extension.ViewScheme) && link(inner) != nil:
+			return jsonrpc.Set(block, "resource", link(inner))
+		default:
+			return nil
+		}
+	}
+	res.Raw = extension.RenameView(res.Raw, func(uri string) string { return table.Link(res.Server, uri) })
 	return mapElements(mapElements(res.Raw, "content", block), "messages", func(message json.RawMessage) json.RawMessage {
 		if content := block(jsonrpc.Get(message, "content")); content != nil {
 			return jsonrpc.Set(message, "content", content)
@@ -126,9 +134,9 @@ func watch(ctx context.Context, r *request, uri string, n *notifier) reply {
 	}
 	req.Caller = messages.Caller{ID: r.callerID(req), Dir: r.client.dir, Capabilities: r.state.capabilities}
 	req.Name = own
-	qualifier := strings.TrimSuffix(uri, own)
+	table := r.client.listing().uris()
 	err := backend.TreeOf(r.client.endpoint.view).Watch(ctx, r.newCall(req), func(params json.RawMessage) {
-		if qualified := requalify(params, qualifier); qualified != nil {
+		if qualified := requalify(params, table, server); qualified != nil && uri != own {
 			params = qualified
 		}
 		n.queueUpdate(uri, params)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,50 +12,86 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // A modern client cannot be sent a request. When a legacy server or the trust
 // gate has a question for one, its request is answered with input_required while
-// the call stays open upstream, suspended until the client comes back.
+// the call stays open upstream, suspended until the client comes back. A task is
+// such a call too, which no request waits for.
 
 // A resumableCall is a call that can outlive the request that made it.
 type resumableCall struct {
 	binding binding
+	// request has only the names.
+	request messages.Request
 	cancel  context.CancelFunc
-	asked   chan *question
-	done    chan struct{} // closed once result and err are set
-	result  messages.Result
-	err     error
-	// store is set once the call has asked. Its result may then have to wait for a retry.
-	store atomic.Pointer[budget.Store]
-	size  int // of the request, which it keeps
-
-	// These belong to the current request.
-	open    []*question
-	lastKey int
+	// unbind keeps the end of the client's connection from cancelling the call.
+	unbind func() bool
+	done   chan struct{} // closed once result and err are set
+	result messages.Result
+	err    error
+	size   int // of the request, which it keeps
+	// taskAt is when a client that takes tasks is given one, or zero.
+	taskAt time.Time
+	isTask atomic.Bool
 
 	// These belong to suspendedCalls.
-	state  string
-	number uint64
-	expiry *time.Timer
+	stateKey string
+	number   uint64
+	expiry   *time.Timer
 
 	mu      sync.Mutex
 	current *request // the one that waits for the call; nil while it is suspended
+	// progress takes the place of current's once the call is a task.
+	progress func(messages.Progress)
+	// store is set once the result may have to wait. stored says that it has been given it.
+	store  *budget.Store
+	stored bool
+	// task is the server's own. Its Status is empty until there is one.
+	task    extension.Task
+	open    []*question
+	lastKey int
+	changed chan struct{}
 }
 
 type question struct {
 	messages.Question
 	ctx    context.Context
 	key    string
-	answer chan json.RawMessage
+	answer chan outcome
+	// taken says that a legacy client is being asked.
+	taken atomic.Bool
+}
+
+type outcome struct {
+	result json.RawMessage
+	err    error
+}
+
+func (q *question) settle(result json.RawMessage, err error) {
+	select {
+	case q.answer <- outcome{result, err}:
+	default:
+	}
 }
 
 // relayModern carries out, or resumes, the request of a modern client.
 func relayModern(r *request, req *messages.Request) (messages.Result, error) {
-	req.Caller.TakesInputRequired = true
+	var taskAfter time.Duration
+	if r.tasks == backend.TasksIfOffered {
+		if entry := r.client.listing().entryOf(req); entry != nil {
+			taskAfter = max(entry.Policy.TaskAfter, 0)
+		}
+	}
+	// A call that may become a task at any moment has its rounds of input run by us.
+	req.Caller.TakesInputRequired = taskAfter == 0
 	if raw := jsonrpc.Get(req.Extra, "requestState"); !jsonrpc.IsNull(raw) {
 		if state, _ := jsonrpc.String(raw); r.g.suspended.issued(state) {
 			return resume(r, req, state)
@@ -68,10 +105,12 @@ func relayModern(r *request, req *messages.Request) (messages.Result, error) {
 			return messages.Result{}, badState()
 		}
 	}
-	if !canBeAsked(r.state.capabilities) {
-		return r.do(r.ctx, req)
+	if r.tasks != backend.TasksIfOffered && !canBeAsked(r.state.capabilities) {
+		return r.do(r.ctx, r.newCall(req))
 	}
-	return startResumable(r, *req).await(r)
+	call := startResumable(r, *req)
+	call.taskAt = lifecycle.After(time.Now(), taskAfter)
+	return call.await(r)
 }
 
 func canBeAsked(capabilities json.RawMessage) bool {
@@ -91,16 +130,18 @@ func bindingOf(r *request, req *messages.Request) binding {
 
 // startResumable runs a call on a goroutine of its own, and returns once it is under way.
 func startResumable(r *request, req messages.Request) *resumableCall {
-	parent, noRetry := r.client.ctx, r.out.disconnected()
-	if r.out.header() != nil {
-		parent, noRetry = r.g.running, nil // the retry comes in another HTTP request
+	ctx, cancel := context.WithCancel(r.g.running)
+	call := &resumableCall{
+		binding: bindingOf(r, &req), request: messages.Request{Method: req.Method, Server: req.Server, Name: req.Name},
+		cancel: cancel, unbind: func() bool { return false }, size: len(r.params), current: r, done: make(chan struct{}), changed: make(chan struct{}),
 	}
-	ctx, cancel := context.WithCancel(parent)
-	call := &resumableCall{binding: bindingOf(r, &req), cancel: cancel, size: len(r.params), current: r, asked: make(chan *question), done: make(chan struct{})}
+	var noRetry <-chan struct{}
+	if r.out.header() == nil { // Over HTTP, the retry comes in another request.
+		call.unbind, noRetry = context.AfterFunc(r.client.ctx, cancel), r.out.disconnected()
+	}
 	underway := make(chan struct{})
 	c := &req.Caller
-	c.Waiting = sync.OnceFunc(func() { close(underway) })
-	c.Progress = func(progress messages.Progress) { call.withCurrent(func(r *request) { r.progress(progress) }) }
+	c.Waiting, c.Progress = sync.OnceFunc(func() { close(underway) }), call.progressed
 	if c.Log != nil {
 		c.Log = func(params json.RawMessage) { call.withCurrent(func(r *request) { r.log(params) }) }
 	}
@@ -111,56 +152,134 @@ func startResumable(r *request, req messages.Request) *resumableCall {
 		}
 		id, _ := r.client.questions.expect() // so that its stream is read on
 		defer r.client.questions.forget(id)
-		call.store.CompareAndSwap(nil, r.client.account.NewStore())
-		return call.ask(ctx, q, noRetry)
+		return call.ask(ctx, q, r.client.account, noRetry)
 	}
 	if c.Approve != nil {
 		c.Approve = approver(r.client.endpoint, c.Ask)
 	}
-
 	call.err = errPanicked // unless do returns
+	own := r.newCall(&req)
+	if r.tasks == backend.TasksIfOffered || r.tasks == backend.TasksIfSupported {
+		own.TaskChanged = call.taskChanged
+	}
 	r.g.work.Go(func() {
 		defer cancel()
+		defer call.unbind()
 		defer r.g.suspended.ended(call)
 		defer c.Waiting()
-		defer close(call.done)
-		call.keep(r.do(ctx, &req))
+		defer call.end()
+		call.result, call.err = r.do(ctx, own)
 	})
 	<-underway
 	return call
 }
 
-// keep sets the outcome. A result that may have to wait goes to a file if memory has no room.
-func (call *resumableCall) keep(result messages.Result, err error) {
-	if store := call.store.Load(); store != nil && len(result.Raw) > smallMessage && !store.Hold(len(result.Raw)) {
-		if failure := store.Append(result.Raw); failure != nil {
-			err = dropped(failure).err
-		}
-		result.Raw = nil
+func (call *resumableCall) end() {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	call.keep()
+	close(call.done)
+	call.signalLocked()
+}
+
+// keep moves a result that may have to wait to a file, if memory has no room. The caller holds call.mu.
+func (call *resumableCall) keep() {
+	if call.store == nil || call.stored {
+		return
 	}
-	call.result, call.err = result, err
+	call.stored = true
+	if raw := call.result.Raw; len(raw) > smallMessage && !call.store.Hold(len(raw)) {
+		if failure := call.store.Append(raw); failure != nil {
+			call.err = dropped(failure).err
+		}
+		call.result.Raw = nil
+	}
+}
+
+// kept returns the outcome of a call that has ended.
+func (call *resumableCall) kept() (messages.Result, error) {
+	call.mu.Lock()
+	result, err, store := call.result, call.err, call.store
+	call.mu.Unlock()
+	if err == nil && result.Raw == nil {
+		result.Raw = make([]byte, store.Size())
+		if _, err := io.ReadFull(store.Reader(), result.Raw); err != nil || len(result.Raw) == 0 {
+			return messages.Result{}, dropped(cmp.Or(err, io.ErrUnexpectedEOF)).err
+		}
+	}
+	return result, err
 }
 
 // outcome waits for the call to end, and hands over its result.
 func (call *resumableCall) outcome() (messages.Result, error) {
 	<-call.done
-	result, store := call.result, call.store.Load()
-	defer store.Close()
-	call.result.Raw = nil
-	if size := store.Size(); size > 0 {
-		result.Raw = make([]byte, size)
-		if _, err := io.ReadFull(store.Reader(), result.Raw); err != nil {
-			return messages.Result{}, dropped(err).err
-		}
-	}
-	return result, call.err
+	defer call.store.Close()
+	return call.kept()
 }
 
 // abandon ends a call that nobody will come back for.
 func (call *resumableCall) abandon() {
 	call.cancel()
 	<-call.done
-	call.store.Load().Close()
+	call.store.Close()
+}
+
+// detach makes the call a task, which keeps its result in store and outlives its client's connection.
+func (call *resumableCall) detach(store *budget.Store, progress func(messages.Progress)) {
+	call.unbind()
+	call.isTask.Store(true)
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	call.current, call.progress, call.binding.arguments = nil, progress, nil
+	if call.stored {
+		return
+	}
+	call.store.Close()
+	call.store = store
+	if wait.IsClosed(call.done) {
+		call.keep()
+	}
+}
+
+// state returns the server's task, the open questions, and what is closed at the next change.
+func (call *resumableCall) state() (extension.Task, []*question, <-chan struct{}) {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	return call.task, slices.Clone(call.open), call.changed
+}
+
+func (call *resumableCall) signal() {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	call.signalLocked()
+}
+
+func (call *resumableCall) signalLocked() {
+	close(call.changed)
+	call.changed, call.task.Updated = make(chan struct{}), time.Now()
+}
+
+func (call *resumableCall) taskChanged(task extension.Task) {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	if call.task.Status == "" || task.Message != call.task.Message {
+		call.task = task
+		call.signalLocked()
+	}
+}
+
+func (call *resumableCall) progressed(p messages.Progress) {
+	call.withCurrent(func(r *request) { r.progress(p) })
+	call.mu.Lock()
+	progress := call.progress
+	if progress != nil && p.Message != "" && p.Message != call.task.Message {
+		call.task.Message = p.Message // The extension has no other way to show it.
+		call.signalLocked()
+	}
+	call.mu.Unlock()
+	if progress != nil {
+		progress(p)
+	}
 }
 
 // withCurrent calls f with the request that waits for the call, if one does.
@@ -178,22 +297,52 @@ func (call *resumableCall) setCurrent(r *request) {
 	call.current = r
 }
 
-// ask waits for the answer that a retry brings, until noRetry says that none can come.
-func (call *resumableCall) ask(ctx context.Context, q messages.Question, noRetry <-chan struct{}) (json.RawMessage, error) {
-	asked := &question{Question: q, ctx: ctx, answer: make(chan json.RawMessage, 1)}
-	for queue := call.asked; ; queue = nil {
+// ask waits for an answer, until noRetry says that none can come. A task's may come on another connection.
+func (call *resumableCall) ask(ctx context.Context, q messages.Question, account *budget.Account, noRetry <-chan struct{}) (json.RawMessage, error) {
+	asked := &question{Question: q, ctx: ctx, answer: make(chan outcome, 1)}
+	call.mu.Lock()
+	if call.store == nil {
+		call.store = account.NewStore()
+	}
+	call.lastKey++
+	asked.key, call.open = "question-"+strconv.Itoa(call.lastKey), append(call.open, asked)
+	call.signalLocked()
+	call.mu.Unlock()
+	defer call.close(func(open *question) bool { return open == asked })
+	for ; ; noRetry = nil {
 		select {
-		case queue <- asked:
 		case answer := <-asked.answer:
-			return answer, nil
+			return answer.result, answer.err
 		case <-noRetry:
-			if len(asked.answer) == 0 { // The retry may have been the last line.
+			if len(asked.answer) == 0 && !call.isTask.Load() { // The retry may have been the last line.
 				return nil, cannotAnswer("its input has ended")
 			}
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
+}
+
+// close takes those that match from the open questions.
+func (call *resumableCall) close(match func(*question) bool) {
+	call.mu.Lock()
+	defer call.mu.Unlock()
+	before := len(call.open)
+	call.open = slices.DeleteFunc(call.open, match)
+	if len(call.open) < before {
+		call.signalLocked()
+	}
+}
+
+// answer takes a modern client's responses. A question that has none stays open.
+func (call *resumableCall) answer(responses json.RawMessage) {
+	call.close(func(q *question) bool {
+		answer := jsonrpc.Get(responses, q.key)
+		if jsonrpc.IsObject(answer) {
+			q.settle(answer, nil)
+		}
+		return jsonrpc.IsObject(answer)
+	})
 }
 
 // resume hands a retry's answers to the call that state stands for.
@@ -203,40 +352,48 @@ func resume(r *request, req *messages.Request, state string) (messages.Result, e
 		return messages.Result{}, badState()
 	}
 	call.setCurrent(r)
-	responses := jsonrpc.Get(req.Extra, "inputResponses")
-	call.open = slices.DeleteFunc(call.open, func(q *question) bool {
-		answer := jsonrpc.Get(responses, q.key)
-		if !jsonrpc.IsObject(answer) {
-			return q.ctx.Err() != nil // one that is still open is asked again
-		}
-		q.answer <- answer
-		return true
-	})
+	call.answer(jsonrpc.Get(req.Extra, "inputResponses"))
 	return call.await(r)
 }
 
-// await has r wait for the call's outcome or its next question.
+// await has r wait for the call's outcome, its next question, or its becoming a task.
 func (call *resumableCall) await(r *request) (messages.Result, error) {
 	r.out.yield()
 	defer call.setCurrent(nil)
-	if len(call.open) == 0 {
+	var slow <-chan time.Time
+	if !call.taskAt.IsZero() {
+		slow = time.After(time.Until(call.taskAt))
+	}
+	for isSlow, mayDetach := false, r.tasks == backend.TasksIfOffered; ; {
+		task, open, changed := call.state()
+		if mayDetach && (task.Status != "" || isSlow && !wait.IsClosed(call.done)) {
+			if handle, ok := detach(r, call); ok {
+				return handle, nil
+			}
+			mayDetach = false // With no room for a task, the client waits for the result.
+		}
+		switch {
+		case wait.IsClosed(call.done):
+			return call.outcome()
+		case len(open) > 0:
+			result := fmt.Appendf(nil, `{"resultType":"input_required","inputRequests":%s,"requestState":%q}`, inputRequests(open), r.g.suspended.put(call))
+			return messages.Result{Raw: result, InputRequired: true, Modern: true}, nil
+		}
 		select {
-		case q := <-call.asked:
-			call.lastKey++
-			q.key = "question-" + strconv.Itoa(call.lastKey)
-			call.open = append(call.open, q)
+		case <-changed:
+		case <-slow:
+			isSlow = true
 		case <-r.ctx.Done():
 			call.cancel()
 			return call.outcome()
-		case <-call.done:
-			return call.outcome()
 		}
 	}
+}
+
+func inputRequests(open []*question) json.RawMessage {
 	requests := []byte("{")
-	for _, q := range call.open {
+	for _, q := range open {
 		requests = appendInputRequest(requests, q.key, q.Question)
 	}
-	state := r.g.suspended.put(call)
-	result := fmt.Appendf(nil, `{"resultType":"input_required","inputRequests":%s},"requestState":%q}`, requests, state)
-	return messages.Result{Raw: result, InputRequired: true, Modern: true}, nil
+	return append(requests, '}')
 }

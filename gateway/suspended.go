@@ -38,7 +38,7 @@ func (s *suspendedCalls) put(call *resumableCall) (state string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.last++
-	s.byState[state], call.state, call.number = call, state, s.last
+	s.byState[state], call.stateKey, call.number = call, state, s.last
 	s.bytes += call.size
 	call.expiry = time.AfterFunc(s.limits.SessionTimeout, func() {
 		if s.take(state, call.binding) != nil {
@@ -77,7 +77,7 @@ func (s *suspendedCalls) victim(byBytes bool) (victim *resumableCall) {
 
 // remove is called with s.mu held.
 func (s *suspendedCalls) remove(call *resumableCall) {
-	delete(s.byState, call.state)
+	delete(s.byState, call.stateKey)
 	s.bytes -= call.size
 	call.expiry.Stop()
 }
@@ -103,7 +103,7 @@ func (s *suspendedCalls) take(state string, b binding) *resumableCall {
 func (s *suspendedCalls) ended(call *resumableCall) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.byState[call.state] != nil {
+	if s.byState[call.stateKey] != nil {
 		call.expiry.Reset(min(lateRetry, s.limits.SessionTimeout))
 	}
 }

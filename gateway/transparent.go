@@ -276,7 +276,7 @@ func (p *passthrough) forward(r *request, f *transparent.Frame, entry *config.Se
 		}
 	}
 	res, err := tree.Do(r.ctx, call)
-	if key != "" || req.Method == messages.Complete {
+	if key == "name" || key == "uri" || req.Method == messages.Complete {
 		r.g.monitor.record(r, req, call.Began, res, err)
 	}
 	return err

@@ -14,6 +14,9 @@ type Catalog struct {
 	// Utilities are the tools that let a model list and read a server's
 	// resources and prompts. They are called like any other.
 	Utilities []Tool
+	// AppTools are those that only a server's views may call, in the MCP Apps extension. They are
+	// called like any other, and must never be offered to a model.
+	AppTools []Tool
 }
 
 // An Offer is what one enabled server says of itself.
@@ -45,6 +48,12 @@ type Tool struct {
 	InputSchema json.RawMessage `json:"inputSchema"`
 	// ReadOnly reports whether the server's readOnlyHint is exactly true.
 	ReadOnly bool `json:"readOnly"`
+	// View is the URI of the MCP App that shows the tool's result, or empty. AppOnly marks one of [Catalog.AppTools].
+	View    string `json:"-"`
+	AppOnly bool   `json:"-"`
+	// TaskSupport is "optional" or "required" if a legacy server can run the tool as a task. A
+	// caller need not know: it gets the result either way.
+	TaskSupport string `json:"-"`
 	// Raw is the server's whole definition, under the original name.
 	Raw json.RawMessage `json:"-"`
 }

@@ -9,6 +9,7 @@ package model
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog/render"
@@ -27,6 +28,7 @@ func Anthropic(tools []messages.Tool, opts ...Option) json.RawMessage {
 }
 
 func formatTools(layout string, tools []messages.Tool, opts []Option) json.RawMessage {
+	tools = slices.DeleteFunc(slices.Clone(tools), func(t messages.Tool) bool { return t.AppOnly })
 	elements := make([]json.RawMessage, len(tools))
 	for i, tool := range tools {
 		description := render.Visible(tool.Description)

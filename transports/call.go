@@ -57,6 +57,12 @@ type call struct {
 	relayed bool
 	// longLived marks a listen, which stays open and which Drain does not wait for.
 	longLived bool
+	// asTask and open are the Request's, and so are the capabilities of a tool call.
+	asTask, open bool
+	capabilities json.RawMessage
+	// isTask marks the call that a follower has, and next leads to it from the one that it replaced.
+	isTask bool
+	next   atomic.Pointer[call]
 	// verbatim is the request of a transparent session, and token the key of its progress.
 	verbatim *transparent.Frame
 	token    string
@@ -134,6 +140,19 @@ func (p *pendingCalls) remove(cl *call) bool {
 	return true
 }
 
+// replace puts next in the place of a call, and reports false if that has ended or been cancelled.
+func (p *pendingCalls) replace(old, next *call) bool {
+	if old.done.Swap(true) {
+		next.done.Store(true)
+		return false
+	}
+	p.mu.Lock()
+	p.byID[old.id] = next
+	p.mu.Unlock()
+	old.next.Store(next)
+	return !old.cancelled.Load()
+}
+
 func (p *pendingCalls) finish(cl *call) {
 	if !cl.longLived {
 		p.unfinished.Done()
@@ -166,7 +185,7 @@ func (p *pendingCalls) onlyWritten() *call {
 	defer p.mu.Unlock()
 	var only *call
 	for _, cl := range p.byID {
-		if cl.longLived || cl.stage.Load() != written {
+		if cl.longLived || cl.isTask || cl.stage.Load() != written {
 			continue
 		}
 		if only != nil {

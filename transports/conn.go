@@ -13,6 +13,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -61,6 +62,8 @@ type Conn struct {
 	flood     *rate.Limiter
 	transport transport
 
+	handshakeOnly bool
+
 	encoder       encoder
 	pending       pendingCalls
 	level         logLevel
@@ -68,7 +71,10 @@ type Conn struct {
 	subscriptions subscriptions
 	prober        prober
 	warnings      warnings
-	relay         *relay // nil unless the Conn carries a transparent session
+	followers     followers
+	// redial connects in the modern revision. It is nil unless that is yet to be considered.
+	redial func(context.Context) (*Conn, error)
+	relay  *relay // nil unless the Conn carries a transparent session
 
 	ctx    context.Context // ends with the Conn
 	cancel context.CancelFunc
@@ -105,8 +111,12 @@ func newConn(opts Options, m mode, kind config.Transport) *Conn {
 		pending:  pendingCalls{base: idBase, byID: map[ID]*call{}},
 		flood:    rate.NewLimiter(floodRate, floodBurst),
 	}
+	c.handshakeOnly = opts.handshakeOnly
 	if hello := opts.Memory.hello; !c.modern {
 		c.encoder.revision, c.encoder.capabilities = hello.offered(opts.Server), hello.capabilities(&opts)
+	}
+	if c.modern {
+		c.encoder.withTasks = extension.With(c.encoder.capabilities, extension.Tasks, "{}")
 	}
 	c.level.conn, c.questions.conn, c.prober.conn = c, c, c
 	c.subscriptions.conn, c.subscriptions.byURI = c, map[string]*listen{}
@@ -160,7 +170,7 @@ func (c *Conn) prepare(ctx context.Context) error {
 	if c.relay != nil {
 		return c.relay.session.Restore(ctx, c.relay)
 	}
-	if _, err := handshake(ctx, c, c.encoder.handshakeParams()); err != nil {
+	if _, err := handshake(ctx, c, c.encoder.handshakeParams()); err != nil || c.handshakeOnly {
 		return err
 	}
 	c.subscriptions.listenForListChanges(ctx)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 )
@@ -70,10 +71,12 @@ func (d *decoder) replied(m *jsonrpc.Message) {
 	id := parseID(m.ID)
 	cl := d.conn.pending.get(id)
 	switch {
-	case cl != nil && cl.stage.Load() == written:
+	case cl != nil && cl.stage.Load() == written && !cl.isTask:
 		d.conn.pending.lastReplied.Store(int64(id))
-		result, err := d.outcomeOf(m, cl)
-		d.conn.complete(cl, result, err)
+		if m.Error != nil || !d.conn.followers.follow(d.conn, cl, m.Result) {
+			result, err := d.outcomeOf(m, cl)
+			d.conn.complete(cl, result, err)
+		}
 	case m.Error != nil && d.related != nil && !d.conn.pending.issued(id):
 		d.conn.complete(d.related, nil, d.conn.transport.classify(d.related, rpcError(m.Error), false))
 	case jsonrpc.IsNull(m.ID) && (m.Error != nil || m.Result != nil):
@@ -91,7 +94,7 @@ func (d *decoder) outcomeOf(m *jsonrpc.Message, cl *call) (json.RawMessage, erro
 	switch {
 	case m.Error != nil && (!hasResult || !isBlank(m.Error)):
 		return nil, d.conn.transport.classify(cl, rpcError(m.Error), true)
-	case d.conn.modern && !knownType(m.Result):
+	case d.conn.modern && !cl.open && !knownType(m.Result):
 		return nil, badReply(fmt.Errorf("its resultType is unknown: %s", d.conn.quote(jsonrpc.Get(m.Result, "resultType"))))
 	case jsonrpc.IsObject(m.Result):
 		return m.Result, nil
@@ -102,8 +105,8 @@ func (d *decoder) outcomeOf(m *jsonrpc.Message, cl *call) (json.RawMessage, erro
 	}
 }
 
-// knownType reports whether a modern result is one that we can act on. Any other,
-// such as a task, would pass for a call that had succeeded.
+// knownType reports whether a modern result is one that we can act on. Any other
+// would pass for a call that had succeeded.
 func knownType(result json.RawMessage) bool {
 	kind := jsonrpc.Get(result, "resultType")
 	return jsonrpc.IsNull(kind) || string(kind) == `"complete"` || string(kind) == `"input_required"`
@@ -141,10 +144,19 @@ func (d *decoder) failSoon(cl *call, err error) {
 }
 
 func (d *decoder) notified(m *jsonrpc.Message) {
+	if d.notifiedOfOpen(m) {
+		return
+	}
 	switch m.Method {
 	case methodProgress:
-		if cl := d.conn.pending.get(parseID(jsonrpc.Get(m.Params, revision.MetaProgressToken))); cl != nil {
+		if cl := d.conn.pending.get(parseID(jsonrpc.Get(m.Params, revision.MetaProgressToken))); cl != nil && cl.isTask {
+			cl.ex.Progress(extension.RelatedTo(m.Params, ""))
+		} else if cl != nil {
 			cl.ex.Progress(m.Params)
+		}
+	case extension.TaskStatus, extension.TaskChanged:
+		if f := d.conn.followers.find(jsonrpc.GetString(m.Params, "taskId")); f != nil {
+			f.signal()
 		}
 	case methodCancelled:
 		id := jsonrpc.Get(m.Params, "requestId")
@@ -162,8 +174,23 @@ func (d *decoder) notified(m *jsonrpc.Message) {
 			cl.ex.Progress(m.Params)
 		}
 	default:
-		d.conn.handler.Notify(d.related.exchange(), m.Method, withoutSubscription(m.Params))
+		if related, params, ok := d.conn.followers.relate(d.related, m.Params); ok {
+			d.conn.handler.Notify(related.exchange(), m.Method, withoutSubscription(params))
+		}
 	}
+}
+
+// notifiedOfOpen reports whether a notification bears the id of an open request, which has been given it.
+func (d *decoder) notifiedOfOpen(m *jsonrpc.Message) bool {
+	if m.Method == methodProgress {
+		return false
+	}
+	cl := d.conn.pending.get(parseID(jsonrpc.Get(jsonrpc.Get(m.Params, "_meta"), revision.MetaSubscriptionID)))
+	ex, ok := cl.exchange().(extension.Exchange)
+	if ok && cl.open {
+		ex.Notify(m.Method, m.Params)
+	}
+	return ok && cl.open
 }
 
 // withoutSubscription removes the id of our listen, which means nothing to others.

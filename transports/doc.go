@@ -42,6 +42,9 @@ type Options struct {
 	// Session is for package actors, and its type may change in any release. With one, the
 	// Conn makes no handshake of its own, and passes messages on as they are.
 	Session *transparent.Session
+
+	// handshakeOnly is for a Conn that is closed once its capabilities are known.
+	handshakeOnly bool
 }
 
 func (o Options) withDefaults() Options {

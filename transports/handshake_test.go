@@ -142,7 +142,7 @@ func TestTheConnsOwnRequests(t *testing.T) {
 	const (
 		client = `{"name":"hermes-mcp","version":"(devel)"}`
 		meta   = `{"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientInfo":` +
-			client + `,"io.modelcontextprotocol/clientCapabilities":{}}}`
+			client + `,"io.modelcontextprotocol/clientCapabilities":{"extensions":{"io.modelcontextprotocol/tasks":{}}}}}`
 	)
 	serve := func(p *peer, method, params, result string) {
 		m := p.expect(method)

@@ -44,7 +44,7 @@ func HTTP(ctx context.Context, url string, client *http.Client, opts Options) (*
 		return nil, permanent("Turn off strict_redirect_headers, or use Streamable HTTP.",
 			errors.New("strict redirects rule out the SSE transport, whose server chooses where messages go"))
 	}
-	c, err := negotiate(ctx, opts, true, func(opts Options, m mode) (*Conn, error) {
+	c, err := negotiate(ctx, opts, true, func(ctx context.Context, opts Options, m mode) (*Conn, error) {
 		return newHTTPTransport(opts, m, client, target).conn.connect(ctx)
 	})
 	if err != nil {

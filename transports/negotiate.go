@@ -54,7 +54,7 @@ func modesToTry(s *config.Server, memory Memory, remote bool) []mode {
 }
 
 // A dialFunc makes a fresh connection, with the hello that opts remember.
-type dialFunc func(opts Options, m mode) (*Conn, error)
+type dialFunc func(ctx context.Context, opts Options, m mode) (*Conn, error)
 
 // negotiate tries each mode on a fresh connection, for as long as the server
 // refuses them.
@@ -70,6 +70,10 @@ func negotiate(ctx context.Context, opts Options, remote bool, try dialFunc) (*C
 		}
 		c, err := tryMode(ctx, opts, m, remote, try)
 		if err == nil {
+			if !opts.Memory.connected && opts.Session == nil && opts.Server.Protocol == config.Auto {
+				opts.handshakeOnly = true
+				c.redial = func(ctx context.Context) (*Conn, error) { return try(ctx, opts, modeDiscover) }
+			}
 			return c, nil
 		}
 		if first == nil {
@@ -89,7 +93,7 @@ func negotiate(ctx context.Context, opts Options, remote bool, try dialFunc) (*C
 // tryMode connects in one mode. If our own initialize is refused, it tries once more
 // with what the server seems able to take.
 func tryMode(ctx context.Context, opts Options, m mode, remote bool, try dialFunc) (*Conn, error) {
-	c, err := try(opts, m)
+	c, err := try(ctx, opts, m)
 	if _, unopened := errors.AsType[wrongModeError](err); err == nil || unopened || m == modeDiscover || opts.Session != nil || ctx.Err() != nil {
 		return c, err
 	}
@@ -99,7 +103,7 @@ func tryMode(ctx context.Context, opts Options, m mode, remote bool, try dialFun
 		return nil, err
 	}
 	opts.Memory.hello = next
-	c, again := try(opts, m)
+	c, again := try(ctx, opts, m)
 	switch {
 	case again == nil && !certain:
 		// The server may only have been starting, so the next connection asks for all again.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -29,19 +30,33 @@ type Question struct {
 	id     json.RawMessage
 	ctx    context.Context
 	cancel context.CancelFunc
+	// task is the legacy task that it belongs to, or empty. reply, if not nil, takes the answer to a modern task's.
+	task  string
+	reply func(json.RawMessage, error)
 }
 
 // Context ends when the question is answered or withdrawn, or the Conn ends.
 func (q *Question) Context() context.Context { return q.ctx }
 
+// OfCall reports whether the answer holds for the related request alone, as with a modern task's.
+func (q *Question) OfCall() bool { return q.reply != nil }
+
 // Answer sends the result, or else the error, and never blocks. A
 // *messages.RPCError goes as it is; the text of any other error is kept from the
 // server. Only the first answer to an open question counts.
 func (q *Question) Answer(result json.RawMessage, err error) {
-	if q.set.remove(func(open *Question) bool { return open == q }) {
+	switch {
+	case !q.set.remove(func(open *Question) bool { return open == q }):
+	case q.reply != nil:
+		q.reply(result, err)
+	case q.task != "" && jsonrpc.ValidObject(result) != nil:
+		q.set.answer(q.id, extension.RelatedTo(result, q.task), err)
+	default:
 		q.set.answer(q.id, result, err)
 	}
 }
+
+func (q *Question) withdraw() { q.set.remove(func(open *Question) bool { return open == q }) }
 
 // openQuestions holds the questions of one Conn that wait for an answer.
 type openQuestions struct {
@@ -62,8 +77,13 @@ func (s *openQuestions) receive(m *jsonrpc.Message, related *call) {
 	case !isQuestion(m.Method):
 		s.answer(m.ID, nil, methodNotFound())
 	default:
-		q := &Question{Method: m.Method, Params: m.Params, set: s, id: m.ID}
-		if s.add(q) {
+		related, params, ok := s.conn.followers.relate(related, m.Params)
+		if !ok {
+			s.answer(m.ID, nil, &messages.RPCError{Code: jsonrpc.CodeInvalidParams, Message: "nobody waits for that task"})
+			return
+		}
+		q := &Question{Method: m.Method, Params: params, set: s, id: m.ID, task: extension.RelatedTask(m.Params)}
+		if s.add(s.conn.ctx, q) {
 			s.conn.handler.Ask(related.exchange(), q)
 			return
 		}
@@ -72,13 +92,13 @@ func (s *openQuestions) receive(m *jsonrpc.Message, related *call) {
 	}
 }
 
-func (s *openQuestions) add(q *Question) bool {
+func (s *openQuestions) add(ctx context.Context, q *Question) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.open) >= maxQuestions || s.bytes > max(s.conn.maxBytes, maxOneWayBytes) {
 		return false
 	}
-	q.ctx, q.cancel = context.WithCancel(s.conn.ctx)
+	q.ctx, q.cancel = context.WithCancel(ctx)
 	s.open, s.bytes = append(s.open, q), s.bytes+len(q.id)+len(q.Params)
 	return true
 }
@@ -100,7 +120,7 @@ func (s *openQuestions) remove(match func(*Question) bool) bool {
 // withdraw ends a question that the server has cancelled.
 func (s *openQuestions) withdraw(id json.RawMessage) {
 	id = bytes.Trim(id, `"`)
-	s.remove(func(q *Question) bool { return bytes.Equal(bytes.Trim(q.id, `"`), id) })
+	s.remove(func(q *Question) bool { return q.id != nil && bytes.Equal(bytes.Trim(q.id, `"`), id) })
 }
 
 func (s *openQuestions) answer(id, result json.RawMessage, err error) {

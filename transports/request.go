@@ -9,6 +9,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/util/version"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
@@ -57,6 +58,11 @@ type Request struct {
 	// LogLevel is the least severe level of log wanted. A legacy server has one
 	// level for the connection, so it gets the lowest that was ever asked for.
 	LogLevel string
+	// AsTask asks a legacy server for a task, and lets a modern one make one. Either way the Conn
+	// follows it, and the reply is its outcome.
+	AsTask bool
+	// Open is for an extension that the Conn knows nothing of. Any type of result is passed on.
+	Open bool
 	// Frame goes with [Options.Session], and is sent in place of all the above.
 	Frame *transparent.Frame
 }
@@ -70,6 +76,8 @@ type encoder struct {
 	modern       bool
 	revision     string // of our initialize
 	capabilities json.RawMessage
+	// withTasks is for a modern server's lists, which may leave out what needs tasks.
+	withTasks json.RawMessage
 }
 
 // handshakeParams returns the params of our own initialize. server/discover has none
@@ -86,7 +94,7 @@ func (e *encoder) handshakeParams() json.RawMessage {
 // own returns the frame of a request that the Conn makes for itself.
 func (e *encoder) own(id ID, method string, params json.RawMessage) []byte {
 	if e.modern {
-		params = jsonrpc.Set(params, "_meta", closeObject(e.appendProtocolMeta([]byte("{"), nil, "")))
+		params = jsonrpc.Set(params, "_meta", closeObject(e.appendProtocolMeta([]byte("{"), e.withTasks, "")))
 	}
 	return frame(jsonrpc.AppendRequest(nil, id.append(nil), method, params))
 }
@@ -109,13 +117,26 @@ func (e *encoder) relayed(id ID, req *Request) []byte {
 	} else if method == string(messages.CallTool) && !req.OmitArguments {
 		b = append(b, `"arguments":{},`...) // optional, but many servers require it
 	}
-	b = appendOthers(b, req.Extra, "name", "uri", "arguments", "_meta")
+	if req.AsTask && !e.modern {
+		b = append(b, `"task":{},`...)
+	}
+	if req.Open && mcpheader.NameKey(method) == "" && len(req.Arguments) == 0 {
+		b = appendOthers(b, req.Extra, "_meta")
+	} else {
+		b = appendOthers(b, req.Extra, "name", "uri", "arguments", "_meta")
+	}
 
 	b = appendOthers(append(b, `"_meta":{`...), req.Meta,
 		revision.MetaProgressToken, revision.MetaProtocolVersion, revision.MetaClientInfo,
 		revision.MetaClientCapabilities, revision.MetaLogLevel, revision.MetaSubscriptionID)
 	if e.modern {
-		b = e.appendProtocolMeta(b, req.Capabilities, req.LogLevel)
+		capabilities := req.Capabilities
+		if req.AsTask && capabilities == nil {
+			capabilities = e.withTasks
+		} else if req.AsTask {
+			capabilities = extension.With(capabilities, extension.Tasks, "{}")
+		}
+		b = e.appendProtocolMeta(b, capabilities, req.LogLevel)
 	}
 	b = id.append(appendKey(b, revision.MetaProgressToken))
 	return frame(append(b, "}}}"...))

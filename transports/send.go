@@ -1,9 +1,11 @@
 package transports
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
@@ -12,7 +14,8 @@ func (c *Conn) Send(req *Request, ex Exchange) ID {
 	if req.Frame != nil {
 		return c.relay.send(req, ex)
 	}
-	cl := &call{id: c.pending.newID(), method: req.method(), ex: ex, relayed: true}
+	cl := &call{id: c.pending.newID(), method: req.method(), ex: ex, relayed: true, asTask: req.AsTask, open: req.Open, capabilities: req.Capabilities}
+	cl.longLived = extension.IsStream(cl.method)
 	cl.frame = c.encoder.relayed(cl.id, req)
 	if !c.modern && req.LogLevel != "" {
 		c.level.lower(req.LogLevel)
@@ -34,6 +37,10 @@ func (c *Conn) Cancel(id ID, reason string) (sent bool) {
 		return !c.drop(cl)
 	}
 	if cl.cancelled.Swap(true) {
+		return true
+	}
+	if task := cmp.Or(cl.next.Load(), cl); task.isTask {
+		task.stop() // Its follower tells the server.
 		return true
 	}
 	switch serverKnows := c.transport.abort(cl); {
@@ -156,9 +163,16 @@ func (c *Conn) complete(cl *call, result json.RawMessage, err error) {
 	}
 	defer c.pending.finish(cl)
 	defer c.tasks.Recover()
-	c.relay.forget(cl)
+	c.unregister(cl)
 	c.transport.release(cl)
 	cl.ex.Reply(result, err)
+}
+
+func (c *Conn) unregister(cl *call) {
+	c.relay.forget(cl)
+	if cl.isTask {
+		cl.stop()
+	}
 }
 
 // drop ends a call without a Reply, and reports false if it had ended.
@@ -166,7 +180,7 @@ func (c *Conn) drop(cl *call) bool {
 	if !c.pending.remove(cl) {
 		return false
 	}
-	c.relay.forget(cl)
+	c.unregister(cl)
 	c.transport.abort(cl)
 	c.pending.finish(cl)
 	return true

@@ -41,7 +41,7 @@ const (
 // unless many are under way.
 func Stdio(ctx context.Context, open func(context.Context) (io.ReadWriteCloser, error), opts Options) (*Conn, error) {
 	opts = opts.withDefaults()
-	c, err := negotiate(ctx, opts, false, func(opts Options, m mode) (*Conn, error) {
+	c, err := negotiate(ctx, opts, false, func(ctx context.Context, opts Options, m mode) (*Conn, error) {
 		var stream io.ReadWriteCloser
 		err := task.Try(func() (err error) {
 			stream, err = open(ctx)

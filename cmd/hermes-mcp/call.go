@@ -52,7 +52,7 @@ func (a *app) call(ctx context.Context, f *callFlags, s *oneshot.Session, tool s
 	redactor := s.Redactor(s.Servers[0])
 	req := messages.Request{Name: tool, Caller: messages.Caller{Approve: a.approver(f.yes, redactor)}}
 	// For a tool that is not offered, the supervisor's refusal says why.
-	tools := s.Catalog().Tools
+	tools := slices.Concat(s.Catalog().Tools, s.Catalog().AppTools)
 	if i := slices.IndexFunc(tools, func(t messages.Tool) bool { return t.Original == req.Name }); i >= 0 {
 		if req.Arguments, err = a.encodeArguments(given, req.Name, params.Of(tools[i].InputSchema)); err != nil {
 			return err

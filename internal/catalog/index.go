@@ -121,6 +121,7 @@ func merge(parts []Part) *messages.Catalog {
 		}
 		offer.Listed = true
 		c.Tools = append(c.Tools, part.tools...)
+		c.AppTools = append(c.AppTools, part.appTools...)
 		c.Utilities = append(c.Utilities, part.utilities...)
 		c.Prompts = append(c.Prompts, part.prompts...)
 		c.Resources = append(c.Resources, l.Resources...)
@@ -128,6 +129,6 @@ func merge(parts []Part) *messages.Catalog {
 	}
 	// With no spare capacity, a reader who appends to a list gets a copy of it.
 	c.Tools, c.Utilities, c.Prompts = slices.Clip(c.Tools), slices.Clip(c.Utilities), slices.Clip(c.Prompts)
-	c.Resources, c.Templates = slices.Clip(c.Resources), slices.Clip(c.Templates)
+	c.Resources, c.Templates, c.AppTools = slices.Clip(c.Resources), slices.Clip(c.Templates), slices.Clip(c.AppTools)
 	return c
 }

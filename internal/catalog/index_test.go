@@ -84,11 +84,10 @@ func TestUtilities(t *testing.T) {
 }
 
 func TestWithheld(t *testing.T) {
-	const task = `"execution":{"taskSupport":"required"}`
-	l := Parse("s", Raw{Tools: raws(`{"name":"ok"}`, `{"name":"new"}`, `{"name":"task",`+task+`}`, `{"name":"excluded",`+task+`}`)})
-	s := NewSection(Gateway, "s", "s", config.Tools{Exclude: []string{"excluded"}}, l, []messages.Withheld{{Tool: "new", Reason: "not approved"}})
+	l := Parse("s", Raw{Tools: raws(`{"name":"ok"}`, `{"name":"new"}`, `{"name":"excluded"}`)})
+	s := NewSection(Gateway, "s", "s", config.Tools{Exclude: []string{"excluded"}}, l, []messages.Withheld{{Tool: "new", Reason: "not approved"}, {Tool: "excluded"}})
 	x := Merge([]Part{{Section: s}})
-	if w := s.Withheld(); len(w) != 2 || w[0].Tool != "new" || w[1].Tool != "task" || s.Len() != 1 {
+	if w := s.Withheld(); len(w) != 1 || w[0].Tool != "new" || s.Len() != 1 {
 		t.Errorf("%d tools, withheld %+v", s.Len(), w)
 	}
 	if _, ok := x.Tool("s__new"); ok {

@@ -45,8 +45,6 @@ type Listing struct {
 	Prompts              []messages.Prompt
 	Resources, Templates []messages.Resource
 
-	// Withheld are the tools that we could not call. They are not in Tools.
-	Withheld []messages.Withheld
 	// Warnings say what was dropped, repaired or looks suspicious.
 	Warnings []string
 	// Advice says, for each warning, how the server's author can fix it.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -36,12 +37,7 @@ func Parse(server string, raw Raw) *Listing {
 	}
 
 	for _, it := range readList(raw.Tools, "tool", "name", toolRepairer(revision.IsModern(raw.Revision)), &faults) {
-		tool, needsTasks := readTool(server, it)
-		if needsTasks {
-			l.Withheld = append(l.Withheld, messages.Withheld{Tool: it.id, Reason: "it runs only as a task, and tasks are not supported"})
-			continue
-		}
-		l.Tools = append(l.Tools, tool)
+		l.Tools = append(l.Tools, readTool(server, it))
 		if found := scanDefinition(it.raw); found != "" {
 			suspicions.addf(describeOnly, "tool %.100q has a suspicious description: %s", it.id, found)
 		}
@@ -101,8 +97,8 @@ func readList(list []json.RawMessage, kind, idKey string, repair repairFunc, w *
 	return items
 }
 
-func readTool(server string, it item) (tool messages.Tool, needsTasks bool) {
-	tool = messages.Tool{Server: server, Original: it.id, Raw: it.raw}
+func readTool(server string, it item) messages.Tool {
+	tool := messages.Tool{Server: server, Original: it.id, Raw: it.raw}
 	for key, value := range jsonrpc.Members(it.raw) {
 		switch key {
 		case "description":
@@ -112,10 +108,14 @@ func readTool(server string, it item) (tool messages.Tool, needsTasks bool) {
 		case "annotations":
 			tool.ReadOnly = isTrue(jsonrpc.Get(value, "readOnlyHint"))
 		case "execution":
-			needsTasks = jsonrpc.GetString(value, "taskSupport") == "required"
+			if support := jsonrpc.GetString(value, "taskSupport"); support != "forbidden" {
+				tool.TaskSupport = support
+			}
+		case "_meta":
+			tool.View, tool.AppOnly = extension.View(value), !extension.VisibleTo(value, "model")
 		}
 	}
-	return tool, needsTasks
+	return tool
 }
 
 func readResource(server string, it item) messages.Resource {

@@ -132,11 +132,11 @@ func TestParseLosesOnlyTheBadItem(t *testing.T) {
 		`{"name":"slow","execution":{"taskSupport":"required"},`+fine+`}`,
 		`{"name":"b","execution":{"taskSupport":"optional"},`+fine+`}`,
 	)})
-	if len(l.Tools) != 2 || l.Tools[0].Description != "first" || l.Tools[1].Original != "b" {
+	if len(l.Tools) != 3 || l.Tools[0].Description != "first" || l.Tools[1].TaskSupport != "required" || l.Tools[2].Original != "b" {
 		t.Errorf("tools: %+v", l.Tools)
 	}
-	if len(l.Withheld) != 1 || l.Withheld[0].Tool != "slow" || len(l.Warnings) != 5 {
-		t.Errorf("withheld %+v, warnings %q", l.Withheld, l.Warnings)
+	if len(l.Warnings) != 5 {
+		t.Errorf("warnings %q", l.Warnings)
 	}
 }
 

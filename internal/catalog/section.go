@@ -13,6 +13,7 @@ type Section struct {
 	listing              *Listing
 
 	tools     []messages.Tool
+	appTools  []messages.Tool
 	utilities []messages.Tool
 	prompts   []messages.Prompt
 	withheld  []messages.Withheld
@@ -24,8 +25,7 @@ type Section struct {
 }
 
 // NewSection names and filters l, which is nil while the server's items are
-// unknown. The prefix comes from [Prefixes]. The tools in withheld are left out,
-// beside those that l withholds.
+// unknown. The prefix comes from [Prefixes]. The tools in withheld are left out.
 func NewSection(style Style, server, prefix string, tools config.Tools, l *Listing, withheld []messages.Withheld) *Section {
 	s := &Section{server: server, prefix: prefix, stem: style.stem(prefix), listing: l}
 	if l == nil {
@@ -47,15 +47,12 @@ func NewSection(style Style, server, prefix string, tools config.Tools, l *Listi
 // addTools returns the names of all the server's tools, offered or not.
 func (s *Section) addTools(style Style, allows func(string) bool, withheld []messages.Withheld) []string {
 	l := s.listing
-	originals := make([]string, 0, len(l.Tools)+len(l.Withheld))
+	originals := make([]string, 0, len(l.Tools))
 	for i := range l.Tools {
 		originals = append(originals, l.Tools[i].Original)
 	}
-	for _, w := range l.Withheld {
-		originals = append(originals, w.Tool)
-	}
 	withheldByOriginal := map[string]messages.Withheld{}
-	for _, w := range slices.Concat(withheld, l.Withheld) {
+	for _, w := range withheld {
 		withheldByOriginal[w.Tool] = w
 	}
 
@@ -73,14 +70,20 @@ func (s *Section) addTools(style Style, allows func(string) bool, withheld []mes
 		}
 		tool := l.Tools[i]
 		tool.Name, tool.Server = names[i], s.server
-		s.tools = append(s.tools, tool)
+		if tool.AppOnly {
+			s.appTools = append(s.appTools, tool)
+		} else {
+			s.tools = append(s.tools, tool)
+		}
 	}
 
 	s.toolsByName = make(map[string]*messages.Tool, len(s.tools))
 	s.toolsByOriginal = make(map[string]*messages.Tool, len(s.tools))
-	for i := range s.tools {
-		tool := &s.tools[i]
-		s.toolsByName[tool.Name], s.toolsByOriginal[tool.Original] = tool, tool
+	for _, tools := range [][]messages.Tool{s.tools, s.appTools} {
+		for i := range tools {
+			tool := &tools[i]
+			s.toolsByName[tool.Name], s.toolsByOriginal[tool.Original] = tool, tool
+		}
 	}
 	return names
 }

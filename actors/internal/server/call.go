@@ -14,6 +14,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/notification"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
@@ -37,6 +38,9 @@ type call struct {
 	lane    lifecycle.Lane
 	request transports.Request
 	kind    lifecycle.Call
+	// taskChanged and notified are the Call's.
+	taskChanged func(extension.Task)
+	notified    func(method string, params json.RawMessage)
 	// harmless requests have no effect that could happen twice.
 	harmless bool
 	// checked is the definition that an untrusted tool was let through with.
@@ -58,6 +62,7 @@ type call struct {
 	replyErr      error
 	progressed    atomic.Int64 // as time since began
 	notifications notifications
+	task          taskState
 
 	// The actor owns these. Closing done hands over result and err.
 	callState
@@ -78,6 +83,8 @@ type callState struct {
 	resent          bool
 	timedOut        bool
 	finished        bool
+	// background calls are tasks and streams, which take none of the worker's slots.
+	background bool
 	// cancelled is set once the call has been abandoned in flight.
 	cancelled lifecycle.Cancelled
 	// questions is the context of the call's questions, once it has had one.
@@ -90,6 +97,7 @@ type (
 	replied   call
 	abandoned call
 	answered  call
+	detached  call
 )
 
 func (r *Ref) newCall(ctx context.Context, from *backend.Call) (*call, error) {
@@ -104,7 +112,8 @@ func (r *Ref) newCall(ctx context.Context, from *backend.Call) (*call, error) {
 	c := &call{
 		ctx: ctx, began: from.Began, to: r, entry: entry, caller: req.Caller, client: from.Client, lane: laneOf(from),
 		kind: lifecycle.Call{Work: lifecycle.Read, Profile: from.Profile}, harmless: from.Harmless(),
-		request: transports.Request{Method: req.Method, Name: from.Name, Arguments: req.Arguments, Meta: req.Meta, Extra: req.Extra},
+		request:     transports.Request{Method: req.Method, Name: from.Name, Arguments: req.Arguments, Meta: req.Meta, Extra: req.Extra, Open: from.Open},
+		taskChanged: from.TaskChanged, notified: from.Notified,
 	}
 	if from.Frame != nil {
 		c.request.Frame, c.kind = from.Frame, workOf(from)
@@ -118,6 +127,7 @@ func (r *Ref) newCall(ctx context.Context, from *backend.Call) (*call, error) {
 	}
 	if from.Tool != nil {
 		c.request.InputSchema, c.kind.Work, c.kind.Tool = from.Tool.InputSchema, lifecycle.ToolCall, from.Name
+		c.request.AsTask = asTask(from)
 		if entry.Untrusted {
 			c.checked, c.checkedIn = from.Tool, from.Listing
 		}
@@ -151,7 +161,7 @@ func (c *call) who() lifecycle.Caller {
 // run sends the call to its server, tells queued that it has, and waits on the caller's goroutine.
 func (c *call) run(queued func()) (messages.Result, error) {
 	c.done = make(chan struct{})
-	if c.caller.Progress != nil || c.caller.Log != nil {
+	if c.caller.Progress != nil || c.caller.Log != nil || c.taskChanged != nil || c.notified != nil {
 		c.notifications.ready, c.notifications.budget = make(chan struct{}, 1), c.client.Budget
 	}
 	c.to.Send(c)
@@ -202,8 +212,12 @@ func (c *call) deliver() {
 	for n, ok := c.notifications.next(); ok; n, ok = c.notifications.next() {
 		switch {
 		case c.ctx.Err() != nil:
-		case n.log:
+		case n.task != nil:
+			c.taskChanged(*n.task)
+		case n.method == logMethod:
 			c.caller.Log(n.params)
+		case n.method != "":
+			c.notified(n.method, n.params)
 		default:
 			c.caller.Progress(notification.Progress(n.params))
 		}
@@ -213,11 +227,14 @@ func (c *call) deliver() {
 // Progress implements [transports.Exchange]. It bypasses the mailbox, so a flood of it
 // costs the actor nothing.
 func (c *call) Progress(params json.RawMessage) {
-	c.progressed.Store(int64(time.Since(c.began)))
+	c.renew()
+	c.task.hasProgress.Store(true)
 	if c.caller.Progress != nil {
 		c.notifications.add(notice{params: params})
 	}
 }
+
+func (c *call) renew() { c.progressed.Store(int64(time.Since(c.began))) }
 
 // Reply implements [transports.Exchange].
 func (c *call) Reply(result json.RawMessage, err error) {

@@ -202,7 +202,10 @@ func (d *dispatcher) send(w *workerState, c *call) {
 	c.worker = w
 	c.clock.Sent(s.now)
 	w.inFlight = append(w.inFlight, c)
-	s.workers.step(lifecycle.Event{Kind: lifecycle.Sent, Replica: w.replica, Call: c.kind})
+	c.background = c.isStream()
+	if !c.background { // A stream has no end to wait for, so it keeps no worker.
+		s.workers.step(lifecycle.Event{Kind: lifecycle.Sent, Replica: w.replica, Call: c.kind})
+	}
 	w.send(s.now, c)
 }
 

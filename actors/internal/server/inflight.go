@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -39,6 +40,7 @@ type workerState struct {
 	abandoned []*call
 	// untracked stands for those that there was no room to remember, with one for each tenant.
 	untracked []lifecycle.Cancelled
+	urls      urls
 	// These number the last probe that was sent, and the last that was answered.
 	lastProbe, answeredProbe int
 }
@@ -46,7 +48,18 @@ type workerState struct {
 // hasRoom reports whether c may run beside what is in flight. A request from an entry that
 // is not parallel runs alone.
 func (w *workerState) hasRoom(c *call) bool {
-	return len(w.inFlight) == 0 || c.posted() || w.inFlight[0].entry.Parallel && len(w.inFlight) < lifecycle.Slots(c.entry)
+	first, taken := w.foreground()
+	return len(w.inFlight)-taken < maxBackground && (taken == 0 || c.posted() || first.entry.Parallel && taken < lifecycle.Slots(c.entry))
+}
+
+// foreground returns the first call that takes a slot, and how many do.
+func (w *workerState) foreground() (first *call, n int) {
+	for _, c := range w.inFlight {
+		if !c.background {
+			first, n = cmp.Or(first, c), n+1
+		}
+	}
+	return first, n
 }
 
 // changing reports whether a change to that subscription is in flight. The next must wait for it.
@@ -56,7 +69,8 @@ func (w *workerState) changing(uri string) bool {
 
 // wouldFill reports whether c would take the last slot, for a caller that has one already.
 func (w *workerState) wouldFill(c *call) bool {
-	return len(w.inFlight) == lifecycle.Slots(c.entry)-1 && slices.ContainsFunc(w.inFlight, func(other *call) bool { return other.lane == c.lane })
+	_, taken := w.foreground()
+	return taken == lifecycle.Slots(c.entry)-1 && slices.ContainsFunc(w.inFlight, func(other *call) bool { return other.lane == c.lane && !other.background })
 }
 
 // send never blocks. The outcome comes back as a replied message.
@@ -89,6 +103,10 @@ func (w *workerState) cancel(now time.Time, c *call, reason string, expiry time.
 	}
 	c.request.Arguments, c.request.Meta, c.request.Extra, c.request.Frame = nil, nil, nil, nil
 	c.cancelled = lifecycle.Cancelled{Caller: c.who(), GraceEnd: now.Add(lifecycle.Grace(c.timedOut, &c.to.Spec().Entry.Policy)), Expiry: expiry, Probe: w.lastProbe}
+	if c.background {
+		w.conn.Forget(c.id) // What it still sends is marked as its own.
+		return true
+	}
 	if len(w.abandoned) >= maxAbandoned {
 		w.untrack(now, w.abandoned[0].cancelled)
 		w.forget(w.abandoned[0])
@@ -124,8 +142,8 @@ func remove(list *[]*call, c *call) bool {
 
 // owner returns the call that a question or a log message belongs to: the one whose HTTP
 // response carried it, or else one of the only caller that could own it. It returns nil
-// where it would have to guess.
-func (w *workerState) owner(now time.Time, carrier transports.Exchange) *call {
+// where it would have to guess. A task marks its questions, but may send anything else unmarked.
+func (w *workerState) owner(now time.Time, carrier transports.Exchange, unmarked bool) *call {
 	if c, ok := carrier.(*call); ok && slices.Contains(w.inFlight, c) {
 		return c
 	}
@@ -135,7 +153,7 @@ func (w *workerState) owner(now time.Time, carrier transports.Exchange) *call {
 	var owner *call
 	for _, c := range w.inFlight {
 		switch {
-		case c.operation != nil:
+		case c.operation != nil, c.background && (!unmarked || c.isStream()):
 		case owner == nil:
 			owner = c
 		case !owner.who().Same(c.who()):
@@ -157,7 +175,7 @@ type askingKey struct{ server *Ref }
 
 // asked puts a question to its owner's caller, within the limits of that caller's entry.
 func (w *workerState) asked(now time.Time, m worker.Asked) {
-	c, q := w.owner(now, m.Carrier), m.Question
+	c, q := w.owner(now, m.Carrier, false), m.Question
 	if c == nil {
 		w.Warnings.Add("refused a question that did not belong to exactly one caller: "+q.Method,
 			"Ask only while serving a request, and over HTTP on that request's stream.")
@@ -168,6 +186,7 @@ func (w *workerState) asked(now time.Time, m worker.Asked) {
 		c.questions, c.cancelQuestions = context.WithCancel(context.WithValue(c.ctx, askingKey{c.to}, true))
 	}
 	c.timing().Ask(now)
+	w.urls.add(q.Params, &c.client)
 	ctx, cancel := context.WithCancel(c.questions)
 	w.Go(func() {
 		defer cancel()
@@ -179,8 +198,8 @@ func (w *workerState) asked(now time.Time, m worker.Asked) {
 
 // logged passes a log message to its owner's caller.
 func (w *workerState) logged(now time.Time, m worker.Logged) {
-	c := w.owner(now, m.Carrier)
+	c := w.owner(now, m.Carrier, true)
 	if c != nil && c.caller.Log != nil && notification.Severity(jsonrpc.GetString(m.Params, "level")) >= notification.Severity(c.caller.LogLevel) {
-		c.notifications.add(notice{log: true, params: w.Spec.Redactor().JSON(m.Params)})
+		c.notifications.add(notice{method: logMethod, params: w.Spec.Redactor().JSON(m.Params)})
 	}
 }

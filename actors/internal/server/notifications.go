@@ -5,6 +5,7 @@ import (
 	"sync"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 )
 
 // A caller's callbacks may fall this far behind its server, and by one message more.
@@ -13,9 +14,13 @@ const (
 	maxNotificationBytes = 64 << 20
 )
 
-// A notice is a log message, progress or a resource's update for the caller.
+const logMethod = "notifications/message"
+
+// A notice is for the caller: the state of its task, a notification of that method, or else
+// progress or a resource's update.
 type notice struct {
-	log    bool
+	task   *extension.Task
+	method string
 	params json.RawMessage
 }
 

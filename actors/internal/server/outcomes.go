@@ -8,6 +8,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -43,6 +44,9 @@ func (d *dispatcher) replied(c *call) {
 		d.s.lists.observe(w, f, c.reply.Raw)
 	}
 	if rejected {
+		for params := range jsonrpc.Elements(jsonrpc.Get(rpcErr.Data, "elicitations")) {
+			w.urls.add(params, &c.client)
+		}
 		d.finish(c, messages.Result{}, d.s.explainer().rejected(c, rpcErr))
 		return
 	}
@@ -194,7 +198,10 @@ func (d *dispatcher) failAll(why func(sent bool) error) {
 
 // report tells the machine how a call ended, unless its worker has been given up.
 func (d *dispatcher) report(c *call, outcome lifecycle.Outcome) {
-	if workers := &d.s.workers; workers.isCurrent(c.worker) {
+	if c.background && outcome == lifecycle.Abandoned {
+		outcome = lifecycle.Withdrawn // It held no slot, so there is nothing to wait for.
+	}
+	if workers := &d.s.workers; workers.isCurrent(c.worker) && !c.isStream() {
 		workers.step(lifecycle.Event{
 			Kind: lifecycle.Finished, Replica: c.worker.replica, Call: c.kind, Outcome: outcome, Expiry: c.cancelled.Expiry, TimedOut: c.timedOut,
 		})
@@ -203,7 +210,7 @@ func (d *dispatcher) report(c *call, outcome lifecycle.Outcome) {
 
 // measure keeps an exponential moving average of the server's latency, and each tool's estimate.
 func (d *dispatcher) measure(c *call) {
-	if c.kind.Work == lifecycle.Internal {
+	if c.kind.Work == lifecycle.Internal || c.background {
 		return
 	}
 	took, average := d.s.now.Sub(c.clock.SentAt()), d.load.latency

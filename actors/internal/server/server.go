@@ -108,6 +108,10 @@ func (s *server) Receive(ctx actor.Context) {
 	case *answered:
 		s.calls.answered((*call)(m))
 
+	case *detached:
+		m.background = true
+	case worker.Notified:
+		s.workers.find(m.Worker).notified(s.now, m)
 	case worker.Connected:
 		s.workers.onConnected(m)
 	case worker.Failed:

@@ -192,7 +192,7 @@ func (sv *supervisor) inFlight() (n int) {
 // hasCalls reports whether a caller's request is in flight.
 func (sv *supervisor) hasCalls() bool {
 	for c := range sv.running {
-		if c.operation == nil {
+		if c.operation == nil && !c.isStream() {
 			return true
 		}
 	}

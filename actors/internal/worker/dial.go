@@ -24,6 +24,7 @@ import (
 // A dialer opens a worker's connection, and holds what must be closed with it.
 type dialer struct {
 	worker *Worker
+	memory transports.Memory
 	conn   *transports.Conn
 	client *httpclient.Client
 	// closed gets why the connection ended by itself.
@@ -33,7 +34,7 @@ type dialer struct {
 func (d *dialer) dial(ctx context.Context) (err error) {
 	w := d.worker
 	entry, account := w.Spec.Entry, w.Spec.Account
-	opts := transports.Options{Server: entry, Capabilities: w.Spec.Capabilities, Memory: w.Memory, Session: w.Spec.Session, Handler: handler{w, d.closed, rate.NewLimiter(5, 100)}}
+	opts := transports.Options{Server: entry, Capabilities: w.Spec.Capabilities, Memory: d.memory, Session: w.Spec.Session, Handler: handler{w, d.closed, rate.NewLimiter(5, 100)}}
 	opts.Received = w.Env.Inspect.Received
 	if entry.Kind() == config.Stdio {
 		d.conn, err = transports.Stdio(ctx, d.open, opts)

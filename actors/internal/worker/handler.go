@@ -34,7 +34,7 @@ func (h handler) Closed(err error) {
 }
 
 func (h handler) Ask(carrier transports.Exchange, q *transports.Question) {
-	if q.Method == messages.ListRoots {
+	if q.Method == messages.ListRoots && !q.OfCall() {
 		h.answerRoots(q)
 		return
 	}
@@ -54,6 +54,8 @@ func (h handler) Notify(carrier transports.Exchange, method string, params json.
 	case "notifications/message":
 		h.log(params)
 		h.Supervisor.Send(Logged{h.report(), carrier, params})
+	default:
+		h.Supervisor.Send(Notified{h.report(), carrier, method, params})
 	}
 }
 

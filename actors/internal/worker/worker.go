@@ -77,6 +77,13 @@ type (
 		Carrier transports.Exchange
 		Params  json.RawMessage
 	}
+	// Notified carries a notification of an extension, and its carrier as for Asked.
+	Notified struct {
+		Report
+		Carrier transports.Exchange
+		Method  string
+		Params  json.RawMessage
+	}
 	// Updated carries the news that a resource has changed.
 	Updated struct {
 		Report
@@ -180,7 +187,7 @@ func (w *Worker) run() {
 	if !wait.All(w.ctx, w.After...) {
 		return
 	}
-	d := dialer{worker: w, closed: make(chan error, 1)}
+	d := dialer{worker: w, memory: w.Memory, closed: make(chan error, 1)}
 	defer d.close()
 	listing, err := w.connect(&d)
 	if err != nil {
@@ -223,12 +230,13 @@ func (w *Worker) connect(d *dialer) (*catalog.Listing, error) {
 	limit := w.Spec.Entry.Policy.ConnectTimeout
 	ctx, cancel := context.WithTimeout(w.ctx, limit)
 	defer cancel()
-	var listing *catalog.Listing
-	err := d.dial(ctx)
-	if err == nil && w.Spec.Session == nil {
-		info := d.conn.Info()
-		raw := catalog.Raw{Revision: info.Revision, Info: info.ServerInfo, Capabilities: info.Capabilities, Instructions: info.Instructions}
-		listing, err = w.Lists.read(ctx, d.conn, raw, allLists)
+	listing, err := w.dialAndList(ctx, d)
+	if err == nil {
+		if memory, again := d.conn.Reconsider(ctx); again {
+			d.close()
+			*d = dialer{worker: w, memory: memory, closed: make(chan error, 1)}
+			listing, err = w.dialAndList(ctx, d)
+		}
 	}
 	if err == nil {
 		w.awaitRoots(ctx, d.conn)
@@ -241,6 +249,15 @@ func (w *Worker) connect(d *dialer) (*catalog.Listing, error) {
 		}
 	}
 	return listing, err
+}
+
+func (w *Worker) dialAndList(ctx context.Context, d *dialer) (*catalog.Listing, error) {
+	if err := d.dial(ctx); err != nil || w.Spec.Session != nil {
+		return nil, err
+	}
+	info := d.conn.Info()
+	raw := catalog.Raw{Revision: info.Revision, Info: info.ServerInfo, Capabilities: info.Capabilities, Instructions: info.Instructions}
+	return w.Lists.read(ctx, d.conn, raw, allLists)
 }
 
 // Probe checks that the server still answers, and reports Probed with that number.

@@ -1,6 +1,7 @@
 // Package uris decides which of several merged servers a resource's URI belongs
 // to. A URI stays as its server wrote it wherever that leads back to the server,
-// and is otherwise qualified: hermes-mcp://PREFIX/URI.
+// and is otherwise qualified: hermes-mcp://PREFIX/URI. A view must keep its scheme, and
+// becomes ui://hermes-mcp+PREFIX/REST.
 package uris
 
 import (
@@ -11,11 +12,15 @@ import (
 
 	"github.com/yosida95/uritemplate/v3"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-const scheme = "hermes-mcp://"
+const (
+	scheme     = "hermes-mcp://"
+	viewScheme = extension.ViewScheme + "hermes-mcp+"
+)
 
 // maxLinks bounds a Links. Past it, new links are qualified instead.
 const maxLinks = 10000
@@ -60,6 +65,7 @@ type Table struct {
 	shapes    map[string][]string // servers, by the shape of a template
 	templates []messages.Resource
 	readers   []string // the servers that have resources at all
+	viewers   []string // those that have tools with views
 }
 
 // NewTable indexes a catalog.
@@ -81,6 +87,11 @@ func NewTable(c *messages.Catalog, links *Links) *Table {
 	for _, r := range c.Resources {
 		t.listed[r.URI] = include(t.listed[r.URI], r.Server)
 	}
+	for _, tool := range slices.Concat(c.Tools, c.AppTools) {
+		if tool.View != "" { // A server need not list it.
+			t.listed[tool.View], t.viewers = include(t.listed[tool.View], tool.Server), include(t.viewers, tool.Server)
+		}
+	}
 	for _, r := range c.Templates {
 		key := shape(r.URI)
 		t.shapes[key] = include(t.shapes[key], r.Server)
@@ -90,6 +101,9 @@ func NewTable(c *messages.Catalog, links *Links) *Table {
 
 // Qualify returns the form of a server's URI or template that names the server.
 func (t *Table) Qualify(server, uri string) string {
+	if rest, ok := strings.CutPrefix(uri, extension.ViewScheme); ok {
+		return viewScheme + t.prefixes[server] + "/" + rest
+	}
 	return scheme + t.prefixes[server] + "/" + uri
 }
 
@@ -103,7 +117,7 @@ func (t *Table) Resource(server, uri string) string {
 
 // Template returns the template under which a server's own is listed.
 func (t *Table) Template(server, template string) string {
-	if len(t.shapes[shape(template)]) > 1 || strings.HasPrefix(template, scheme) {
+	if len(t.shapes[shape(template)]) > 1 || strings.HasPrefix(template, scheme) || strings.HasPrefix(template, viewScheme) {
 		return t.Qualify(server, template)
 	}
 	return template
@@ -127,17 +141,25 @@ func (t *Table) Claimed(uri string) bool {
 // their own form of it. Unless there is exactly one, it cannot be followed.
 func (t *Table) Route(uri string) (own string, servers []string) {
 	own, servers = t.claimants(uri)
-	if len(servers) == 0 && len(t.readers) == 1 {
+	switch {
+	case len(servers) > 0:
+		return own, servers
+	case len(t.viewers) > 0 && strings.HasPrefix(uri, extension.ViewScheme):
+		return uri, t.viewers
+	case len(t.readers) == 1:
 		return uri, t.readers
+	default:
+		return own, nil
 	}
-	return own, servers
 }
 
 func (t *Table) claimants(uri string) (own string, servers []string) {
-	if rest, ok := strings.CutPrefix(uri, scheme); ok {
-		prefix, own, _ := strings.Cut(rest, "/")
-		if server, ok := t.servers[prefix]; ok {
-			return own, []string{server}
+	for _, form := range [...]struct{ qualified, own string }{{scheme, ""}, {viewScheme, extension.ViewScheme}} {
+		if rest, ok := strings.CutPrefix(uri, form.qualified); ok {
+			prefix, own, _ := strings.Cut(rest, "/")
+			if server, ok := t.servers[prefix]; ok {
+				return form.own + own, []string{server}
+			}
 		}
 	}
 	servers = t.listed[uri]

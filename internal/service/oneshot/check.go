@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
@@ -104,7 +105,7 @@ func AllTools(ctx context.Context, cfg *config.Config, server *config.Server, op
 	if failure := s.Check(server).Error; failure != nil {
 		return nil, failure
 	}
-	return s.Catalog().Tools, nil
+	return slices.Concat(s.Catalog().Tools, s.Catalog().AppTools), nil
 }
 
 // CheckEach reports on each server in turn, as soon as it has connected or failed.

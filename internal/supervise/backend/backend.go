@@ -13,6 +13,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -65,6 +66,16 @@ type Call struct {
 	Session *transparent.Session
 	Frame   *transparent.Frame
 
+	// Tasks says when the server may run the call as a task. Its outcome is the result all the same.
+	Tasks TaskMode
+	// TaskChanged, if not nil, is told that it does, and how that goes. The caller then holds a
+	// handle, and only max_timeout ends a task that lives.
+	TaskChanged func(extension.Task)
+	// Open lets the server use extensions that we know nothing of, and the request have any method.
+	// Notified, if not nil, gets their notifications.
+	Open     bool
+	Notified func(method string, params json.RawMessage)
+
 	// Began is when the present round began to use up its timeout.
 	Began time.Time
 	// Timeout and MaxTimeout, if positive, replace the entry's.
@@ -85,6 +96,21 @@ type Call struct {
 	Target
 }
 
+// A TaskMode says what a caller makes of tasks.
+type TaskMode uint8
+
+// The modes. Their numbers cross to other nodes.
+const (
+	// TasksIfNeeded has one made only for a tool that does not run without.
+	TasksIfNeeded TaskMode = iota
+	// TasksIfOffered also lets a modern server choose.
+	TasksIfOffered
+	// TasksIfSupported also asks a legacy server for one wherever it can make one.
+	TasksIfSupported
+	// TasksDeclined is TasksIfNeeded, but passes on the refusal of a modern server.
+	TasksDeclined
+)
+
 // A Client is what a gateway knows of a caller, beyond [messages.Caller]. The zero value
 // knows nothing.
 type Client struct {
@@ -98,6 +124,8 @@ type Client struct {
 	Budget *budget.Account
 	// Presence is nil unless it is known when the client leaves.
 	Presence Presence
+	// Notify, if not nil, takes a notification for the client that belongs to no request. It never blocks.
+	Notify func(method string, params json.RawMessage)
 	// Guest is a command that runs once. It uses whichever instance its project has.
 	Guest bool
 	// Modern says that it speaks a stateless revision.
@@ -127,7 +155,7 @@ func (c *Call) Harmless() bool {
 	if c.Frame != nil {
 		return c.Frame.IsSetup() || c.Request.Method == messages.ReadResource || c.Request.Method == messages.GetPrompt
 	}
-	return !c.Entry.Untrusted && (c.Tool == nil || c.Tool.ReadOnly)
+	return !c.Entry.Untrusted && c.Notified == nil && (c.Tool == nil || c.Tool.ReadOnly)
 }
 
 // ClientKey is the same for all of a client's calls.

@@ -5,10 +5,9 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
-
-const tasksExtension = "io.modelcontextprotocol/tasks"
 
 // Advertised returns the clientCapabilities for an entry: what it allows and
 // somebody can answer. Roots are declared too when the entry has its own.
@@ -30,12 +29,21 @@ func Advertised(s *config.Server, canElicit, canSample bool) json.RawMessage {
 	return json.RawMessage("{" + strings.Join(members, ",") + "}")
 }
 
+// Relayed returns what [Advertised] did, with what only a gateway's clients can take up: URLs to open.
+func Relayed(advertised json.RawMessage) json.RawMessage {
+	if jsonrpc.Get(advertised, "elicitation") == nil {
+		return advertised
+	}
+	return jsonrpc.Set(advertised, "elicitation", []byte(`{"form":{},"url":{}}`))
+}
+
 // Narrow returns a caller's clientCapabilities, which must be valid JSON or empty,
-// less what the entry forbids and less tasks, which we cannot relay, and with the
-// roots that the entry sets. When there is nothing to change it returns caller itself, and does not allocate.
+// less what the entry forbids or we cannot relay, and with the roots that the entry sets.
+// Tasks are declared only on the requests that may become one.
+// When there is nothing to change it returns caller itself, and does not allocate.
 func Narrow(s *config.Server, caller json.RawMessage) json.RawMessage {
 	caller = without(caller, "tasks")
-	caller = withoutInner(caller, "extensions", tasksExtension)
+	caller = extension.Keep(caller, func(id string) bool { return id != extension.Tasks && id != extension.Files })
 	if len(s.Roots) > 0 {
 		caller = jsonrpc.Set(caller, "roots", []byte("{}"))
 	}

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 )
 
 func TestAdvertised(t *testing.T) {
@@ -25,7 +26,7 @@ func TestNarrow(t *testing.T) {
 	want(t, string(Narrow(plain, caller)), string(caller))
 	want(t, string(Narrow(strict, caller)), `{"extensions":{"x":1.0}}`)
 	want(t, string(Narrow(sampler(config.Sampling{MaxToolRounds: config.Off}), caller)), strings.Replace(string(caller), `,"tools":{}`, "", 1))
-	want(t, string(Narrow(plain, []byte(`{"tasks":{},"extensions":{"`+tasksExtension+`":{}}}`))), `{"extensions":{}}`)
+	want(t, string(Narrow(plain, []byte(`{"tasks":{},"extensions":{"`+extension.Tasks+`":{}}}`))), `{"extensions":{}}`)
 	if got := Narrow(strict, nil); got != nil {
 		t.Errorf("no capabilities became %s", got)
 	}

@@ -28,6 +28,8 @@ func NameKey(method string) string {
 		return "name"
 	case "resources/read":
 		return "uri"
+	case "tasks/get", "tasks/update", "tasks/cancel", "tasks/result":
+		return "taskId"
 	default:
 		return ""
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -56,6 +57,11 @@ type request struct {
 	Asks               bool            `json:"asks,omitempty"`
 	TakesInputRequired bool            `json:"takesInputRequired,omitempty"`
 
+	Tasks   backend.TaskMode `json:"tasks,omitempty"`
+	Handle  bool             `json:"handle,omitempty"`
+	Open    bool             `json:"open,omitempty"`
+	Notices bool             `json:"notices,omitempty"`
+
 	Client report `json:"client"`
 	Token  string `json:"token,omitempty"`
 }
@@ -68,6 +74,7 @@ func newRequest(call *backend.Call) *request {
 		Waited: time.Since(call.Began), Timeout: call.Timeout, MaxTimeout: call.MaxTimeout,
 		Caller: c.ID, Dir: c.Dir, Capabilities: c.Capabilities, LogLevel: c.LogLevel,
 		Logs: c.Log != nil, Asks: c.Ask != nil, TakesInputRequired: c.TakesInputRequired,
+		Tasks: call.Tasks, Handle: call.TaskChanged != nil, Open: call.Open, Notices: call.Notified != nil,
 		Client: presenceReport(call.Client.Key, call.Client.Presence), Token: call.Client.Token,
 	}
 }
@@ -76,7 +83,7 @@ func newRequest(call *backend.Call) *request {
 func (r *request) call() *backend.Call {
 	return &backend.Call{
 		Profile: r.Profile, Approved: r.Approved, Began: time.Now().Add(-r.Waited), Timeout: r.Timeout, MaxTimeout: r.MaxTimeout,
-		Client: backend.Client{Key: r.Client.Key, Token: r.Token},
+		Client: backend.Client{Key: r.Client.Key, Token: r.Token}, Tasks: r.Tasks, Open: r.Open,
 		Request: messages.Request{
 			Method: r.Method, Server: r.Server, Name: r.Name, Arguments: r.Arguments, Meta: r.Meta, Extra: r.Extra,
 			Caller: messages.Caller{ID: r.Caller, Dir: r.Dir, Capabilities: r.Capabilities, LogLevel: r.LogLevel, TakesInputRequired: r.TakesInputRequired},
@@ -90,6 +97,8 @@ type frame struct {
 	Log        json.RawMessage `json:"log,omitempty"`
 	Question   *question       `json:"question,omitempty"`
 	Withdrawn  string          `json:"withdrawn,omitempty"` // a question's id
+	Task       *extension.Task `json:"task,omitempty"`
+	Notice     *notice         `json:"notice,omitempty"`
 	Subscribed bool            `json:"subscribed,omitempty"`
 	Updated    json.RawMessage `json:"updated,omitempty"`
 
@@ -97,6 +106,11 @@ type frame struct {
 	Result *result         `json:"result,omitempty"`
 	Error  *messages.Error `json:"error,omitempty"`
 	Moved  *moved          `json:"moved,omitempty"`
+}
+
+type notice struct {
+	Method string          `json:"method"`
+	Params json.RawMessage `json:"params,omitempty"`
 }
 
 type result struct {

@@ -85,6 +85,10 @@ func (x *exchange) next() (*frame, error) {
 			return nil, backend.ErrNotOwner
 		case f.Progress != nil && caller.Progress != nil:
 			caller.Progress(notification.Progress(f.Progress))
+		case f.Task != nil && call.TaskChanged != nil:
+			call.TaskChanged(*f.Task)
+		case f.Notice != nil && call.Notified != nil:
+			call.Notified(f.Notice.Method, f.Notice.Params)
 		case f.Log != nil && caller.Log != nil:
 			caller.Log(f.Log)
 		case f.Question != nil && caller.Ask != nil:

@@ -14,6 +14,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -41,6 +42,12 @@ func NewMux(h backend.Handler, b *budget.Budget, prepare func(*backend.Call)) *h
 		Handle(mux, path, func(ctx context.Context, req *request, out *Responder) {
 			call := req.call()
 			s.addCallbacks(&call.Request.Caller, req, out)
+			if req.Handle {
+				call.TaskChanged = func(task extension.Task) { out.offer(&frame{Task: &task}) }
+			}
+			if req.Notices {
+				call.Notified = func(method string, params json.RawMessage) { out.offer(&frame{Notice: &notice{method, params}}) }
+			}
 			prepare(call)
 			out.account = s.account(out, cmp.Or(req.Client.Key, call.Request.Caller.ID))
 			call.Client.Budget = out.account
