@@ -11,6 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/doctor"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/exercise"
 )
 
 // jsonFields names the fields of a struct, or of a slice's elements, as the manual
@@ -39,7 +40,10 @@ func jsonFields(value any) []string {
 // The fields are promises, so none may come or go without its row.
 func TestDocsHaveEveryJSONField(t *testing.T) {
 	// These are spelled out after the verb's own type.
-	nested := map[string][]any{"doctor": {doctor.Finding{}}, "setup": {setup.FilePlan{}, setup.Step{}}, "import": {setup.Source{}, setup.Found{}}, "chaos run": {chaos.Check{}}}
+	nested := map[string][]any{
+		"test": {exercise.Report{}, exercise.Finding{}}, "doctor": {doctor.Finding{}},
+		"setup": {setup.FilePlan{}, setup.Step{}}, "import": {setup.Source{}, setup.Found{}}, "chaos run": {chaos.Check{}},
+	}
 	_, table, _ := strings.Cut(repositoryFile(t, "docs/command.md"), "| Verb | `--json` prints |")
 	table, _, _ = strings.Cut(table, "\n\n")
 	var documented []string

@@ -17,7 +17,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/doctor"
-	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/exercise"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -59,7 +59,7 @@ func TestReleasedVerbsAndFlags(t *testing.T) {
 // that print a server's own JSON are left out.
 var printedJSON = map[string]any{
 	"list": []listedServer{}, "tools": []messages.Tool{}, "resources": []resource{}, "prompts": []messages.Prompt{},
-	"test": []oneshot.Check{}, "doctor": []doctor.Report{}, "approve": []reviewedChange{},
+	"test": []exercise.Result{}, "doctor": []doctor.Report{}, "approve": []reviewedChange{},
 	"status": []gatewayStatus{}, "restart": []gatewayResult{}, "reload": []gatewayResult{}, "stop": []gatewayResult{},
 	"setup": setupResult{}, "import": importResult{}, "import --undo": []setup.Change{}, "add": addition{}, "remove": removal{}, "configure": selection{},
 	"chaos run": []chaos.Report{}, "demo": []demo.Line{}, "version": versionInfo{}, "logs": "",

@@ -19,18 +19,30 @@ func (a *app) testCommand() *cobra.Command {
 		Use:   "test [SERVER]",
 		Short: "Start one server, or all, and report how it connects",
 		Long: `Start one server, or all, as the gateway does, and report how it connects.
-A server that a gateway is running is not started again: the report is on that copy.`,
+A server that a gateway is running is not started again: the report is on that copy.
+
+With --exercise it also calls one server's tools, with valid, boundary and malformed
+arguments, in parallel and over and over, and exits 1 if it finds a bug. The calls
+are real. Only tools that are marked read-only get them, unless --allow names others.`,
 		Example: `  hermes-mcp test
   hermes-mcp test https://mcp.example.com/mcp -H "Authorization: Bearer $TOKEN"
-  hermes-mcp test --strict -- python server.py`,
+  hermes-mcp test --strict -- python server.py
+  hermes-mcp test --exercise --allow 'create_*' --junit mcp.xml -- node server.js`,
 		Args: serverAnd(false),
 	}
 	flags, asJSON := a.newTargetFlags(cmd), jsonFlag(cmd)
 	strict := cmd.Flags().Bool("strict", false, "fail on whatever had to be tolerated or killed, and say how to mend it")
+	exercising := newExerciseFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if err := exercising.check(args); err != nil {
+			return err
+		}
 		t, _, err := a.target(cmd, flags, args)
 		if err != nil {
 			return err
+		}
+		if exercising.on {
+			return a.exercise(cmd.Context(), t, exercising, a.wordsOf(cmd, flags, t, args), *asJSON)
 		}
 		checks, status := []oneshot.Check{}, exit.OK
 		err = doctor.Test(cmd.Context(), t, *strict, a.sessionOptions(), func(c oneshot.Check) {
@@ -38,11 +50,7 @@ A server that a gateway is running is not started again: the report is on that c
 			if !*asJSON {
 				a.printCheck(c, *strict)
 			}
-			if c.Error != nil {
-				status = exit.Combine(status, a.report(c.Error))
-			} else if !c.OK {
-				status = exit.Failed
-			}
+			status = exit.Combine(status, a.checkStatus(c))
 		})
 		if err != nil {
 			return err
@@ -52,14 +60,28 @@ A server that a gateway is running is not started again: the report is on that c
 	return cmd
 }
 
+// checkStatus prints a check's error, and returns its exit status.
+func (a *app) checkStatus(c oneshot.Check) int {
+	switch {
+	case c.Error != nil:
+		return a.report(c.Error)
+	case c.OK:
+		return exit.OK
+	default:
+		return exit.Failed
+	}
+}
+
+func (a *app) printLabelled(style terminal.Style, label, text string) {
+	if text != "" {
+		a.stdout.Printf("  %s %s\n", a.stdout.Paint(style, fmt.Sprintf("%-9s", label)), printable.Line(text))
+	}
+}
+
 func (a *app) printCheck(c oneshot.Check, strict bool) {
 	out := a.stdout
 	name, failed := out.Paint(terminal.Bold, printable.Line(c.Name)), out.Paint(terminal.Red, "failed")
-	detail := func(style terminal.Style, label, text string) {
-		if text != "" {
-			out.Printf("  %s %s\n", out.Paint(style, fmt.Sprintf("%-9s", label)), printable.Line(text))
-		}
-	}
+	detail := a.printLabelled
 	switch ok := out.Paint(terminal.Green, "ok"); {
 	case c.OK && c.Gateway != "":
 		out.Printf("%s: %s in the %s\n", name, ok, printable.Line(c.Gateway))

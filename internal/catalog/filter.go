@@ -20,13 +20,14 @@ func Filter(tools config.Tools) func(string) bool {
 // newFilter returns a function that reports whether tools allows an original name.
 func newFilter(tools config.Tools) func(string) bool {
 	if tools.Include != nil {
-		return newMatcher(tools.Include)
+		return Matcher(tools.Include)
 	}
-	excluded := newMatcher(tools.Exclude)
+	excluded := Matcher(tools.Exclude)
 	return func(name string) bool { return !excluded(name) }
 }
 
-func newMatcher(patterns []string) func(string) bool {
+// Matcher returns a function that reports whether a name is one of the patterns, or matches one as a glob.
+func Matcher(patterns []string) func(string) bool {
 	exact := make(map[string]bool, len(patterns))
 	var globs []*regexp.Regexp
 	for _, pattern := range patterns {

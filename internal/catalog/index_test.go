@@ -28,7 +28,7 @@ func TestGlobs(t *testing.T) {
 		{"a[0]", "a[0]", "a1"},
 		{"[z-a]", "[z-a]", "z"},
 	} {
-		if matches := newMatcher([]string{tc.pattern}); !matches(tc.match) || matches(tc.miss) {
+		if matches := Matcher([]string{tc.pattern}); !matches(tc.match) || matches(tc.miss) {
 			t.Errorf("%q must match %q and not %q", tc.pattern, tc.match, tc.miss)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
@@ -177,8 +178,7 @@ type askingKey struct{ server *Ref }
 func (w *workerState) asked(now time.Time, m worker.Asked) {
 	c, q := w.owner(now, m.Carrier, false), m.Question
 	if c == nil {
-		w.Warnings.Add("refused a question that did not belong to exactly one caller: "+q.Method,
-			"Ask only while serving a request, and over HTTP on that request's stream.")
+		w.Warnings.Add("refused a question that did not belong to exactly one caller: "+q.Method, advice.StrayQuestion)
 		q.Answer(nil, &messages.RPCError{Code: jsonrpc.CodeInvalidRequest, Message: "there is no single call that this question could belong to"})
 		return
 	}

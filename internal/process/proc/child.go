@@ -159,6 +159,9 @@ func (c *Child) watch() {
 // PID returns the child's process ID, which on Unix is also that of its group.
 func (c *Child) PID() int { return c.process.pid }
 
+// Stderr returns the last lines that the child has written there, without secrets.
+func (c *Child) Stderr() []string { return c.stderr.last.get(quotedLines) }
+
 // Read reads the child's stdout. After the last byte that the child wrote, the
 // error says how it ended and quotes its stderr. One goroutine reads at a time.
 func (c *Child) Read(p []byte) (int, error) {
@@ -239,7 +242,7 @@ func (c *Child) explain(symptom string) error {
 }
 
 func (c *Child) describe(what string) error {
-	lines := c.stderr.last.get(quotedLines)
+	lines := c.Stderr()
 	if c.opts.Confinement != nil {
 		if cause := c.opts.Confinement.Explain(lines); cause != "" {
 			what += "; " + cause

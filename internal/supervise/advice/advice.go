@@ -12,6 +12,9 @@ import (
 // warning. It is how that fault is told from the rest in a server's status.
 const Noise = "Write nothing but JSON-RPC messages to stdout or to an event stream. Send banners and logs to stderr."
 
+// StrayQuestion is the advice that goes with a question that belongs to no one caller.
+const StrayQuestion = "Ask only while serving a request, and over HTTP on that request's stream."
+
 // OldEntryKept starts a status's Replacing when a replacement has failed, and is not under way.
 const OldEntryKept = "its new entry cannot start, so the old one is still running: "
 

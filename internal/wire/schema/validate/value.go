@@ -122,7 +122,8 @@ func refersToItself(root json.RawMessage) (loops bool) {
 				loops = true
 			case "$ref":
 				target := document.Resolve(ref)
-				if loops = loops || opaque || target == nil || state[ref] == open; !loops && state[ref] != done {
+				loops = loops || opaque || target == nil || state[ref] == open
+				if !loops && state[ref] != done {
 					state[ref] = open
 					follow(target.Raw)
 					state[ref] = done
