@@ -176,8 +176,13 @@ func (n *normaliser) keyword(key string, value json.RawMessage, at position) jso
 		return n.propertyNames(value)
 	case "dependentRequired":
 		return n.byProperty(value, n.propertyNames)
-	case "dependencies": // its values may be lists of names
-		return value
+	case "dependencies":
+		return n.byProperty(value, func(raw json.RawMessage) json.RawMessage {
+			if jsonrpc.IsArray(raw) {
+				return n.propertyNames(raw)
+			}
+			return subschema(raw)
+		})
 	case "not", "if":
 		at.condition = true
 	}
