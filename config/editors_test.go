@@ -245,8 +245,8 @@ func TestEditorsKeysForLogins(t *testing.T) {
 			OAuth{RedirectHost: "localhost", RedirectPort: 3118, MetadataURL: "https://i/m"},
 		},
 		".gemini/settings.json": {
-			`{"mcpServers": {"a": {"httpUrl": "https://h", "oauth": {"authorizationUrl": "https://i/a", "tokenUrl": "https://i/t", "audiences": ["x", "y"]}}}}`,
-			OAuth{AuthorizationURL: "https://i/a", TokenURL: "https://i/t", AuthorizeParams: "audience=x+y"},
+			`{"mcpServers": {"a": {"httpUrl": "https://h", "oauth": {"authorizationUrl": "https://i/a", "tokenUrl": "https://i/t", "registrationUrl": "https://i/r", "audiences": ["x", "y"]}}}}`,
+			OAuth{AuthorizationURL: "https://i/a", TokenURL: "https://i/t", RegistrationURL: "https://i/r", AuthorizeParams: "audience=x+y"},
 		},
 		".codex/config.toml": {"[mcp_servers.a]\nurl = 'https://h'\noauth_resource = 'api://notes'", OAuth{Resource: "api://notes"}},
 	} {

@@ -170,6 +170,7 @@ func entryKeys(e *entry) []key {
 		{"oauth.metadata_url", text(&e.oauth.MetadataURL)},
 		{"oauth.authorization_url", text(&e.oauth.AuthorizationURL)},
 		{"oauth.token_url", text(&e.oauth.TokenURL)},
+		{"oauth.registration_url", text(&e.oauth.RegistrationURL)},
 		{"oauth.authorize_params", reader(e.oauth.readAuthorizeParams)},
 		{"oauth.resource", reader(e.oauth.readResource)},
 		{"oauth.assume_pkce", toggle(&e.oauth.AssumePKCE)},

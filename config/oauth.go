@@ -60,6 +60,9 @@ type OAuth struct {
 	// AuthorizationURL and TokenURL replace the endpoints in the metadata. With
 	// both and a ClientID, no metadata is needed.
 	AuthorizationURL, TokenURL string
+	// RegistrationURL replaces the endpoint that registers clients. With those two, it
+	// also makes metadata needless.
+	RegistrationURL string
 	// AuthorizeParams are added to the authorization request. They are encoded
 	// as a URL's query is: "access_type=offline&prompt=consent".
 	AuthorizeParams string
@@ -118,6 +121,7 @@ func (o *OAuth) validate() error {
 	}
 	for _, u := range [][2]string{
 		{"issuer", o.Issuer}, {"metadata_url", o.MetadataURL}, {"authorization_url", o.AuthorizationURL}, {"token_url", o.TokenURL},
+		{"registration_url", o.RegistrationURL},
 	} {
 		if err := checkURL(u[1]); u[1] != "" && err != nil {
 			return fmt.Errorf("oauth.%s: %w", u[0], err)

@@ -67,7 +67,7 @@ func (a *Account) findIssuer(ctx context.Context, client *http.Client, listed []
 		if found == nil && err == nil {
 			err = permanent(fmt.Errorf("there is no OAuth metadata at %s", a.sanitize(c.MetadataURL)), "Correct the entry's oauth.metadata_url.")
 		}
-	case c.ClientID != "" && c.TokenURL != "" && (c.AuthorizationURL != "" || a.usesClientCredentials()):
+	case cmp.Or(c.ClientID, c.RegistrationURL) != "" && c.TokenURL != "" && (c.AuthorizationURL != "" || a.usesClientCredentials()):
 		location := cmp.Or(c.AuthorizationURL, c.TokenURL)
 		found = assumedIssuer(cmp.Or(c.Issuer, originOf(location)))
 		found.provider, found.unnamed = providerAt(location), c.Issuer == ""
@@ -80,6 +80,7 @@ func (a *Account) findIssuer(ctx context.Context, client *http.Client, listed []
 	found.aliases = append(found.aliases, a.conf.Issuer, found.provider.issuer)
 	found.AuthorizationEndpoint = cmp.Or(a.conf.AuthorizationURL, found.AuthorizationEndpoint)
 	found.TokenEndpoint = cmp.Or(a.conf.TokenURL, found.TokenEndpoint)
+	found.RegistrationEndpoint = cmp.Or(a.conf.RegistrationURL, found.RegistrationEndpoint)
 	if found.raw == nil || a.conf.AuthorizationURL != "" || a.conf.TokenURL != "" {
 		found.raw, err = json.Marshal(found.issuerMetadata)
 	}
@@ -93,8 +94,8 @@ func (a *Account) discoverIssuer(ctx context.Context, client *http.Client, liste
 	if len(listed) > 0 {
 		accepted := slices.IndexFunc(listed, func(name string) bool { return matchesIssuer(a.conf.Issuer, name) })
 		names, guess = []string{listed[max(0, accepted)]}, false
-	} else if a.conf.Issuer != "" {
-		names = append(names, a.conf.Issuer)
+	} else if named := cmp.Or(a.conf.Issuer, originOf(a.conf.AuthorizationURL)); named != "" {
+		names = slices.Compact(append(names, named))
 	}
 	for _, name := range names {
 		urls, err := issuerURLs(name)

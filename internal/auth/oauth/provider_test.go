@@ -260,6 +260,26 @@ func TestARefusalNamesTheKeyThatMendsIt(t *testing.T) {
 	}
 }
 
+func TestNamedEndpointsNeedNoClient(t *testing.T) {
+	const issuer = "https://login.test"
+	conf := config.OAuth{AuthorizationURL: issuer + "/authorize", TokenURL: issuer + "/token"}
+	unlisted := oauthtest.Options{ResourceMetadata: func(d map[string]any) { delete(d, "authorization_servers") }}
+	var registrations atomic.Int32
+	count := func(path string, _ url.Values, _ string) string {
+		if path == "/register" {
+			registrations.Add(1)
+		}
+		return ""
+	}
+	must(t, newHosted(t, mock{listed: issuer, opts: unlisted, refuse: count}).use(conf))
+	equal(t, "registrations at the issuer", registrations.Load(), 1)
+
+	conf.RegistrationURL = issuer + "/register"
+	must(t, newHosted(t, mock{listed: issuer, refuse: func(path string, _ url.Values, _ string) string {
+		return when(strings.Contains(path, "well-known"), "none")
+	}}).use(conf))
+}
+
 func TestAuthorizeParams(t *testing.T) {
 	h := newHosted(t, mock{listed: "https://login.test", opts: oauthtest.Options{NoRefresh: true}})
 	h.fails(h.use(config.OAuth{}), failure.Auth, "oauth.authorize_params")

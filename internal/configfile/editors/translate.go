@@ -207,6 +207,7 @@ func (t *translation) oauth() {
 		{"clientId", "client_id"}, {"clientSecret", "client_secret"}, {"scopes", "scope"},
 		{"callbackPort", "redirect_port"}, {"redirectUri", "redirect_uri"},
 		{"authServerMetadataUrl", "metadata_url"}, {"authorizationUrl", "authorization_url"}, {"tokenUrl", "token_url"},
+		{"registrationUrl", "registration_url"},
 	} {
 		t.move("oauth."+names[0], "oauth."+names[1])
 	}
