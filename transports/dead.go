@@ -10,18 +10,35 @@ import (
 // that lacks ping may have one error for everything. The call may still have run, and
 // be what ended the session.
 //
-// Over legacy SSE a session ends with its stream, and a transparent one is its client's to judge.
+// A transparent session is its client's to judge.
 func (h httpCall) refusesEverything(refusal error) bool {
-	c := h.conn
-	if !h.relayed || c.modern || c.relay != nil || h.session.sseEndpoint != nil || h.session.pingsHang.Load() {
+	c, s := h.conn, h.session
+	switch {
+	case !h.relayed || c.modern || c.relay != nil || s.pingsHang.Load():
 		return false
+	case s.sseEndpoint == nil:
+		return s.refusesAlike(h.ctx, refusal)
 	}
-	ctx, cancel := context.WithTimeout(h.ctx, excerptWait)
+	// Over legacy SSE the replies come on the stream, whose reader may be our caller.
+	if !s.checking.Swap(true) {
+		c.tasks.Go(func() {
+			defer s.checking.Store(false)
+			if s.refusesAlike(c.ctx, refusal) {
+				_ = s.expire(errors.New("it refuses every request: "+c.quote([]byte(refusal.Error()))), false) // The call has had its error.
+			}
+		})
+	}
+	return false
+}
+
+func (s *httpSession) refusesAlike(ctx context.Context, refusal error) bool {
+	c := s.conn
+	ctx, cancel := context.WithTimeout(ctx, excerptWait)
 	defer cancel()
 	for _, byList := range []bool{false, true} {
 		_, err := c.roundTrip(ctx, c.prober.method(byList), nil)
 		if errors.Is(err, context.DeadlineExceeded) && !byList {
-			h.session.pingsHang.Store(true) // or it would delay each of the server's errors
+			s.pingsHang.Store(true) // or it would delay each of the server's errors
 		}
 		if err == nil || codeOf(err) != codeOf(refusal) {
 			return false

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
@@ -55,6 +56,8 @@ func (h hello) capabilities(opts *Options) json.RawMessage {
 var (
 	mentionsRevision     = lazy.Regexp(`(?i)protocol[ _-]?(version|revision)|(unsupported|invalid|unknown|incompatible) (mcp )?(protocol|version|revision)|version.{0,40}(not supported|mismatch)`)
 	mentionsCapabilities = lazy.Regexp(`(?i)capabilit|elicitation|sampling|(unrecogni[sz]ed|unknown|unexpected) (field|propert|key)`)
+	// A process that exits says much else on stderr, so only these words count there.
+	exitsOverHello = lazy.Regexp(`(?i)(unrecogni[sz]ed|unknown) (field|property) \W?(form|url|tools|context)\b|unsupported protocol version`)
 )
 
 // next returns a hello that the server may take, after it has refused h with err, or h if
@@ -66,7 +69,7 @@ func (h hello) next(opts *Options, m mode, remote bool, err error) (next hello, 
 	}
 	offered, bare := h.offered(opts.Server), hello{h.revision, true}
 	hasFields := string(h.capabilities(opts)) != string(bare.capabilities(opts))
-	aboutRevision := code == jsonrpc.CodeUnsupportedVersion || mentionsRevision().MatchString(text)
+	aboutRevision := code == jsonrpc.CodeUnsupportedVersion || mentionsRevision().MatchString(text) || strings.Contains(text, offered)
 	aboutFields := mentionsCapabilities().MatchString(text)
 	named := slices.DeleteFunc(revision.Supported(), func(rev string) bool { return rev == offered || !strings.Contains(text, rev) })
 	legacy := slices.IndexFunc(named, func(rev string) bool { return !revision.IsModern(rev) })
@@ -87,9 +90,9 @@ func (h hello) next(opts *Options, m mode, remote bool, err error) (next hello, 
 		return hello{}, true // It may have been upgraded since.
 	case remote && m != modeSSE:
 		// A server on Streamable HTTP has at least the revision that brought that.
-		return hello{revision: revision.V20250326}, aboutRevision
+		return hello{revision.V20250326, h.bare}, true
 	}
-	return hello{revision: revision.V20241105}, aboutRevision
+	return hello{revision.V20241105, h.bare}, true
 }
 
 // readRefusal returns what a server said when it refused a request, or no text if err is
@@ -104,6 +107,9 @@ func readRefusal(err error) (text string, code int64, malformed bool) {
 	}
 	if rpc := rpcOf(err); rpc != nil {
 		text, code = rpc.Message+" "+string(rpc.Data), rpc.Code
+	}
+	if text == "" && failure.Of(err).Class == failure.Transient {
+		text = exitsOverHello().FindString(err.Error())
 	}
 	return text, code, malformed || code == jsonrpc.CodeInvalidRequest || code == jsonrpc.CodeInvalidParams
 }

@@ -1,12 +1,16 @@
 package transports_test
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
@@ -47,6 +51,8 @@ func TestARefusedHandshakeIsTriedWithLess(t *testing.T) {
 		"no revision named": {
 			status: 400, refusal: refusal(-32000, "Unsupported protocol version", "null"), takes: "2025-03-26 " + noFields, tries: []string{full},
 		},
+		"ours quoted":     {status: 200, refusal: refusal(-32000, "Cannot do 2025-11-25", "null"), takes: "2025-03-26 " + noFields, tries: []string{full}},
+		"only a code":     {status: 200, refusal: refusal(-32602, "Invalid params", "null"), takes: "2025-03-26 " + noFields, tries: []string{full}},
 		"fields":          {status: 200, refusal: refusal(-32603, `Unrecognized field "form"`, "null"), takes: bare, tries: []string{full}},
 		"fields, by 400":  {status: 400, refusal: "Invalid message format", takes: bare, tries: []string{full}},
 		"fields, pinned":  {protocol: "2025-11-25", status: 200, refusal: refusal(-32602, "Invalid params", "null"), takes: bare, tries: []string{full}},
@@ -101,6 +107,13 @@ func TestARefusedRevisionOnStdio(t *testing.T) {
 		_, err := dial(t, transports.Options{}, noRevision, noRevision, answers("server/discover", unknownMethod))
 		equal(t, strings.Contains(failure.Of(err).Next, "protocol"), true)
 	})
+	bubble(t, "after the fields", func(t *testing.T) {
+		noForm := answers("initialize", refusal(-32603, `Unrecognized field "form"`, "null"))
+		c, err := dial(t, transports.Options{Capabilities: json.RawMessage(withFields)}, noForm, noRevision, greets(legacyHello))
+		must(t, err)
+		_, err = dial(t, transports.Options{Memory: c.Info().Memory}, takes("2024-11-05"))
+		must(t, err)
+	})
 	bubble(t, "pinned", func(t *testing.T) {
 		_, err := dial(t, transports.Options{Server: &config.Server{Protocol: "2025-06-18"}}, noRevision)
 		wantError(t, err, "unsupported protocol version")
@@ -112,6 +125,44 @@ func TestARefusedRevisionOnStdio(t *testing.T) {
 	})
 }
 
+// An exiting stream ends as a process does, with an error that quotes its stderr.
+type exiting struct {
+	io.ReadWriteCloser
+	stderr string
+}
+
+func (e exiting) Read(p []byte) (int, error) {
+	n, err := e.ReadWriteCloser.Read(p)
+	if err != nil {
+		err = errors.New(e.stderr)
+	}
+	return n, err
+}
+
+func TestAServerThatExitsOverTheFieldsIsAskedWithout(t *testing.T) {
+	for stderr, want := range map[string]int{`Unrecognized field "form" (class Elicitation)`: 2, `unknown field "port" in config`: 1} {
+		bubble(t, stderr, func(t *testing.T) {
+			starts := 0
+			c, err := transports.Stdio(t.Context(), func(context.Context) (io.ReadWriteCloser, error) {
+				starts++
+				stream, p := pipe(t)
+				go func() {
+					if m := p.expect("initialize"); strings.HasSuffix(asked(m), noFields) {
+						p.say(m.reply(legacyHello))
+						p.expect("notifications/initialized")
+					} else {
+						stream.Close()
+					}
+				}()
+				return exiting{stream, stderr}, nil
+			}, transports.Options{Capabilities: json.RawMessage(withFields)})
+			_, err = closeLater(t, c, err)
+			equal(t, starts, want)
+			equal(t, err == nil, want == 2)
+		})
+	}
+}
+
 func TestASessionThatRefusesEverythingIsDead(t *testing.T) {
 	works := always(200, "application/json", good)
 	for name, refuse := range map[string]func(visit){
@@ -120,6 +171,8 @@ func TestASessionThatRefusesEverythingIsDead(t *testing.T) {
 		"500":            always(500, "application/json", refusal(1, "oops", "null")),
 		"403":            always(403, "", "Forbidden"),
 		"422":            always(422, "", "Unexpected message"),
+		"a page":         always(200, "text/html", "<p>Please sign in"),
+		"202":            always(202, "", ""),
 	} {
 		bubble(t, name, func(t *testing.T) {
 			c, _, _ := connectSite(t, small, routes{"tools/call": refuse, "ping": refuse, "tools/list": refuse})
@@ -132,6 +185,29 @@ func TestASessionThatRefusesEverythingIsDead(t *testing.T) {
 				equal(t, failure.Of(send(c).wait(t).err).Class == failure.Expired, false)
 				must(t, c.Err())
 			}
+		})
+	}
+	for dead, ping := range map[bool]string{true: refusal(-32602, "no", "null"), false: good} {
+		bubble(t, fmt.Sprint("legacy SSE, dead ", dead), func(t *testing.T) {
+			replies := make(chan string, 1)
+			defer close(replies)
+			onStream := func(reply string) func(visit) {
+				return func(v visit) { replies <- v.expand(reply); v.answer(202, "", "") }
+			}
+			refuse := onStream(refusal(-32602, "no", "null"))
+			c, _, _ := connectSite(t, config.Server{Transport: config.SSE}, routes{
+				"initialize": func(v visit) { onStream(v.reply(legacyHello))(v) },
+				"tools/call": refuse, "tools/list": refuse, "ping": onStream(ping),
+				"GET": func(v visit) {
+					v.events("event: endpoint\ndata: /post?session=1\n\n")
+					for reply := range replies {
+						v.events("data: " + reply + "\n\n")
+					}
+				},
+			})
+			equal(t, transports.Unsent(send(c).wait(t).err), false)
+			synctest.Wait()
+			equal(t, failure.Of(c.Err()).Class == failure.Expired, dead)
 		})
 	}
 	bubble(t, "a mute ping delays one error", func(t *testing.T) {

@@ -96,7 +96,7 @@ func TestHTTPFailures(t *testing.T) {
 		"stream cut short": {200, "data: " + note + "\n\n", failure.Transient, false, "ended before the reply"},
 	} {
 		bubble(t, name, func(t *testing.T) {
-			c, s, rec := connectSite(t, small, routes{"tools/call": always(tt.status, "", tt.body)})
+			c, s, rec := connectSite(t, small, routes{"tools/call": always(tt.status, "", tt.body), "ping": always(200, "", good)})
 			err := send(c).wait(t).err
 			wantFailure(t, err, tt.class, tt.unsent, tt.text)
 			if text := err.Error(); strings.Contains(text, "password") || strings.Contains(text, "secret") || strings.ContainsAny(text, "\x1b\n") {
@@ -143,6 +143,16 @@ func TestAFailedInitializedNotificationIsPutUpWith(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, _, _ := connectSite(t, small, routes{"notifications/initialized": always(500, "", ""), "tools/call": always(200, "", good)})
 		send(c).wantResult(t, result)
+	})
+}
+
+func TestAnUnusableReplyNamesItsEncoding(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _, _ := connectSite(t, small, routes{"tools/call": func(v visit) {
+			v.w.Header().Set("Content-Encoding", "lz4")
+			v.json(200, "\x04\x22")
+		}})
+		wantFailure(t, send(c).wait(t).err, failure.BadReply, false, "Content-Encoding lz4")
 	})
 }
 

@@ -104,6 +104,13 @@ func tryMode(ctx context.Context, opts Options, m mode, remote bool, try dialFun
 	}
 	opts.Memory.hello = next
 	c, again := try(ctx, opts, m)
+	if again != nil && next.bare && next.revision == "" && ctx.Err() == nil {
+		// A server that could not read the fields only now gets as far as the revision.
+		if older, sure := next.next(&opts, m, remote, again); sure && older.revision != "" {
+			opts.Memory.hello, next, certain = older, older, true
+			c, again = try(ctx, opts, m)
+		}
+	}
 	switch {
 	case again == nil && !certain:
 		// The server may only have been starting, so the next connection asks for all again.

@@ -104,7 +104,11 @@ func (h httpCall) post() error {
 		case <-h.ctx.Done():
 		}
 	}
-	return badReply(fmt.Errorf("it is not in the answer to %w", h.session.newStatus(resp, text)))
+	status := h.session.newStatus(resp, text)
+	if !h.done.Load() && h.session.inSession(h.call) && h.refusesEverything(status) {
+		return h.session.expire(status, false)
+	}
+	return badReply(fmt.Errorf("it is not in the answer to %w", status))
 }
 
 // currentSchema returns the input schema that the server now lists for the call's

@@ -35,6 +35,8 @@ type httpSession struct {
 	id          atomic.Pointer[string] // nil unless the server has given one
 	// pingsHang is set once a server has left a ping unanswered while it refused a call.
 	pingsHang atomic.Bool
+	// checking is set while it is being found out whether a legacy SSE session is dead.
+	checking  atomic.Bool
 	relisting singleflight.Group
 }
 
@@ -140,6 +142,10 @@ func (s *httpSession) newStatus(resp *http.Response, body []byte) *statusError {
 		where = resp.Request.Method + " " + showURL(resp.Request.URL)
 	}
 	e.text = strings.TrimSpace(fmt.Sprintf("%s: HTTP %d %s", where, e.code, http.StatusText(e.code)))
+	// The client has undone those that it knows, and passes over any other name.
+	if encoding := resp.Header.Get("Content-Encoding"); encoding != "" {
+		e.text += ", with the Content-Encoding " + s.conn.quote([]byte(encoding))
+	}
 	if quoted := s.conn.quote(body); quoted != "" {
 		e.text += ": " + quoted
 	}

@@ -25,6 +25,7 @@ func decode(resp *http.Response) {
 			switch name := strings.TrimSpace(name); name {
 			case "gzip", "x-gzip":
 				resp.Body = &lazyBody{body, sync.OnceValues(func() (io.Reader, error) { return gzip.NewReader(body) })}
+				resp.Uncompressed = true
 			case "br", "zstd", "deflate", "compress":
 				resp.Body = &lazyBody{body, func() (io.Reader, error) { return nil, unreadable(name) }}
 			default:
@@ -32,6 +33,9 @@ func decode(resp *http.Response) {
 			}
 			resp.ContentLength = -1
 		}
+	}
+	if resp.Uncompressed {
+		resp.Header.Del("Content-Encoding")
 	}
 }
 
