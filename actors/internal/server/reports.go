@@ -46,7 +46,11 @@ func (sv *supervisor) failed(w *workerState, err error) {
 		sv.s.entries.failed(w.Spec, err)
 		sv.step(lifecycle.Event{Kind: lifecycle.SuccessorFailed, Replica: w.replica})
 	default:
-		w.Stop() // It may have been draining.
+		// It may be draining. An expired session is reported by each call that meets it, and the
+		// rest of its calls must still learn whether they ran.
+		if failure.Of(err).Class != failure.Expired {
+			w.Stop()
+		}
 	}
 }
 
