@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,17 @@ type Invocation struct {
 	state *interception
 }
 
+// Times returns how long the request has waited for its turn or for its server to start, and how
+// long the server has had it. They are known when the next Handler has returned, and add up if
+// that is called again. Both are zero for an Invocation that middleware has made itself.
+func (in *Invocation) Times() (queued, atServer time.Duration) {
+	if in.state == nil {
+		return 0, 0
+	}
+	times := in.state.addTimes(backend.Times{})
+	return times.Queued, times.AtServer
+}
+
 // An interception is what the pipeline keeps of a call while middleware has it.
 type interception struct {
 	call  *backend.Call
@@ -33,6 +45,18 @@ type interception struct {
 	// unresolved is why the request that was asked for leads nowhere.
 	unresolved error
 	sent       atomic.Bool
+
+	// Middleware may send a request several times at once.
+	mu    sync.Mutex
+	times backend.Times
+}
+
+// addTimes returns the sum so far.
+func (s *interception) addTimes(more backend.Times) backend.Times {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.times.Add(more)
+	return s.times
 }
 
 // A Handler carries out a request.
@@ -66,12 +90,14 @@ func (p *pipeline) intercept(ctx context.Context, call *backend.Call) (messages.
 	if state.unresolved == nil {
 		state.unresolved = p.route(ctx, call, func(registry.Route) error { return nil })
 	}
+	state.call, state.times = new(*call), call.Times // Middleware may go on sending after it has returned.
 	in := &Invocation{Profile: call.Profile, Request: state.asked, Name: state.asked.Name, state: state}
 	if call.Entry != nil {
 		in.Server, in.Name = call.Entry.Name, call.Name
 	}
 	server := in.Server
 	result, err := p.middleware(ctx, in)
+	call.Times = state.addTimes(backend.Times{})
 	if _, ours := errors.AsType[*messages.Error](err); err != nil && !ours {
 		err = &messages.Error{Kind: messages.Refused, Server: server, Name: state.asked.Name, Cause: err.Error(), RetrySafe: !state.sent.Load(), Err: err}
 	}
@@ -88,12 +114,13 @@ func (p *pipeline) sendInvocation(ctx context.Context, in *Invocation) (_ messag
 		return messages.Result{}, state.unresolved
 	}
 	own := new(*state.call)
-	own.Request = req
+	own.Request, own.Times = req, backend.Times{}
 	own.Request.Method = cmp.Or(req.Method, messages.CallTool)
 	defer own.Leave()
 	if state.sent.Swap(true) {
 		own.Began = time.Now() // A retry has its own timeout.
 	}
+	defer func() { state.addTimes(own.Times) }()
 	defer p.recoverCallback(own, &err)
 	return p.send(ctx, own)
 }

@@ -28,6 +28,9 @@ type Options struct {
 	// StateDir holds logs, caches and pins in place of hermes-mcp in the Config's
 	// Home. With neither, nothing is written to disk.
 	StateDir string
+	// History, if not empty, keeps a history of calls and restarts in the state directory, for
+	// `hermes-mcp calls` and the status page. It is the name that they show for this program.
+	History string
 	// HTTPClient lends its Transport to every HTTP request that we make. For servers
 	// and OAuth, its Timeout, Jar and CheckRedirect are not used.
 	HTTPClient *http.Client

@@ -32,6 +32,7 @@ type pipeline struct {
 	registry *registry.Ref
 	// middleware is the host's chain around [pipeline.sendInvocation], or nil.
 	middleware Handler
+	observers  observers
 	order      backend.Order
 	// approve and answer are the host's callbacks, for callers that bring none.
 	approve  func(context.Context, messages.Approval) (bool, error)
@@ -41,11 +42,25 @@ type pipeline struct {
 
 // Do implements [backend.Handler].
 func (p *pipeline) Do(ctx context.Context, call *backend.Call) (result messages.Result, err error) {
+	if call.Frame == nil {
+		call.Request.Method = cmp.Or(call.Request.Method, messages.CallTool)
+	}
+	if !p.observed(call) {
+		return p.do(ctx, call)
+	}
+	p.observers.pending.Add()
+	defer p.observers.pending.Done()
+	began := call.Began // Each round of input moves it.
+	result, err = p.do(ctx, call)
+	p.notify(call, backend.Ending{Began: began, Result: result, Err: err})
+	return result, err
+}
+
+func (p *pipeline) do(ctx context.Context, call *backend.Call) (result messages.Result, err error) {
 	defer p.recoverCallback(call, &err)
 	if call.Frame != nil {
 		return p.forward(ctx, call)
 	}
-	call.Request.Method = cmp.Or(call.Request.Method, messages.CallTool)
 	if call.Request.Caller.Waiting != nil {
 		call.Order = &p.order
 		defer call.Leave()
@@ -275,6 +290,7 @@ func (p *pipeline) callUtility(ctx context.Context, r registry.Route, call *back
 	own.Request = inner
 	defer own.Leave()
 	result, err := p.send(ctx, &own)
+	call.Times = own.Times
 	if err != nil {
 		return result, err
 	}

@@ -36,6 +36,9 @@ func (ps *profiles) bindAll(parent actor.Context) {
 // removed, and sends the registry the new roster.
 func (ps *profiles) bind(parent actor.Context, name string, cfg *config.Config) {
 	old, roster := ps.roster[name], maps.Clone(ps.roster)
+	if history := ps.tree.history; history != nil {
+		history.SetProfile(name, cfg) // A server may fail before the registry has the roster.
+	}
 	var plans []plan
 	if cfg != nil {
 		plans = ps.plan(cfg, old)

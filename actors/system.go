@@ -147,6 +147,7 @@ func (s *System) stop() error {
 	if !t.sys.Tasks.Wait(ctx) && err == nil {
 		err = fmt.Errorf("a callback or a connection was still running after %v", limit)
 	}
+	t.closeHistory()
 	t.sys.Close()
 	return err
 }

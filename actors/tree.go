@@ -12,6 +12,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/monitor/history"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/osv"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
@@ -31,6 +32,7 @@ type tree struct {
 	first   string
 	workers *worker.Env
 	budget  *budget.Budget
+	history *history.Recorder // nil unless one is kept
 	root    *actor.PID
 	// stopped is closed when the root has stopped.
 	stopped chan struct{}
@@ -47,6 +49,7 @@ func newTree(cfg *config.Config, opts Options) *tree {
 		approve: opts.Approve, answer: questions.Typed(opts.Elicit, opts.Sample), stateDir: t.stateDir,
 	}
 	t.use(opts.Middleware)
+	t.startHistory()
 	state := t.stateDir(cfg)
 	t.budget = budget.New(cfg.Gateway.MaxClientBytes, cfg.Gateway.MaxTotalBytes)
 	t.budget.Dir = under(state, "cache") // The system's temporary directory is often in memory.

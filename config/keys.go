@@ -70,6 +70,9 @@ func policyKeys(p *Policy) []key {
 		{"max_pages", count(&p.MaxPages).or(50)},
 		{"max_input_rounds", countOrOff(&p.MaxInputRounds).or(10)},
 		{"max_log_bytes", size(&p.MaxLogBytes).or(5 << 20)},
+
+		{"history", toggle(&p.History).or(Yes)},
+		{"history_arguments", toggle(&p.HistoryArguments).or(No)},
 	}
 }
 

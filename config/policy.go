@@ -107,6 +107,11 @@ type Policy struct {
 	MaxInputRounds int
 	// MaxLogBytes is the size at which the stderr log is rotated. 5 MiB.
 	MaxLogBytes int
+
+	// History records the server's calls and restarts, in a System that keeps a history. Yes.
+	History Switch `json:",omitzero"`
+	// HistoryArguments adds the arguments of its calls. No.
+	HistoryArguments Switch `json:",omitzero"`
 }
 
 // A BreakerScope says what a failed call counts against.

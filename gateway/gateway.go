@@ -54,7 +54,7 @@ type Options struct {
 	// AdminToken opens the status page at / and the metrics at /metrics, for every
 	// profile. Neither is served when it is empty. It must be no client's token.
 	AdminToken string
-	// CallLog names a file that gets a line of JSON for each call, until Shutdown.
+	// CallLog names a file that gets a line of JSON for each of the System's calls, until Shutdown.
 	// CallLogArguments adds the arguments, less the secrets that are recognised.
 	CallLog          string
 	CallLogArguments bool
@@ -158,7 +158,7 @@ func (g *Gateway) Shutdown(ctx context.Context) error {
 	err := drain(ctx, &g.work, g.policy.DrainTimeout, g.abort)
 	g.sessions.closeAll()
 	g.tasks.closeAll()
-	g.monitor.log.Close()
+	g.monitor.stop()
 	return err
 }
 

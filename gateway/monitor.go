@@ -3,14 +3,12 @@ package gateway
 import (
 	"cmp"
 	"net/http"
-	"time"
 
-	"github.com/hermes-mcp/hermes-mcp/gateway/internal/calllog"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/metrics"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/page"
+	"github.com/hermes-mcp/hermes-mcp/internal/monitor/calllog"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/logfile"
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
-	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // callLogBytes is the size at which the call log is rotated.
@@ -21,6 +19,9 @@ type monitor struct {
 	calls metrics.Calls
 	log   *calllog.Log // nil unless asked for
 	page  http.Handler // nil without an admin token
+
+	logArguments  bool
+	stopObserving func() // nil if there is neither
 }
 
 func (m *monitor) start(g *Gateway) {
@@ -30,8 +31,11 @@ func (m *monitor) start(g *Gateway) {
 		for _, t := range opts.Tokens {
 			secrets = append(secrets, t.Secret)
 		}
-		m.log = calllog.Start(logfile.Writer{Path: opts.CallLog, MaxBytes: callLogBytes},
-			calllog.Options{Arguments: opts.CallLogArguments, Secrets: secrets, Logger: opts.Logger})
+		m.logArguments = opts.CallLogArguments
+		m.log = calllog.Start(calllog.Options{Name: "call log", Secrets: secrets, Logger: opts.Logger, Write: func(_ string, lines []byte) error {
+			_, err := logfile.Writer{Path: opts.CallLog, MaxBytes: callLogBytes}.Write(lines)
+			return err
+		}})
 	}
 	if opts.AdminToken != "" {
 		version := cmp.Or(opts.Version, "dev")
@@ -42,18 +46,22 @@ func (m *monitor) start(g *Gateway) {
 			}),
 		})
 	}
+	if m.log != nil || m.page != nil {
+		m.stopObserving = backend.TreeOf(g.sys).Observe(m.observe)
+	}
 }
 
-// record counts a finished call, and logs it.
-func (m *monitor) record(r *request, req *messages.Request, began time.Time, res messages.Result, err error) {
-	e, took := r.client.endpoint, time.Since(began)
-	server, outcome := metrics.Classify(res, err)
-	m.calls.Record(e.profile, e.view, server, outcome, took)
+// observe counts a finished call, and logs it.
+func (m *monitor) observe(call *backend.Call, end backend.Ending) {
+	m.calls.Record(call, end)
 	if m.log != nil {
-		m.log.Record(calllog.Call{
-			Began: began, Duration: took, Config: e.view.Config(), Profile: e.profile,
-			Token: r.client.owner.name, Client: r.client.key, ClientName: cmp.Or(r.state.name, jsonrpc.GetString(r.meta.info, "name")),
-			Method: r.method, Server: server, Name: req.Name, Arguments: req.Arguments, Outcome: outcome.String(),
-		})
+		m.log.Call(call, end, m.logArguments)
 	}
+}
+
+func (m *monitor) stop() {
+	if m.stopObserving != nil {
+		m.stopObserving()
+	}
+	m.log.Close()
 }

@@ -57,7 +57,7 @@ func (r *request) parseParams(req *messages.Request, nameKey string) reply {
 // relay carries out a request for the client.
 func (r *request) relay(req *messages.Request) (messages.Result, error) {
 	if err := checkProject(r.client.listing(), req); err != nil {
-		r.g.monitor.record(r, req, time.Now(), messages.Result{}, err)
+		backend.TreeOf(r.client.endpoint.view).Refused(r.newCall(req), err)
 		return messages.Result{}, err
 	}
 	req.Caller, r.tasks = r.caller(req), taskMode(r, req)
@@ -71,19 +71,16 @@ func (r *request) relay(req *messages.Request) (messages.Result, error) {
 	}
 }
 
-// do hands a request to the System, and records its outcome.
+// do hands a request to the System.
 func (r *request) do(ctx context.Context, call *backend.Call) (messages.Result, error) {
-	req, began := call.Request, call.Began
-	res, err := backend.TreeOf(r.client.endpoint.view).Do(ctx, call)
-	r.g.monitor.record(r, &req, began, res, err)
-	return res, err
+	return backend.TreeOf(r.client.endpoint.view).Do(ctx, call)
 }
 
 func (r *request) newCall(req *messages.Request) *backend.Call {
 	c := r.client
 	call := &backend.Call{
 		Profile: c.endpoint.profile, Request: *req, Began: time.Now(),
-		Client: backend.Client{Key: c.key, Token: c.owner.id, Budget: c.account, Presence: c, Modern: r.modern},
+		Client: backend.Client{Key: c.key, Token: c.owner.id, Name: r.clientName(), TokenName: c.owner.name, Budget: c.account, Presence: c, Modern: r.modern},
 		Tasks:  r.tasks, Open: r.passesExtensions(req), Notified: r.notified,
 	}
 	if !call.Open {
@@ -99,6 +96,14 @@ func (r *request) newCall(req *messages.Request) *backend.Call {
 		call.Client.Presence = listenPresence{&r.g.listens, c.key}
 	}
 	return call
+}
+
+// clientName is what the client calls itself: in its handshake, or else in this request.
+func (r *request) clientName() string {
+	if r.state.name != "" {
+		return r.state.name
+	}
+	return jsonrpc.GetString(r.meta.info, "name")
 }
 
 func (r *request) caller(req *messages.Request) messages.Caller {

@@ -110,7 +110,7 @@ func (p *passthrough) newCall(entry *config.Server) *backend.Call {
 	return &backend.Call{
 		Profile: c.endpoint.profile, Began: time.Now(), Session: p.session, Target: backend.Target{Entry: entry},
 		Request: messages.Request{Server: c.endpoint.server, Caller: messages.Caller{ID: c.id, Dir: c.dir}},
-		Client:  backend.Client{Key: c.id, Token: c.owner.id, Presence: c},
+		Client:  backend.Client{Key: c.id, Token: c.owner.id, TokenName: c.owner.name, Presence: c},
 	}
 }
 
@@ -264,6 +264,7 @@ func (p *passthrough) forward(r *request, f *transparent.Frame, entry *config.Se
 		own.Policy.Timeout, own.Policy.MaxTimeout = entry.Policy.ConnectTimeout, entry.Policy.ConnectTimeout
 		call.Entry = &own
 	}
+	call.Client.Name = r.clientName()
 	req := &call.Request
 	call.Frame, req.Method, req.Meta, req.Caller.Waiting = f, messages.Method(f.Method), r.meta.raw, r.out.yield
 	key := mcpheader.NameKey(f.Method)
@@ -275,10 +276,7 @@ func (p *passthrough) forward(r *request, f *transparent.Frame, entry *config.Se
 			req.Arguments = value
 		}
 	}
-	res, err := tree.Do(r.ctx, call)
-	if key == "name" || key == "uri" || req.Method == messages.Complete {
-		r.g.monitor.record(r, req, call.Began, res, err)
-	}
+	_, err := tree.Do(r.ctx, call)
 	return err
 }
 

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -42,7 +43,8 @@ func TestAProfileIsNotShownWhatAnothersCallMadeTheServerWrite(t *testing.T) {
 	const secret = "invoice-of-acme"
 	s := child(t, "s", faults.Script{Faults: faults.MustParse("crash-before:tool=effect,text="+secret, "noise:tool=peek,text="+secret)})
 	s.Policy.Restart = config.Temporary // The failure stays in sight.
-	acme := launch(t, profile("acme", s.Server), actors.Options{}).ready()
+	state := t.TempDir()
+	acme := launch(t, profile("acme", s.Server), actors.Options{History: "host", StateDir: state}).ready()
 	globex := acme.apply(profile("globex", s.Server))
 	early := globex.Events(globex.ctx)
 
@@ -65,6 +67,9 @@ func TestAProfileIsNotShownWhatAnothersCallMadeTheServerWrite(t *testing.T) {
 			shown = fmt.Sprint(shown, " ", ev.Cause)
 		}
 	}
+	history := readAll(t, filepath.Join(state, "profiles"))
+	contains(t, history, `"event":"parked"`)
+	shown += history
 	if strings.Contains(shown, secret) {
 		t.Errorf("the other profile was shown: %s", shown)
 	}

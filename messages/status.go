@@ -99,7 +99,9 @@ type Status struct {
 	Queued   int `json:"queued"`
 	InFlight int `json:"inFlight"`
 	Calls    int `json:"calls"`
-	Failures int `json:"failures"`
+	// Failures counts the calls that had no result, and ToolErrors the results with IsError set.
+	Failures   int `json:"failures"`
+	ToolErrors int `json:"toolErrors,omitempty"`
 	// Latency is a moving average of the time that the server takes to answer.
 	Latency  time.Duration `json:"latencyNs"`
 	Sampling Sampling      `json:"sampling,omitzero"`

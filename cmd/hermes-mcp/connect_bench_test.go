@@ -88,3 +88,15 @@ func benchmarkCalls(b *testing.B, cmd *exec.Cmd, size int) {
 		ask(call)
 	}
 }
+
+// BenchmarkRun times a small call through run, with the history and without, beside a relay.
+func BenchmarkRun(b *testing.B) {
+	b.Setenv("HERMES_HOME", b.TempDir())
+	for _, subject := range [][]string{
+		{"relay", "relay", "mirror"},
+		{"history", "hermes-mcp", "run", "--", "mirror"},
+		{"no-history", "hermes-mcp", "run", "--set", "history=false", "--", "mirror"},
+	} {
+		b.Run(subject[0], func(b *testing.B) { benchmarkCalls(b, exec.Command(subject[1], subject[2:]...), 16) })
+	}
+}

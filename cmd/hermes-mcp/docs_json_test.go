@@ -41,7 +41,7 @@ func jsonFields(value any) []string {
 func TestDocsHaveEveryJSONField(t *testing.T) {
 	// These are spelled out after the verb's own type.
 	nested := map[string][]any{
-		"test": {exercise.Report{}, exercise.Finding{}}, "doctor": {doctor.Finding{}},
+		"test": {exercise.Report{}, exercise.Finding{}}, "doctor": {doctor.Finding{}}, "tools --cost": {toolCost{}},
 		"setup": {setup.FilePlan{}, setup.Step{}}, "import": {setup.Source{}, setup.Found{}}, "chaos run": {chaos.Check{}},
 	}
 	_, table, _ := strings.Cut(repositoryFile(t, "docs/command.md"), "| Verb | `--json` prints |")

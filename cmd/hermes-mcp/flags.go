@@ -64,6 +64,47 @@ func (d *duration) Set(text string) error {
 	return nil
 }
 
+// A moment is a flag that takes a time, or how long ago that was.
+type moment time.Time
+
+func (m *moment) Type() string { return "time" }
+
+func (m *moment) String() string {
+	if time.Time(*m).IsZero() {
+		return ""
+	}
+	return time.Time(*m).Format(time.RFC3339)
+}
+
+func (m *moment) Set(text string) error {
+	at, ok := parseMoment(text, time.Now())
+	if !ok {
+		return errors.New("give how long ago, such as 10m, 2h or 3d, or a time, such as 14:30, 2026-01-31 or '2026-01-31 14:30'")
+	}
+	*m = moment(at)
+	return nil
+}
+
+// parseMoment takes a time without a zone to be in that of now, and one without a date to be today.
+func parseMoment(text string, now time.Time) (time.Time, bool) {
+	var ago duration
+	if ago.Set(text) == nil {
+		return now.Add(-time.Duration(ago)), true
+	}
+	if days, ok := strings.CutSuffix(text, "d"); ok && ago.Set(days+"h") == nil {
+		return now.Add(-24 * time.Duration(ago)), true
+	}
+	text = strings.Replace(text, "T", " ", 1)
+	for _, layout := range []string{time.DateOnly, "2006-01-02 15:04", time.DateTime, time.DateTime + "Z07:00"} {
+		for _, whole := range []string{text, now.Format(time.DateOnly) + " " + text} {
+			if at, err := time.ParseInLocation(layout, whole, now.Location()); err == nil {
+				return at, true
+			}
+		}
+	}
+	return time.Time{}, false
+}
+
 // parseEnv reads a word of --env. A name with no value passes on our own.
 func parseEnv(word string) (name, value string, given bool, err error) {
 	name, value, given = strings.Cut(word, "=")

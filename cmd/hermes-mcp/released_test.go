@@ -16,6 +16,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/cmd/hermes-mcp/internal/demo"
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/monitor/calllog"
+	"github.com/hermes-mcp/hermes-mcp/internal/monitor/history"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/doctor"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/exercise"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
@@ -63,6 +65,7 @@ var printedJSON = map[string]any{
 	"status": []gatewayStatus{}, "restart": []gatewayResult{}, "reload": []gatewayResult{}, "stop": []gatewayResult{},
 	"setup": setupResult{}, "import": importResult{}, "import --undo": []setup.Change{}, "add": addition{}, "remove": removal{}, "configure": selection{},
 	"chaos run": []chaos.Report{}, "demo": []demo.Line{}, "version": versionInfo{}, "logs": "",
+	"calls": calllog.Line{}, "calls --restarts": calllog.Event{}, "calls --summary": []history.Total{}, "tools --cost": []serverCost{},
 }
 
 func TestReleasedJSONFields(t *testing.T) {
@@ -118,8 +121,10 @@ func describeJSON(path string, t reflect.Type) []string {
 func checkPrintedJSON(ts *testscript.TestScript, args []string) {
 	cmd, _, _ := commandTree().Find(args)
 	verb := strings.TrimPrefix(cmd.CommandPath(), "hermes-mcp ")
-	if slices.Contains(args, "--undo") {
-		verb += " --undo"
+	for _, arg := range args {
+		if printedJSON[verb+" "+arg] != nil {
+			verb += " " + arg
+		}
 	}
 	stdout := ts.ReadFile("stdout")
 	if printedJSON[verb] == nil || !slices.Contains(args, "--json") || stdout == "" {

@@ -34,6 +34,7 @@ func (a *app) groups() []group {
 			a.serveCommand(),
 			a.connectCommand(),
 			a.statusCommand(),
+			a.callsCommand(),
 			a.logsCommand(),
 			a.restartCommand(),
 			a.reloadCommand(),

@@ -18,6 +18,7 @@ func (a *app) toolsCommand() *cobra.Command {
 		Use:   "tools [SERVER]",
 		Short: "Show the tools of one server, or of all",
 		Example: `  hermes-mcp tools
+  hermes-mcp tools --cost
   hermes-mcp tools github --format anthropic
   hermes-mcp tools -- npx -y @modelcontextprotocol/server-memory`,
 		Args: serverAnd(false),
@@ -26,6 +27,8 @@ func (a *app) toolsCommand() *cobra.Command {
 	format := choice{allowed: []string{"openai", "anthropic"}}
 	cmd.Flags().Var(&format, "format", "print the tools array for a `provider`: openai or anthropic")
 	inline := cmd.Flags().Bool("inline-refs", false, "replace each $ref in an input schema by its target")
+	cost := cmd.Flags().Bool("cost", false, "show the bytes of each server's definitions, which a model is sent with every turn")
+	cmd.MarkFlagsMutuallyExclusive("cost", "format")
 	a.runListing(cmd, func(s *oneshot.Session, c *messages.Catalog) error {
 		for _, st := range s.Status() {
 			for _, w := range st.Withheld {
@@ -37,6 +40,12 @@ func (a *app) toolsCommand() *cobra.Command {
 			tools = catalog.InlineRefs(tools)
 		}
 		switch {
+		case *cost && *asJSON:
+			return a.stdout.JSON(costsOf(tools))
+		case *cost:
+			a.noteIfNone(c, len(tools), "tools")
+			a.printCosts(costsOf(tools))
+			return nil
 		case format.value == "openai":
 			return a.stdout.JSON(model.OpenAI(slices.Concat(tools, c.Utilities)))
 		case format.value == "anthropic":

@@ -14,7 +14,7 @@ var layers = [][]string{
 	{"internal/service", "internal/testenv"},
 	{"cluster", "gateway", "internal/cli", "internal/configfile/setup"},
 	{"actors"},
-	{"internal/wire/remote", "internal/supervise/inspect"},
+	{"internal/monitor", "internal/wire/remote", "internal/supervise/inspect"},
 	{"transports", "model"},
 	{"internal/supervise"},
 	{"internal/process"},

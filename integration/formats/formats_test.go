@@ -27,10 +27,13 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog/pins"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog/schemacache"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/monitor/history"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/osv"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 const state = ".hermes/hermes-mcp/"
@@ -112,6 +115,32 @@ func listing(tool string) *catalog.Listing {
 
 func changedListing() *catalog.Listing {
 	return listing(strings.Replace(pinnedTool, "Reads", "Deletes", 1))
+}
+
+func TestHistory(t *testing.T) {
+	h := unpack(t)
+	const name = state + "history.jsonl"
+	entries, err := new(history.Reader).Next(history.File(h.path(state)))
+	h.must(err)
+	h.equal(len(entries), 2)
+	again, err := json.Marshal(entries[0].Line)
+	h.must(err)
+	for key, saved := range jsonrpc.Members([]byte(entries[0].Raw)) {
+		h.equal(string(jsonrpc.Get(again, key)), string(saved))
+	}
+	ev := entries[1]
+	h.equal([]string{ev.Event, ev.Server, ev.Instance, ev.Cause}, []string{"restart", "notes", "project /work", "it exited with status 3"})
+
+	later := strings.NewReplacer(`"version":1`, `"version":999`, `"time":"2026-12-26T12:10:59.2Z"`, `"time":{}`).Replace(h.read(name))
+	h.must(os.WriteFile(h.path(name), []byte(later), 0o600))
+	recorder := history.Start(history.Options{Via: "run", StateDir: func(*config.Config) string { return h.path(state) }})
+	recorder.SetProfile("default", &config.Config{})
+	recorder.Event("default", messages.Event{Kind: messages.Replacing, Server: "notes", Cause: "its entry has changed"})
+	recorder.Close()
+	var reader history.Reader
+	entries, err = reader.Next(h.path(name))
+	h.must(err)
+	h.equal([]any{len(entries), reader.Later, reader.Damaged, strings.HasPrefix(h.read(name), later)}, []any{1, 2, 0, true})
 }
 
 func TestConfig(t *testing.T) {

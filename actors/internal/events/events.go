@@ -17,6 +17,10 @@ const buffer = 1024
 
 // A Hub has the subscribers of one System. The zero value is ready to use.
 type Hub struct {
+	// Tap, if not nil, gets every server's events, once for each of its profiles. It must not
+	// block, and is set before anything is published.
+	Tap func(profile string, ev messages.Event)
+
 	mu          sync.Mutex
 	subscribers map[*subscriber]struct{}
 	// states holds each server's last change of state, for those who subscribe later.
@@ -74,11 +78,11 @@ func (t *Topic) SetFilter(filter func(profile string, ev messages.Event) message
 	t.filter = filter
 }
 
-func (t *Topic) sendTo(s *subscriber, ev messages.Event) {
-	if t.filter != nil {
-		ev = t.filter(s.profile, ev)
+func (t *Topic) seenBy(profile string, ev messages.Event) messages.Event {
+	if t.filter == nil {
+		return ev
 	}
-	s.send(ev)
+	return t.filter(profile, ev)
 }
 
 // Publish sends an event to the subscribers of the topic's profiles.
@@ -98,9 +102,14 @@ func (t *Topic) PublishTo(profile string, ev messages.Event) {
 	default:
 		h.states[t] = ev
 	}
+	for _, each := range *t.profiles {
+		if h.Tap != nil && (profile == "" || profile == each) {
+			h.Tap(each, t.seenBy(each, ev))
+		}
+	}
 	for s := range h.subscribers {
 		if slices.Contains(*t.profiles, s.profile) && (profile == "" || profile == s.profile) {
-			t.sendTo(s, ev)
+			s.send(t.seenBy(s.profile, ev))
 		}
 	}
 }
@@ -139,7 +148,7 @@ func (h *Hub) Subscribe(ctx context.Context, profile string) <-chan messages.Eve
 	bySerial := func(a, b *Topic) int { return cmp.Compare(a.serial, b.serial) }
 	for _, t := range slices.SortedFunc(maps.Keys(h.states), bySerial) {
 		if slices.Contains(*t.profiles, profile) {
-			t.sendTo(s, h.states[t])
+			s.send(t.seenBy(profile, h.states[t]))
 		}
 	}
 	if h.subscribers == nil {

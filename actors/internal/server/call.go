@@ -64,10 +64,11 @@ type call struct {
 	notifications notifications
 	task          taskState
 
-	// The actor owns these. Closing done hands over result and err.
+	// The actor owns these. Closing done hands over result, err and times.
 	callState
 	result messages.Result
 	err    error
+	times  backend.Times
 	done   chan struct{}
 }
 
@@ -256,6 +257,15 @@ func (c *call) timing() *lifecycle.Clock {
 		c.clock.Progress(c.began.Add(time.Duration(since)))
 	}
 	return &c.clock
+}
+
+// measureTimes divides the time since the call began between the queue and the server.
+func (c *call) measureTimes(now time.Time) {
+	sent := now
+	if c.worker != nil {
+		sent = c.clock.SentAt()
+	}
+	c.times = backend.Times{Queued: max(sent.Sub(c.began), 0), AtServer: now.Sub(sent)}
 }
 
 // finish gives the call its one answer.

@@ -229,12 +229,18 @@ func (d *dispatcher) finish(c *call, result messages.Result, err error) {
 	if c.then == nil {
 		d.s.usage.usedAt = d.s.now
 	}
-	if c.kind.Work != lifecycle.Internal && !errors.Is(err, backend.ErrMoved) && !errors.Is(err, backend.ErrNotOwner) {
+	moved := errors.Is(err, backend.ErrMoved) || errors.Is(err, backend.ErrNotOwner)
+	if c.kind.Work != lifecycle.Internal && !moved {
 		d.load.calls++
 		if err != nil {
 			d.load.failures++
+		} else if result.IsError {
+			d.load.toolErrors++
 		}
 		d.s.publishLoad() // The caller may read the status as soon as it has its answer.
+	}
+	if !moved && !c.finished { // Where it goes next, its wait counts from the same beginning.
+		c.measureTimes(d.s.now)
 	}
 	c.finish(result, d.s.ref.tenants.errorFor(c.lane.Profile, err))
 	if d.current == c {

@@ -80,11 +80,11 @@ type published struct {
 
 // load holds the figures that change with every call.
 type load struct {
-	queued, inFlight, calls, failures int
-	latency                           time.Duration
-	waitingFor                        []messages.RunningCall
-	idleSince                         time.Time
-	clients                           []backend.Presence
+	queued, inFlight, calls, failures, toolErrors int
+	latency                                       time.Duration
+	waitingFor                                    []messages.RunningCall
+	idleSince                                     time.Time
+	clients                                       []backend.Presence
 }
 
 // Spawn starts a server as a child of the actor that parent belongs to.
@@ -122,7 +122,7 @@ func (r *Ref) Status() messages.Status {
 	s := p.status
 	s.Server, s.Instance = r.name, r.opts.Instance
 	s.Queued, s.InFlight, s.Calls, s.Failures, s.Latency = p.load.queued, p.load.inFlight, p.load.calls, p.load.failures, p.load.latency
-	s.WaitingFor = p.load.waitingFor
+	s.ToolErrors, s.WaitingFor = p.load.toolErrors, p.load.waitingFor
 	p.worker.Report(&s)
 	p.listing.Report(&s)
 	return s
@@ -166,7 +166,9 @@ func (r *Ref) Do(ctx context.Context, request *backend.Call) (messages.Result, e
 	if err != nil {
 		return messages.Result{}, err
 	}
-	return c.run(request.Queued)
+	result, err := c.run(request.Queued)
+	request.Times.Add(c.times)
+	return result, err
 }
 
 // Wake takes a turn in the server's queue, and sends nothing.
@@ -177,6 +179,9 @@ func (r *Ref) Wake(ctx context.Context, request *backend.Call) error {
 		operation: func(context.Context, *transports.Conn) error { return nil },
 	}
 	_, err := c.run(func() {})
+	if err != nil { // Otherwise the call that follows counts this wait.
+		request.Times.Add(c.times)
+	}
 	return err
 }
 

@@ -41,7 +41,7 @@ func (r *reporter) announce(effect lifecycle.Effect) {
 		Time: s.now, Kind: effect.Event, Server: s.ref.name, Instance: s.ref.opts.Instance,
 		State: cond.State, Breaker: cond.Breaker, Parked: cond.Parked, RetryAt: cond.RetryAt, PID: status.PID,
 	}
-	fault := s.workers.replica(effect.Replica).fault
+	fault, last := s.workers.replica(effect.Replica).fault, s.workers.replica(effect.Replica).last
 	switch {
 	case ev.Kind == messages.BreakerMoved:
 		ev.Breaker, ev.Tool, ev.Cause = effect.Breaker.Position, effect.Breaker.Tool, effect.Breaker.Cause
@@ -51,6 +51,8 @@ func (r *reporter) announce(effect lifecycle.Effect) {
 		ev.Cause = status.Replacing
 	case ev.Kind == messages.ReplicaChanged && fault != nil && s.workers.ready(effect.Replica) == nil:
 		ev.Cause = fault.Error()
+	case ev.Kind == messages.StateChanged && cond.State == messages.Connecting && last != nil && last.fault != nil:
+		ev.Cause = last.fault.Error() // A restart on request is no error of the server's, and so not in its status.
 	case ev.Kind == messages.StateChanged && !cond.Connected() && cond.State != messages.Idle && cond.State != messages.Stopped:
 		ev.Cause = status.Error
 	}

@@ -11,10 +11,9 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/monitor/outcome"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 )
-
-// A Source is where a profile's config is found, or nil once it is gone.
-type Source interface{ Config() *config.Config }
 
 // Calls counts calls by server. The zero value is ready to use.
 type Calls struct {
@@ -25,7 +24,7 @@ type Calls struct {
 type key struct{ profile, server string }
 
 type counters struct {
-	outcomes [outcomes]atomic.Uint64
+	outcomes [outcome.Count]atomic.Uint64
 	// buckets are not cumulative, and the last has no bound.
 	buckets [buckets + 1]atomic.Uint64
 	micros  atomic.Int64
@@ -39,21 +38,23 @@ func bounds() [buckets]time.Duration {
 	return [...]time.Duration{ms, 5 * ms, 10 * ms, 25 * ms, 100 * ms, 250 * ms, s, 2500 * ms, 10 * s, 30 * s, 60 * s, 300 * s}
 }
 
-// Record counts one call. A server that the profile lacks counts as "". Only a
+// Record is a [backend.Observer]. A server that the profile lacks counts as "". Only a
 // server's first call allocates.
-func (c *Calls) Record(profile string, source Source, server string, outcome Outcome, took time.Duration) {
+func (c *Calls) Record(call *backend.Call, end backend.Ending) {
+	profile, took := call.Profile, end.Took
+	server, how := outcome.Of(end.Result, end.Err)
 	c.mu.RLock()
 	n := c.servers[key{profile, server}]
 	c.mu.RUnlock()
 	if n == nil {
-		if !configured(source.Config(), server) {
+		if !configured(end.Config, server) {
 			server = ""
 		}
 		n = c.add(key{profile, server})
 	}
 	limits := bounds()
 	bucket, _ := slices.BinarySearch(limits[:], took)
-	n.outcomes[outcome].Add(1)
+	n.outcomes[how].Add(1)
 	n.buckets[bucket].Add(1)
 	n.micros.Add(took.Microseconds())
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
+	"github.com/hermes-mcp/hermes-mcp/internal/monitor/outcome"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -143,9 +144,9 @@ func (s scrape) calls(servers map[key]*counters) {
 	total := s.counter("calls_total", "Relayed requests, by how they ended.", "profile", "server", "outcome")
 	duration := prometheus.NewDesc(prefix+"call_duration_seconds", "The time that relayed requests took, waits included.", []string{"profile", "server"}, nil)
 	for k, n := range servers {
-		for outcome := range outcomes {
-			if count := n.outcomes[outcome].Load(); count > 0 || outcome == succeeded {
-				total(int(count), k.profile, k.server, outcome.String())
+		for how := range outcome.Count {
+			if count := n.outcomes[how].Load(); count > 0 || how == outcome.OK {
+				total(int(count), k.profile, k.server, how.String())
 			}
 		}
 		var count uint64

@@ -73,6 +73,9 @@ func start(ctx context.Context, t *Target, opts Options, g *gateways) (*Session,
 	}
 	started := time.Now()
 	options := actors.Options{OneShot: true, Gateway: t.asGateway, Logger: opts.Logger, Elicit: opts.Elicit, Inspect: opts.Inspect}
+	if t.recorded {
+		options.History = "command"
+	}
 	if len(g.used) > 0 {
 		options.Cluster = g
 	}
@@ -91,6 +94,7 @@ func Connect(ctx context.Context, t *Target, opts Options) (*Session, error) {
 	if !t.Servers[0].Untrusted {
 		t.DisableLazy()
 	}
+	t.recorded = true
 	s, err := open(ctx, t, toRequest, opts)
 	if err != nil {
 		return nil, err

@@ -24,6 +24,8 @@ type Target struct {
 	adHoc bool
 	// asGateway advertises a gateway's capabilities to the servers.
 	asGateway bool
+	// recorded adds its requests to the history. Lists and checks are not.
+	recorded bool
 	// timeout is that of --timeout, or zero.
 	timeout time.Duration
 	// cacheAfter is how long a server may take to start before its cached lists will do. Zero means never.

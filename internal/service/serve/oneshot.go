@@ -30,7 +30,7 @@ func (s *service) serveOneShot(c *control.Conn, view *actors.View, dir string) {
 	tree := backend.TreeOf(view)
 	mux := remote.NewMux(tree, tree.Budget(), func(call *backend.Call) {
 		call.Profile, call.Request.Caller.ID, call.Request.Caller.Dir = cfg.Profile, caller.ID, dir
-		call.Client.Guest = true
+		call.Client.Guest, call.Client.Name = true, "hermes-mcp"
 	})
 	remote.Handle(mux, remote.PathDescribe, func(ctx context.Context, w *remote.Wanted, out *remote.Responder) {
 		if s.reloader != nil && len(alike(cmp.Or(view.Config(), cfg), dir, w)) < len(w.Fingerprints) {

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"sync"
 	"syscall"
 	"time"
@@ -121,7 +122,10 @@ func (s *service) start(ctx context.Context) error {
 
 func (s *service) startServers(ctx context.Context) (err error) {
 	s.ballast = gctune.NewBallast()
-	opts := actors.Options{Logger: s.log, Gateway: true}
+	opts := actors.Options{Logger: s.log, Gateway: true, History: via(s.info.Kind)}
+	if at, err := config.Locate(s.opts.Source...); err == nil && s.opts.Demo {
+		opts.StateDir = filepath.Join(at.Home, "hermes-mcp") // The samples have no home, and their calls belong in the history.
+	}
 	if s.node != nil {
 		opts = s.node.Options(opts)
 	} else if s.info.Kind == control.Background {
@@ -144,6 +148,18 @@ func (s *service) startServers(ctx context.Context) (err error) {
 		}
 	}()
 	return nil
+}
+
+// via returns the verb by which clients reach a kind of gateway, which names it in the history.
+func via(kind control.Kind) string {
+	switch kind {
+	case control.Run:
+		return "run"
+	case control.Background:
+		return "connect"
+	default:
+		return "serve"
+	}
 }
 
 func (s *service) reloadOnHangup() {

@@ -88,6 +88,9 @@ type Call struct {
 	// middleware, and is not forwarded again.
 	Forwarded bool
 
+	// Times is added to by the Backend.
+	Times Times
+
 	// Order keeps the call in its place among its caller's until it is in a queue. It may be nil.
 	Order *Order
 	place *place
@@ -119,6 +122,8 @@ type Client struct {
 	Key string
 	// Token is the same for the clients that hold one token, and is no secret.
 	Token string
+	// Name is what the client calls itself, and TokenName what the config calls its token.
+	Name, TokenName string
 	// Budget counts the bytes that wait for the client. While it is full, the client's
 	// calls are not sent and its notifications are dropped.
 	Budget *budget.Account

@@ -83,6 +83,12 @@ type Tree interface {
 	Open(context.Context, *Call) error
 	// Budget counts what waits for the clients of this process, however they reach it.
 	Budget() *budget.Budget
+	// Observe adds an observer of every profile's calls, until stop is called.
+	Observe(Observer) (stop func())
+	// Refused tells the observers of a call that was refused before it came to Do.
+	Refused(*Call, error)
+	// HistoryFile returns the file of a profile's history, or "" if none is kept.
+	HistoryFile(profile string) string
 }
 
 // Transparent is what a transparent session needs of its entry.

@@ -91,7 +91,7 @@ func (r *request) call() *backend.Call {
 	}
 }
 
-// A frame is one thing that is said about a request. One field is set.
+// A frame is one thing that is said about a request. One field is set, and Times in the last.
 type frame struct {
 	Progress   json.RawMessage `json:"progress,omitempty"`
 	Log        json.RawMessage `json:"log,omitempty"`
@@ -106,6 +106,8 @@ type frame struct {
 	Result *result         `json:"result,omitempty"`
 	Error  *messages.Error `json:"error,omitempty"`
 	Moved  *moved          `json:"moved,omitempty"`
+
+	Times *backend.Times `json:"times,omitempty"`
 }
 
 type notice struct {

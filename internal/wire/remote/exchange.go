@@ -72,6 +72,9 @@ func (x *exchange) next() (*frame, error) {
 			return nil, x.explain(err)
 		}
 		x.client.reportOn(call) // Its account may have filled since.
+		if f.Times != nil {
+			call.Times.Add(*f.Times)
+		}
 		switch {
 		case f.Result != nil, f.Subscribed, f.Updated != nil:
 			x.silence.Stop() // A subscription has no end.

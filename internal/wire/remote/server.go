@@ -99,12 +99,12 @@ func (s *server) report(ctx context.Context, r *report, out *Responder) {
 
 func lastFrame(call *backend.Call, r messages.Result, err error) *frame {
 	if e, ok := errors.AsType[*messages.Error](err); ok {
-		return &frame{Error: e}
+		return &frame{Error: e, Times: &call.Times}
 	}
 	if err != nil {
 		return &frame{Moved: &moved{Extra: call.Request.Extra}}
 	}
-	return &frame{Result: &result{Raw: r.Raw, IsError: r.IsError, InputRequired: r.InputRequired, Modern: r.Modern}}
+	return &frame{Result: &result{Raw: r.Raw, IsError: r.IsError, InputRequired: r.InputRequired, Modern: r.Modern}, Times: &call.Times}
 }
 
 func (s *server) addCallbacks(c *messages.Caller, req *request, out *Responder) {

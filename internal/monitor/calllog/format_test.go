@@ -11,7 +11,7 @@ import (
 func TestASavedLineKeepsItsFields(t *testing.T) {
 	const saved = `{"time":"2026-12-25T05:10:59.124822447Z","profile":"default","token":"ada","client":"client-HGT7RZUN2VW2FIYX","clientName":"editor",
 		"method":"tools/call","server":"echo","name":"echo__echo","durationMs":47.877,"outcome":"ok","arguments":{"a":1}}`
-	var l line
+	var l Line
 	if err := json.Unmarshal([]byte(saved), &l); err != nil {
 		t.Fatal(err)
 	}

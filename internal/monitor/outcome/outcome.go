@@ -1,4 +1,5 @@
-package metrics
+// Package outcome names the ways in which a call can end, as metrics and the call log do.
+package outcome
 
 import (
 	"errors"
@@ -11,14 +12,16 @@ import (
 type Outcome uint8
 
 const (
-	succeeded Outcome = iota
+	// OK is a result that is not an error.
+	OK Outcome = iota
 	toolError
 	inputRequired
 	otherError
 	firstKind // and one for each of errorKinds
 
-	kinds    = 17
-	outcomes = firstKind + kinds
+	kinds = 17
+	// Count is above every Outcome.
+	Count = firstKind + kinds
 )
 
 func errorKinds() [kinds]messages.ErrorKind {
@@ -30,8 +33,8 @@ func errorKinds() [kinds]messages.ErrorKind {
 	}
 }
 
-// Classify returns the server that a call went to, if any, and how it ended.
-func Classify(res messages.Result, err error) (server string, outcome Outcome) {
+// Of returns the server that a call went to, if any, and how it ended.
+func Of(res messages.Result, err error) (server string, outcome Outcome) {
 	switch {
 	case err != nil:
 	case res.InputRequired:
@@ -39,7 +42,7 @@ func Classify(res messages.Result, err error) (server string, outcome Outcome) {
 	case res.IsError:
 		return res.Server, toolError
 	default:
-		return res.Server, succeeded
+		return res.Server, OK
 	}
 	e, ok := errors.AsType[*messages.Error](err)
 	if !ok {
@@ -56,7 +59,7 @@ func Classify(res messages.Result, err error) (server string, outcome Outcome) {
 // String returns a name in snake_case.
 func (o Outcome) String() string {
 	if o < firstKind {
-		return [...]string{succeeded: "ok", toolError: "tool_error", inputRequired: "input_required", otherError: "error"}[o]
+		return [...]string{OK: "ok", toolError: "tool_error", inputRequired: "input_required", otherError: "error"}[o]
 	}
 	name, _, _ := strings.Cut(string(errorKinds()[o-firstKind]), ",")
 	return strings.ReplaceAll(name, " ", "_")
