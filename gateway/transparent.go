@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
@@ -282,9 +284,11 @@ func (p *passthrough) forward(r *request, f *transparent.Frame, entry *config.Se
 
 // cannotStart answers a handshake, which an editor takes to say whether the server works.
 func cannotStart(e *messages.Error) reply {
-	next := e.Next
+	cause, next := e.Cause, e.Next
 	if e.Kind == messages.OutcomeUnknown || e.Kind == messages.Timeout {
-		next = "" // It speaks of repeating a call.
+		// Its advice speaks of repeating a call.
+		explained := failure.Of(launcher.ExplainAddon(errors.New(e.Cause)))
+		cause, next = explained.Error(), explained.Next
 	}
-	return failf(jsonrpc.CodeInternalError, "%s", strings.TrimSpace(fmt.Sprintf("server %q did not start: %s\n%s", e.Server, e.Cause, next)))
+	return failf(jsonrpc.CodeInternalError, "%s", strings.TrimSpace(fmt.Sprintf("server %q did not start: %s\n%s", e.Server, cause, next)))
 }

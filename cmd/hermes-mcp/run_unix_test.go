@@ -303,12 +303,24 @@ func TestALazyRunStartsAgainForAnotherVersionOrDirectory(t *testing.T) {
 	d.equal("changed", startsAfter(), 3)
 }
 
+func TestRunStartsWhatExecvpWould(t *testing.T) {
+	const reply = `{"jsonrpc":"2.0","id":0,"result":{}}` + "\n"
+	d := newTestHome(t, "")
+	d.must(os.WriteFile(filepath.Join(d.home, "unmarked"), []byte("read request; printf '"+reply+"'; read more"), 0o700))
+	client := d.talkTo("sh", "-c", "PATH=$PATH: exec hermes-mcp run -- unmarked")
+	client.say("{'jsonrpc':'2.0','id':0,'method':'initialize','params':{}}")
+	if got := client.hear(); got != reply {
+		t.Errorf("a script with no #! line, found by an empty entry of PATH, answered %q", got)
+	}
+}
+
 func TestARunWhoseServerCannotStartFailsTheHandshake(t *testing.T) {
 	d := newTestHome(t, "")
 	for cause, command := range map[string][]string{
 		`"no-such-program" was not found`: {"no-such-program"},
 		// In a config, a script that names such a file would be refused.
-		"no API key in .bashrc": {"sh", "-c", "echo no API key in .bashrc >&2; exit 1"},
+		"no API key in .bashrc":       {"sh", "-c", "echo no API key in .bashrc >&2; exit 1"},
+		"`npm rebuild --prefix /srv`": {"sh", "-c", "read request; echo /srv/node_modules/x/x.node needs NODE_MODULE_VERSION 115 >&2; exit 1"},
 	} {
 		client := d.talkTo(underRun(command...)...)
 		client.say("{'jsonrpc':'2.0','id':0,'method':'initialize','params':{}}")

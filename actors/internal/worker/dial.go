@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"syscall"
 
 	"golang.org/x/time/rate"
 
@@ -109,6 +110,11 @@ func (d *dialer) start(ctx context.Context, cmd proc.Command, confinement proc.C
 		opts.Marker = ""
 	}
 	child, err := proc.Start(cmd, opts)
+	if errors.Is(err, syscall.ENOEXEC) && spec.Entry.Inherit && confinement == nil {
+		// An editor starts it with execvp, which gives a script with no #! line to the shell.
+		cmd.Path, cmd.Args = "/bin/sh", append([]string{cmd.Path}, cmd.Args...)
+		child, err = proc.Start(cmd, opts)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -48,15 +48,29 @@ func Resolve(s *config.Server, parent []string, home string) (Command, error) {
 	}
 
 	name := expandHome(strings.TrimSpace(s.Command), userHome)
+	if s.Inherit {
+		if path, err := cmd.withExecPath().find(name, nil); err == nil {
+			cmd.Path = path
+			return cmd, nil
+		}
+	}
 	path, err := cmd.find(name, nodeDirs(name, home, userHome))
 	if err != nil {
 		return Command{}, cmd.explainMissing(name, err)
 	}
-	if _, err := cmd.find(name, nil); s.Inherit && err == nil {
-		cmd.Path = path
-		return cmd, nil
-	}
 	return cmd.WithProgram(path), nil
+}
+
+// withExecPath returns c with its PATH as an editor's execvp would read it.
+func (c Command) withExecPath() Command {
+	if onWindows {
+		return c
+	}
+	dirs := filepath.SplitList(cmp.Or(c.Getenv("PATH"), "/bin:/usr/bin"))
+	for i, dir := range dirs {
+		dirs[i] = cmp.Or(dir, ".")
+	}
+	return c.WithEnv("PATH=" + strings.Join(dirs, ":"))
 }
 
 func permanent(err error, next string) error {
@@ -134,7 +148,12 @@ func (c Command) find(name string, moreDirs []string) (string, error) {
 
 func (c Command) executable(path string) (string, error) {
 	if !filepath.IsAbs(path) {
-		path = filepath.Join(c.Dir, path)
+		dir := c.Dir
+		// The parent of a directory that was entered by a link is its target's, and not the link's.
+		if target, err := filepath.EvalSymlinks(c.Abs(".")); err == nil && strings.Contains(path, "..") && !onWindows {
+			dir = target
+		}
+		path = filepath.Join(dir, path)
 	}
 	path, err := filepath.Abs(path)
 	if err != nil {

@@ -41,10 +41,17 @@ func TestResolve(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
+	if err := os.Symlink(at("work"), at("user/link")); err != nil {
+		t.Fatal(err)
+	}
 	resolve := func(s config.Server) (Command, error) {
 		return Resolve(&s, []string{"PATH=:" + at("bin"), "HOME=" + at("user")}, at("hermes"))
 	}
 
+	linked, _ := resolve(config.Server{Command: "../own/tool", Dir: at("user/link")})
+	if want, _ := filepath.EvalSymlinks(at("own/tool")); linked.Path != want {
+		t.Errorf("from a link, the command is %q, want %q", linked.Path, want)
+	}
 	for want, s := range map[string]config.Server{
 		"bin/tool":            {Command: " tool "},
 		"own/tool":            {Command: "tool", Env: map[string]string{"PATH": at("own")}},
