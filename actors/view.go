@@ -116,8 +116,11 @@ func (v *View) Status() []messages.Status {
 					own = instance
 				}
 			}
-			status.Required, status.Withheld, status.Tools = s.Config.Required, slices.Clone(own.Section.Withheld()), 0
-			if !own.Offer.Parked {
+			status.Required, status.Withheld = s.Config.Required, slices.Clone(own.Section.Withheld())
+			switch {
+			case own.Offer.Parked:
+				status.Tools = 0
+			case status.Tools == 0 || s.Local == nil: // Only a transparent instance counts its own.
 				status.Tools = own.Section.Len()
 			}
 			if local := localOf(s.Entry); local != nil {

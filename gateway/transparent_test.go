@@ -321,6 +321,17 @@ func TestWhatAnEntryWritesHoldsInATransparentSession(t *testing.T) {
 	})
 }
 
+func TestStatusCountsTheToolsThatATransparentClientListed(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := converse(t, "", config.Server{}).shakeHands()
+		for range 2 {
+			c.exchange("1", "tools/list", "{}", twoTools)
+			c.exchange("2", "tools/list", "{'cursor':'next'}", "{'tools':[{'name':'last'}]}")
+			equal(t, c.sys.Status()[1].Tools, 3)
+		}
+	})
+}
+
 func TestALazyServerStartsAtFirstUseAndTellsOfOtherLists(t *testing.T) {
 	home := t.TempDir()
 	bubble(t, "cold", func(t *testing.T) {

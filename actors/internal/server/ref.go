@@ -125,6 +125,9 @@ func (r *Ref) Status() messages.Status {
 	s.ToolErrors, s.WaitingFor = p.load.toolErrors, p.load.waitingFor
 	p.worker.Report(&s)
 	p.listing.Report(&s)
+	if session := p.spec.Session; session != nil {
+		s.Tools = session.Tools()
+	}
 	return s
 }
 

@@ -30,6 +30,7 @@ type Session struct {
 
 	// These are read by the server's actor, which must not wait for mu.
 	established, subscribed, closed atomic.Bool
+	tools                           atomic.Int64
 	questions                       questions
 
 	mu sync.Mutex
@@ -54,6 +55,9 @@ func (s *Session) Established() bool { return s.established.Load() }
 
 // Subscribed reports whether the client relies on a running process to hear of changes.
 func (s *Session) Subscribed() bool { return s.subscribed.Load() }
+
+// Tools returns how many tools the client got when it last listed them.
+func (s *Session) Tools() int { return int(s.tools.Load()) }
 
 // Close marks the session as over, so that no more processes are started for it.
 func (s *Session) Close() { s.closed.Store(true) }
@@ -188,18 +192,25 @@ func (s *Session) Replied(f *Frame, reply *jsonrpc.Message) {
 	f.answer(s.filtered(f, reply.Raw), reply.Error != nil)
 }
 
-// filtered returns a reply without the tools that the entry leaves out.
+// filtered returns a reply without the tools that the entry leaves out, and counts the rest.
 func (s *Session) filtered(f *Frame, reply []byte) []byte {
 	if f.Method != listTools {
 		return reply
 	}
 	allows, result := s.opts.Allows(), jsonrpc.Get(reply, "result")
-	if allows == nil || result == nil {
+	if result == nil {
 		return reply
 	}
 	tools := slices.DeleteFunc(slices.Collect(jsonrpc.Elements(jsonrpc.Get(result, "tools"))), func(tool json.RawMessage) bool {
-		return !allows(jsonrpc.GetString(tool, "name"))
+		return allows != nil && !allows(jsonrpc.GetString(tool, "name"))
 	})
+	if jsonrpc.GetString(f.Params, "cursor") == "" {
+		s.tools.Store(0)
+	}
+	s.tools.Add(int64(len(tools)))
+	if allows == nil {
+		return reply
+	}
 	return jsonrpc.Set(reply, "result", jsonrpc.Set(result, "tools", jsonrpc.Array(tools...)))
 }
 
