@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"fmt"
 	"os"
 	"strings"
 
@@ -14,7 +15,7 @@ import (
 
 // identity is the same for the entries that share a server, given their digest.
 func identity(digest, profile string, entry *config.Server) string {
-	if entry.Share == config.ShareAll {
+	if entry.Share == config.ShareAll && len(entry.DependsOn) == 0 { // What it depends on is its profile's.
 		return digest
 	}
 	return digest + " " + profile
@@ -37,8 +38,12 @@ func (t *tree) digest(cfg *config.Config, entry *config.Server) string {
 		Advertised json.RawMessage
 		Inherited  []string
 		Login      []string
+		InProcess  string `json:",omitzero"`
 	}{Server: s, Advertised: t.advertised(entry)}
 
+	if s.InProcess != nil {
+		id.InProcess = fmt.Sprintf("%p", s.InProcess)
+	}
 	if s.Kind() == config.Stdio {
 		for _, name := range s.PassEnv {
 			id.Inherited = append(id.Inherited, os.Getenv(name))

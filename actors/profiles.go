@@ -50,14 +50,18 @@ func (ps *profiles) bind(parent actor.Context, name string, cfg *config.Config) 
 		for _, p := range slices.Backward(plans) {
 			byName[p.entry.Name] = p
 		}
+		var unused []*localServer
 		for _, e := range old.Entries {
 			switch local, p := localOf(e), byName[e.Config.Name]; {
 			case local == nil || local.spec.Load().Identity == p.identity:
 			case ps.canReplace(local, p):
 				ps.servers.replace(local, cfg, p)
-			default:
-				ps.leave(local, name)
+			case ps.leave(local, name):
+				unused = append(unused, local)
 			}
+		}
+		for _, ref := range ps.servers.removeTogether(unused) {
+			ps.servers.stop(ref, server.WhenQuiet)
 		}
 	}
 	delete(roster, name)
@@ -162,8 +166,9 @@ func (ps *profiles) join(parent actor.Context, cfg *config.Config, p plan) *loca
 	return local
 }
 
-// leave undoes join. The last user stays on record, so that it sees the server stop.
-func (ps *profiles) leave(local *localServer, profile string) {
+// leave undoes join, and reports whether the server is now to be removed. The last user stays on
+// record, so that it sees the server stop.
+func (ps *profiles) leave(local *localServer, profile string) (last bool) {
 	users := slices.DeleteFunc(slices.Clone(local.topic.Profiles()), func(p string) bool { return p == profile })
 	switch {
 	case ps.servers.running[local.spec.Load().Identity] != local:
@@ -174,10 +179,9 @@ func (ps *profiles) leave(local *localServer, profile string) {
 			local.reconfigure(next.Config)
 		}
 	default:
-		for _, ref := range ps.servers.remove(local) {
-			ref.Stop(server.WhenQuiet)
-		}
+		return true
 	}
+	return false
 }
 
 // unusable is the backend of an entry that is disabled or invalid.

@@ -54,7 +54,9 @@ func (m command) Abort() { m.done <- failure.ActorPanicked("", false) }
 
 func newRoot(t *tree) *root {
 	r := &root{tree: t, panicked: map[string]time.Time{}}
-	r.servers = servers{tree: t, running: map[string]*localServer{}, stopping: map[*server.Ref]*worker.Spec{}}
+	r.servers = servers{
+		tree: t, running: map[string]*localServer{}, stopping: map[*server.Ref]*worker.Spec{}, outlasts: map[*server.Ref][]<-chan struct{}{},
+	}
 	r.profiles = profiles{tree: t, servers: &r.servers, roster: registry.Roster{}}
 	return r
 }
@@ -78,13 +80,14 @@ func (r *root) Receive(ctx actor.Context) {
 		r.servers.stopInstance(m.of, m.ref, server.WhenQuiet)
 	case serverEnded:
 		delete(r.servers.stopping, m.ref)
+		delete(r.servers.outlasts, m.ref)
 	case *actor.Terminated:
 		delete(r.panicked, m.Who.Id)
 	case shutdown:
 		r.closing = true
 		r.servers.removeAll()
 		for ref := range r.servers.stopping {
-			ref.Stop(m.mode)
+			r.servers.stop(ref, m.mode)
 		}
 	case *actor.Restarting:
 		// The children are about to be stopped. Started replaces them from the roster.

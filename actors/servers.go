@@ -36,6 +36,8 @@ type servers struct {
 	// any more, until their processes are gone.
 	running  map[string]*localServer
 	stopping map[*server.Ref]*worker.Spec
+	// outlasts has, for one that is stopping, the ends of the servers that depend on it.
+	outlasts map[*server.Ref][]<-chan struct{}
 	// ending are the processes that are on their way out.
 	ending []predecessor
 }
@@ -50,8 +52,12 @@ type predecessor struct {
 func (ss *servers) newSpec(cfg *config.Config, p plan) *worker.Spec {
 	t, state := ss.tree, ss.tree.stateDir(cfg)
 	spec := worker.Spec{
-		Identity: p.identity, Digest: p.digest, Home: cfg.Home, State: state, Capabilities: t.told(p.entry), StderrFile: under(state, "logs", store.Name(p.entry.Name)+".log"),
+		Profile: cfg.Profile, Identity: p.identity, Digest: p.digest, Home: cfg.Home, State: state,
+		Capabilities: t.told(p.entry), StderrFile: under(state, "logs", store.Name(p.entry.Name)+".log"),
 		Cache: schemacache.New(under(state, "cache", "schemas")), Reaper: ss.reaper, Lease: p.Lease,
+	}
+	if p.entry.InProcess != nil {
+		spec.Cache = schemacache.New("") // Its digest holds an address, which means nothing to the next run.
 	}
 	if p.entry.Kind() != config.Stdio {
 		spec.Account = oauth.New(p.entry, cmp.Or(cfg.Home, state), t.sys.LogFor(cfg.Profile, p.entry.Name))
@@ -217,11 +223,7 @@ func (ss *servers) remove(local *localServer) (refs []*server.Ref) {
 	return refs
 }
 
-func (ss *servers) removeAll() {
-	for _, local := range ss.running {
-		ss.remove(local)
-	}
-}
+func (ss *servers) removeAll() { ss.removeTogether(slices.Collect(maps.Values(ss.running))) }
 
 func (ss *servers) stoppingUnderLease(name string) (refs []*server.Ref) {
 	for ref, spec := range ss.stopping {

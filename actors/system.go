@@ -124,7 +124,7 @@ func (s *System) Shutdown(ctx context.Context) error {
 
 // Close fails the calls that are running, stops every server, and returns when
 // their processes and our goroutines are gone. It waits no longer than the
-// slowest teardown and three seconds, and then reports what would not stop.
+// slowest teardown, once for each step of depends_on, and three seconds. It then reports what would not stop.
 func (s *System) Close() error { return s.close() }
 
 func (s *System) stop() error {
@@ -161,8 +161,9 @@ func (s *System) longestTeardown() time.Duration {
 	// A server that was removed a moment ago is in no profile, and is still ending.
 	longest := closeMargin
 	for _, p := range s.tree.registry.Snapshot().Profiles {
+		rounds := stopRounds(p.Config)
 		for _, e := range p.Entries {
-			longest = max(longest, max(e.Config.Policy.StdinGrace, 0)+max(e.Config.Policy.TermGrace, 0))
+			longest = max(longest, time.Duration(rounds)*(max(e.Config.Policy.StdinGrace, 0)+max(e.Config.Policy.TermGrace, 0)))
 		}
 	}
 	return longest

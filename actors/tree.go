@@ -55,8 +55,9 @@ func newTree(cfg *config.Config, opts Options) *tree {
 	t.budget.Dir = under(state, "cache") // The system's temporary directory is often in memory.
 	t.workers = &worker.Env{
 		Sys: sys, Dial: opts.Dial, HTTPClient: opts.HTTPClient, Inspect: opts.Inspect,
-		StartGate: startgate.New(cfg.Discovery, under(state, "discovery.lock")),
-		Malware:   osv.New(osv.FromEnv(osv.Options{CacheFile: under(state, "cache", "osv.json"), Client: opts.HTTPClient, Log: sys.Log})),
+		AwaitDependencies: t.awaitDependencies,
+		StartGate:         startgate.New(cfg.Discovery, under(state, "discovery.lock")),
+		Malware:           osv.New(osv.FromEnv(osv.Options{CacheFile: under(state, "cache", "osv.json"), Client: opts.HTTPClient, Log: sys.Log})),
 	}
 	return t
 }

@@ -67,12 +67,24 @@ func (v *View) Do(ctx context.Context, req messages.Request) (messages.Result, e
 	return v.tree.Do(ctx, v.newCall(req))
 }
 
-// WaitReady returns when each server is ready, is idle, or has failed once.
+// WaitReady returns when each server is ready, is idle, or has failed once. It fails
+// if there is no such profile.
 func (v *View) WaitReady(ctx context.Context) error {
-	return v.tree.registry.Await(ctx, func(s *registry.Snapshot) bool {
-		p := s.Profiles[v.profile]
+	var p *registry.ProfileState
+	err := v.tree.registry.Await(ctx, func(s *registry.Snapshot) bool {
+		p = s.Profiles[v.profile]
 		return p == nil || !slices.ContainsFunc(p.Servers, func(s *registry.ServerState) bool { return s.Offer.Starting })
 	})
+	if err == nil && p == nil {
+		return registry.UnknownProfile(v.profile)
+	}
+	return err
+}
+
+// WaitServer returns when one server is ready and its tools are listed, and starts it if it is
+// idle. It waits as long as a call would, and fails as that would.
+func (v *View) WaitServer(ctx context.Context, server string) error {
+	return v.tree.awaitReady(ctx, v.profile, server)
 }
 
 // Config returns the profile's config with its defaults filled in, or nil if there
@@ -178,16 +190,24 @@ func (v *View) Add(ctx context.Context, server config.Server) error {
 				"Remove it first, or choose another name.")
 		}
 		cfg.Servers = append(cfg.Servers, resolved)
+		if len(server.DependsOn) > 0 {
+			if checked := &cfg.WithDefaults().Servers[len(cfg.Servers)-1]; checked.Err != nil {
+				return invalidConfig(checked)
+			}
+		}
 		return nil
 	})
 }
 
 // Remove takes a server out of the profile. Unless another profile uses it, it
-// stops once its running calls have finished.
+// stops once its running calls have finished. It fails if another server depends on it.
 func (v *View) Remove(ctx context.Context, server string) error {
 	return v.edit(ctx, func(old *registry.Profile, cfg *config.Config) error {
 		if old.Entry(server) == nil {
 			return old.UnknownServer(server)
+		}
+		if dependent := neededBy(cfg, server); dependent != "" {
+			return failure.NotSent(messages.InvalidConfig, server, fmt.Sprintf("%q depends on it", dependent), "Remove that one first.")
 		}
 		cfg.Servers = slices.DeleteFunc(cfg.Servers, func(s config.Server) bool { return s.Name == server })
 		return nil

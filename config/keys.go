@@ -111,6 +111,7 @@ func entryKeys(e *entry) []key {
 		{"supports_parallel_tool_calls", parallel(&e.Server)},
 		{"trust", reader(e.readTrust)},
 		{"share", reader(e.readShare)},
+		{"depends_on", list(&e.DependsOn)},
 		{"projects", list(&e.Projects)},
 		{"placement", strict(choice(&e.Placement, "one or every", map[string]Placement{"one": OneNode, "every": EveryNode}))},
 		{"labels", list(&e.Labels)},

@@ -71,6 +71,7 @@ func Load(opts ...Option) (*Config, error) {
 	for i := range l.config.Servers {
 		l.config.Servers[i].check()
 	}
+	checkDependencies(l.config.Servers)
 	return l.config, nil
 }
 

@@ -56,7 +56,8 @@ func (s *Server) setEnvDefault(name, text string) bool {
 }
 
 // WithDefaults returns a deep copy of c with its defaults filled in and every
-// server resolved. A server whose name an earlier one has is given an Err.
+// server resolved. A server whose name an earlier one has is given an Err, and so is
+// one whose DependsOn names no server or leads back to itself.
 func (c *Config) WithDefaults() *Config {
 	out := *c
 	out.Profile = cmp.Or(c.Profile, DefaultProfile)
@@ -69,6 +70,7 @@ func (c *Config) WithDefaults() *Config {
 	out.Servers = slices.Clone(c.Servers)
 	taken := make(map[string]bool, len(c.Servers))
 	for i, s := range c.Servers {
+		s.forgetDependencyError()
 		s = c.Resolve(s)
 		if taken[s.Name] && s.Err == nil {
 			s.Err = errors.New("an earlier server has the same name")
@@ -76,13 +78,14 @@ func (c *Config) WithDefaults() *Config {
 		taken[s.Name] = true
 		out.Servers[i] = s
 	}
+	checkDependencies(out.Servers)
 	return &out
 }
 
 func (s Server) clone() Server {
 	for _, list := range []*[]string{
 		&s.Tools.Include, &s.Tools.Exclude, &s.Roots, &s.Sampling.AllowedModels, &s.Args, &s.PassEnv, &s.Secrets,
-		&s.Projects, &s.Labels, &s.fromEnvFile,
+		&s.Projects, &s.Labels, &s.DependsOn, &s.fromEnvFile,
 	} {
 		*list = slices.Clone(*list)
 	}

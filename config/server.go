@@ -1,9 +1,13 @@
 package config
 
-import "time"
+import (
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
 
 // A Server is one entry of mcp_servers, with its variables filled in. It needs a
-// Name, and a Command or a URL.
+// Name, and a Command, a URL or InProcess.
 type Server struct {
 	Name string
 	// Source is the file that the entry came from.
@@ -22,6 +26,9 @@ type Server struct {
 	// read-only runs.
 	Untrusted bool
 	Share     Share
+	// DependsOn names servers of the same profile. Each start of this one waits until they are
+	// ready, and they are stopped after it.
+	DependsOn []string `json:",omitzero"`
 	// In a cluster, Placement says how many nodes run a stdio server, and Labels
 	// are those that its node must have.
 	Placement Placement
@@ -57,6 +64,11 @@ type Server struct {
 	// Inherit runs the command as our own parent would have: with our whole environment and our
 	// stderr, exactly as it is written, and whatever its shell script does. No file can set it.
 	Inherit bool `json:",omitzero"`
+
+	// InProcess is a server in the host's own process, in place of a Command. A session with it
+	// counts as a stdio server's process, and a panic in a handler as a crash. To recover those it
+	// is given a receiving middleware, so add your own first. No file can set it.
+	InProcess *mcp.Server `json:"-"`
 
 	// URL wins over Command.
 	URL     string
@@ -150,7 +162,9 @@ const (
 )
 
 // Exclusive reports whether a cluster runs the server on one node at a time.
-func (s *Server) Exclusive() bool { return s.Kind() == Stdio && s.Placement == OneNode }
+func (s *Server) Exclusive() bool {
+	return s.Kind() == Stdio && s.Placement == OneNode && s.InProcess == nil
+}
 
 // Tools selects what a server offers. Patterns match the server's own names,
 // exactly or as case-sensitive globs.

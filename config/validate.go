@@ -35,6 +35,10 @@ func (s *Server) validate() error {
 		return fmt.Errorf("unknown placement %q", s.Placement)
 	case len(s.Labels) > 0 && !s.Exclusive():
 		return errors.New("labels cannot go with a url or with placement: every, which run on all nodes")
+	case s.InProcess != nil && (s.Command != "" || s.Kind() != Stdio || s.Sandbox != nil):
+		return errors.New("InProcess cannot go with a command, a url or a sandbox")
+	case s.InProcess != nil:
+		return nil
 	case s.URL != "":
 		return cmp.Or(s.validateSandbox(), s.validateRemote())
 	case strings.TrimSpace(s.Command) != "":

@@ -28,6 +28,11 @@ func (c *Conn) Reconsider(ctx context.Context) (Memory, bool) {
 	if c.redial == nil || info.Memory.mode != modeInitialize || info.Memory.hello != (hello{}) || info.Revision != revision.LatestLegacy {
 		return info.Memory, false
 	}
+	// The go-sdk declares the same in both revisions, and takes the question for a change of
+	// revision: it would send this session no more notifications or questions.
+	if c.server.InProcess != nil && !extension.ModernOnly(info.Capabilities) {
+		return info.Memory, false
+	}
 	ctx, cancel := context.WithTimeout(ctx, aliveWait)
 	defer cancel()
 	modern, err := c.discoverModern(ctx)

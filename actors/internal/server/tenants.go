@@ -30,12 +30,14 @@ func (t *tenants) showsOutputTo(profile string) bool {
 }
 
 // withhold cuts a cause where it starts to quote what another profile's request may have led to:
-// stderr, the value of a panic, or the response that ended a session.
+// stderr, what the sandbox refused, the value of a panic, or the response that ended a session.
 func withhold(cause string) string {
 	const note = " (the details are withheld, since other profiles use the server)"
 	end := len(cause)
-	if i := strings.Index(cause, "; its stderr end"); i >= 0 {
-		end = i
+	for _, first := range []string{"; its stderr end", "; the sandbox "} {
+		if i := strings.Index(cause[:end], first); i >= 0 {
+			end = i
+		}
 	}
 	for _, last := range []string{" panicked", "the session has expired"} {
 		if i := strings.Index(cause[:end], last+":"); i >= 0 {

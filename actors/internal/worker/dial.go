@@ -69,6 +69,9 @@ func (d *dialer) close() {
 // open starts the server's process.
 func (d *dialer) open(ctx context.Context) (io.ReadWriteCloser, error) {
 	env, spec := d.worker.Env, d.worker.Spec
+	if spec.Entry.InProcess != nil {
+		return d.worker.connectInProcess()
+	}
 	if env.Dial != nil && spec.Entry.Sandbox != nil {
 		return nil, &failure.Error{
 			Class: failure.Permanent, Err: errors.New("the sandbox cannot be enforced: the host starts this server itself"), Next: "Remove sandbox from its entry, or Options.Dial.",
@@ -135,7 +138,7 @@ func (d *dialer) run(ctx context.Context, cmd proc.Command, confinement proc.Con
 
 // CheckCommand says why a stdio server's command cannot be started, without starting it.
 func CheckCommand(env *Env, spec *Spec) error {
-	if env.Dial != nil || spec.Entry.Kind() != config.Stdio {
+	if env.Dial != nil || spec.Entry.InProcess != nil || spec.Entry.Kind() != config.Stdio {
 		return nil
 	}
 	_, err := proc.Resolve(spec.Entry, os.Environ(), spec.Home)

@@ -31,13 +31,19 @@ type Env struct {
 	HTTPClient *http.Client
 	StartGate  *startgate.Gate
 	Malware    *osv.Checker
-	Sweeper    proc.Sweeper
-	Inspect    inspect.Hooks
+	// AwaitDependencies returns when the servers of an entry's depends_on are ready.
+	AwaitDependencies func(ctx context.Context, profile string, entry *config.Server) error
+	Sweeper           proc.Sweeper
+	Inspect           inspect.Hooks
+
+	guarded guardedServers
 }
 
 // A Spec says what a worker connects to. It is immutable.
 type Spec struct {
 	Entry *config.Server
+	// Profile is the first that used the server.
+	Profile string
 	// Identity is the same for entries that lead to the same server, and Digest for those
 	// that have the same lists.
 	Identity, Digest string

@@ -220,6 +220,11 @@ func (w *Worker) run() {
 
 // connect dials and reads the lists, within connect_timeout.
 func (w *Worker) connect(d *dialer) (*catalog.Listing, error) {
+	if len(w.Spec.Entry.DependsOn) > 0 {
+		if err := w.Env.AwaitDependencies(w.ctx, w.Spec.Profile, w.Spec.Entry); err != nil {
+			return nil, err
+		}
+	}
 	if w.First {
 		leave, err := w.Env.StartGate.Enter(w.ctx)
 		if err != nil {

@@ -45,7 +45,7 @@ type Session struct {
 	started time.Time
 }
 
-// Start starts the target's servers and no others, even if a gateway runs them.
+// Start starts the target's servers and those that they depend on, even if a gateway runs them.
 func Start(ctx context.Context, t *Target, opts Options) (*Session, error) {
 	return start(ctx, t, opts, &gateways{})
 }
@@ -64,10 +64,11 @@ func workDir() string {
 func start(ctx context.Context, t *Target, opts Options, g *gateways) (*Session, error) {
 	cfg := *t.Config
 	cfg.Servers = slices.Clone(cfg.Servers)
+	needed := t.needed()
 	for i := range cfg.Servers {
 		s := &cfg.Servers[i]
 		// The others stay in the config, since a clash of prefixes shapes the names of tools.
-		s.Disabled = !slices.Contains(t.Servers, &t.Config.Servers[i])
+		s.Disabled = !slices.Contains(needed, &t.Config.Servers[i])
 		// A call that starts a lazy server waits for the whole of its one attempt to connect.
 		s.Policy.ReconnectWait = cfg.Resolve(*s).Policy.ConnectTimeout
 	}

@@ -112,7 +112,7 @@ func (s survey) shareOf(name string) config.Share {
 func (s survey) wanted() remote.Wanted {
 	t := s.target
 	wanted := remote.Wanted{Fingerprints: map[string]string{}, CacheAfter: t.cacheAfter, StartNone: s.purpose.connectsAfresh()}
-	for _, server := range t.Servers {
+	for _, server := range t.needed() {
 		entry := t.Config.Resolve(*server)
 		if _, taken := s.used[entry.Name]; taken || entry.Err != nil {
 			continue
