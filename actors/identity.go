@@ -51,7 +51,7 @@ func (t *tree) digest(cfg *config.Config, entry *config.Server) string {
 		if s.Dir == "" {
 			id.Server.Dir, _ = os.Getwd()
 		}
-	} else if mayLogIn(entry) {
+	} else if mayLogIn(entry) || t.opts.Credentials != nil {
 		id.Login = []string{cfg.Profile, cfg.Home}
 	}
 	encoded, _ := json.Marshal(id) // Strings, numbers and valid JSON always encode.

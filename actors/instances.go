@@ -14,6 +14,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/sharing"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog/schemacache"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
@@ -44,6 +45,10 @@ func instanceSpec(shared *worker.Spec, plan *sharing.Plan) *worker.Spec {
 		spec.Capabilities = jsonrpc.Set(spec.Capabilities, "roots", []byte(`{"listChanged":true}`))
 	}
 	spec.Variant = fmt.Sprintf(" %q %s", plan.Dir, spec.Capabilities)
+	if spec.Credentials != nil && plan.Client != "" {
+		spec.Credentials = spec.Credentials.ForClient(plan.Client)
+		spec.Cache = schemacache.New("") // Each client may be shown other tools.
+	}
 	if plan.Modern && entry.Protocol == config.Auto { // A server of both eras may offer each something else.
 		entry.Protocol, spec.Variant = config.Stateless, spec.Variant+" modern"
 	}

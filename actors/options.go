@@ -32,8 +32,17 @@ type Options struct {
 	// `hermes-mcp calls` and the status page. It is the name that they show for this program.
 	History string
 	// HTTPClient lends its Transport to every HTTP request that we make. For servers
-	// and OAuth, its Timeout, Jar and CheckRedirect are not used.
+	// and OAuth, its Timeout, Jar and CheckRedirect are not used. The requests of a call
+	// have the values of that call's context.
 	HTTPClient *http.Client
+	// Credentials returns headers for a request to a remote server, which replace the entry's.
+	// Without an Authorization header, a stored login still applies. It is asked for every
+	// request, concurrently, with the values of the call's context, so it should cache.
+	//
+	// An error fails a call as needing a login. If the server refuses what its connection is
+	// given, or that fails, the server is parked, and Credentials is asked each second for
+	// something new. Profiles never share a remote server while it is set.
+	Credentials func(context.Context, messages.Principal) (http.Header, error)
 	// TokenStore keeps OAuth logins in place of files.
 	TokenStore messages.TokenStore
 	// Dial stands in for starting a stdio server's command. The stream carries

@@ -16,6 +16,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/sharing"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/credentials"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog/schemacache"
@@ -63,6 +64,7 @@ func (ss *servers) newSpec(cfg *config.Config, p plan) *worker.Spec {
 		spec.Account = oauth.New(p.entry, cmp.Or(cfg.Home, state), t.sys.LogFor(cfg.Profile, p.entry.Name))
 		spec.Account.Profile = cfg.Profile
 		spec.Account.UseStore(t.opts.TokenStore)
+		spec.Credentials = credentials.New(t.opts.Credentials, cfg.Profile, p.entry.Name)
 	}
 	return spec.For(p.entry)
 }

@@ -39,13 +39,10 @@ type tree struct {
 }
 
 func newTree(cfg *config.Config, opts Options) *tree {
-	sys, style := actorsys.New(opts.ActorSystem, slogbridge.Or(opts.Slog, opts.Logger)), catalog.Host
-	if opts.Gateway {
-		style = catalog.Gateway
-	}
+	sys := actorsys.New(opts.ActorSystem, slogbridge.Or(opts.Slog, opts.Logger))
 	t := &tree{opts: opts, first: cfg.Profile, stopped: make(chan struct{})}
 	t.pipeline = &pipeline{
-		sys: sys, registry: registry.New(sys, style),
+		sys: sys, registry: registry.New(sys, t.Style()),
 		approve: opts.Approve, answer: questions.Typed(opts.Elicit, opts.Sample), stateDir: t.stateDir,
 	}
 	t.use(opts.Middleware)
@@ -152,6 +149,14 @@ func (t *tree) AwaitStopped(ctx context.Context, name string) {
 
 // Publish implements [backend.Tree].
 func (t *tree) Publish(offers map[backend.Key]backend.Offer) { t.registry.OfferRemote(offers) }
+
+// Style implements [backend.Tree].
+func (t *tree) Style() catalog.Style {
+	if t.opts.Gateway {
+		return catalog.Gateway
+	}
+	return catalog.Host
+}
 
 // Budget implements [backend.Tree].
 func (t *tree) Budget() *budget.Budget { return t.budget }

@@ -12,6 +12,7 @@ import (
 	"sync/atomic"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/ctxvalues"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
@@ -43,6 +44,8 @@ type client struct {
 
 	// stream is nil over HTTP.
 	stream *stream
+	// contexts is nil unless the client is in this process.
+	contexts *requestContexts
 	// passthrough is nil unless the client is transparent. opened says that it has made a request
 	// by which that is decided.
 	passthrough atomic.Pointer[passthrough]
@@ -165,6 +168,7 @@ func (c *client) currentState() clientState {
 // begin makes a request cancellable, unless there are too many.
 func (c *client) begin(r *request) bool {
 	c.identified.Do(func() { c.identify(r.method, r.meta) })
+	r.values = c.contexts.take(r.id)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.requests) >= maxRequests {
@@ -172,7 +176,7 @@ func (c *client) begin(r *request) bool {
 	}
 	c.requests[r] = struct{}{}
 	r.state = c.state
-	r.ctx, r.cancel = context.WithCancel(c.ctx)
+	r.ctx, r.cancel = context.WithCancel(ctxvalues.With(c.ctx, r.values))
 	return true
 }
 

@@ -101,8 +101,8 @@ type Gateway struct {
 	work      task.Group // the requests that have yet to be answered; it logs the panics that it recovers
 }
 
-// New returns a gateway to sys, which must have been started with
-// [actors.Options.Gateway]. Limits come from the config of its first profile.
+// New returns a gateway to sys. Limits come from the config of its first profile. Unless the
+// clients are the host's own, sys should have been started with [actors.Options.Gateway].
 func New(sys *actors.System, opts Options) *Gateway {
 	cfg := cmp.Or(sys.Config(), new(config.Config).WithDefaults())
 	opts.Logger = slogbridge.Or(opts.Slog, opts.Logger)
@@ -136,16 +136,24 @@ func New(sys *actors.System, opts Options) *Gateway {
 // not exist, ctx ends, the stream fails or panics, or the client stops reading. A
 // Read or a Write may then still be blocked, until the caller closes r and w.
 func (g *Gateway) ServeStream(ctx context.Context, r io.Reader, w io.Writer, scope Scope) error {
+	c, err := g.newStreamClient(scope)
+	if err != nil {
+		return err
+	}
+	return serveStream(ctx, c, r, w)
+}
+
+func (g *Gateway) newStreamClient(scope Scope) (*client, error) {
 	scope.Profile = cmp.Or(scope.Profile, g.access.firstProfile)
 	e, err := g.endpoints.get(scope)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	c := newClient(g, e)
 	c.streams.Add(1)
 	c.identified.Do(func() { c.identify("", meta{}) })
 	c.dir = scope.Dir
-	return serveStream(ctx, c, r, w)
+	return c, nil
 }
 
 // Shutdown refuses new requests, ends listening streams, and waits for running

@@ -11,6 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/search"
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/uris"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
@@ -289,11 +290,16 @@ func (l *listing) target(req *messages.Request) messages.Offer {
 			return o
 		}
 		// What is not listed, such as a parked server's tool, goes by its prefix.
-		if server == "" && len(o.Prefix) > len(found.Prefix) && strings.HasPrefix(req.Name, o.Prefix+"__") {
+		if server == "" && len(o.Prefix) > len(found.Prefix) && l.hasPrefix(req.Name, o) {
 			found = o
 		}
 	}
 	return found
+}
+
+// hasPrefix reports whether a name starts as those of a server do.
+func (l *listing) hasPrefix(name string, server messages.Offer) bool {
+	return strings.HasPrefix(name, backend.TreeOf(l.endpoint.view).Style().Stem(server.Prefix))
 }
 
 // instructions returns what the servers tell a model about themselves.

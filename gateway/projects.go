@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -45,7 +44,7 @@ func without[T any](items []T, drop func(T) bool) []T {
 func checkProject(l *listing, req *messages.Request) error {
 	for _, o := range l.elsewhere {
 		if req.Server == o.Server ||
-			req.Server == "" && strings.HasPrefix(req.Name, o.Prefix+"__") && len(l.target(req).Prefix) < len(o.Prefix) {
+			req.Server == "" && l.hasPrefix(req.Name, o) && len(l.target(req).Prefix) < len(o.Prefix) {
 			return &messages.Error{
 				Kind: messages.UnknownServer, Server: o.Server, RetrySafe: true,
 				Cause: "it is offered only in its projects, and this client works in none of them",

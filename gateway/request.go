@@ -39,6 +39,8 @@ type request struct {
 	out    responder
 	ctx    context.Context
 	cancel context.CancelFunc
+	// values is the context that a client in this process made the request in, or nil.
+	values context.Context
 
 	id     json.RawMessage
 	method string

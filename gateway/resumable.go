@@ -15,6 +15,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/ctxvalues"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
@@ -130,7 +131,7 @@ func bindingOf(r *request, req *messages.Request) binding {
 
 // startResumable runs a call on a goroutine of its own, and returns once it is under way.
 func startResumable(r *request, req messages.Request) *resumableCall {
-	ctx, cancel := context.WithCancel(r.g.running)
+	ctx, cancel := context.WithCancel(ctxvalues.With(r.g.running, r.values))
 	call := &resumableCall{
 		binding: bindingOf(r, &req), request: messages.Request{Method: req.Method, Server: req.Server, Name: req.Name},
 		cancel: cancel, unbind: func() bool { return false }, size: len(r.params), current: r, done: make(chan struct{}), changed: make(chan struct{}),

@@ -57,3 +57,12 @@ type TokenKey struct {
 	// Part tells apart the few values of one login, such as "tokens" and "client".
 	Part string
 }
+
+// A Principal is whom a request to a remote server is made for.
+type Principal struct {
+	Profile, Server string
+	// Caller is the [Caller.ID] of the call that the request belongs to. Handshakes, lists, pings
+	// and subscriptions belong to none: they have the ID of the client whose instance it is with
+	// "share: client", and otherwise none.
+	Caller string
+}

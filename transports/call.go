@@ -72,7 +72,8 @@ type call struct {
 	likelyErr atomic.Pointer[error] // what ends it, unless its reply comes within replyGrace
 	done      atomic.Bool
 
-	// Over HTTP only.
+	// Over HTTP only. values is the Request's Context.
+	values context.Context
 	header http.Header
 	ctx    context.Context
 	stop   context.CancelFunc

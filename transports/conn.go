@@ -35,8 +35,8 @@ type transport interface {
 	// send starts a call on its way, unless it was withdrawn. It never blocks.
 	send(cl *call)
 	// sendOneWay sends a notification or an answer, or drops it if too many are
-	// waiting. It never blocks.
-	sendOneWay(frame []byte)
+	// waiting. It never blocks. about is the call that it concerns, or nil.
+	sendOneWay(frame []byte, about *call)
 	// classify returns the error of a call that the server answered with rpc, under
 	// the call's id or not. That is rpc itself, unless it is about the transport.
 	classify(cl *call, rpc *messages.RPCError, hasID bool) error

@@ -296,6 +296,6 @@ func (d *decoder) likelyOwner() *call {
 // refuseQuestion answers a question that could not be read, so that the server does not wait.
 func (d *decoder) refuseQuestion(head []byte, cause error) {
 	if m, _ := d.parse(head); isQuestion(m.Method) && !jsonrpc.IsNull(m.ID) {
-		d.conn.questions.answer(m.ID, nil, &messages.RPCError{Code: jsonrpc.CodeInvalidRequest, Message: cause.Error()})
+		d.conn.questions.answer(d.related, m.ID, nil, &messages.RPCError{Code: jsonrpc.CodeInvalidRequest, Message: cause.Error()})
 	}
 }

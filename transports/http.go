@@ -11,6 +11,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/ctxvalues"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/sse"
@@ -105,7 +106,10 @@ func (t *httpTransport) sendInitialized(ctx context.Context, frame []byte, took 
 }
 
 func (t *httpTransport) prepare(cl *call, req *Request) {
-	cl.ctx, cl.stop = context.WithCancel(t.conn.ctx)
+	if req != nil {
+		cl.values = req.Context
+	}
+	cl.ctx, cl.stop = context.WithCancel(ctxvalues.With(t.conn.ctx, cl.values))
 	cl.header = t.session.postHeader()
 	if !t.conn.modern {
 		return
@@ -152,8 +156,15 @@ func (t *httpTransport) classify(cl *call, rpc *messages.RPCError, hasID bool) e
 	return httpCall{cl, t.conn, t.session, t.stream}.classifyError(rpc, hasID)
 }
 
-func (t *httpTransport) sendOneWay(frame []byte) { t.sender.enqueue(frame) }
-func (*httpTransport) stop()                     {} // the end of the Conn's context has done it
+func (t *httpTransport) sendOneWay(frame []byte, about *call) {
+	m := oneWay{frame: frame}
+	if about != nil {
+		m.values = about.values
+	}
+	t.sender.enqueue(m)
+}
+
+func (*httpTransport) stop() {} // the end of the Conn's context has done it
 
 // close ends the session. The server forgets it in time anyway, so a failure is
 // not an error.

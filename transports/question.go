@@ -26,10 +26,11 @@ type Question struct {
 	Method string
 	Params json.RawMessage
 
-	set    *openQuestions
-	id     json.RawMessage
-	ctx    context.Context
-	cancel context.CancelFunc
+	set     *openQuestions
+	related *call // or nil
+	id      json.RawMessage
+	ctx     context.Context
+	cancel  context.CancelFunc
 	// task is the legacy task that it belongs to, or empty. reply, if not nil, takes the answer to a modern task's.
 	task  string
 	reply func(json.RawMessage, error)
@@ -50,9 +51,9 @@ func (q *Question) Answer(result json.RawMessage, err error) {
 	case q.reply != nil:
 		q.reply(result, err)
 	case q.task != "" && jsonrpc.ValidObject(result) != nil:
-		q.set.answer(q.id, extension.RelatedTo(result, q.task), err)
+		q.set.answer(q.related, q.id, extension.RelatedTo(result, q.task), err)
 	default:
-		q.set.answer(q.id, result, err)
+		q.set.answer(q.related, q.id, result, err)
 	}
 }
 
@@ -73,22 +74,22 @@ func (s *openQuestions) receive(m *jsonrpc.Message, related *call) {
 	case jsonrpc.IsObject(m.ID) || jsonrpc.IsArray(m.ID):
 		s.conn.warnings.report(faultMalformed, "ignored a request whose id is neither a string nor a number", m.ID)
 	case m.Method == methodPing:
-		s.answer(m.ID, nil, nil)
+		s.answer(related, m.ID, nil, nil)
 	case !isQuestion(m.Method):
-		s.answer(m.ID, nil, methodNotFound())
+		s.answer(related, m.ID, nil, methodNotFound())
 	default:
 		related, params, ok := s.conn.followers.relate(related, m.Params)
 		if !ok {
-			s.answer(m.ID, nil, &messages.RPCError{Code: jsonrpc.CodeInvalidParams, Message: "nobody waits for that task"})
+			s.answer(related, m.ID, nil, &messages.RPCError{Code: jsonrpc.CodeInvalidParams, Message: "nobody waits for that task"})
 			return
 		}
-		q := &Question{Method: m.Method, Params: params, set: s, id: m.ID, task: extension.RelatedTask(m.Params)}
+		q := &Question{Method: m.Method, Params: params, set: s, related: related, id: m.ID, task: extension.RelatedTask(m.Params)}
 		if s.add(s.conn.ctx, q) {
 			s.conn.handler.Ask(related.exchange(), q)
 			return
 		}
 		s.conn.warnings.report(faultQuestions, "refused questions, because too many are open", nil)
-		s.answer(m.ID, nil, &messages.RPCError{Code: jsonrpc.CodeInternalError, Message: "too many open requests"})
+		s.answer(related, m.ID, nil, &messages.RPCError{Code: jsonrpc.CodeInternalError, Message: "too many open requests"})
 	}
 }
 
@@ -123,14 +124,14 @@ func (s *openQuestions) withdraw(id json.RawMessage) {
 	s.remove(func(q *Question) bool { return q.id != nil && bytes.Equal(bytes.Trim(q.id, `"`), id) })
 }
 
-func (s *openQuestions) answer(id, result json.RawMessage, err error) {
+func (s *openQuestions) answer(related *call, id, result json.RawMessage, err error) {
 	if err == nil && (len(result) == 0 || jsonrpc.Validate(result, 0) == nil) {
-		s.conn.transport.sendOneWay(frame(jsonrpc.AppendResult(nil, id, result)))
+		s.conn.transport.sendOneWay(frame(jsonrpc.AppendResult(nil, id, result)), related)
 		return
 	}
 	rpc, ok := errors.AsType[*messages.RPCError](err)
 	if !ok || len(rpc.Data) > 0 && jsonrpc.Validate(rpc.Data, 0) != nil {
 		rpc = &messages.RPCError{Code: jsonrpc.CodeInternalError, Message: "the client could not answer"}
 	}
-	s.conn.transport.sendOneWay(frame(jsonrpc.AppendError(nil, id, rpc.Code, rpc.Message, rpc.Data)))
+	s.conn.transport.sendOneWay(frame(jsonrpc.AppendError(nil, id, rpc.Code, rpc.Message, rpc.Data)), related)
 }

@@ -44,7 +44,7 @@ func (r *relay) Context() context.Context { return r.conn.ctx }
 func (r *relay) Post(method string, message []byte) {
 	c := r.conn
 	if method != methodInitialized || c.Info().Transport == config.Stdio {
-		c.transport.sendOneWay(line(message))
+		c.transport.sendOneWay(line(message), nil)
 		return
 	}
 	r.initializing.Add()

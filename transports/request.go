@@ -3,6 +3,7 @@ package transports
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"slices"
 	"strings"
@@ -63,7 +64,10 @@ type Request struct {
 	AsTask bool
 	// Open is for an extension that the Conn knows nothing of. Any type of result is passed on.
 	Open bool
-	// Frame goes with [Options.Session], and is sent in place of all the above.
+	// Context, if not nil, lends its values to the HTTP requests that this one leads to: its own, a
+	// resumption, a cancellation, its task's, and the answers to questions on its stream. Its end is ignored.
+	Context context.Context
+	// Frame goes with [Options.Session], and is sent in place of all the above but Context.
 	Frame *transparent.Frame
 }
 

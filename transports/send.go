@@ -52,7 +52,7 @@ func (c *Conn) Cancel(id ID, reason string) (sent bool) {
 		if reason != "" {
 			params = jsonrpc.AppendQuote(append(params, `,"reason":`...), reason)
 		}
-		c.transport.sendOneWay(c.notification(methodCancelled, append(params, '}')))
+		c.transport.sendOneWay(c.notification(methodCancelled, append(params, '}')), cl)
 	}
 	return true
 }
@@ -111,7 +111,7 @@ func (c *Conn) Unsubscribe(ctx context.Context, uri string) error {
 // RootsChanged tells a legacy server to ask for its roots again. It never blocks.
 func (c *Conn) RootsChanged() {
 	if !c.modern {
-		c.transport.sendOneWay(c.notification("notifications/roots/list_changed", nil))
+		c.transport.sendOneWay(c.notification("notifications/roots/list_changed", nil), nil)
 	}
 }
 

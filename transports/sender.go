@@ -8,6 +8,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/backoff"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/ctxvalues"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
@@ -19,6 +20,12 @@ const (
 	oneWayWait = 10 * time.Second // for one of them
 )
 
+// A oneWay is a frame, with the values of the call that it is about, or nil.
+type oneWay struct {
+	frame  []byte
+	values context.Context
+}
+
 // A oneWaySender posts the frames that have no reply: notifications and answers.
 type oneWaySender struct {
 	session *httpSession
@@ -28,7 +35,7 @@ type oneWaySender struct {
 	senders  task.Group
 
 	mu      sync.Mutex
-	queue   [][]byte
+	queue   []oneWay
 	bytes   int // in queue
 	running int // senders
 }
@@ -40,11 +47,11 @@ func newOneWaySender(session *httpSession) *oneWaySender {
 	return s
 }
 
-func (s *oneWaySender) enqueue(frame []byte) {
+func (s *oneWaySender) enqueue(m oneWay) {
 	s.mu.Lock()
 	full := s.bytes > maxOneWayBytes
 	if !full && s.session.conn.ctx.Err() == nil {
-		s.queue, s.bytes = append(s.queue, frame), s.bytes+len(frame)+frameCost
+		s.queue, s.bytes = append(s.queue, m), s.bytes+len(m.frame)+frameCost
 		if s.running < maxSenders {
 			s.running++
 			s.senders.Go(s.postQueue)
@@ -65,10 +72,10 @@ func (s *oneWaySender) postQueue() {
 			s.mu.Unlock()
 			return
 		}
-		frame := s.queue[0]
-		s.queue[0], s.queue, s.bytes = nil, s.queue[1:], s.bytes-len(frame)-frameCost
+		m := s.queue[0]
+		s.queue[0], s.queue, s.bytes = oneWay{}, s.queue[1:], s.bytes-len(m.frame)-frameCost
 		s.mu.Unlock()
-		if err := s.postWithRetry(frame); err != nil && s.session.conn.Err() == nil {
+		if err := s.postWithRetry(m); err != nil && s.session.conn.Err() == nil {
 			s.session.conn.warnings.report(faultUndelivered, "the server did not take an answer or a cancellation", []byte(err.Error()))
 		}
 	}
@@ -76,10 +83,10 @@ func (s *oneWaySender) postQueue() {
 
 // postWithRetry posts a frame, and tries again for a while if the server is busy or away.
 // A call waits for its answers, and one that arrives twice does no harm.
-func (s *oneWaySender) postWithRetry(frame []byte) error {
+func (s *oneWaySender) postWithRetry(m oneWay) error {
 	retry := backoff.Backoff{First: time.Second, Limit: oneWayWait}
 	for until := time.Now().Add(oneWayWait); ; {
-		err := s.post(s.closeCtx, frame)
+		err := s.post(ctxvalues.With(s.closeCtx, m.values), m.frame)
 		if err == nil {
 			return nil
 		}

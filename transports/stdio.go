@@ -127,14 +127,14 @@ func (t *stdioTransport) send(cl *call) {
 	}
 }
 
-func (t *stdioTransport) sendOneWay(frame []byte) {
+func (t *stdioTransport) sendOneWay(frame []byte, _ *call) {
 	if !t.enqueue(entry{data: frame}) {
 		t.conn.warnings.report(faultBacklog, "dropped answers, because the server is not reading them", nil)
 	}
 }
 
 func (t *stdioTransport) sendInitialized(_ context.Context, frame []byte, _ time.Duration) error {
-	t.sendOneWay(frame)
+	t.sendOneWay(frame, nil)
 	return nil
 }
 

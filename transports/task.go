@@ -74,7 +74,7 @@ func (fs *followers) follow(c *Conn, first *call, result json.RawMessage) bool {
 	if task.ID == "" {
 		return false
 	}
-	cl := &call{id: first.id, method: first.method, ex: first.ex, relayed: true, isTask: true}
+	cl := &call{id: first.id, method: first.method, ex: first.ex, relayed: true, isTask: true, values: first.values}
 	cl.ctx, cl.stop = context.WithCancel(c.ctx)
 	cl.stage.Store(written)
 	f := &follower{conn: c, call: cl, id: task.ID, capabilities: first.capabilities, news: make(chan struct{}, 1), asked: map[string]context.CancelFunc{}}
@@ -151,7 +151,7 @@ func (f *follower) run(task extension.Task) (result json.RawMessage, err error) 
 
 func (f *follower) send(method string, extra json.RawMessage, ex Exchange) *call {
 	c := f.conn
-	req := &Request{Method: messages.Method(method), Name: f.id, Extra: extra, Capabilities: f.capabilities, AsTask: c.modern}
+	req := &Request{Method: messages.Method(method), Name: f.id, Extra: extra, Capabilities: f.capabilities, AsTask: c.modern, Context: f.call.values}
 	cl := &call{id: c.pending.newID(), method: method, ex: ex}
 	cl.frame = c.encoder.relayed(cl.id, req)
 	c.start(cl, req)

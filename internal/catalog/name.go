@@ -32,8 +32,8 @@ func (s Style) limit() int {
 	return maxNameLen
 }
 
-// stem returns what all the names of one server start with.
-func (s Style) stem(prefix string) string {
+// Stem returns what all the names of one server start with.
+func (s Style) Stem(prefix string) string {
 	if s == Gateway {
 		return prefix + separator
 	}

@@ -36,7 +36,7 @@ func Prefixes(style Style, servers []string, previous map[string]string) map[str
 	var clashing []string
 	for _, server := range unassigned {
 		prefix := sanitize(server)
-		fits := prefix != "" && len(style.stem(prefix))+suffixLen <= style.limit()
+		fits := prefix != "" && len(style.Stem(prefix))+suffixLen <= style.limit()
 		if fits && wanted[prefix] == 1 && taken.add(prefix) {
 			prefixes[server] = prefix
 		} else {

@@ -27,7 +27,7 @@ type Section struct {
 // NewSection names and filters l, which is nil while the server's items are
 // unknown. The prefix comes from [Prefixes]. The tools in withheld are left out.
 func NewSection(style Style, server, prefix string, tools config.Tools, l *Listing, withheld []messages.Withheld) *Section {
-	s := &Section{server: server, prefix: prefix, stem: style.stem(prefix), listing: l}
+	s := &Section{server: server, prefix: prefix, stem: style.Stem(prefix), listing: l}
 	if l == nil {
 		return s
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/credentials"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
@@ -46,6 +47,8 @@ func (x explainer) nextStep(f *failure.Error) string {
 		return fmt.Sprintf("Its entry has restart: %s. %s to start it again.", x.spec.Entry.Policy.Restart, advice.Do("restart", x.profile(), x.spec.Entry))
 	case f.Next != "":
 		return x.spec.Redact(f.Next)
+	case f.Class == failure.Auth && x.spec.Credentials != nil:
+		return credentials.Advice
 	case f.Class == failure.Auth && x.spec.Account != nil && !x.spec.Account.OwnsAuthorization():
 		// A login would be refused, since its token would not be sent.
 		return "Correct the credentials of its entry" + advice.InFile(x.spec.Entry) + "."

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/credentials"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
@@ -77,6 +78,10 @@ func (w *workerState) wouldFill(c *call) bool {
 // send never blocks. The outcome comes back as a replied message.
 func (w *workerState) send(now time.Time, c *call) {
 	if c.operation == nil {
+		c.request.Context = c.ctx
+		if w.Spec.Credentials != nil {
+			c.request.Context = credentials.WithCaller(c.ctx, c.caller.ID)
+		}
 		c.id = w.conn.Send(&c.request, c)
 		w.Lists.Expire(now)
 		return

@@ -27,6 +27,8 @@ const maxIdle = 256
 type Plan struct {
 	registry.InstanceKey
 	Dir string
+	// Client is the ID of the caller that has the instance to itself, or empty.
+	Client string
 	// Capabilities are those of the client that has the instance to itself, or nil.
 	Capabilities json.RawMessage
 	// Modern says that this client speaks a stateless revision.
@@ -118,6 +120,7 @@ func (t *Table) ofClient(k Key, c Caller) *Plan {
 		return u.plan
 	}
 	plan := t.newPlan("client "+k.id, c)
+	plan.Client = k.id
 	plan.Capabilities, plan.Modern, plan.Session = bytes.Clone(c.Capabilities), c.Modern, c.Session
 	return plan
 }

@@ -49,8 +49,8 @@ func (d *dialer) dial(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	opts.Secrets = account.Secrets
-	d.conn, err = transports.HTTP(ctx, entry.URL, d.client.HTTP(account.Transport(d.client.Plain())), opts)
+	opts.Secrets = w.Spec.tokens
+	d.conn, err = transports.HTTP(ctx, entry.URL, d.client.HTTP(w.Spec.Credentials.Transport(account.Transport(d.client.Plain()))), opts)
 	return err
 }
 

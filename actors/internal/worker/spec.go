@@ -11,6 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/actorsys"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/reaper"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/credentials"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog/schemacache"
@@ -56,14 +57,15 @@ type Spec struct {
 	// Roots are those of an instance's callers, or nil.
 	Roots *Roots
 	// Session, if not nil, is the one client that talks to the server, in place of us.
-	Session    *transparent.Session
-	Secrets    *redact.Redactor
-	Account    *oauth.Account // nil on stdio
-	Stderr     *proc.Log
-	StderrFile string
-	Cache      *schemacache.Cache
-	Reaper     reaper.Ref
-	Lease      backend.Lease // or nil
+	Session     *transparent.Session
+	Secrets     *redact.Redactor
+	Account     *oauth.Account      // nil on stdio
+	Credentials *credentials.Source // nil unless the host supplies them
+	Stderr      *proc.Log
+	StderrFile  string
+	Cache       *schemacache.Cache
+	Reaper      reaper.Ref
+	Lease       backend.Lease // or nil
 }
 
 // For returns a copy of s for an entry, with its secrets and a tail of stderr of its own.
@@ -87,8 +89,11 @@ func (s *Spec) Redactor() *redact.Redactor {
 	if s.Account == nil {
 		return s.Secrets
 	}
-	return s.Secrets.With(s.Account.Secrets()...)
+	return s.Secrets.With(s.tokens()...)
 }
+
+// tokens returns the latest secrets of a remote server that are not in its entry.
+func (s *Spec) tokens() []string { return append(s.Account.Secrets(), s.Credentials.Secrets()...) }
 
 // Redact hides what [Spec.Redactor] knows.
 func (s *Spec) Redact(text string) string { return s.Redactor().String(text) }

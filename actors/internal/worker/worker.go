@@ -279,11 +279,14 @@ func (w *Worker) Probe(conn *transports.Conn, number int, timeout time.Duration)
 }
 
 // AwaitLogin reports whether, before ctx ended, any process stored another login than
-// the one that the worker tried.
+// the one that the worker tried, or the host came to have other credentials.
 func (w *Worker) AwaitLogin(ctx context.Context) bool {
 	for tried := w.loginStamp.Load(); tried == nil || *tried == w.Spec.Account.Stamp(); {
 		if !wait.Sleep(ctx, time.Second) {
 			return false
+		}
+		if w.Spec.Credentials.Renewed(ctx) {
+			break
 		}
 	}
 	return true

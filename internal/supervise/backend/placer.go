@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -81,6 +82,8 @@ type Tree interface {
 	Transparent(k Key, dir string) (Transparent, bool)
 	// Open makes the instance of the call's Session, which starts unless it is lazy.
 	Open(context.Context, *Call) error
+	// Style is how tools and prompts are named.
+	Style() catalog.Style
 	// Budget counts what waits for the clients of this process, however they reach it.
 	Budget() *budget.Budget
 	// Observe adds an observer of every profile's calls, until stop is called.
