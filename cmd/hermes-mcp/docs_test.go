@@ -102,7 +102,7 @@ func TestDocsLinksResolve(t *testing.T) {
 func TestDocsGoSnippetsAreFromExamples(t *testing.T) {
 	squeeze := func(code string) string { return strings.Join(strings.Fields(code), " ") }
 	var examples strings.Builder
-	for _, pattern := range []string{"examples/*/*.go", "*/example*_test.go", "integration/*/example*_test.go"} {
+	for _, pattern := range []string{"examples/*/*.go", "examples/services/*/*.go", "*/example*_test.go", "integration/*/example*_test.go"} {
 		names, _ := fs.Glob(os.DirFS(repository), pattern)
 		for _, name := range names {
 			examples.WriteString(squeeze(repositoryFile(t, name)))

@@ -1,0 +1,8 @@
+package main
+
+func Example() {
+	main()
+	// Output:
+	// model: The chart is 64 pixels wide.
+	// restarts: 1
+}
