@@ -18,7 +18,11 @@ import (
 // server to reconnect. Nothing else starts a login: a running System parks a server
 // that needs one, and revives it when any process has made it.
 func (v *View) Login(ctx context.Context, server string, ui messages.Login) error {
-	err := v.changeLogin(ctx, server, func(spec *worker.Spec, entry *config.Server) error {
+	err := v.changeLogin(ctx, server, func(spec *worker.Spec) error {
+		entry, err := spec.Fetch(ctx)
+		if err != nil {
+			return err
+		}
 		client, err := httpclient.New(entry, v.tree.opts.HTTPClient)
 		if err != nil {
 			return err
@@ -35,11 +39,11 @@ func (v *View) Login(ctx context.Context, server string, ui messages.Login) erro
 
 // Logout deletes a remote server's tokens, and ends the session that used them.
 func (v *View) Logout(ctx context.Context, server string) error {
-	return v.changeLogin(ctx, server, func(spec *worker.Spec, _ *config.Server) error { return spec.Account.Logout() })
+	return v.changeLogin(ctx, server, func(spec *worker.Spec) error { return spec.Account.Logout() })
 }
 
 // changeLogin restarts a remote server after a change to its stored login.
-func (v *View) changeLogin(ctx context.Context, server string, change func(*worker.Spec, *config.Server) error) error {
+func (v *View) changeLogin(ctx context.Context, server string, change func(*worker.Spec) error) error {
 	s, err := v.findUsable(server)
 	if err != nil {
 		return err
@@ -49,7 +53,7 @@ func (v *View) changeLogin(ctx context.Context, server string, change func(*work
 		return failure.NotSent(messages.InvalidRequest, server, "a stdio server has no login", "Give it its credentials in its env.")
 	}
 	spec := local.spec.Load()
-	switch err := task.Try(func() error { return change(spec, s.Config) }); {
+	switch err := task.Try(func() error { return change(spec) }); {
 	case err == nil:
 		return local.Restart(ctx, nil)
 	case ctx.Err() != nil:

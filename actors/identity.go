@@ -54,6 +54,9 @@ func (t *tree) digest(cfg *config.Config, entry *config.Server) string {
 	} else if mayLogIn(entry) || t.opts.Credentials != nil {
 		id.Login = []string{cfg.Profile, cfg.Home}
 	}
+	if len(entry.SecretRefs()) > 0 {
+		id.Login = []string{cfg.Profile, cfg.Home} // The same name is another secret in each profile.
+	}
 	encoded, _ := json.Marshal(id) // Strings, numbers and valid JSON always encode.
 	sum := sha256.Sum256(encoded)
 	return hex.EncodeToString(sum[:16])

@@ -79,7 +79,7 @@ func (p *pipeline) recoverCallback(call *backend.Call, err *error) {
 	}
 	panicked, server := &task.PanicError{Value: r, Stack: debug.Stack()}, call.Request.Server
 	if call.Entry != nil {
-		panicked.Value, server = redact.New(call.Entry.Secrets).String(fmt.Sprint(r)), call.Entry.Name
+		panicked.Value, server = redact.New(call.Entry.Secrets).Following(call.Entry.Fetched).String(fmt.Sprint(r)), call.Entry.Name
 	}
 	p.sys.ReportPanicTo(call.Profile, "a callback", panicked)
 	*err = named(failure.MayHaveRun(messages.OutcomeUnknown, server, fmt.Sprint("a callback panicked: ", panicked.Value)), call.Request.Name)

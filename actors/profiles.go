@@ -24,6 +24,24 @@ type profiles struct {
 	tree    *tree
 	servers *servers
 	roster  registry.Roster
+	// fetched are the secrets that servers were started with, by the server's name. They
+	// outlast a reload, as the process that holds them may.
+	fetched map[string]*redact.Recent
+}
+
+// rememberSecrets prepares a config that nobody else has yet. It may be nil.
+func (ps *profiles) rememberSecrets(cfg *config.Config) {
+	if cfg == nil {
+		return
+	}
+	for i := range cfg.Servers {
+		// An entry that another has replaced may still have its process running.
+		s := &cfg.Servers[i]
+		if ps.fetched[s.Name] == nil && len(s.SecretRefs()) > 0 {
+			ps.fetched[s.Name] = new(redact.Recent)
+		}
+		s.Fetched = ps.fetched[s.Name]
+	}
 }
 
 func (ps *profiles) bindAll(parent actor.Context) {

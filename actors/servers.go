@@ -20,6 +20,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog/schemacache"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/secret"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
@@ -56,6 +57,7 @@ func (ss *servers) newSpec(cfg *config.Config, p plan) *worker.Spec {
 		Profile: cfg.Profile, Identity: p.identity, Digest: p.digest, Home: cfg.Home, State: state,
 		Capabilities: t.told(p.entry), StderrFile: under(state, "logs", store.Name(p.entry.Name)+".log"),
 		Cache: schemacache.New(under(state, "cache", "schemas")), Reaper: ss.reaper, Lease: p.Lease,
+		Source: secret.Source{Profile: cfg.Profile, Environment: cfg.Environment},
 	}
 	if p.entry.InProcess != nil {
 		spec.Cache = schemacache.New("") // Its digest holds an address, which means nothing to the next run.

@@ -20,6 +20,8 @@ type Config struct {
 	// Environment holds defaults for the Env of every stdio server, so that PATH
 	// and proxies do not depend on what started us.
 	Environment map[string]string
+	// SecretCommands serve each server that has none of that name itself.
+	SecretCommands map[string][]string
 	// Discovery and Gateway belong to the whole System; they are read from the
 	// Config that it starts with.
 	Discovery Discovery

@@ -197,7 +197,7 @@ func (v value) text() (string, error) {
 }
 
 func (v value) fill(text string) (string, error) {
-	filled, found, err := v.d.vars.fill(text)
+	filled, found, err := v.d.vars.fill(text, v.d.entry != nil && takesSecretRefs(v.key))
 	if e := v.d.entry; e != nil {
 		e.Secrets = append(e.Secrets, found...)
 	}

@@ -22,7 +22,7 @@ func (s *Server) unreadFiles() []string {
 	var paths []string
 	for t := range maps.Values(s.templates) {
 		for i, part := range strings.Split(t.marked, fileMark) {
-			if _, read := s.files[part]; i%2 == 1 && !read {
+			if _, read := s.files[part]; i%2 == 1 && !read && !strings.HasPrefix(part, secretMark) {
 				paths = append(paths, part)
 			}
 		}

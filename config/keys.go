@@ -17,6 +17,7 @@ func policyKeys(p *Policy) []key {
 		{"timeout", duration(&p.Timeout).or(300 * time.Second)},
 		{"max_timeout", duration(&p.MaxTimeout).or(defaultMaxTimeout)},
 		{"connect_timeout", duration(&p.ConnectTimeout).or(60 * time.Second)},
+		{"secret_timeout", duration(&p.SecretTimeout).or(30 * time.Second)},
 		{"reconnect_wait", durationOrOff(&p.ReconnectWait).or(15 * time.Second)},
 		{"drain_timeout", durationOrOff(&p.DrainTimeout).or(10 * time.Second)},
 
@@ -80,6 +81,7 @@ func policyKeys(p *Policy) []key {
 func settingKeys(c *Config, p *Policy) []key {
 	keys := append(policyKeys(p), []key{
 		{"environment", reader(c.readEnvironment)},
+		{secretCommandsKey, secretCommands(&c.SecretCommands)},
 		{"discovery_concurrency", countOrOff(&c.Discovery.Concurrency).or(4)},
 		{"discovery_hold", duration(&c.Discovery.Hold).or(time.Second)},
 		{"gateway.startup_wait", durationOrOff(&c.Gateway.StartupWait).or(8 * time.Second)},
@@ -119,6 +121,7 @@ func entryKeys(e *entry) []key {
 		{"transport", transport(&e.Transport)},
 		{"type", alias(transport(&e.Transport))},
 		{"roots", list(&e.Roots)},
+		{secretCommandsKey, secretCommands(&e.SecretCommands)},
 
 		{"tools.include", list(&e.Tools.Include)},
 		{"tools.exclude", list(&e.Tools.Exclude)},

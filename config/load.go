@@ -69,6 +69,7 @@ func Load(opts ...Option) (*Config, error) {
 		}
 	}
 	for i := range l.config.Servers {
+		l.config.Servers[i].inheritSecretCommands(l.config.SecretCommands)
 		l.config.Servers[i].check()
 	}
 	checkDependencies(l.config.Servers)

@@ -15,6 +15,8 @@ type Policy struct {
 	MaxTimeout time.Duration
 	// ConnectTimeout bounds one attempt to start, shake hands and list. 60s.
 	ConnectTimeout time.Duration
+	// SecretTimeout bounds the fetching of one secret, which is part of that attempt. 30s.
+	SecretTimeout time.Duration `json:",omitzero"`
 	// ReconnectWait is how long a call waits for a server that is down. 15s. †
 	ReconnectWait time.Duration
 	// DrainTimeout is how long running calls get at shutdown. 10s. †

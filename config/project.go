@@ -18,6 +18,7 @@ const (
 	folderMark   = "\ufdd0"
 	basenameMark = "\ufdd1"
 	fileMark     = "\ufdd2" // on both sides of a path
+	secretMark   = "\ufdd3" // before a fetched secret's reference, which stands where a path would
 )
 
 // A template is a value with marks in it and its other variables filled in, so
@@ -69,7 +70,7 @@ func (s *Server) setTemplate(key string, t template) {
 	s.templates[key] = t
 }
 
-// fillTemplates makes each templated value afresh. A file that has not been read
+// fillTemplates makes each templated value afresh. A file or a secret that has not been read
 // shows as it was written.
 func (s *Server) fillTemplates() {
 	folders := strings.NewReplacer(folderMark, s.workspace, basenameMark, filepath.Base(s.workspace))
@@ -86,6 +87,8 @@ func (s *Server) fillTemplates() {
 			}
 			if content, read := s.files[part]; read {
 				parts[i] = content
+			} else if written, isSecret := strings.CutPrefix(part, secretMark); isSecret {
+				parts[i] = written
 			} else {
 				parts[i] = "${file:" + part + "}"
 			}

@@ -15,6 +15,7 @@ import (
 // checked. Resolving twice changes nothing.
 func (c *Config) Resolve(s Server) Server {
 	s = s.clone().withDefaults(c.Policy)
+	s.inheritSecretCommands(c.SecretCommands)
 	s.finish()
 	if s.Kind() == Stdio && len(c.Environment) > 0 {
 		for name, text := range c.Environment {
@@ -63,6 +64,7 @@ func (c *Config) WithDefaults() *Config {
 	out.Profile = cmp.Or(c.Profile, DefaultProfile)
 	out.Files = slices.Clone(c.Files)
 	out.Warnings = slices.Clone(c.Warnings)
+	out.SecretCommands = cloneCommands(c.SecretCommands)
 	out.Environment = maps.Clone(c.Environment)
 	fillDefaults(settingKeys(&out, &out.Policy))
 	out.Gateway.Tokens = slices.Clone(c.Gateway.Tokens)
@@ -94,8 +96,17 @@ func (s Server) clone() Server {
 	s.templates = maps.Clone(s.templates)
 	s.files = maps.Clone(s.files)
 	s.Sandbox = s.Sandbox.clone()
+	s.SecretCommands = cloneCommands(s.SecretCommands)
 	if s.OAuth != nil {
 		s.OAuth = new(*s.OAuth)
 	}
 	return s
+}
+
+func cloneCommands(commands map[string][]string) map[string][]string {
+	out := maps.Clone(commands)
+	for name, words := range out {
+		out[name] = slices.Clone(words)
+	}
+	return out
 }

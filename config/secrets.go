@@ -66,7 +66,7 @@ type secrets []string
 // add takes a value that is known to be a credential.
 func (f *secrets) add(value string) {
 	value = strings.TrimSpace(value)
-	if len(value) >= minSecret && !plainValue().MatchString(value) {
+	if _, isRef := parseSecretRef(value); len(value) >= minSecret && !plainValue().MatchString(value) && !isRef {
 		*f = append(*f, value)
 	}
 }
@@ -177,6 +177,9 @@ func (s *Server) allSecrets() []string {
 		} else if strings.HasPrefix(arg, "-") && i+1 < len(s.Args) && !strings.HasPrefix(s.Args[i+1], "-") {
 			found.ifNamed(arg, s.Args[i+1])
 		}
+	}
+	for _, words := range s.SecretCommands {
+		found.within(strings.Join(words, " "))
 	}
 	found.add(s.TLS.KeyPassword)
 	if s.OAuth != nil {

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 )
 
 // A Server is one entry of mcp_servers, with its variables filled in. It needs a
@@ -88,10 +90,15 @@ type Server struct {
 	// Secrets are values that must never be shown. Load puts here what it took
 	// from variables; credentials in the other fields are found without help.
 	Secrets []string
+	// SecretCommands hold the program and arguments that print each ${secret:NAME}.
+	SecretCommands map[string][]string `json:",omitzero"`
+	// Fetched is only for our own packages. A System sets it, to remember what must be
+	// hidden of an entry that has [Server.SecretRefs].
+	Fetched *redact.Recent `json:"-"`
 
 	// badURL says that the entry has a url which could not be read, such as an unset variable.
 	badURL bool
-	// templates hold, by key, the values that depend on workspace or on files.
+	// templates hold, by key, the values that depend on workspace, on files or on fetched secrets.
 	templates   map[string]template
 	workspace   string
 	files       map[string]string

@@ -13,7 +13,8 @@ import (
 
 // Set applies settings of the form KEY=VALUE, in order. A key is any of an entry, with
 // dots for nesting: timeout=30s, breaker.threshold=5, env.DEBUG=1. A list or a map is
-// written on one line, as in YAML or TOML: roots=["~/notes"]. A ${...} stays as typed.
+// written on one line, as in YAML or TOML: roots=["~/notes"]. A ${...} stays as typed,
+// but for ${keyring:NAME} and ${secret:NAME}, which are fetched when the server starts.
 //
 // What would be a warning in a file, such as an unknown key, is an error here. After an
 // error s is unchanged.
@@ -47,6 +48,7 @@ func (s *Server) Set(settings ...string) error {
 		e.Args = slices.Clone(s.Args)
 	}
 	e.Env = overlay(s.Env, e.Env)
+	e.keepSecretRefs()
 	*s = e.Server
 	return nil
 }
@@ -62,11 +64,12 @@ func (e *entry) set(setting string) error {
 	if err != nil {
 		return fmt.Errorf("%s: %w", keyText(name), err)
 	}
-	if group, member, ok := strings.Cut(name, "."); ok && (group == "env" || group == "headers") {
+	if group, member, ok := strings.Cut(name, "."); ok && (group == "env" || group == "headers" || group == secretCommandsKey) {
 		name, node = group, new(document.Node).With(node, member)
 	}
 
-	l := &loader{config: &Config{}, vars: &variables{verbatim: true}}
+	userHome, _ := os.UserHomeDir()
+	l := &loader{config: &Config{}, vars: &variables{verbatim: true, marking: true, builtin: map[string]string{"userHome": userHome}}}
 	d := &decoder{loader: l, entry: e}
 	env, headers := e.Env, e.Headers
 	d.group(entryKeys(e), "", document.Member{Value: new(document.Node).With(node, name)})
@@ -85,7 +88,7 @@ func (e *entry) set(setting string) error {
 }
 
 // overlay returns the pairs of both maps. Those of top win.
-func overlay(base, top map[string]string) map[string]string {
+func overlay[V any](base, top map[string]V) map[string]V {
 	if base == nil {
 		return top
 	}

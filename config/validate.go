@@ -40,9 +40,9 @@ func (s *Server) validate() error {
 	case s.InProcess != nil:
 		return nil
 	case s.URL != "":
-		return cmp.Or(s.validateSandbox(), s.validateRemote())
+		return cmp.Or(s.validateSandbox(), s.validateSecretRefs(), s.validateRemote())
 	case strings.TrimSpace(s.Command) != "":
-		return cmp.Or(s.validateSandbox(), s.validateCommand())
+		return cmp.Or(s.validateSandbox(), s.validateSecretRefs(), s.validateCommand())
 	default:
 		return errors.New("the entry needs a command or a url")
 	}
@@ -74,7 +74,7 @@ func hasNUL(s string) bool { return strings.ContainsRune(s, 0) }
 var headerName = lazy.Regexp("^[-!#$%&'*+.^_`|~0-9A-Za-z]+")
 
 func (s *Server) validateRemote() error {
-	if err := checkURL(s.URL); err != nil {
+	if err := checkURL(s.URL); err != nil && !s.awaitsURL() {
 		return err
 	}
 	seen := make(map[string]bool, len(s.Headers))

@@ -24,10 +24,10 @@ type variables struct {
 	// budget is how many more bytes may be filled in, since a few lines that
 	// refer to each other can ask for gigabytes.
 	budget int
-	// deferred is set when a value uses the workspace or a file, and marking puts
+	// deferred is set when a value uses the workspace, a file or a fetched secret, and marking puts
 	// the marks of a template in their place.
 	deferred, marking bool
-	// verbatim fills in nothing.
+	// verbatim fills in nothing but the marks of fetched secrets.
 	verbatim bool
 }
 
@@ -109,11 +109,12 @@ func (e *unsetError) add(names ...string) {
 }
 
 // fill returns text with its variables filled in, and the secrets among them.
-func (v *variables) fill(text string) (string, secrets, error) {
+func (v *variables) fill(text string, takesSecretRefs bool) (string, secrets, error) {
+	x := expansion{vars: v, takesSecretRefs: takesSecretRefs, unset: unsetError{path: v.path}}
 	if v.verbatim {
-		return text, nil, nil
+		marked, err := x.markSecretRefs(text)
+		return marked, nil, err
 	}
-	x := expansion{vars: v, unset: unsetError{path: v.path}}
 	filled, err := x.expand(text, 0)
 	if err == nil && len(x.unset.names) > 0 {
 		err = &x.unset
@@ -125,9 +126,10 @@ func (v *variables) fill(text string) (string, secrets, error) {
 type expansion struct {
 	vars *variables
 	// lenient leaves what cannot be filled in as it is, and knows no $${ escape.
-	lenient bool
-	secrets secrets
-	unset   unsetError
+	lenient         bool
+	takesSecretRefs bool
+	secrets         secrets
+	unset           unsetError
 }
 
 // expand makes one pass: what a variable holds is never expanded again.
@@ -176,6 +178,9 @@ var variableName = lazy.Regexp(`^[\pL_][\pL\d_.:()-]*$`)
 
 // reference returns the value of ${inner}.
 func (x *expansion) reference(inner string, depth int) (string, error) {
+	if ref, ok := parseSecretRef("${" + inner + "}"); ok && !x.lenient {
+		return x.secretRef(ref)
+	}
 	name, fallback, hasDefault := strings.Cut(inner, ":-")
 	name = strings.TrimSpace(name)
 	if path, ok := strings.CutPrefix(name, "file:"); ok && !x.lenient {

@@ -14,7 +14,7 @@ func FuzzInterpolation(f *testing.F) {
 		fill := func(text, value string) (string, secrets, error) {
 			v := newVariables(&options{})
 			v.getenv = func(name string) string { return map[string]string{"A": value, "API_KEY": "secret-" + value}[name] }
-			return v.fill(text)
+			return v.fill(text, true)
 		}
 		if got, _, err := fill(strings.ReplaceAll(text, "${", "$${"), value); err != nil || got != text {
 			t.Errorf("escaped, %q became %q (%v)", text, got, err)

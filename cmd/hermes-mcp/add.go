@@ -1,8 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -12,6 +14,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/setup"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/secret"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/advice"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
@@ -28,6 +31,7 @@ type addition struct {
 	NeedsLogin  bool     `json:"needsLogin"`
 	Tools       []string `json:"tools,omitzero"`
 	Variables   []string `json:"variables,omitempty"`
+	Keyring     []string `json:"keyring,omitempty"`
 	Environment []string `json:"environment,omitempty"`
 
 	flags          *addFlags
@@ -42,8 +46,9 @@ func (a *app) addCommand() *cobra.Command {
 		Short: "Check a server and add it to mcp.toml",
 		Long: `Check a server and add it to mcp.toml.
 
-Secrets in its arguments, variables, headers and URL go to .env. A server that
-does not answer is not added, unless you give --no-probe.`,
+Secrets in its arguments, variables, headers and URL go to .env, or with --keyring
+to the system's keychain. A server that does not answer is not added, unless you
+give --no-probe.`,
 		Example: `  hermes-mcp add memory -- npx -y @modelcontextprotocol/server-memory
   hermes-mcp add memory --set sandbox=true -- npx -y @modelcontextprotocol/server-memory
   hermes-mcp add wiki --url https://wiki.example/mcp --auth oauth
@@ -81,7 +86,8 @@ func (a *app) add(ctx context.Context, add *addition) error {
 		}
 		add.token = strings.TrimPrefix(strings.TrimSpace(line), "Bearer ")
 	}
-	// The probe runs on a draft, so that other edits need not wait for it.
+	// The probe runs on a draft, so that other edits need not wait for it. Its secrets are in
+	// the draft of .env, so that a server that fails leaves none in the keychain.
 	if err := add.put(draft); err != nil {
 		return exit.AsUsage(err)
 	}
@@ -89,7 +95,11 @@ func (a *app) add(ctx context.Context, add *addition) error {
 	if err != nil {
 		return err
 	}
-	if err := a.edit(ctx, &f.editFlags, add.put, nil); err != nil {
+	put := add.put
+	if f.keyring {
+		put = func(h *setup.Home) error { return add.putWithKeychain(ctx, h, a.keychain()) }
+	}
+	if err := a.edit(ctx, &f.editFlags, put, nil); err != nil {
 		return err
 	}
 	if f.json {
@@ -105,6 +115,7 @@ func (a *app) add(ctx context.Context, add *addition) error {
 		detail = ", with " + count(len(add.Tools), "tool")
 	}
 	a.stdout.Printf("%s %s to %s%s.\n", f.did("Added", "add"), printable.Line(add.Name), printable.Line(add.Config), detail)
+	a.printSideEffects(&f.editFlags, "the keychain", add.Keyring, nil)
 	a.printSideEffects(&f.editFlags, draft.EnvPath(), add.Variables, add.Environment)
 	if add.NeedsLogin {
 		a.stdout.Printf("It needs a login. Run %s.\n", advice.Command("login", a.profile, add.Name))
@@ -135,6 +146,31 @@ func (add *addition) put(h *setup.Home) (err error) {
 	add.written, add.Variables, err = h.Put(add.Name, entry)
 	add.Config, add.Variables = h.Path(), slices.Concat(stashed, add.Variables)
 	return err
+}
+
+// putWithKeychain stores the secrets first, so that no reader meets an entry without them.
+func (add *addition) putWithKeychain(ctx context.Context, h *setup.Home, keychain secret.Keychain) error {
+	var unreadable error
+	h.Keychain = &setup.Keychain{Added: map[string]string{}, Stored: func(name string) string {
+		value, err := keychain.Get(ctx, name)
+		if !errors.Is(err, secret.ErrNotFound) {
+			unreadable = cmp.Or(unreadable, err)
+		}
+		return value
+	}}
+	if err := cmp.Or(add.put(h), keychainFailed(unreadable)); err != nil {
+		return err
+	}
+	add.Keyring, add.Variables = slices.Sorted(maps.Keys(h.Keychain.Added)), nil
+	if add.DryRun {
+		return nil
+	}
+	for _, name := range add.Keyring {
+		if err := keychain.Set(ctx, name, h.Keychain.Added[name]); err != nil {
+			return keychainFailed(err)
+		}
+	}
+	return nil
 }
 
 // probeDraft checks and probes the drafted server, and lets a person choose its tools. The

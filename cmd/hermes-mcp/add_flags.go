@@ -27,6 +27,7 @@ type addFlags struct {
 	auth, transport    choice
 	connectTimeout     duration
 	noProbe, force     bool
+	keyring            bool
 }
 
 func (f *addFlags) register(cmd *cobra.Command) {
@@ -43,6 +44,7 @@ func (f *addFlags) register(cmd *cobra.Command) {
 	flags.Var(&f.transport, "transport", "reach the URL by `http` (which falls back) or by sse")
 	flags.Var(&f.connectTimeout, "connect-timeout", "the most `time` for starting and connecting")
 	flags.StringArrayVar(&f.settings, "set", nil, "set a `KEY=VALUE` of its entry, such as sandbox=true; repeatable")
+	flags.BoolVar(&f.keyring, "keyring", false, "keep its secrets in the system's keychain, and not in .env")
 	flags.BoolVar(&f.noProbe, "no-probe", false, "save it without connecting first")
 	flags.BoolVar(&f.force, "force", false, "replace an entry of the same name")
 }

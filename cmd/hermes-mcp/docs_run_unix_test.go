@@ -20,6 +20,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/oauthtest"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 // Each page's commands run in order, in a real shell and a home of their own.
@@ -29,6 +30,9 @@ func TestDocsCommandsRun(t *testing.T) {
 		r := newDocReader(t)
 		if p.name == "docs/auth.md" {
 			r.run("hermes-mcp add docs --url https://docs.example/mcp --auth oauth")
+		}
+		if p.name == "docs/secrets.md" {
+			r.env = append(r.env, testenv.Keychain(t))
 		}
 		for _, line := range p.lines() {
 			args, ours := argumentsOf("hermes-mcp", line)

@@ -157,12 +157,13 @@ func (a *app) agreeToSharing(ctx context.Context, f *importFlags, files []string
 	return false, ctx.Err()
 }
 
-// toProbe returns the enabled servers that were just added, or all that were found.
+// toProbe returns the enabled servers that were just added, or all that were found. It leaves
+// out those that would fetch a secret, which may ask a person to unlock it.
 func toProbe(cfg *config.Config, im *setup.Import, all bool) []*config.Server {
 	var servers []*config.Server
 	for i, s := range cfg.Servers {
 		found := slices.ContainsFunc(im.Servers, func(f *setup.Found) bool { return f.As == s.Name })
-		if !s.Disabled && (all && found || slices.Contains(im.Added, s.Name)) {
+		if !s.Disabled && len(s.SecretRefs()) == 0 && (all && found || slices.Contains(im.Added, s.Name)) {
 			servers = append(servers, &cfg.Servers[i])
 		}
 	}

@@ -52,6 +52,7 @@ func (a *app) groups() []group {
 			a.approveCommand(),
 			a.loginCommand(),
 			a.logoutCommand(),
+			a.secretCommand(),
 		}},
 	}
 }

@@ -83,7 +83,7 @@ func scriptProcess(ts *testscript.TestScript, args []string) *exec.Cmd {
 	ts.Defer(cancel)
 	cmd := exec.CommandContext(ctx, "hermes-mcp", args...)
 	cmd.Dir = ts.MkAbs(".")
-	for _, name := range []string{"PATH", "HOME", "HERMES_HOME", "GORACE", "GOCOVERDIR", "NO_COLOR"} {
+	for _, name := range []string{"PATH", "HOME", "HERMES_HOME", "GORACE", "GOCOVERDIR", "NO_COLOR", "DBUS_SESSION_BUS_ADDRESS"} {
 		cmd.Env = append(cmd.Env, name+"="+ts.Getenv(name))
 	}
 	return cmd

@@ -15,7 +15,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-const secret = "s3cr3t-value"
+const credential = "s3cr3t-value"
 
 func at(ms int) time.Time { return time.Unix(1e9, 0).Add(time.Duration(ms) * time.Millisecond) }
 
@@ -51,7 +51,7 @@ func (r *record) lose(ms int) *call {
 
 // soundHistory has a server that crashes once and recovers in 200 ms, and a bystander.
 func soundHistory() *history {
-	h := &history{launched: at(0), began: at(0), ended: at(1000), ailing: []string{"", ""}, secrets: redact.New([]string{secret})}
+	h := &history{launched: at(0), began: at(0), ended: at(1000), ailing: []string{"", ""}, secrets: redact.New([]string{credential})}
 	for _, name := range []string{"a", "b"} {
 		r := &record{Server: (&config.Config{}).Resolve(config.Server{Name: name, Command: "x"}), targeted: name == "a"}
 		r.become(0, messages.Connecting, messages.Ready)
@@ -152,11 +152,11 @@ func TestEachCheckCanFail(t *testing.T) {
 
 		{"errors that explain", "without naming", func(_ *history, a *record) { a.calls[1].Err.Server = "" }},
 		{"errors that explain", "without a next step", func(_ *history, a *record) { a.calls[1].Err.Next = "" }},
-		{"errors that explain", "secret in its error", func(_ *history, a *record) { a.calls[1].Err.Cause = secret }},
-		{"errors that explain", "an event holds", func(_ *history, a *record) { a.events[0].Cause = secret }},
-		{"errors that explain", "log holds", func(_ *history, a *record) { a.log = secret }},
+		{"errors that explain", "secret in its error", func(_ *history, a *record) { a.calls[1].Err.Cause = credential }},
+		{"errors that explain", "an event holds", func(_ *history, a *record) { a.events[0].Cause = credential }},
+		{"errors that explain", "log holds", func(_ *history, a *record) { a.log = credential }},
 
-		{"recovery", "it is parked", func(h *history, _ *record) { h.ailing[0] = "it is parked: " + secret }},
+		{"recovery", "it is parked", func(h *history, _ *record) { h.ailing[0] = "it is parked: " + credential }},
 		{"recovery", "panicked", func(h *history, _ *record) { h.panics = []string{"the root actor panicked"} }},
 
 		{"flat resources", "heap grew", grow(Usage{HeapBytes: 300 << 10})},
@@ -183,7 +183,7 @@ func TestEachCheckCanFail(t *testing.T) {
 		if report.OK || c.Verdict != Broken || !strings.Contains(strings.Join(c.Problems, "\n"), tc.problem) {
 			t.Errorf("want %q, got %+v", tc.problem, c)
 		}
-		if strings.Contains(fmt.Sprint(report), secret) {
+		if strings.Contains(fmt.Sprint(report), credential) {
 			t.Errorf("%s: the report holds the secret", tc.problem)
 		}
 	}

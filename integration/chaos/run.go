@@ -83,7 +83,7 @@ func Run(ctx context.Context, scenario *Scenario, opts Options) (*Report, error)
 	ctx, r.abort = context.WithCancelCause(ctx)
 	defer r.abort(nil)
 
-	entries, err := st.cast(&s, cfg)
+	entries, err := st.cast(ctx, &s, cfg)
 	if err != nil {
 		return nil, err
 	}

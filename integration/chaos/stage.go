@@ -16,6 +16,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/secret"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/samples"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 )
@@ -68,8 +69,8 @@ func (st *stage) config() *config.Config {
 	return cfg
 }
 
-// cast returns the resolved entries that a scenario names, with short timers.
-func (st *stage) cast(s *spec, cfg *config.Config) ([]config.Server, error) {
+// cast returns the resolved entries that a scenario names, with their secrets and short timers.
+func (st *stage) cast(ctx context.Context, s *spec, cfg *config.Config) ([]config.Server, error) {
 	timeouts := map[string]duration{}
 	if len(s.Samples) > 0 {
 		cfg = &config.Config{}
@@ -92,6 +93,11 @@ func (st *stage) cast(s *spec, cfg *config.Config) ([]config.Server, error) {
 		return nil, badScenario(s.Name, err)
 	}
 	for i, entry := range entries {
+		filled, err := secret.Source{Profile: cfg.Profile, Environment: cfg.Environment}.Fill(ctx, &entry)
+		if err != nil {
+			return nil, fmt.Errorf("server %q: %w", entry.Name, err)
+		}
+		entries[i] = *filled
 		policy := s.Policy
 		policy.Timeout = cmp.Or(timeouts[entry.Name], policy.Timeout)
 		entries[i].Policy = policy.shorten(entry.Policy)

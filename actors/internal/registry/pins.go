@@ -101,7 +101,7 @@ func Unapproved(store *pins.Store, entry *config.Server, l *catalog.Listing) []m
 // Pinnable returns a listing without the entry's secrets in its definitions, since
 // pins are written to disk and shown. That is l itself if they hold none.
 func Pinnable(entry *config.Server, l *catalog.Listing) *catalog.Listing {
-	secrets := redact.New(entry.Secrets)
+	secrets := redact.New(entry.Secrets).Following(entry.Fetched)
 	if l == nil || !slices.ContainsFunc(l.Tools, func(t messages.Tool) bool { return secrets.ContainsJSON(t.Raw) }) {
 		return l
 	}

@@ -26,6 +26,8 @@ import (
 type dialer struct {
 	worker *Worker
 	memory transports.Memory
+	// entry is the worker's, with its secrets.
+	entry  *config.Server
 	conn   *transports.Conn
 	client *httpclient.Client
 	// closed gets why the connection ended by itself.
@@ -34,7 +36,11 @@ type dialer struct {
 
 func (d *dialer) dial(ctx context.Context) (err error) {
 	w := d.worker
-	entry, account := w.Spec.Entry, w.Spec.Account
+	d.entry, err = w.Spec.Fetch(ctx)
+	if err != nil {
+		return err
+	}
+	entry, account := d.entry, w.Spec.Account
 	opts := transports.Options{Server: entry, Capabilities: w.Spec.Capabilities, Memory: d.memory, Session: w.Spec.Session, Handler: handler{w, d.closed, rate.NewLimiter(5, 100)}}
 	opts.Received = w.Env.Inspect.Received
 	if entry.Kind() == config.Stdio {
@@ -77,7 +83,7 @@ func (d *dialer) open(ctx context.Context) (io.ReadWriteCloser, error) {
 			Class: failure.Permanent, Err: errors.New("the sandbox cannot be enforced: the host starts this server itself"), Next: "Remove sandbox from its entry, or Options.Dial.",
 		}
 	} else if env.Dial != nil {
-		return env.Dial(ctx, *spec.Entry)
+		return env.Dial(ctx, *d.entry)
 	}
 	cmd, confinement, err := d.command(ctx)
 	if err != nil {
@@ -157,7 +163,7 @@ func Fingerprint(spec *Spec) string {
 // command returns what to run, once it has passed the malware check, and its confinement if it has one.
 func (d *dialer) command(ctx context.Context) (proc.Command, proc.Confinement, error) {
 	env, spec := d.worker.Env, d.worker.Spec
-	cmd, err := proc.Resolve(spec.Entry, os.Environ(), spec.Home)
+	cmd, err := proc.Resolve(d.entry, os.Environ(), spec.Home)
 	if err != nil {
 		return cmd, nil, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog/schemacache"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/osv"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/secret"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/inspect"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/startgate"
@@ -59,6 +60,7 @@ type Spec struct {
 	// Session, if not nil, is the one client that talks to the server, in place of us.
 	Session     *transparent.Session
 	Secrets     *redact.Redactor
+	Source      secret.Source       // of the secrets that are fetched for each worker
 	Account     *oauth.Account      // nil on stdio
 	Credentials *credentials.Source // nil unless the host supplies them
 	Stderr      *proc.Log
@@ -70,9 +72,23 @@ type Spec struct {
 
 // For returns a copy of s for an entry, with its secrets and a tail of stderr of its own.
 func (s Spec) For(entry *config.Server) *Spec {
-	s.Entry, s.Secrets = entry, redact.New(entry.Secrets)
+	s.Entry, s.Secrets = entry, redact.New(entry.Secrets).Following(entry.Fetched)
 	s.Stderr = proc.NewLog(s.StderrFile, entry.Policy.MaxLogBytes, s.Secrets.String)
 	return &s
+}
+
+// Fetch returns the entry with its secrets, and gives those to its login too.
+func (s *Spec) Fetch(ctx context.Context) (*config.Server, error) {
+	source := s.Source
+	source.Watch = func(pid int) func() {
+		s.Reaper.Register(pid)
+		return func() { s.Reaper.Unregister(pid) }
+	}
+	entry, err := source.Fill(ctx, s.Entry)
+	if err == nil && s.Account != nil {
+		s.Account.UseSecrets(entry)
+	}
+	return entry, err
 }
 
 // Cached returns what the server listed when it last ran, or nil.

@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/rs/zerolog"
@@ -39,6 +40,8 @@ type Account struct {
 	home   string
 	store  *tokenstore.Store
 	log    zerolog.Logger
+	// filled is server, with the secrets that were last fetched for it.
+	filled atomic.Pointer[config.Server]
 
 	mu sync.Mutex
 	// login is what the store held at readAt. When it is nil, loginErr says why.
@@ -63,6 +66,7 @@ type Account struct {
 // in memory if home is empty. It does no I/O.
 func New(s *config.Server, home string, log zerolog.Logger) *Account {
 	a := &Account{server: s, home: home, log: log, url: &url.URL{}}
+	a.filled.Store(s)
 	if u, err := url.Parse(s.URL); err == nil {
 		a.url = u
 	}
@@ -82,6 +86,16 @@ func (a *Account) UseStore(host messages.TokenStore) {
 	if host != nil && !a.usesClientCredentials() {
 		a.store.Use(host, a.Profile)
 	}
+}
+
+// UseSecrets takes the headers and the client secret from the same entry, with its secrets fetched.
+func (a *Account) UseSecrets(filled *config.Server) { a.filled.Store(filled) }
+
+func (a *Account) clientSecret() string {
+	if conf := a.filled.Load().OAuth; conf != nil {
+		return conf.ClientSecret
+	}
+	return ""
 }
 
 // Logout removes the stored login, for Hermes too.
@@ -118,7 +132,7 @@ func (a *Account) OwnsAuthorization() bool {
 			return false
 		}
 	}
-	return a.url.User == nil
+	return a.url.User == nil && a.filled.Load().URL == a.server.URL
 }
 
 // reset makes the next request read the store.
@@ -129,7 +143,7 @@ func (a *Account) reset() {
 }
 
 func (a *Account) redactor() *redact.Redactor {
-	return redact.New(slices.Concat(a.server.Secrets, a.Secrets(), []string{a.conf.ClientSecret}))
+	return redact.New(slices.Concat(a.filled.Load().Secrets, a.Secrets(), []string{a.clientSecret()}))
 }
 
 // sanitize makes a server's text fit for an error: short, on one line, and without

@@ -53,7 +53,7 @@ func (a *Account) oauth2Config(b tokenstore.Binding) *oauth2.Config {
 	conf := &oauth2.Config{ClientID: b.Client.ID, ClientSecret: b.Client.Secret}
 	method := b.Client.AuthMethod
 	if a.conf.ClientID != "" {
-		conf.ClientSecret, method = a.conf.ClientSecret, cmp.Or(a.conf.TokenEndpointAuthMethod, method)
+		conf.ClientSecret, method = a.clientSecret(), cmp.Or(a.conf.TokenEndpointAuthMethod, method)
 	}
 	if a.conf.TokenEndpointAuthMethod == authNone {
 		conf.ClientSecret = ""

@@ -42,7 +42,7 @@ func (t *loginAttempt) chooseClient(ctx context.Context, grant string) error {
 	}
 	switch {
 	case t.conf.ClientID != "":
-		client.ClientID, client.ClientSecret = t.conf.ClientID, t.conf.ClientSecret
+		client.ClientID, client.ClientSecret = t.conf.ClientID, t.clientSecret()
 		client.TokenEndpointAuthMethod = t.configuredClient(t.found).AuthMethod
 	case t.usesDocument():
 		client.ClientID, client.TokenEndpointAuthMethod = t.conf.ClientMetadataURL, authNone

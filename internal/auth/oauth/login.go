@@ -217,7 +217,11 @@ func (t *loginAttempt) saveLogin(ctx context.Context, token tokenstore.Token) er
 		return unwritable(fmt.Errorf("saving the login: %w", err))
 	}
 	// The token file is enough for us, so the login has succeeded whatever follows.
-	err = errors.Join(t.store.Bind(binding), t.store.Describe(t.client, t.found.raw), t.store.Remember(tokenstore.Challenge{}))
+	described := *t.client
+	if t.clientSecret() != t.conf.ClientSecret {
+		described.ClientSecret = "" // One that is fetched goes in no file.
+	}
+	err = errors.Join(t.store.Bind(binding), t.store.Describe(&described, t.found.raw), t.store.Remember(tokenstore.Challenge{}))
 	if err != nil {
 		t.log.Warn().Err(err).Msg("logged in, but Hermes may be unable to refresh this login")
 	}

@@ -40,7 +40,7 @@ func (a *Account) Transport(plain *http.Client) func(http.RoundTripper) http.Rou
 // headers, which a gate in front of that origin may demand.
 func (a *Account) endpointClient(plain *http.Client) *http.Client {
 	headers := map[string]string{}
-	for name, value := range a.server.Headers {
+	for name, value := range a.filled.Load().Headers {
 		if http.CanonicalHeaderKey(name) != "Authorization" {
 			headers[name] = value
 		}

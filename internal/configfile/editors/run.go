@@ -119,7 +119,7 @@ func WithSettings(keys *document.Node, settings []string) *document.Node {
 		}
 		path := strings.SplitN(strings.TrimSpace(key), ".", 2)
 		isSwitch := value.Text == "true" || value.Text == "false"
-		if isSwitch && path[0] != "env" && path[0] != "headers" {
+		if isSwitch && !slices.Contains([]string{"env", "headers", "secret_commands"}, path[0]) {
 			value = document.Bare(value.Text)
 		}
 		// As in run, sandbox=true and a second map keep the keys that came before.

@@ -27,6 +27,9 @@ const (
 
 // A Home is a profile's files, in memory. Only [Edit] saves them.
 type Home struct {
+	// Keychain is nil unless secrets are to go there.
+	Keychain *Keychain
+
 	gateway  editors.Gateway
 	userHome string
 

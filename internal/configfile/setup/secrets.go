@@ -73,14 +73,12 @@ func (h *Home) expand(value string) string {
 // something else, and returns the name.
 func (h *Home) storeSecret(name, secret string) string {
 	values := h.variables()
-	for n, stem := 2, name; ; n++ {
+	name, stored := freeName(name, secret, func(name string) (string, bool) {
 		value, taken := values[name]
-		if !taken {
-			break
-		} else if value == secret {
-			return name
-		}
-		name = fmt.Sprintf("%s_%d", stem, n)
+		return value, taken
+	})
+	if stored {
+		return name
 	}
 	if h.env.Text != "" && !strings.HasSuffix(h.env.Text, "\n") {
 		h.env.Text += "\n"
@@ -89,9 +87,42 @@ func (h *Home) storeSecret(name, secret string) string {
 	return name
 }
 
-// StashToken puts a server's bearer token in .env, and returns its variable.
+// A Keychain takes the secrets of the entries that are put, in place of .env.
+type Keychain struct {
+	// Stored returns what the system's keychain has under a name, or "".
+	Stored func(name string) string
+	// Added are the secrets that the caller must store, by name.
+	Added map[string]string
+}
+
+// keepSecret is storeSecret for a secret of an entry, which may go to the keychain.
+func (h *Home) keepSecret(name, secret string) (variable string) {
+	k := h.Keychain
+	if k == nil {
+		return h.storeSecret(name, secret)
+	}
+	name, _ = freeName(name, secret, func(name string) (string, bool) {
+		value := cmp.Or(k.Added[name], k.Stored(name))
+		return value, value != ""
+	})
+	k.Added[name] = secret
+	return "keyring:" + name
+}
+
+// freeName numbers a name until it is not taken, or holds that secret already.
+func freeName(stem, secret string, lookup func(name string) (value string, taken bool)) (name string, stored bool) {
+	name = stem
+	for n := 2; ; n++ {
+		if value, taken := lookup(name); !taken || value == secret {
+			return name, taken
+		}
+		name = fmt.Sprintf("%s_%d", stem, n)
+	}
+}
+
+// StashToken keeps a server's bearer token, and returns its variable.
 func (h *Home) StashToken(server, token string) string {
-	return h.storeSecret(TokenVariable(server), token)
+	return h.keepSecret(TokenVariable(server), token)
 }
 
 // TokenVariable is where Hermes keeps a server's bearer token.
@@ -127,7 +158,7 @@ func resolve(s config.Server) config.Server {
 	return new(config.Config).Resolve(s)
 }
 
-// hideSecrets moves the credentials that are written out in an entry to .env.
+// hideSecrets moves the credentials that are written out in an entry to .env or the keychain.
 func (h *Home) hideSecrets(server string, entry *document.Node) (*document.Node, []string) {
 	// What a variable stands for is not in the entry, and so must match nothing in it.
 	const placeholder = "\ufdd0"
@@ -148,7 +179,7 @@ func (h *Home) hideSecrets(server string, entry *document.Node) (*document.Node,
 		}
 		variable := func(secret string) string {
 			if names[secret] == "" {
-				names[secret] = h.storeSecret(variableFor(server, path), secret)
+				names[secret] = h.keepSecret(variableFor(server, path), secret)
 			}
 			return names[secret]
 		}

@@ -121,15 +121,16 @@ func (e *encoder) redactor(profile string, cfg *config.Config) *redact.Redactor 
 		return known.Redactor
 	}
 	secrets := slices.Clone(e.secrets)
+	var fetched *redact.Redactor
 	if cfg != nil {
 		for i := range cfg.Servers {
-			secrets = append(secrets, cfg.Servers[i].Secrets...)
+			secrets, fetched = append(secrets, cfg.Servers[i].Secrets...), fetched.Following(cfg.Servers[i].Fetched)
 		}
 		for _, t := range cfg.Gateway.Tokens {
 			secrets = append(secrets, t.Secret)
 		}
 	}
-	known = redaction{cfg, redact.New(secrets)}
+	known = redaction{cfg, fetched.With(secrets...)}
 	e.redactions[profile] = known
 	return known.Redactor
 }

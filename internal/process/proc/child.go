@@ -200,19 +200,22 @@ func (c *Child) TryWrite(p []byte) (int, error) {
 	return n, nil
 }
 
-// Output waits for a child that takes no input, and returns the start of what it printed.
-// It fails unless the exit status is 0.
+// Output waits for a child that takes no input, and returns what it printed. It fails
+// unless the exit status is 0.
 func (c *Child) Output(ctx context.Context) ([]byte, error) {
-	const maxBytes = 64 << 10
+	const maxBytes = 1 << 20
 	c.stdin.Close()
 	defer context.AfterFunc(ctx, func() { c.stdout.file.Close() })()
-	out, _ := io.ReadAll(io.LimitReader(c.stdout, maxBytes)) // The status says whether it is whole.
+	out, _ := io.ReadAll(io.LimitReader(c.stdout, maxBytes+1)) // The status says whether it is whole.
 	_, _ = io.Copy(io.Discard, c.stdout)
 	if !wait.All(ctx, c.exited) {
 		return nil, ctx.Err()
 	}
 	if c.status != exitedWith(0) {
 		return nil, c.explain("")
+	}
+	if len(out) > maxBytes {
+		return nil, errors.New("the process printed more than 1 MiB")
 	}
 	return out, nil
 }

@@ -57,7 +57,7 @@ func Load(at config.Location, environ []string) (*config.Config, error) {
 
 // base keeps what belongs to the user's login, and not to the program that runs us.
 func base(parent []string) map[string]string {
-	names := []string{"HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "XDG_RUNTIME_DIR", "HERMES_MCP_MAX_CONFIG_BYTES"}
+	names := []string{"HOME", "USER", "LOGNAME", "SHELL", "TMPDIR", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS", "HERMES_MCP_MAX_CONFIG_BYTES"}
 	vars := map[string]string{"PATH": systemPath}
 	if runtime.GOOS == "windows" {
 		names = append(names, "ALLUSERSPROFILE", "APPDATA", "COMPUTERNAME", "COMSPEC", "HOMEDRIVE", "HOMEPATH",

@@ -132,6 +132,17 @@ func (t *Target) Redactor(server *config.Server) *redact.Redactor {
 	return redact.New(t.Config.Resolve(*server).Secrets)
 }
 
+// Redactor also hides the secrets that the session has fetched for the server.
+func (s *Session) Redactor(server *config.Server) *redact.Redactor {
+	r := s.Target.Redactor(server)
+	if cfg := s.System.Config(); cfg != nil {
+		if i := slices.IndexFunc(cfg.Servers, func(running config.Server) bool { return running.Name == server.Name }); i >= 0 {
+			return r.Following(cfg.Servers[i].Fetched)
+		}
+	}
+	return r
+}
+
 // adaptAdvice rewrites an error's next step for an ad hoc server, which has no entry to correct.
 func (t *Target) adaptAdvice(err error) error {
 	e, ok := errors.AsType[*messages.Error](err)

@@ -141,7 +141,7 @@ func (g *Gate) refuse(s *config.Server, q messages.Question, why error) *message
 
 // complain logs why a question got no answer, and returns what to tell the server.
 func (g *Gate) complain(s *config.Server, q messages.Question, why error) *messages.RPCError {
-	secrets := redact.New(s.Secrets)
+	secrets := redact.New(s.Secrets).Following(s.Fetched)
 	text := secrets.String(fmt.Sprint(why)) // unlike Error, Sprint survives a nil pointer
 	g.complaints.Warn().Str("method", excerpt(secrets.String(q.Method))).Str("cause", excerpt(text)).
 		Msg("a question from the server was not answered")

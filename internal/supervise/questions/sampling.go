@@ -27,7 +27,7 @@ func (g *Gate) admitSampling(s *config.Server, params json.RawMessage) (json.Raw
 		return nil, fmt.Errorf("over the limit of %d sampling requests a minute (sampling.max_rpm)", s.Sampling.MaxRPM)
 	}
 	if line := g.log.WithLevel(level(s.Sampling.LogLevel)); line.Enabled() {
-		line.Str("model", excerpt(redact.New(s.Secrets).String(req.model))).Int("maxTokens", req.tokens).
+		line.Str("model", excerpt(redact.New(s.Secrets).Following(s.Fetched).String(req.model))).Int("maxTokens", req.tokens).
 			Msg("the server asks for sampling")
 	}
 	return req.params, nil
@@ -61,7 +61,7 @@ func (g *Gate) sample(ctx context.Context, s *config.Server, q messages.Question
 		g.mu.Unlock()
 		return nil, g.complain(s, q, err)
 	}
-	return redact.New(s.Secrets).JSON(result), nil
+	return redact.New(s.Secrets).Following(s.Fetched).JSON(result), nil
 }
 
 // countRound fails a reply that is one tool use too many. That ends the server's

@@ -3,6 +3,7 @@ package redact
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
 )
 
 const maxRecent = 64
@@ -12,6 +13,8 @@ const maxRecent = 64
 type Recent struct {
 	mu      sync.Mutex
 	secrets []string
+	// redactor knows the secrets, for those that follow r.
+	redactor atomic.Pointer[Redactor]
 }
 
 // Add moves a secret that is seen again to the end, so that a lasting one is never dropped.
@@ -24,6 +27,7 @@ func (r *Recent) Add(secrets ...string) {
 		}
 	}
 	r.secrets = slices.Delete(r.secrets, 0, max(0, len(r.secrets)-maxRecent))
+	r.redactor.Store(nil)
 }
 
 // All returns a copy of the secrets.
@@ -31,4 +35,16 @@ func (r *Recent) All() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return slices.Clone(r.secrets)
+}
+
+// known returns the secrets in all their encodings.
+func (r *Recent) known() []string {
+	if cached := r.redactor.Load(); cached != nil {
+		return cached.values
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	fresh := New(r.secrets)
+	r.redactor.Store(fresh)
+	return fresh.values
 }

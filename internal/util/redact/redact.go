@@ -11,10 +11,12 @@ import (
 // Mask stands where a secret was.
 const Mask = "[REDACTED]"
 
-// A Redactor hides secrets. It is immutable. A nil Redactor knows no values, and
+// A Redactor hides secrets. It is safe for concurrent use. A nil Redactor knows no values, and
 // still hides what looks like a credential.
 type Redactor struct {
 	values []string
+	// followed are asked at each use.
+	followed []*Recent
 }
 
 // New returns a Redactor for the secrets. Values of fewer than six bytes are
@@ -26,19 +28,33 @@ func (r *Redactor) With(more ...string) *Redactor {
 	if len(more) == 0 {
 		return r
 	}
-	values := slices.Clone(r.known())
+	r = cmp.Or(r, new(Redactor))
+	values := slices.Clone(r.values)
 	for _, secret := range more {
 		values = append(values, encodings(secret)...)
 	}
 	slices.Sort(values)
-	return &Redactor{values: slices.Compact(values)}
+	return &Redactor{values: slices.Compact(values), followed: r.followed}
+}
+
+// Following returns a Redactor that also knows whatever recent holds when it is used. recent may be nil.
+func (r *Redactor) Following(recent *Recent) *Redactor {
+	if recent == nil {
+		return r
+	}
+	r = cmp.Or(r, new(Redactor))
+	return &Redactor{values: r.values, followed: append(slices.Clip(r.followed), recent)}
 }
 
 func (r *Redactor) known() []string {
 	if r == nil {
 		return nil
 	}
-	return r.values
+	values := r.values
+	for _, recent := range r.followed {
+		values = append(slices.Clip(values), recent.known()...)
+	}
+	return values
 }
 
 // Contains reports whether s holds one of the secret values. It ignores what

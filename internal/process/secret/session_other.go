@@ -1,0 +1,5 @@
+//go:build !linux
+
+package secret
+
+func checkSession() error { return nil }
