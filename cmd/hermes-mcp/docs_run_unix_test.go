@@ -28,10 +28,11 @@ func TestDocsCommandsRun(t *testing.T) {
 	eachPage(t, func(t *testing.T, p docPage) {
 		t.Parallel()
 		r := newDocReader(t)
-		if p.name == "docs/auth.md" {
+		commands := strings.Join(p.lines(), "\n")
+		if strings.Contains(commands, "hermes-mcp login docs") && !strings.Contains(commands, "hermes-mcp add docs ") {
 			r.run("hermes-mcp add docs --url https://docs.example/mcp --auth oauth")
 		}
-		if p.name == "docs/secrets.md" {
+		if strings.Contains(commands, "hermes-mcp secret ") {
 			r.env = append(r.env, testenv.Keychain(t))
 		}
 		for _, line := range p.lines() {

@@ -53,16 +53,22 @@ func readPage(t *testing.T, name string) docPage {
 
 func manual(t *testing.T) (pages []docPage) {
 	t.Helper()
-	names, _ := fs.Glob(os.DirFS(repository), "docs/*.md")
-	for _, name := range append(names, "README.md", "CONTRIBUTING.md") {
-		pages = append(pages, readPage(t, name))
+	pages = []docPage{readPage(t, "README.md"), readPage(t, "CONTRIBUTING.md")}
+	err := fs.WalkDir(os.DirFS(repository), "docs", func(name string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(name, ".md") {
+			pages = append(pages, readPage(t, name))
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
 	return pages
 }
 
 func eachPage(t *testing.T, test func(*testing.T, docPage)) {
 	for _, p := range manual(t) {
-		t.Run(filepath.Base(p.name), func(t *testing.T) { test(t, p) })
+		t.Run(strings.ReplaceAll(p.name, "/", "_"), func(t *testing.T) { test(t, p) })
 	}
 }
 
@@ -79,10 +85,11 @@ func (p docPage) anchors() (anchors []string) {
 }
 
 func TestDocsLinksResolve(t *testing.T) {
-	readme := repositoryFile(t, "README.md")
+	index := repositoryFile(t, "docs/README.md")
 	eachPage(t, func(t *testing.T, p docPage) {
-		if p.name != "README.md" && !strings.Contains(readme, "]("+p.name+") |") {
-			t.Error("the README's table lacks this page")
+		name, inDocs := strings.CutPrefix(p.name, "docs/")
+		if inDocs && strings.Contains(name, "/") && !strings.Contains(index, "]("+name+")") {
+			t.Error("docs/README.md does not link to this page")
 		}
 		for _, link := range submatches(`\]\(([^):]+)\)`, p.prose) {
 			file, anchor, _ := strings.Cut(link, "#")
