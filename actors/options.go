@@ -9,6 +9,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"github.com/rs/zerolog"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
@@ -59,6 +60,9 @@ type Options struct {
 	// Sample lends a server the host's model. Nil does not advertise it.
 	Sample func(ctx context.Context, server string, params *mcp.CreateMessageWithToolsParams) (*mcp.CreateMessageWithToolsResult, error)
 
+	// TracerProvider, if not nil, gets an OpenTelemetry span for each request, whose context is
+	// sent to the server in _meta.
+	TracerProvider trace.TracerProvider
 	// Middleware wraps every call, read and completion, the first one outermost.
 	Middleware []Middleware
 

@@ -19,6 +19,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/tracing"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
@@ -33,6 +34,7 @@ type pipeline struct {
 	// middleware is the host's chain around [pipeline.sendInvocation], or nil.
 	middleware Handler
 	observers  observers
+	tracer     *tracing.Tracer // nil unless the host has given a provider
 	order      backend.Order
 	// approve and answer are the host's callbacks, for callers that bring none.
 	approve  func(context.Context, messages.Approval) (bool, error)
@@ -45,6 +47,11 @@ func (p *pipeline) Do(ctx context.Context, call *backend.Call) (result messages.
 	if call.Frame == nil {
 		call.Request.Method = cmp.Or(call.Request.Method, messages.CallTool)
 	}
+	if p.tracer != nil && tracing.Traces(call, p.entryOf(call)) {
+		var spans tracing.Spans
+		ctx, spans = p.tracer.Start(ctx, call)
+		defer func() { spans.End(call, result, err) }()
+	}
 	if !p.observed(call) {
 		return p.do(ctx, call)
 	}
@@ -54,6 +61,17 @@ func (p *pipeline) Do(ctx context.Context, call *backend.Call) (result messages.
 	result, err = p.do(ctx, call)
 	p.notify(call, backend.Ending{Began: began, Result: result, Err: err})
 	return result, err
+}
+
+// entryOf returns the entry that a call would go to now, or nil.
+func (p *pipeline) entryOf(call *backend.Call) *config.Server {
+	if call.Frame != nil {
+		return call.Entry
+	}
+	if r, _ := p.registry.Snapshot().Resolve(call.Profile, &call.Request, viewOf(&call.Request.Caller), nil); r.Server != nil {
+		return r.Server.Config
+	}
+	return nil
 }
 
 func (p *pipeline) do(ctx context.Context, call *backend.Call) (result messages.Result, err error) {
@@ -100,6 +118,9 @@ func (p *pipeline) send(ctx context.Context, call *backend.Call) (result message
 		}
 		if err := p.checkApproval(ctx, call); err != nil {
 			return err
+		}
+		if p.tracer != nil {
+			tracing.Inject(ctx, call)
 		}
 		result, err = r.Server.Backend.Do(ctx, call)
 		return err

@@ -10,6 +10,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/catalog"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/tracing"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -53,6 +54,9 @@ func (p *pipeline) forward(ctx context.Context, call *backend.Call) (result mess
 			return errNotTransparent(call)
 		}
 		call.Entry = entry
+		if p.tracer != nil {
+			tracing.Inject(ctx, call)
+		}
 		result, err = s.Local.Do(ctx, call)
 		return err
 	})

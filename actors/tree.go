@@ -19,6 +19,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/startgate"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/tracing"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/slogbridge"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 )
@@ -44,6 +45,7 @@ func newTree(cfg *config.Config, opts Options) *tree {
 	t.pipeline = &pipeline{
 		sys: sys, registry: registry.New(sys, t.Style()),
 		approve: opts.Approve, answer: questions.Typed(opts.Elicit, opts.Sample), stateDir: t.stateDir,
+		tracer: tracing.New(opts.TracerProvider),
 	}
 	t.use(opts.Middleware)
 	t.startHistory()

@@ -74,6 +74,7 @@ func policyKeys(p *Policy) []key {
 
 		{"history", toggle(&p.History).or(Yes)},
 		{"history_arguments", toggle(&p.HistoryArguments).or(No)},
+		{"tracing", toggle(&p.Tracing).or(Yes)},
 	}
 }
 

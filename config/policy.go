@@ -114,6 +114,8 @@ type Policy struct {
 	History Switch `json:",omitzero"`
 	// HistoryArguments adds the arguments of its calls. No.
 	HistoryArguments Switch `json:",omitzero"`
+	// Tracing gives its calls spans, in a System that has a tracer provider. Yes.
+	Tracing Switch `json:",omitzero"`
 }
 
 // A BreakerScope says what a failed call counts against.

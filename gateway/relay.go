@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -81,7 +82,7 @@ func (r *request) newCall(req *messages.Request) *backend.Call {
 	call := &backend.Call{
 		Profile: c.endpoint.profile, Request: *req, Began: time.Now(),
 		Client: backend.Client{Key: c.key, Token: c.owner.id, Name: r.clientName(), TokenName: c.owner.name, Budget: c.account, Presence: c, Modern: r.modern},
-		Tasks:  r.tasks, Open: r.passesExtensions(req), Notified: r.notified,
+		Tasks:  r.tasks, Open: r.passesExtensions(req), Notified: r.notified, Inbound: r,
 	}
 	if !call.Open {
 		call.Request.Caller.Capabilities = extension.Keep(req.Caller.Capabilities, func(id string) bool { return id == extension.Apps })
@@ -104,6 +105,12 @@ func (r *request) clientName() string {
 		return r.state.name
 	}
 	return jsonrpc.GetString(r.meta.info, "name")
+}
+
+// Origin implements [backend.Call.Inbound].
+func (r *request) Origin() backend.Origin {
+	version, _ := jsonrpc.String(r.meta.version)
+	return backend.Origin{RequestID: r.id, Revision: cmp.Or(version, r.state.proposed), Header: r.out.header()}
 }
 
 func (r *request) caller(req *messages.Request) messages.Caller {

@@ -266,7 +266,7 @@ func (p *passthrough) forward(r *request, f *transparent.Frame, entry *config.Se
 		own.Policy.Timeout, own.Policy.MaxTimeout = entry.Policy.ConnectTimeout, entry.Policy.ConnectTimeout
 		call.Entry = &own
 	}
-	call.Client.Name = r.clientName()
+	call.Client.Name, call.Inbound = r.clientName(), r
 	req := &call.Request
 	call.Frame, req.Method, req.Meta, req.Caller.Waiting = f, messages.Method(f.Method), r.meta.raw, r.out.yield
 	key := mcpheader.NameKey(f.Method)

@@ -24,7 +24,7 @@ import (
 // TestMain puts these programs on PATH.
 func TestMain(m *testing.M) {
 	faults.Main()
-	testscript.Main(m, map[string]func(){"hermes-mcp": main, "fake": fakeServer, "browse": fakeBrowser, "mirror": mirrorServer, "relay": byteRelay, "witness": witness, "prober": prober})
+	testscript.Main(m, map[string]func(){"hermes-mcp": main, "fake": fakeServer, "browse": fakeBrowser, "mirror": mirrorServer, "relay": byteRelay, "witness": witness, "prober": prober, "traced": tracedServer})
 }
 
 // fakeServer runs the faults.Script in the file that its argument names, or a plain one.

@@ -62,7 +62,7 @@ func TestOnlyClusterLinksEtcdAndGRPC(t *testing.T) {
 		args = append(args, module+pkg)
 	}
 	for _, pkg := range goList(t, args...) {
-		if strings.HasPrefix(pkg, "go.etcd.io/") || strings.HasPrefix(pkg, "google.golang.org/grpc") {
+		if strings.HasPrefix(pkg, "go.etcd.io/") || strings.HasPrefix(pkg, "google.golang.org/grpc") || strings.Contains(pkg, "/exporters/otlp") {
 			t.Errorf("%s is linked", pkg)
 		}
 	}

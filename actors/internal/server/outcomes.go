@@ -8,6 +8,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/tracing"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/transparent"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -73,6 +74,9 @@ func (d *dispatcher) failed(c *call, f failure.Error) {
 	outcome := lifecycle.OutcomeOf(f, w.conn.Err() != nil)
 	if outcome == lifecycle.Lost && f.Unsent {
 		outcome = lifecycle.Unwritten
+	}
+	if outcome == lifecycle.Lost {
+		tracing.Restart(c.ctx, "lost", w.Spec.Redact(f.Error()))
 	}
 	isList := c.only != nil && c.uri == ""
 	if workers.isCurrent(w) && (f.Class == failure.Expired || f.LockedOut() && isList) {

@@ -11,6 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/process/sandbox"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/tracing"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -58,6 +59,11 @@ func (r *reporter) announce(effect lifecycle.Effect) {
 	}
 	s.ref.opts.Topic.PublishTo(effect.Breaker.Profile, ev)
 	r.log(ev, status.Next, cond)
+	if ev.Kind == messages.StateChanged && (ev.Cause != "" || cond.Restarts > 0) {
+		for _, c := range s.calls.queue.All() {
+			tracing.Restart(c.ctx, string(ev.State), ev.Cause)
+		}
+	}
 	// Last, since this ends a WaitReady, whose caller expects to find all of the above.
 	r.sendOffer(cond)
 }

@@ -15,6 +15,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/telemetry"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/inspect"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -41,8 +42,9 @@ type Session struct {
 	*actors.System
 	gateways *gateways
 
-	opts    Options
-	started time.Time
+	opts       Options
+	started    time.Time
+	flushSpans func()
 }
 
 // Start starts the target's servers and those that they depend on, even if a gateway runs them.
@@ -80,12 +82,15 @@ func start(ctx context.Context, t *Target, opts Options, g *gateways) (*Session,
 	if len(g.used) > 0 {
 		options.Cluster = g
 	}
+	var flushSpans func()
+	options.TracerProvider, flushSpans = telemetry.Start(ctx, telemetry.Own, opts.Logger)
 	sys, err := actors.Start(ctx, &cfg, options)
 	if err != nil {
+		flushSpans()
 		g.close()
 		return nil, err
 	}
-	return &Session{Target: t, System: sys, gateways: g, opts: opts, started: started}, nil
+	return &Session{Target: t, System: sys, gateways: g, opts: opts, started: started, flushSpans: flushSpans}, nil
 }
 
 // Connect opens a session for a request to the target's one server, and fails if that is down.
@@ -144,6 +149,7 @@ func (s *Session) End() {
 		s.opts.Warnf("%v", err)
 	}
 	s.gateways.close()
+	s.flushSpans()
 }
 
 // InGateway returns the gateway's copy that stands for a server, or nil if the session started its own.

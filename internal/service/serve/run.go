@@ -12,6 +12,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/gateway"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/telemetry"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -31,7 +32,10 @@ func Run(ctx context.Context, opts RunOptions, in io.Reader, out io.Writer) erro
 		return err
 	}
 	s := newService(control.Run, Options{Config: cfg, Source: opts.Source, Gateway: opts.Gateway})
-	s.info.Server = opts.Entry.Name
+	s.info.Server, s.tracing = opts.Entry.Name, telemetry.Off
+	if opts.Entry.Policy.Tracing == config.Yes {
+		s.tracing = telemetry.Borrowed
+	}
 	s.info.Dir, _ = os.Getwd()
 	if err := s.start(ctx); err != nil {
 		return err

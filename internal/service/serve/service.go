@@ -22,6 +22,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/gctune"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/reload"
+	"github.com/hermes-mcp/hermes-mcp/internal/service/telemetry"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
@@ -51,6 +52,7 @@ type service struct {
 	reload   reload.Options
 	node     *cluster.Node
 	listener *control.Listener
+	tracing  telemetry.Mode
 
 	// ctx ends when the service should stop.
 	ctx      context.Context
@@ -60,9 +62,11 @@ type service struct {
 	gateway  *gateway.Gateway
 	reloader *reload.Reloader // nil if there are no files to read again
 	ballast  gctune.Ballast
-	hangups  chan os.Signal
-	tasks    sync.WaitGroup
-	clients  clientCount
+	// flushSpans is set with sys.
+	flushSpans func()
+	hangups    chan os.Signal
+	tasks      sync.WaitGroup
+	clients    clientCount
 	// replies counts what has yet to be written to clients of the control socket.
 	replies task.Group
 }
@@ -126,6 +130,7 @@ func (s *service) startServers(ctx context.Context) (err error) {
 	if at, err := config.Locate(s.opts.Source...); err == nil && s.opts.Demo {
 		opts.StateDir = filepath.Join(at.Home, "hermes-mcp") // The samples have no home, and their calls belong in the history.
 	}
+	opts.TracerProvider, s.flushSpans = telemetry.Start(ctx, s.tracing, s.log)
 	if s.node != nil {
 		opts = s.node.Options(opts)
 	} else if s.info.Kind == control.Background {
@@ -225,4 +230,5 @@ func (s *service) stop() {
 	flushing, cancel := context.WithTimeout(context.Background(), flushTimeout)
 	defer cancel()
 	s.replies.Wait(flushing)
+	s.flushSpans()
 }

@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"net/http"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
@@ -61,6 +62,8 @@ type Call struct {
 	Request messages.Request
 
 	Client Client
+	// Inbound is the client's request that a gateway makes the call for, or nil.
+	Inbound interface{ Origin() Origin }
 	// Session is the transparent session that the call belongs to, or nil. Then Frame is sent
 	// as it is, Request only describes it, and the caller sets Entry.
 	Session *transparent.Session
@@ -135,6 +138,14 @@ type Client struct {
 	Guest bool
 	// Modern says that it speaks a stateless revision.
 	Modern bool
+}
+
+// An Origin describes a client's request, for its span.
+type Origin struct {
+	RequestID json.RawMessage
+	Revision  string
+	// Header is nil unless it came over HTTP.
+	Header http.Header
 }
 
 // Presence tells whether a client is still there. It is comparable, and its methods never block.
