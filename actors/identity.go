@@ -33,6 +33,10 @@ func (t *tree) digest(cfg *config.Config, entry *config.Server) string {
 	s.Source, s.Secrets, s.Required, s.Lazy = "", nil, false, false
 	s.Tools, s.Projects, s.Labels, s.Untrusted, s.Parallel = config.Tools{}, nil, nil, false, false
 	s.Policy, s.Sampling, s.Elicitation = config.Policy{}, config.Sampling{}, config.Elicitation{}
+	if s.OAuth != nil && s.OAuth.RedirectHost == "" {
+		s.OAuth = new(*s.OAuth)
+		s.OAuth.RedirectHost = "127.0.0.1" // Stored keys have this for the default.
+	}
 	id := struct {
 		Server     config.Server
 		Advertised json.RawMessage

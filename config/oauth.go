@@ -54,28 +54,28 @@ type OAuth struct {
 	// Issuer is accepted in the issuer's metadata and in the redirect, whichever
 	// issuer the server names, and the redirect may leave it out. In its path,
 	// {tenantid} stands for any one segment.
-	Issuer string
+	Issuer string `json:",omitzero"`
 	// MetadataURL is where the issuer's metadata is, in place of the well-known URLs.
-	MetadataURL string
+	MetadataURL string `json:",omitzero"`
 	// AuthorizationURL and TokenURL replace the endpoints in the metadata. With
 	// both and a ClientID, no metadata is needed.
-	AuthorizationURL, TokenURL string
+	AuthorizationURL, TokenURL string `json:",omitzero"`
 	// RegistrationURL replaces the endpoint that registers clients. With those two, it
 	// also makes metadata needless.
-	RegistrationURL string
+	RegistrationURL string `json:",omitzero"`
 	// AuthorizeParams are added to the authorization request. They are encoded
 	// as a URL's query is: "access_type=offline&prompt=consent".
-	AuthorizeParams string
+	AuthorizeParams string `json:",omitzero"`
 	// Resource is what tokens are asked for. Empty means the server's URL, or the
 	// parent of it that its metadata names.
-	Resource string
+	Resource string `json:",omitzero"`
 	// SendResource is No for an issuer that refuses the resource parameter.
-	SendResource Switch
+	SendResource Switch `json:",omitzero"`
 	// AssumePKCE is Yes for an issuer that does S256 and does not say so.
-	AssumePKCE Switch
+	AssumePKCE Switch `json:",omitzero"`
 	// TrustResourceMetadata accepts metadata that describes another resource.
 	// Tokens are still asked for this server, and not for that resource.
-	TrustResourceMetadata bool
+	TrustResourceMetadata bool `json:",omitzero"`
 }
 
 func (o *OAuth) readAuthorizeParams(v value) error {
