@@ -156,6 +156,10 @@ func (g *Gateway) newStreamClient(scope Scope) (*client, error) {
 	return c, nil
 }
 
+// HasTasks reports whether a client may yet come back for a task: one that runs, or whose
+// outcome nobody has fetched. Tasks end with the gateway.
+func (g *Gateway) HasTasks() bool { return g.tasks.anyAwaited() }
+
 // Shutdown refuses new requests, ends listening streams, and waits for running
 // requests until the config's drain_timeout or the end of ctx. It then cancels
 // those that are left, and says so in its error. Keep the HTTP server open

@@ -32,7 +32,7 @@ func Background(ctx context.Context, endpoint control.Endpoint, version string, 
 		listener.Close()
 		return err
 	}
-	if s.clients.awaitIdle(s.ctx, func() time.Duration { return s.sys.Config().Gateway.IdleExit }) {
+	if s.clients.awaitIdle(s.ctx, func() time.Duration { return s.sys.Config().Gateway.IdleExit }, s.gateway.HasTasks) {
 		s.log.Info().Msg("stopping: no client has come for mcp.gateway.idle_exit")
 	}
 	// Nobody can reach a gateway that is stopping, and no other can start, so it must not hang there.

@@ -54,8 +54,8 @@ func (c *clientCount) notify() {
 
 // awaitIdle waits until there has been no client for the time that limit returns, and
 // then closes c. It reports false if ctx ends first. limit is asked each time that
-// the last client leaves, and a negative one means never.
-func (c *clientCount) awaitIdle(ctx context.Context, limit func() time.Duration) bool {
+// the last client leaves, and a negative one means never. The wait begins again while needed holds.
+func (c *clientCount) awaitIdle(ctx context.Context, limit func() time.Duration, needed func() bool) bool {
 	for {
 		changed := make(chan struct{})
 		c.mu.Lock()
@@ -71,6 +71,9 @@ func (c *clientCount) awaitIdle(ctx context.Context, limit func() time.Duration)
 			return false
 		case <-changed:
 		case <-expired:
+			if needed() {
+				continue
+			}
 			c.mu.Lock()
 			idle := c.changed == changed
 			c.closed = c.closed || idle
