@@ -213,7 +213,7 @@ func (r *relay) replied(m *jsonrpc.Message) bool {
 		r.session.Receive(r, nil, m)
 	default:
 		r.noteHandshake(cl.method, m.Result)
-		r.session.Replied(cl.verbatim, m)
+		r.session.Replied(r, cl.verbatim, m)
 	}
 	c.complete(cl, m.Result, err)
 	return true

@@ -41,6 +41,7 @@ type call struct {
 	// taskChanged and notified are the Call's.
 	taskChanged func(extension.Task)
 	notified    func(method string, params json.RawMessage)
+	tasks       backend.TaskMode
 	// harmless requests have no effect that could happen twice.
 	harmless bool
 	// checked is the definition that an untrusted tool was let through with.
@@ -84,6 +85,8 @@ type callState struct {
 	resent          bool
 	timedOut        bool
 	finished        bool
+	// repeated says that the server wants the call as a task, and will be sent it as one.
+	repeated bool
 	// background calls are tasks and streams, which take none of the worker's slots.
 	background bool
 	// cancelled is set once the call has been abandoned in flight.
@@ -114,7 +117,7 @@ func (r *Ref) newCall(ctx context.Context, from *backend.Call) (*call, error) {
 		ctx: ctx, began: from.Began, to: r, entry: entry, caller: req.Caller, client: from.Client, lane: laneOf(from),
 		kind: lifecycle.Call{Work: lifecycle.Read, Profile: from.Profile}, harmless: from.Harmless(),
 		request:     transports.Request{Method: req.Method, Name: from.Name, Arguments: req.Arguments, Meta: req.Meta, Extra: req.Extra, Open: from.Open},
-		taskChanged: from.TaskChanged, notified: from.Notified,
+		taskChanged: from.TaskChanged, notified: from.Notified, tasks: from.Tasks,
 	}
 	if from.Frame != nil {
 		c.request.Frame, c.kind = from.Frame, workOf(from)

@@ -1,8 +1,8 @@
 package server
 
 import (
-	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"sync/atomic"
@@ -10,9 +10,11 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // maxBackground bounds the tasks and streams of one worker. Further calls wait.
@@ -20,7 +22,9 @@ const maxBackground = 4096
 
 // taskState is what a call's task has reported. Only its follower writes it, but for hasProgress.
 type taskState struct {
-	reports     int
+	begun bool
+	// steps counts the messages that have been given as progress.
+	steps       int
 	message     string
 	hasProgress atomic.Bool
 }
@@ -37,31 +41,50 @@ func asTask(call *backend.Call) bool {
 	}
 }
 
+// isRepeatedAsTask reports whether the server has refused the call for want of tasks, so that it
+// goes again with them. That is no error of the tool's.
+func (c *call) isRepeatedAsTask() bool {
+	rpc, ok := errors.AsType[*messages.RPCError](c.replyErr)
+	return ok && c.tasks == backend.TasksIfNeeded && c.request.Frame == nil && extension.NeedsTasks(rpc)
+}
+
+// holdForTasks tells the machine of a change in a transparent session's tasks.
+func (sv *supervisor) holdForTasks(w *workerState) {
+	if until := sv.s.usage.tasksUntil(); !until.Equal(w.heldUntil) && sv.isCurrent(w) {
+		w.heldUntil = until
+		sv.step(lifecycle.Event{Kind: lifecycle.Held, Replica: w.replica, Expiry: until})
+	}
+}
+
 // Task implements [extension.Exchange]. To a caller that waits for the result, a new message
 // is progress.
 func (c *call) Task(task extension.Task) {
 	t := &c.task
-	first := t.reports == 0
+	first := !t.begun
 	if first {
 		c.to.Send((*detached)(c))
 	}
 	news := first || task.Message != t.message
-	t.reports, t.message = t.reports+1, task.Message
+	t.begun, t.message = true, task.Message
 	switch {
 	case c.taskChanged != nil:
 		c.renew()
 		c.notifications.add(notice{task: &task})
 	case news:
 		c.renew()
-		if c.caller.Progress != nil && !t.hasProgress.Load() {
-			c.notifications.add(notice{params: fmt.Appendf(nil, `{"progress":%d,"message":%s}`, t.reports, jsonrpc.Quote(cmp.Or(task.Message, "working")))})
+		if c.caller.Progress != nil && !t.hasProgress.Load() && task.Message != "" {
+			// Progress must increase, and the server may yet send its own. So these steps are small.
+			t.steps++
+			c.notifications.add(notice{params: fmt.Appendf(nil, `{"progress":%g,"message":%s}`, float64(t.steps)/1000, jsonrpc.Quote(task.Message))})
 		}
 	}
 }
 
 // Notify implements [extension.Exchange].
 func (c *call) Notify(method string, params json.RawMessage) {
-	c.renew()
+	if backend.IsExtension(c.request.Method) {
+		c.renew()
+	}
 	if c.notified != nil && method != logMethod {
 		c.notifications.add(notice{method: method, params: params})
 	}
@@ -73,8 +96,37 @@ func (c *call) isStream() bool { return c.request.Open && extension.IsStream(str
 func (w *workerState) notified(now time.Time, m worker.Notified) {
 	if m.Method == elicitationComplete {
 		w.urls.completed(m.Params)
-	} else if c := w.owner(now, m.Carrier, true); c != nil {
+		return
+	}
+	switch c := w.owner(now, m.Carrier, true); {
+	case c == nil:
+		if m.Carrier == nil && w.callers.notifyOnly != nil {
+			w.callers.notifyOnly(m.Method, m.Params)
+		}
+	case m.Carrier != nil, !w.callers.several:
 		c.Notify(m.Method, m.Params)
+	case backend.IsExtension(c.request.Method):
+		if !slices.ContainsFunc(w.inFlight, func(other *call) bool { return other.isStream() && other.lane != c.lane }) {
+			c.Notify(m.Method, m.Params)
+		}
+	}
+}
+
+// callers knows whether a worker has only ever served one client. Whatever it sends is then that one's.
+type callers struct {
+	first          lifecycle.Lane
+	begun, several bool
+	// notifyOnly reaches that client outside its requests, if it takes what we know nothing of. Else it is nil.
+	notifyOnly func(method string, params json.RawMessage)
+}
+
+func (cs *callers) add(c *call) {
+	if !cs.begun {
+		cs.first, cs.begun = c.lane, true
+	}
+	cs.several, cs.notifyOnly = cs.several || c.lane != cs.first, nil
+	if !cs.several && c.notified != nil {
+		cs.notifyOnly = c.client.Notify
 	}
 }
 

@@ -43,6 +43,9 @@ type workerState struct {
 	// untracked stands for those that there was no room to remember, with one for each tenant.
 	untracked []lifecycle.Cancelled
 	urls      urls
+	callers   callers
+	// heldUntil is what the machine has been told of a transparent session's tasks.
+	heldUntil time.Time
 	// These number the last probe that was sent, and the last that was answered.
 	lastProbe, answeredProbe int
 }
@@ -78,6 +81,7 @@ func (w *workerState) wouldFill(c *call) bool {
 // send never blocks. The outcome comes back as a replied message.
 func (w *workerState) send(now time.Time, c *call) {
 	if c.operation == nil {
+		w.callers.add(c)
 		c.request.Context = c.ctx
 		if w.Spec.Credentials != nil {
 			c.request.Context = credentials.WithCaller(c.ctx, c.caller.ID)

@@ -33,10 +33,14 @@ func (d *dispatcher) replied(c *call) {
 		return
 	}
 	outcome := lifecycle.Answered
-	if rejected || c.reply.IsError {
+	c.repeated = c.isRepeatedAsTask()
+	if c.repeated {
+		outcome = lifecycle.Withdrawn
+	} else if rejected || c.reply.IsError {
 		outcome = lifecycle.ToolError
 	}
 	d.measure(c)
+	d.s.workers.holdForTasks(w)
 	d.report(c, outcome)
 	if f := c.request.Frame; f != nil && transparent.IsHandshake(f.Method) {
 		w.info = w.conn.Info()
@@ -234,7 +238,7 @@ func (d *dispatcher) finish(c *call, result messages.Result, err error) {
 		d.s.usage.usedAt = d.s.now
 	}
 	moved := errors.Is(err, backend.ErrMoved) || errors.Is(err, backend.ErrNotOwner)
-	if c.kind.Work != lifecycle.Internal && !moved {
+	if c.kind.Work != lifecycle.Internal && !moved && !c.repeated {
 		d.load.calls++
 		if err != nil {
 			d.load.failures++

@@ -43,14 +43,25 @@ func (u *usage) idleSince() time.Time {
 	if !s.ref.opts.Role.Instance || s.calls.queue.Len()+s.workers.inFlight()+s.subscriptions.withoutPresence > 0 || !wait.IsClosed(s.ref.tried) {
 		return time.Time{}
 	}
+	if !u.tasksUntil().IsZero() {
+		return time.Time{}
+	}
 	return u.usedAt
+}
+
+// tasksUntil returns when a transparent session's tasks expire, or the zero time if it has none.
+func (u *usage) tasksUntil() time.Time {
+	if session := u.s.spec.Session; session != nil {
+		return session.TasksUntil(u.s.now)
+	}
+	return time.Time{}
 }
 
 // deadline returns when an instance has idled for long enough to be stopped.
 func (u *usage) deadline() time.Time {
 	since := u.idleSince()
 	if since.IsZero() || len(u.s.subscriptions.watchers) > 0 {
-		return time.Time{}
+		return u.tasksUntil() // It is asked again then.
 	}
 	at, _ := lifecycle.UnusedAt(lifecycle.Latest(since, u.keptAt), u.s.policy())
 	return at

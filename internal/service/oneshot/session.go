@@ -200,6 +200,8 @@ func (s *Session) Request(ctx context.Context, req messages.Request) (messages.R
 		done := fmt.Sprintf("%g", p.Progress)
 		if p.Total > 0 {
 			done = fmt.Sprintf("%.0f%%", 100*p.Progress/p.Total)
+		} else if p.Progress < 1 && p.Message != "" { // A task's status has no number worth showing.
+			done = "-"
 		}
 		s.opts.Progress(fmt.Sprintf("%s %s %s", req.Name, done, p.Message))
 	}

@@ -171,7 +171,17 @@ func (c *Call) Harmless() bool {
 	if c.Frame != nil {
 		return c.Frame.IsSetup() || c.Request.Method == messages.ReadResource || c.Request.Method == messages.GetPrompt
 	}
-	return !c.Entry.Untrusted && c.Notified == nil && (c.Tool == nil || c.Tool.ReadOnly)
+	return !c.Entry.Untrusted && !IsExtension(c.Request.Method) && (c.Tool == nil || c.Tool.ReadOnly)
+}
+
+// IsExtension reports whether a method is one that we know nothing of, and only pass on.
+func IsExtension(method messages.Method) bool {
+	switch method {
+	case "", messages.CallTool, messages.GetPrompt, messages.ReadResource, messages.Complete:
+		return false
+	default:
+		return true
+	}
 }
 
 // ClientKey is the same for all of a client's calls.

@@ -52,6 +52,9 @@ const (
 	// ListedElsewhere reports that another instance supplies the lists, and that no request
 	// is waiting. A server that no caller has used goes idle.
 	ListedElsewhere
+	// Held reports that a transparent worker has tasks until Expiry, or with none that it has none.
+	// They are no requests, and only that worker knows them, so it is not recycled meanwhile.
+	Held
 )
 
 // An Outcome is how a request ended.
@@ -106,7 +109,8 @@ type Event struct {
 	// Call says what was Sent or Finished, and Outcome how it finished.
 	Call    Call
 	Outcome Outcome
-	// Expiry is when the server will have had an Abandoned request for a whole timeout.
+	// Expiry is when the server will have had an Abandoned request for a whole timeout, or
+	// when a worker is no longer Held.
 	Expiry time.Time
 
 	// Probe is the number from the effect that Probed answers.

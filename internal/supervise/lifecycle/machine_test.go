@@ -27,7 +27,7 @@ func TestEveryStateAndEvent(t *testing.T) {
 		{"stopped", []lifecycle.Event{{Kind: lifecycle.Stop}}},
 	}
 	const o, idle, up, rdy, back, stop = ".", "idle", "connecting", "ready", "backoff", "stopped"
-	table := [lifecycle.ListedElsewhere + 1][]string{
+	table := [lifecycle.Held + 1][]string{
 		// new, idle, connecting, ready, suspect, backoff, parked, stopped
 		lifecycle.Start:              {up, o, o, o, o, o, o, o},
 		lifecycle.Defer:              {idle, o, o, o, o, o, o, o},
@@ -49,6 +49,7 @@ func TestEveryStateAndEvent(t *testing.T) {
 		lifecycle.Stop:               {stop, stop, stop, stop, stop, stop, stop, o},
 		lifecycle.Tick:               {o, o, o, rdy, rdy, up, up, o},
 		lifecycle.ListedElsewhere:    {o, o, idle, idle, o, idle, idle, o},
+		lifecycle.Held:               {o, o, o, o, o, o, o, o},
 	}
 	for kind, want := range table {
 		var got []string

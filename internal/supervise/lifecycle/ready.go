@@ -38,6 +38,8 @@ func (r *replica) stepReady(ev *Event) {
 		r.heard()
 	case Probed:
 		r.probed(ev)
+	case Held:
+		r.hold(ev.Expiry)
 	case Measured:
 		r.measured(ev)
 	case NewEntry:
@@ -247,7 +249,7 @@ func (r *replica) recycleAt() time.Time {
 	case r.index > 0:
 		return Earliest(w.lifetimeEnd(rules), After(w.usedAt, rules.IdleTimeout), w.usedAt.Add(replicaIdle))
 	case rules.Recycles:
-		return Earliest(w.lifetimeEnd(rules), After(w.usedAt, rules.IdleTimeout))
+		return Earliest(w.lifetimeEnd(rules), w.unlessHeld(After(w.usedAt, rules.IdleTimeout)))
 	default:
 		return time.Time{}
 	}

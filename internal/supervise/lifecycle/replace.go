@@ -37,6 +37,23 @@ func (r *replica) replace(why Reason) {
 	}
 }
 
+// hold keeps a worker for its tasks, even if its lifetime ended during the call that made one.
+func (r *replica) hold(until time.Time) {
+	w := &r.worker
+	w.heldUntil = until
+	if until.IsZero() || w.replacing != LifetimeOver {
+		return
+	}
+	if w.overlapping {
+		r.do(StopSuccessor)
+	}
+	w.replacing, w.overlapping, w.drainAt, w.drainUntil = 0, false, time.Time{}, time.Time{}
+	r.m.announce(r, messages.Replacing)
+	if r.state == messages.Draining {
+		r.become(messages.Ready)
+	}
+}
+
 // holdCalls limits how long calls wait for a draining worker. None may fail for it.
 func (r *replica) holdCalls(waiting int) {
 	m, w := r.m, &r.worker

@@ -43,6 +43,9 @@ type worker struct {
 	ping      int
 	pingAgain bool
 
+	// heldUntil is what Held last said.
+	heldUntil time.Time
+
 	measuredAt time.Time
 	measuring  bool
 
@@ -81,7 +84,15 @@ func (w *worker) lifetimeEnd(rules *Rules) time.Time {
 	if !rules.Recycles {
 		return time.Time{}
 	}
-	return After(w.since, rules.MaxLifetime)
+	return w.unlessHeld(After(w.since, rules.MaxLifetime))
+}
+
+// unlessHeld puts off a time to recycle the worker until it has no tasks. The zero time means never.
+func (w *worker) unlessHeld(at time.Time) time.Time {
+	if at.IsZero() {
+		return at
+	}
+	return Latest(at, w.heldUntil)
 }
 
 func (w *worker) measureAt(rules *Rules) time.Time {

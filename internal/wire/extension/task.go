@@ -53,7 +53,10 @@ type Task struct {
 	TTL              time.Duration `json:"-"`
 }
 
-// ParseTask reads a task of either form, but for its times.
+// ShortMessage returns as much of a status message as is kept with a task.
+func ShortMessage(message string) string { return fmt.Sprintf("%.2000s", message) }
+
+// ParseTask reads a task of either form, but for when it was made and changed.
 func ParseTask(object json.RawMessage) (t Task) {
 	for key, value := range jsonrpc.Members(object) {
 		switch key {
@@ -63,7 +66,10 @@ func ParseTask(object json.RawMessage) (t Task) {
 			status, _ := jsonrpc.String(value)
 			t.Status = Status(status)
 		case "statusMessage":
-			t.Message, _ = jsonrpc.String(value)
+			message, _ := jsonrpc.String(value)
+			t.Message = ShortMessage(message)
+		case "ttl", "ttlMs":
+			t.TTL = Milliseconds(value)
 		case "pollInterval", "pollIntervalMs":
 			t.Poll = Milliseconds(value)
 		}

@@ -32,6 +32,7 @@ type Session struct {
 	established, subscribed, closed atomic.Bool
 	tools                           atomic.Int64
 	questions                       questions
+	tasks                           tasks
 
 	mu sync.Mutex
 	// channels are the connections that are not known to have ended. There are two while one
@@ -179,7 +180,7 @@ func (s *Session) takePosted(id json.RawMessage) (f *Frame) {
 }
 
 // Replied takes the server's reply to a frame.
-func (s *Session) Replied(f *Frame, reply *jsonrpc.Message) {
+func (s *Session) Replied(from Channel, f *Frame, reply *jsonrpc.Message) {
 	if !s.Established() || f.IsSetup() || f.Method == subscribe || f.Method == unsubscribe {
 		a := &Answer{Result: reply.Result, Error: reply.Error}
 		s.mu.Lock()
@@ -189,7 +190,7 @@ func (s *Session) Replied(f *Frame, reply *jsonrpc.Message) {
 		s.mu.Unlock()
 		save()
 	}
-	f.answer(s.filtered(f, reply.Raw), reply.Error != nil)
+	f.answer(s.filtered(f, s.tasks.replied(from, f, reply)), reply.Error != nil)
 }
 
 // filtered returns a reply without the tools that the entry leaves out, and counts the rest.
