@@ -217,6 +217,7 @@ func (c *Conn) refuseNew(err error) { c.err.CompareAndSwap(nil, &err) }
 // what the first did.
 func (c *Conn) Close() error {
 	c.closeOnce.Do(func() {
+		c.followers.cancelAll()
 		if c.end(errClosed) != ended {
 			c.failPending(errClosed)
 		}

@@ -19,6 +19,9 @@ import (
 // A server's own interval between polls is kept within these. defaultPoll is for one that names none.
 const minPoll, defaultPoll, maxPoll = 20 * time.Millisecond, 500 * time.Millisecond, 30 * time.Second
 
+// maxFailures is how often a failed poll or tasks/result is tried again, over about 15 s.
+const maxFailures = 5
+
 // A follower sees a server's task through, in either form. To its Exchange the request has
 // merely gone on: it gets the task's questions, and its outcome as the reply.
 type follower struct {
@@ -32,120 +35,87 @@ type follower struct {
 	news chan struct{}
 	// asked has the keys of the questions that have been passed on, and ends each.
 	asked map[string]context.CancelFunc
-}
-
-// followers are those of one Conn, by the server's id of their task.
-type followers struct {
-	mu   sync.Mutex
-	byID map[string]*follower
-}
-
-func (fs *followers) find(id string) *follower {
-	if id == "" {
-		return nil
-	}
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	return fs.byID[id]
-}
-
-// relate returns the call that a message belongs to, and its params without the task that they
-// name. It reports false if that task is over: the message is then nobody's.
-func (fs *followers) relate(carrier *call, params json.RawMessage) (*call, json.RawMessage, bool) {
-	fs.mu.Lock()
-	used := fs.byID != nil
-	fs.mu.Unlock()
-	id := ""
-	if used {
-		id = extension.RelatedTask(params)
-	}
-	if f := fs.find(id); f != nil {
-		return f.call, extension.RelatedTo(params, ""), true
-	}
-	return carrier, params, id == ""
-}
-
-// follow takes over a call if its result is a handle, and reports whether it is.
-func (fs *followers) follow(c *Conn, first *call, result json.RawMessage) bool {
-	if !first.relayed || !c.modern && !first.asTask {
-		return false
-	}
-	task := extension.Handle(result, c.modern)
-	if task.ID == "" {
-		return false
-	}
-	cl := &call{id: first.id, method: first.method, ex: first.ex, relayed: true, isTask: true, values: first.values}
-	cl.ctx, cl.stop = context.WithCancel(c.ctx)
-	cl.stage.Store(written)
-	f := &follower{conn: c, call: cl, id: task.ID, capabilities: first.capabilities, news: make(chan struct{}, 1), asked: map[string]context.CancelFunc{}}
-	fs.mu.Lock()
-	if fs.byID == nil {
-		fs.byID = map[string]*follower{}
-	}
-	fs.byID[f.id] = f
-	fs.mu.Unlock()
-	if !c.pending.replace(first, cl) {
-		cl.stop() // Nobody waits for it any more.
-	}
-	c.transport.release(first)
-	c.tasks.Go(func() {
-		result, err := f.run(task)
-		fs.mu.Lock()
-		delete(fs.byID, f.id)
-		fs.mu.Unlock()
-		c.complete(cl, result, err)
-	})
-	return true
+	// undelivered has the params of each tasks/update that failed, by its question's key.
+	undelivered sync.Map
+	// final gets the outcome of finalCall, a legacy task's open tasks/result, or is nil.
+	final     waiter
+	finalCall *call
+	refetches int
 }
 
 // run returns the task's outcome. A task that is given up is cancelled.
 func (f *follower) run(task extension.Task) (result json.RawMessage, err error) {
-	c, ctx := f.conn, f.call.ctx
+	c := f.conn
 	f.report(task)
 	if task.Status != extension.Working {
 		f.signal()
 	}
-	// A legacy server sends a task's questions, and its outcome, only to a tasks/result.
-	var final waiter
-	for wait := min(task.Poll, defaultPoll); ; wait = cmp.Or(task.Poll, defaultPoll) {
-		if final == nil && !c.modern && task.Status != extension.Working {
-			final = make(waiter, 1)
-			defer c.abandon(f.send(extension.TaskResult, nil, final))
+	defer func() {
+		if f.final != nil {
+			c.abandon(f.finalCall)
 		}
-		select {
-		case out := <-final:
+	}()
+	// failures counts the exchanges in a row that have failed. The task outlives a few.
+	for wait, failures := min(task.Poll, defaultPoll), 0; ; {
+		// A legacy server sends a task's questions, and its outcome, only to a tasks/result.
+		if f.final == nil && !c.modern && task.Status != extension.Working && failures == 0 {
+			f.final = make(waiter, 1)
+			f.finalCall = f.send(extension.TaskResult, nil, f.final)
+		}
+		out, isFinal := f.next(wait, f.final != nil && task.Status.Ended())
+		rpc, rejected := out.err.(*messages.RPCError) //nolint:errorlint // One that is wrapped is about the transport.
+		switch {
+		case isFinal && (out.err == nil || rejected || failure.Of(out.err).Class == failure.BadReply):
 			return f.outcomeOf(task, out)
-		case <-ctx.Done():
+		case f.call.ctx.Err() != nil:
 			return nil, f.giveUp(errors.New("the request was cancelled"))
-		case <-f.news:
-		case <-time.After(min(max(wait, minPoll), maxPoll)):
+		case out.err == nil:
+			next := extension.ParseTask(out.result)
+			next.Poll = cmp.Or(next.Poll, task.Poll)
+			task, wait, failures = next, cmp.Or(next.Poll, defaultPoll), 0
+			f.report(task)
+			if c.modern && task.Status.Ended() {
+				return f.outcomeOf(task, endOf(task, out.result))
+			}
+			f.ask(jsonrpc.Get(out.result, "inputRequests"))
+		case c.Err() != nil, rejected && rpc.Code == jsonrpc.CodeInvalidParams && (f.final == nil || failures > 0):
+			return nil, f.lost(out.err) // With a tasks/result open, its reply may have been just behind.
+		case failures == maxFailures, isFinal && task.Status.Ended() && f.refetches == maxFailures:
+			return nil, f.giveUp(out.err)
+		default:
+			wait, failures = defaultPoll<<failures, failures+1
+			if isFinal && task.Status.Ended() {
+				f.refetches++
+			}
 		}
-		state := make(waiter, 1)
-		poll := f.send(extension.GetTask, nil, state)
-		var out outcome
+	}
+}
+
+// next waits, and returns the outcome of a poll, or else of the tasks/result if that comes first.
+// A task that has ended is not polled: its server may forget it once it has given the result.
+func (f *follower) next(wait time.Duration, ended bool) (out outcome, isFinal bool) {
+	longest := maxPoll
+	if timeout := f.conn.server.Policy.Timeout; timeout > 0 {
+		longest = min(longest, timeout/2) // Only a poll shows that the task lives.
+	}
+	due, news := time.After(max(min(wait, longest), minPoll)), f.news
+	if ended {
+		due, news = nil, nil
+	}
+	for state := waiter(nil); ; {
 		select {
 		case out = <-state:
-		case out = <-final:
-			c.Forget(poll.id)
-			return f.outcomeOf(task, out)
-		case <-ctx.Done():
-			c.Forget(poll.id)
-			continue
+			return out, false
+		case out = <-f.final:
+			f.final = nil
+			return out, true
+		case <-f.call.ctx.Done():
+			return outcome{err: f.call.ctx.Err()}, false
+		case <-news:
+		case <-due:
 		}
-		if out.err != nil {
-			if _, rejected := rpcCode(out.err); rejected || c.Err() != nil {
-				return nil, f.lost(out.err)
-			}
-			continue // The task outlives a failed exchange. Its caller's timeout bounds the tries.
-		}
-		next := extension.ParseTask(out.result)
-		next.Poll = cmp.Or(next.Poll, task.Poll)
-		task = next
-		f.report(task)
-		if c.modern && task.Status.Ended() {
-			return f.outcomeOf(task, endOf(task, out.result))
-		}
-		f.ask(jsonrpc.Get(out.result, "inputRequests"))
+		state, due, news = make(waiter, 1), nil, nil
+		defer f.conn.Forget(f.send(extension.GetTask, nil, state).id)
 	}
 }
 
@@ -191,10 +161,8 @@ func (f *follower) outcomeOf(task extension.Task, out outcome) (json.RawMessage,
 	switch {
 	case out.err == nil:
 		return extension.RelatedTo(out.result, ""), nil
-	case !rejected && failure.Of(out.err).Class == failure.BadReply:
-		return nil, out.err
 	case !rejected:
-		return nil, f.giveUp(out.err)
+		return nil, out.err
 	case task.Status == extension.Cancelled:
 		return nil, &messages.RPCError{Code: rpc.Code, Message: strings.TrimSuffix("the server cancelled the task: "+task.Message, ": ")}
 	case task.Status == extension.Failed && !f.conn.modern && !strings.Contains(rpc.Message, task.Message):
@@ -232,6 +200,9 @@ func (f *follower) ask(requests json.RawMessage) {
 		}
 	}
 	for key, request := range jsonrpc.Members(requests) {
+		if params, failed := f.undelivered.LoadAndDelete(key); failed {
+			f.update(key, params.(json.RawMessage))
+		}
 		if f.asked[key] != nil {
 			continue
 		}
@@ -247,7 +218,7 @@ func (f *follower) ask(requests json.RawMessage) {
 
 func (f *follower) answer(key, method string, result json.RawMessage, err error) {
 	if err == nil && jsonrpc.Validate(result, 0) == nil {
-		f.send(extension.UpdateTask, jsonrpc.Set(nil, "inputResponses", jsonrpc.Set(nil, key, result)), signaller{f})
+		f.update(key, jsonrpc.Set(nil, "inputResponses", jsonrpc.Set(nil, key, result)))
 		return
 	}
 	// The extension has no way to refuse a question, and the task would wait for ever.
@@ -255,8 +226,23 @@ func (f *follower) answer(key, method string, result json.RawMessage, err error)
 	f.conn.tasks.Go(func() { f.conn.complete(f.call, nil, refusal) })
 }
 
-// A signaller is the Exchange of a request after which a task is worth a poll.
-type signaller struct{ *follower }
+func (f *follower) update(key string, params json.RawMessage) {
+	f.send(extension.UpdateTask, params, update{f, key, params})
+}
 
-func (signaller) Progress(json.RawMessage)       {}
-func (s signaller) Reply(json.RawMessage, error) { s.signal() }
+// An update is the Exchange of a tasks/update. One that fails goes again if its question stays open.
+type update struct {
+	follower *follower
+	key      string
+	params   json.RawMessage
+}
+
+func (update) Progress(json.RawMessage) {}
+
+func (u update) Reply(_ json.RawMessage, err error) {
+	if err != nil {
+		u.follower.undelivered.Store(u.key, u.params)
+	} else {
+		u.follower.signal()
+	}
+}

@@ -42,10 +42,11 @@ func (c *Conn) Reconsider(ctx context.Context) (Memory, bool) {
 		info.Memory.mode = modeDiscover
 		return info.Memory, true
 	}
-	return info.Memory, !answered(err) && info.Transport == config.Stdio && c.Probe(ctx) != nil
+	return info.Memory, !answered(err) && info.Transport == config.Stdio
 }
 
-// discoverModern returns the server's capabilities in the modern revision.
+// discoverModern returns the server's capabilities in the modern revision. A stdio server that
+// ignores the question, and lives, has none.
 func (c *Conn) discoverModern(ctx context.Context) (json.RawMessage, error) {
 	if c.Info().Transport != config.Stdio {
 		other, err := c.redial(ctx) // A request with no session troubles none.
@@ -59,17 +60,22 @@ func (c *Conn) discoverModern(ctx context.Context) (json.RawMessage, error) {
 	id := c.pending.newID()
 	c.start(&call{id: id, method: methodDiscover, ex: w, frame: modern.own(id, methodDiscover, nil)}, nil)
 	defer c.Forget(id)
+	var out outcome
 	select {
-	case out := <-w:
-		if out.err == nil {
-			if _, err := discoveredRevision(c, out.result); err != nil {
-				return nil, nil
-			}
-		}
-		return jsonrpc.Get(out.result, "capabilities"), out.err
+	case out = <-w:
 	case <-time.After(discoverWait):
-		return nil, context.DeadlineExceeded
+		// A server that was merely slow answers the question before the probe.
+		if err := c.Probe(ctx); len(w) == 0 {
+			return nil, err
+		}
+		out = <-w
 	}
+	if out.err == nil {
+		if _, err := discoveredRevision(c, out.result); err != nil {
+			return nil, nil
+		}
+	}
+	return jsonrpc.Get(out.result, "capabilities"), out.err
 }
 
 func offersMore(modern, legacy json.RawMessage) bool {
