@@ -60,3 +60,12 @@ func resolveAppName(r *request, req *messages.Request) reply {
 	}
 	return reply{}
 }
+
+// isAppOnly reports whether a call is of a tool for views alone. Its server may still be starting.
+func isAppOnly(r *request, req *messages.Request) bool {
+	tool := r.client.listing().tools()[req.Name]
+	if tool == nil {
+		tool = r.awaitListing().tools()[req.Name]
+	}
+	return tool != nil && tool.AppOnly
+}

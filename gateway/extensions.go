@@ -34,13 +34,15 @@ func (l *listing) capabilities(version string) json.RawMessage {
 	if l.endpoint.merged() || len(l.offers) == 0 {
 		return all
 	}
+	entry := l.entries()[l.endpoint.server]
+	open := entry != nil && !isRestricted(entry)
 	for key, value := range jsonrpc.Members(l.offers[0].Capabilities) {
-		if key != "tasks" && jsonrpc.Get(all, key) == nil {
+		if open && key != "tasks" && jsonrpc.Get(all, key) == nil {
 			all = jsonrpc.Set(all, key, value)
 		}
 	}
 	for id, settings := range jsonrpc.Members(jsonrpc.Get(l.offers[0].Capabilities, "extensions")) {
-		if id != extension.Tasks && id != extension.Files {
+		if id != extension.Tasks && id != extension.Files && (open || id == extension.Apps || id == extension.Skills || id == extension.Events) {
 			all = extension.With(all, id, string(settings))
 		}
 	}
@@ -53,6 +55,11 @@ func (r *request) passesExtensions(req *messages.Request) bool {
 	return !r.client.endpoint.merged() || jsonrpc.Get(r.state.capabilities, "extensions") != nil && r.client.listing().isPerClient(req)
 }
 
+// isRestricted reports whether an entry limits its server's tools, which an unknown method could get round.
+func isRestricted(entry *config.Server) bool {
+	return entry.Untrusted || catalog.Filter(entry.Tools) != nil
+}
+
 // mayPass reports whether an unknown method can go to a server. One in a family that we know
 // could get round what we do for that family: filters, approval, or telling clients apart.
 func mayPass(method string, entry *config.Server) bool {
@@ -60,7 +67,7 @@ func mayPass(method string, entry *config.Server) bool {
 	switch {
 	case slices.Contains([]string{"skills/list", "skills/get", "resources/directory/read", "events/list", "events/poll", "events/stream"}, method):
 		return true
-	case entry.Untrusted, catalog.Filter(entry.Tools) != nil:
+	case isRestricted(entry):
 		return false
 	default:
 		return !slices.Contains([]string{
@@ -75,7 +82,6 @@ func serveUnknown(r *request) reply {
 	if entry := r.client.listing().entryOf(req); req.Server == "" || entry == nil || !mayPass(r.method, entry) {
 		return noSuchMethod(r.method)
 	}
-	r.notified = func(method string, params json.RawMessage) { r.notifyIfRoom(method, r.tagged(params)) }
 	if extension.IsStream(r.method) {
 		defer r.cancelOnDisconnect()()
 	}
@@ -84,6 +90,10 @@ func serveUnknown(r *request) reply {
 		return r.failed(err)
 	}
 	return reply{result: r.tagged(res.Raw)}
+}
+
+func (r *request) notifyOfUnknown(method string, params json.RawMessage) {
+	r.notifyIfRoom(method, r.tagged(params))
 }
 
 func noSuchMethod(method string) reply {

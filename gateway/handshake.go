@@ -21,7 +21,8 @@ func admit(r *request) reply {
 	if refusal := negotiate(r); !refusal.none() {
 		return refusal.withStatus(http.StatusBadRequest)
 	}
-	if r.g.serving.Err() != nil && !r.g.suspended.issued(jsonrpc.GetString(r.params, "requestState")) {
+	// What is running may finish, so its client may answer it and fetch its result.
+	if r.g.serving.Err() != nil && !strings.HasPrefix(r.method, "tasks/") && !r.g.suspended.issued(jsonrpc.GetString(r.params, "requestState")) {
 		return busy("the gateway is shutting down; this request was not sent")
 	}
 	return reply{}

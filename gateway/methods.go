@@ -58,7 +58,7 @@ func serveSearchTool(r *request, req *messages.Request) reply {
 		text, err = r.awaitListing().index().Describe(req.Arguments)
 	case search.CallTool:
 		req.Name, req.Arguments, err = search.Unwrap(req.Arguments)
-		if tool := r.client.listing().tools()[req.Name]; err == nil && tool != nil && tool.AppOnly {
+		if err == nil && isAppOnly(r, req) {
 			err = fmt.Errorf("there is no tool %.200q for a model", req.Name)
 		}
 		if err == nil {

@@ -62,6 +62,9 @@ func (r *request) relay(req *messages.Request) (messages.Result, error) {
 		return messages.Result{}, err
 	}
 	req.Caller, r.tasks = r.caller(req), taskMode(r, req)
+	if !r.client.endpoint.merged() {
+		r.notified = r.notifyOfUnknown
+	}
 	switch {
 	case r.modern && req.Method != messages.Complete:
 		return relayModern(r, req)

@@ -50,7 +50,7 @@ type request struct {
 	// wrapped marks a call that came inside one of search.CallTool.
 	wrapped bool
 	tasks   backend.TaskMode
-	// notified takes the notifications of a method that we know nothing of. It is nil for others.
+	// notified takes the notifications that we know nothing of. It is nil on the merged endpoint.
 	notified func(method string, params json.RawMessage)
 	// state is the client's, or on a modern request what its _meta says.
 	state clientState

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"fmt"
+	"errors"
 	"io"
 	"slices"
 	"strconv"
@@ -14,7 +14,6 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
-	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/ctxvalues"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
@@ -22,12 +21,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// A modern client cannot be sent a request. When a legacy server or the trust
-// gate has a question for one, its request is answered with input_required while
-// the call stays open upstream, suspended until the client comes back. A task is
-// such a call too, which no request waits for.
-
-// A resumableCall is a call that can outlive the request that made it.
+// A resumableCall is a call that can outlive the request that made it: one that is suspended
+// until a modern client answers its questions, or a task.
 type resumableCall struct {
 	binding binding
 	// request has only the names.
@@ -56,10 +51,12 @@ type resumableCall struct {
 	store  *budget.Store
 	stored bool
 	// task is the server's own. Its Status is empty until there is one.
-	task    extension.Task
-	open    []*question
-	lastKey int
-	changed chan struct{}
+	task extension.Task
+	// reported is its own last message. One from progress may have taken its place in task.
+	reported string
+	open     []*question
+	lastKey  int
+	changed  chan struct{}
 }
 
 type question struct {
@@ -81,52 +78,6 @@ func (q *question) settle(result json.RawMessage, err error) {
 	case q.answer <- outcome{result, err}:
 	default:
 	}
-}
-
-// relayModern carries out, or resumes, the request of a modern client.
-func relayModern(r *request, req *messages.Request) (messages.Result, error) {
-	var taskAfter time.Duration
-	if r.tasks == backend.TasksIfOffered {
-		if entry := r.client.listing().entryOf(req); entry != nil {
-			taskAfter = max(entry.Policy.TaskAfter, 0)
-		}
-	}
-	// A call that may become a task at any moment has its rounds of input run by us.
-	req.Caller.TakesInputRequired = taskAfter == 0
-	if raw := jsonrpc.Get(req.Extra, "requestState"); !jsonrpc.IsNull(raw) {
-		if state, _ := jsonrpc.String(raw); r.g.suspended.issued(state) {
-			return resume(r, req, state)
-		}
-		// Only a modern server issues state. Another would run the tool anew.
-		offer := r.client.listing().target(req)
-		if offer.Starting && !offer.Listed {
-			offer = r.awaitListing().target(req)
-		}
-		if !isModern(offer) {
-			return messages.Result{}, badState()
-		}
-	}
-	if r.tasks != backend.TasksIfOffered && !canBeAsked(r.state.capabilities) {
-		return r.do(r.ctx, r.newCall(req))
-	}
-	call := startResumable(r, *req)
-	call.taskAt = lifecycle.After(time.Now(), taskAfter)
-	return call.await(r)
-}
-
-func canBeAsked(capabilities json.RawMessage) bool {
-	return slices.ContainsFunc([]string{"elicitation", "sampling", "roots"}, func(key string) bool { return jsonrpc.Get(capabilities, key) != nil })
-}
-
-func badState() error {
-	return &messages.RPCError{
-		Code:    jsonrpc.CodeInvalidParams,
-		Message: "the requestState has expired, has given way to others, has been used, or belongs to another request",
-	}
-}
-
-func bindingOf(r *request, req *messages.Request) binding {
-	return binding{r.client.endpoint, r.client.key, req.Server, req.Name, req.Method, req.Arguments}
 }
 
 // startResumable runs a call on a goroutine of its own, and returns once it is under way.
@@ -160,6 +111,11 @@ func startResumable(r *request, req messages.Request) *resumableCall {
 	}
 	call.err = errPanicked // unless do returns
 	own := r.newCall(&req)
+	if own.Notified != nil {
+		own.Notified = func(method string, params json.RawMessage) {
+			call.withCurrent(func(r *request) { r.notifyOfUnknown(method, params) })
+		}
+	}
 	if r.tasks == backend.TasksIfOffered || r.tasks == backend.TasksIfSupported {
 		own.TaskChanged = call.taskChanged
 	}
@@ -189,6 +145,11 @@ func (call *resumableCall) keep() {
 		return
 	}
 	call.stored = true
+	if rpc, ok := errors.AsType[*messages.RPCError](call.err); ok {
+		if size := len(rpc.Message) + len(rpc.Data); size > smallMessage && !call.store.Hold(size) {
+			call.err = &messages.RPCError{Code: rpc.Code, Message: extension.ShortMessage(rpc.Message) + " (there was no room to keep the rest of this error)"}
+		}
+	}
 	if raw := call.result.Raw; len(raw) > smallMessage && !call.store.Hold(len(raw)) {
 		if failure := call.store.Append(raw); failure != nil {
 			call.err = dropped(failure).err
@@ -263,7 +224,8 @@ func (call *resumableCall) signalLocked() {
 func (call *resumableCall) taskChanged(task extension.Task) {
 	call.mu.Lock()
 	defer call.mu.Unlock()
-	if call.task.Status == "" || task.Message != call.task.Message {
+	if call.task.Status == "" || task.Message != call.reported {
+		call.reported, task.Message = task.Message, cmp.Or(task.Message, call.task.Message)
 		call.task = task
 		call.signalLocked()
 	}
@@ -273,8 +235,8 @@ func (call *resumableCall) progressed(p messages.Progress) {
 	call.withCurrent(func(r *request) { r.progress(p) })
 	call.mu.Lock()
 	progress := call.progress
-	if progress != nil && p.Message != "" && p.Message != call.task.Message {
-		call.task.Message = p.Message // The extension has no other way to show it.
+	if message := extension.ShortMessage(p.Message); progress != nil && message != "" && message != call.task.Message {
+		call.task.Message = message // The extension has no other way to show it.
 		call.signalLocked()
 	}
 	call.mu.Unlock()
@@ -344,57 +306,4 @@ func (call *resumableCall) answer(responses json.RawMessage) {
 		}
 		return jsonrpc.IsObject(answer)
 	})
-}
-
-// resume hands a retry's answers to the call that state stands for.
-func resume(r *request, req *messages.Request, state string) (messages.Result, error) {
-	call := r.g.suspended.take(state, bindingOf(r, req))
-	if call == nil {
-		return messages.Result{}, badState()
-	}
-	call.setCurrent(r)
-	call.answer(jsonrpc.Get(req.Extra, "inputResponses"))
-	return call.await(r)
-}
-
-// await has r wait for the call's outcome, its next question, or its becoming a task.
-func (call *resumableCall) await(r *request) (messages.Result, error) {
-	r.out.yield()
-	defer call.setCurrent(nil)
-	var slow <-chan time.Time
-	if !call.taskAt.IsZero() {
-		slow = time.After(time.Until(call.taskAt))
-	}
-	for isSlow, mayDetach := false, r.tasks == backend.TasksIfOffered; ; {
-		task, open, changed := call.state()
-		if mayDetach && (task.Status != "" || isSlow && !wait.IsClosed(call.done)) {
-			if handle, ok := detach(r, call); ok {
-				return handle, nil
-			}
-			mayDetach = false // With no room for a task, the client waits for the result.
-		}
-		switch {
-		case wait.IsClosed(call.done):
-			return call.outcome()
-		case len(open) > 0:
-			result := fmt.Appendf(nil, `{"resultType":"input_required","inputRequests":%s,"requestState":%q}`, inputRequests(open), r.g.suspended.put(call))
-			return messages.Result{Raw: result, InputRequired: true, Modern: true}, nil
-		}
-		select {
-		case <-changed:
-		case <-slow:
-			isSlow = true
-		case <-r.ctx.Done():
-			call.cancel()
-			return call.outcome()
-		}
-	}
-}
-
-func inputRequests(open []*question) json.RawMessage {
-	requests := []byte("{")
-	for _, q := range open {
-		requests = appendInputRequest(requests, q.key, q.Question)
-	}
-	return append(requests, '}')
 }

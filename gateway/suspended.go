@@ -116,6 +116,10 @@ type binding struct {
 	arguments            json.RawMessage
 }
 
+func bindingOf(r *request, req *messages.Request) binding {
+	return binding{r.client.endpoint, r.client.key, req.Server, req.Name, req.Method, req.Arguments}
+}
+
 func (b binding) matches(o binding) bool {
 	return b.endpoint == o.endpoint && b.caller == o.caller && b.method == o.method &&
 		b.server == o.server && b.name == o.name && sameArguments(b.arguments, o.arguments)

@@ -10,6 +10,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/extension"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -25,7 +26,7 @@ func taskMode(r *request, req *messages.Request) backend.TaskMode {
 		return backend.TasksIfOffered
 	case r.modern && !r.client.endpoint.merged():
 		return backend.TasksDeclined // It gets the server's own refusal, as the extension requires.
-	case r.modern, !jsonrpc.IsObject(jsonrpc.Get(r.params, "task")):
+	case r.modern, isLegacy(r.state.proposed) && r.state.proposed != revision.LatestLegacy, !jsonrpc.IsObject(jsonrpc.Get(r.params, "task")):
 		return backend.TasksIfNeeded
 	}
 	l := r.awaitListing()
@@ -115,6 +116,9 @@ func describeTask(r *request, t *clientTask) json.RawMessage {
 	case extension.Completed, extension.Failed:
 		answer := t.outcome(r)
 		if answer.err == nil {
+			if jsonrpc.Get(answer.result, "resultType") == nil { // The server is a legacy one.
+				answer.result = jsonrpc.Set(answer.result, "resultType", []byte(`"complete"`))
+			}
 			return jsonrpc.Set(object, "result", answer.result)
 		}
 		state.Status = extension.Failed // Its result may have been lost from its file.

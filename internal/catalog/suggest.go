@@ -23,7 +23,7 @@ func (x *Index) Suggest(name string) []string {
 		if part.Hidden {
 			continue
 		}
-		if tool, ok := part.Tool(name); ok && len(unprefixed) < maxSuggestions {
+		if tool, ok := part.Tool(name); ok && !tool.AppOnly && len(unprefixed) < maxSuggestions {
 			unprefixed = append(unprefixed, tool.Name)
 		}
 		if len(candidates) < maxCandidates {

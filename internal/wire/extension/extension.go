@@ -13,6 +13,9 @@ import (
 const (
 	Tasks = "io.modelcontextprotocol/tasks"
 	Apps  = "io.modelcontextprotocol/ui"
+	// Skills and Events run no tools, so they pass where unknown extensions may not.
+	Skills = "io.modelcontextprotocol/skills"
+	Events = "io.modelcontextprotocol/events"
 	// Files would need us to carry its transfers.
 	Files = "io.modelcontextprotocol/files"
 )
