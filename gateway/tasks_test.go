@@ -184,6 +184,125 @@ func TestTasksAreBoundedInNumberAndBytes(t *testing.T) {
 	})
 }
 
+func TestTasksWorkThroughAGatewayBehindAGateway(t *testing.T) {
+	for hop, protocol := range map[string]config.Protocol{legacy: config.Legacy, modern: config.Stateless} {
+		for _, era := range []string{legacy, modern} {
+			bubble(t, hop+"-hop-"+era, func(t *testing.T) {
+				far := newTaskRig(t, era, config.Config{})
+				entry := config.Server{Name: "far", URL: "http://localhost/mcp/s", Protocol: protocol, Headers: map[string]string{"Authorization": "Bearer " + token}}
+				near := setup{config: config.Config{Servers: []config.Server{entry}}, http: far.http}.start(t)
+				equal(t, near.join(kind{"stream", legacy}).call("far__multi_input", "{}"), "accept accept")
+
+				p := near.connect(peer{kind: kind{"stream", hop}, capabilities: takesTasks})
+				status, outcome := p.finish(p.begin("far__multi_input", "{}"))
+				equal(t, status+": "+outcome.Get("result.content.0.text").Str, "completed: accept accept")
+				slow := p.begin("far__slow_job", `{"seconds":60}`)
+				time.Sleep(40 * time.Second)
+				equal(t, p.request("tasks/get", slow).Get("result.statusMessage").Str, "second half")
+				p.request("tasks/cancel", slow)
+				equal(t, far.asked("tasks/cancel"), 1)
+			})
+		}
+	}
+}
+
+func TestATaskOutlivesAFewFailedPolls(t *testing.T) {
+	for _, failures := range []int{5, 6} {
+		bubble(t, fmt.Sprint(failures), func(t *testing.T) {
+			r, s := playModern(t, config.Server{})
+			p := r.connect(peer{kind: kind{"stream", modern}, capabilities: takesTasks})
+			go s.answers("tools/call", "{'resultType':'task','taskId':'upstream','status':'working'}")
+			task := p.begin("s__z", "{}")
+			for range failures {
+				id := jsontest.Get(strings.ReplaceAll(s.next(), "'", `"`), "id").Raw
+				s.say("{'jsonrpc':'2.0','id':" + id + ",'error':{'code':-32603,'message':'the store is away'}}")
+			}
+			if failures == 5 {
+				s.answers("tasks/get", "{'taskId':'upstream','status':'completed','result':{'content':[]}}")
+				status, _ := p.finish(task)
+				equal(t, status, "completed")
+				return
+			}
+			s.answers("tasks/cancel", "{}")
+			_, outcome := p.finish(task)
+			contains(t, outcome.Get("error.message").Str, "outcome unknown", "the store is away")
+		})
+	}
+}
+
+func TestATaskIsAwaitedUntilItsOutcomeHasBeenFetched(t *testing.T) {
+	eachClient(t, func(t *testing.T, k kind) {
+		r := newTaskRig(t, k.revision, config.Config{})
+		p := r.connect(peer{kind: k, capabilities: takesTasks})
+		task := p.begin("s__slow_compute", `{"seconds":1}`)
+		time.Sleep(time.Minute)
+		equal(t, r.gw.HasTasks(), true)
+		if k.revision == legacy {
+			equal(t, len(p.news("notifications/tasks/status")), 1)
+		}
+		p.finish(task)
+		equal(t, r.gw.HasTasks(), false)
+	})
+}
+
+const (
+	taskCall   = "{'name':'z','task':{}}"
+	taskHandle = "{'task':{'taskId':'t','status':'working','ttl':600000}}"
+	theTask    = "{'taskId':'t'}"
+)
+
+func TestATaskKeepsATransparentWorker(t *testing.T) {
+	for name, policy := range map[string]config.Policy{"idle": {IdleTimeout: 5 * time.Second}, "lifetime": {MaxLifetime: 5 * time.Second}} {
+		begin := func(t *testing.T) *conversation {
+			policy.KeepaliveInterval = config.Off
+			c := converse(t, "", config.Server{Policy: policy}).shakeHands()
+			c.client.tells(c.server, requestOf("1", "tools/call", taskCall))
+			time.Sleep(10 * time.Second) // Its lifetime ends during the call.
+			c.server.tells(c.client, resultOf("1", taskHandle))
+			time.Sleep(5 * time.Minute)
+			c.exchange("2", "tasks/get", theTask, "{'taskId':'t','status':'completed'}")
+			time.Sleep(9 * time.Minute)
+			return c
+		}
+		bubble(t, name+" until its result is fetched", func(t *testing.T) {
+			c := begin(t)
+			c.exchange("3", "tasks/result", theTask, "{'content':[]}")
+			time.Sleep(30 * time.Second)
+			equal(t, c.server.hasEnded(), true)
+		})
+		bubble(t, name+" until it expires", func(t *testing.T) {
+			c := begin(t)
+			equal(t, c.server.hasEnded(), false)
+			time.Sleep(2 * time.Minute)
+			equal(t, c.server.hasEnded(), true)
+		})
+	}
+}
+
+func (e *end) hasEnded() bool {
+	synctest.Wait()
+	select {
+	case _, open := <-e.lines:
+		return !open
+	default:
+		return false
+	}
+}
+
+func TestATransparentTaskWhoseProcessDiedIsOutcomeUnknown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c := converse(t, "", config.Server{}).shakeHands()
+		c.exchange("1", "tools/call", taskCall, taskHandle)
+		c.server.conn.Close()
+		c.restored()
+		for method, want := range map[string]string{"tasks/get": "'status':'failed'", "tasks/result": "'error'"} {
+			c.client.tells(c.server, requestOf("2", method, theTask))
+			c.server.say("{'jsonrpc':'2.0','id':2,'error':{'code':-32602,'message':'no such task'}}")
+			contains(t, c.client.next(), want, "outcome unknown")
+		}
+	})
+}
+
 func TestAListenHearsOfItsOwnTasks(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		p := newTaskRig(t, modern, config.Config{}).connect(peer{kind: kind{"http", modern}, capabilities: takesTasks})

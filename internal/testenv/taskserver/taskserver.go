@@ -1,5 +1,5 @@
 // Package taskserver is an MCP server for tests whose tools run as tasks, in either form. They
-// are the tools that the conformance suite's task scenarios ask for.
+// include those that the conformance suite's task scenarios ask for.
 package taskserver
 
 import (
@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,6 +59,24 @@ func Start(conn io.ReadWriteCloser, modern bool) *Server {
 		}
 	}()
 	return s
+}
+
+// Main serves stdio and exits, if the program's one argument is "tasks-legacy" or "tasks-modern".
+func Main() {
+	if len(os.Args) == 2 && (os.Args[1] == "tasks-legacy" || os.Args[1] == "tasks-modern") {
+		Start(stdio{os.Stdin, os.Stdout}, os.Args[1] == "tasks-modern")
+		select {}
+	}
+}
+
+type stdio struct {
+	io.Reader
+	io.Writer
+}
+
+func (stdio) Close() error {
+	os.Exit(0)
+	return nil
 }
 
 // Crash ends the connection.
@@ -133,12 +152,12 @@ func related(t *task) string {
 }
 
 func support(tool string) string {
-	return cmp.Or(map[string]string{"greet": "forbidden", "slow_compute": "optional"}[tool], "required")
+	return cmp.Or(map[string]string{"greet": "forbidden", "cancelled": "forbidden", "slow_compute": "optional"}[tool], "required")
 }
 
 func (s *Server) tools() string {
 	var all []string
-	for _, name := range []string{"greet", "slow_compute", "failing_job", "protocol_error_job", "confirm_delete", "multi_input", "test_tool_with_task"} {
+	for _, name := range []string{"greet", "cancelled", "slow_compute", "slow_job", "failing_job", "protocol_error_job", "confirm_delete", "multi_input", "test_tool_with_task"} {
 		execution := `,"execution":{"taskSupport":"` + support(name) + `"}`
 		if s.modern {
 			execution = ""
@@ -200,7 +219,7 @@ func (s *Server) work(ctx context.Context, t *task, params json.RawMessage) stri
 	switch jsonrpc.GetString(params, "name") {
 	case "greet":
 		text = "Hello, " + jsonrpc.GetString(arguments, "name") + "!"
-	case "slow_compute":
+	case "slow_compute", "slow_job":
 		seconds, _ := strconv.ParseFloat(string(jsonrpc.Get(arguments, "seconds")), 64)
 		size, _ := strconv.Atoi(string(jsonrpc.Get(arguments, "bytes")))
 		for _, message := range []string{"first half", "second half"} {
@@ -212,6 +231,8 @@ func (s *Server) work(ctx context.Context, t *task, params json.RawMessage) stri
 			wait.Sleep(ctx, time.Duration(seconds*float64(time.Second)/2))
 		}
 		text += strings.Repeat(".", size)
+	case "cancelled":
+		text = strconv.Itoa(s.Count("tasks/cancel"))
 	case "failing_job":
 		return `{"content":[{"type":"text","text":"it failed"}],"isError":true}`
 	case "confirm_delete":
