@@ -20,9 +20,9 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
-// A bug is a switch of testdata/server.cjs, and the error that it must cause.
+// A bug is a switch of testdata/server.cjs, and the errors that it must cause.
 type bug struct {
-	name, id string
+	name, ids string
 	// tools are those that it takes, and shrunk the arguments that must be reported.
 	tools, shrunk string
 }
@@ -50,7 +50,7 @@ func bugs() [][]bug {
 		{"crash-cancel", "crash:wait", "wait", ""},
 		{"spin", "hang:repeat", "repeat", `{"word":"","times":50}`},
 		{"deadlock", "hang:draw", "draw", ""},
-		{"leak-children", "leak:status", "status", ""},
+		{"leak-children", "leak:status fault:stop-the-processes-that", "status", ""},
 		{"leak-timer", "fault:exit-when-stdin-reaches", "status", ""},
 		{"ignore-eof", "fault:exit-when-stdin-reaches", "notes", ""},
 		{"orphan", "fault:stop-the-processes-that", "notes", ""},
@@ -102,7 +102,7 @@ func findBugs(t *testing.T, seed uint64, planted ...bug) {
 	}
 	opts, ids := Options{Seed: seed, Allow: []string{"note"}}, []string{}
 	for _, b := range planted {
-		server.Args, ids, opts.Only = append(server.Args, b.name), append(ids, b.id), append(opts.Only, strings.Fields(b.tools)...)
+		server.Args, ids, opts.Only = append(server.Args, b.name), append(ids, strings.Fields(b.ids)...), append(opts.Only, strings.Fields(b.tools)...)
 	}
 	r := exerciseServer(t, server, opts)
 	wantErrors(t, r, ids...)
@@ -110,7 +110,7 @@ func findBugs(t *testing.T, seed uint64, planted ...bug) {
 		t.Errorf("left out %v", r.Exercise.LeftOut)
 	}
 	for _, f := range r.Exercise.Findings {
-		i := slices.IndexFunc(planted, func(b bug) bool { return b.id == f.ID })
+		i := slices.IndexFunc(planted, func(b bug) bool { return b.ids == f.ID })
 		switch {
 		case len(planted) == 0:
 			t.Errorf("a sound server has %+v", f)

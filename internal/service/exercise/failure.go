@@ -77,8 +77,12 @@ func (r *run) hung(waited time.Duration) {
 		return
 	}
 	if last.unreasonable() {
-		r.found(last.tool.finding("slow", Warning, last.args[0], fmt.Sprintf("gave no answer in %.1fs to arguments that few clients would send", waited.Seconds())).
-			advise("Give the inputSchema a maximum or a maxLength, and refuse what is outside the schema."))
+		r.discard()
+		// The machine may have been busy.
+		if got, _ := r.replay([]step{last}, func(step) time.Duration { return r.limit / 4 }); got.outcome == silent {
+			r.found(last.tool.finding("slow", Warning, last.args[0], fmt.Sprintf("gave no answer in %v to arguments that few clients would send", r.limit/4)).
+				advise("Give the inputSchema a maximum or a maxLength, and refuse what is outside the schema."))
+		}
 		r.discard()
 		return
 	}

@@ -15,7 +15,7 @@ const (
 	// then goes on for up to followTime, to see whether that levels off.
 	screenCalls, screenWrites = 1200, 80
 	followTime                = 15 * time.Second
-	maxSamples                = 40
+	maxSamples                = 20
 	// releaseTime is for what a server lets go of by itself, such as a child that soon exits.
 	releaseTime = 2 * time.Second
 )
@@ -77,17 +77,21 @@ func (r *run) watchUsage(t *tool) {
 		least = screenWrites
 	}
 	s := series{samples: []usage.Sample{first}, every: 1}
+	var calling time.Duration
 	for began := time.Now(); !s.conclusive() && time.Since(began) < followTime; {
-		screened := s.calls >= least || time.Since(began) > r.share(8*time.Second) && len(s.samples) > usage.LeastSamples
+		// On a busy machine measuring can take longer than calling, and is not the tool's time.
+		screened := s.calls >= least || calling > r.share(8*time.Second) && len(s.samples) > usage.LeastSamples
 		if screened && !s.growing() {
 			break
 		}
+		batch := time.Now()
 		for range s.every {
 			if r.serially(t, calls) == nil {
 				return
 			}
 			s.calls += len(calls)
 		}
+		calling += time.Since(batch)
 		sample, _ := r.client.measure()
 		s.add(sample)
 	}
