@@ -34,6 +34,7 @@ func (a *app) chaosWrapCommand() *cobra.Command {
 
 With a COMMAND, this is the server to configure in the client, and it exits as the
 real one does. With --url it prints an address on loopback to use in place of URL.
+At its end it says on stderr which faults fired, and which never could.
 
 A FAULT is KIND or KIND:key=value,... Its trigger is any of method, tool, nth,
 start, after, until, p and times, and most kinds read delay, count, status or text.
@@ -65,6 +66,12 @@ The kinds are:
 				plan.Seed = rand.Uint64N(1 << 31)
 			}
 			a.stderr.Printf("chaos: seed %d\n", plan.Seed)
+			plan.Tally = new(faults.Tally)
+			defer func() {
+				for _, outcome := range plan.Tally.Outcomes() {
+					a.notef("chaos: %s", outcome)
+				}
+			}()
 			if address != "" {
 				return a.wrapURL(cmd.Context(), plan, address, port)
 			}

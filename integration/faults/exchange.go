@@ -101,6 +101,9 @@ func (k *link) claim(frame []byte) bool {
 	k.mu.Unlock()
 	if x != nil {
 		k.ledger.departure(x.message, frame)
+		if x.message.Method == methodListTools {
+			k.noteTools(frame)
+		}
 		x.reply(frame)
 	}
 	return x != nil

@@ -14,10 +14,17 @@ type injector struct {
 	board  boardReader
 	// earlier counts the firings in earlier processes, by a fault's id on the board or its text.
 	earlier map[string]int
+	// first is the number of the first start in this process.
+	first int
+	// proxy says that the server is remote, and tallied that there is a [Tally].
+	proxy, tallied bool
 
 	mu     sync.Mutex
 	armed  []*armed
 	starts int
+	// tools are those that the server has listed, and listed says that it has got to the end.
+	tools  []string
+	listed bool
 }
 
 // An armed fault counts its firings, under the injector's lock.
@@ -26,6 +33,8 @@ type armed struct {
 	behaviour
 	id    string // on the board, if it came from there
 	fired int
+	// acted is how often it has had its effect in this process, and seen how many messages matched.
+	acted, seen int
 }
 
 func newInjector(p Plan, remember bool) (*injector, error) {
@@ -35,6 +44,7 @@ func newInjector(p Plan, remember bool) (*injector, error) {
 		return nil, err
 	}
 	in.starts = history.Count(Started)
+	in.first = in.starts + 1
 	in.earlier = map[string]int{}
 	for _, e := range history.Of(Fired) {
 		in.earlier[cmp.Or(e.Tag, e.Detail)]++
@@ -42,6 +52,10 @@ func newInjector(p Plan, remember bool) (*injector, error) {
 	in.board.board, in.board.armed = p.Board, map[string]*armed{}
 	for _, f := range p.Faults {
 		in.arm(f, "")
+	}
+	if p.Tally != nil {
+		in.tallied = true
+		p.Tally.injector.Store(in)
 	}
 	return in, nil
 }
@@ -89,6 +103,7 @@ func (in *injector) dueOn(l *life, m *message, overHTTP bool) []*armed {
 			continue
 		}
 		l.matched[a]++
+		a.seen++
 		age := time.Since(l.began)
 		if a.Nth.contains(l.matched[a]) && age >= a.After && (a.Until == 0 || age < a.Until) && a.draw(l) {
 			due = append(due, a)
@@ -121,5 +136,8 @@ func (a *armed) draw(l *life) bool {
 }
 
 func (in *injector) recordFiring(a *armed) {
+	in.mu.Lock()
+	a.acted++
+	in.mu.Unlock()
 	in.ledger.record(Entry{Event: Fired, Name: string(a.Kind), Detail: a.String(), Tag: a.id})
 }

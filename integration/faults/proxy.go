@@ -26,6 +26,7 @@ func Proxy(ctx context.Context, plan Plan, target *url.URL, transport http.Round
 	if err != nil {
 		return nil, err
 	}
+	in.proxy = true
 	proxy := &httputil.ReverseProxy{
 		Transport: transport,
 		ErrorLog:  log.New(io.Discard, "", 0), // broken streams are the point

@@ -61,6 +61,8 @@ type Plan struct {
 	Ledger string `json:"ledger,omitempty"`
 	// Board holds further faults, which come and go while the server runs.
 	Board Board `json:"board,omitempty"`
+	// Tally, if not nil, can say afterwards which faults fired.
+	Tally *Tally `json:"-"`
 }
 
 const firstStateless = "2026-07-28"
