@@ -13,8 +13,8 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 )
 
-// shortTimeline is how many lines of a timeline are shown unasked.
-const shortTimeline = 20
+// So many lines of a timeline, and so many crashes and warnings, are shown unasked.
+const shortTimeline, fewRemarks = 20, 8
 
 func (a *app) printChaosReport(r *chaos.Report, whole bool) {
 	out := a.stdout
@@ -32,7 +32,7 @@ func (a *app) printChaosReport(r *chaos.Report, whole bool) {
 		if m.Fault {
 			style = terminal.Yellow
 		}
-		// Only --json has room for the lines of stderr that follow.
+		// The lines of stderr that follow are shown with the crash.
 		text := strings.TrimSuffix(firstLine(m.Text), "; its stderr ended with:")
 		rows = append(rows, []terminal.Cell{{Text: when, Style: terminal.Faint}, {Text: m.Server}, {Text: text, Style: style}})
 	}
@@ -41,21 +41,8 @@ func (a *app) printChaosReport(r *chaos.Report, whole bool) {
 		out.Printf("%s\n", out.Paint(terminal.Faint, fmt.Sprintf("  and %d more; --timeline shows them", more)))
 	}
 
-	out.Printf("\n")
-	styles := map[chaos.Verdict]terminal.Style{chaos.Held: terminal.Green, chaos.Broken: terminal.Red, chaos.Unchecked: terminal.Faint}
-	for _, c := range r.Checks {
-		line := out.Paint(styles[c.Verdict], fmt.Sprintf("%-9s", c.Verdict)) + " " + printable.Line(c.Name)
-		if c.Detail != "" {
-			line += out.Paint(terminal.Faint, ": "+printable.Line(c.Detail))
-		}
-		out.Printf("  %s\n", line)
-		for _, problem := range c.Problems {
-			out.Printf("              %s\n", printable.Line(problem))
-		}
-	}
-	for _, note := range r.Notes {
-		out.Printf("  %s %s\n", out.Paint(terminal.Yellow, "note     "), printable.Line(note))
-	}
+	a.printChaosChecks(r.Checks)
+	a.printChaosRemarks(r, whole)
 
 	result := out.Paint(terminal.Green, "passed")
 	if !r.OK {
@@ -70,6 +57,62 @@ func (a *app) printChaosReport(r *chaos.Report, whole bool) {
 		out.Printf("  %s: median %v, p99 %v\n", count(o.Count, "outage"), o.Median.Round(time.Millisecond), o.P99.Round(time.Millisecond))
 	}
 	out.Printf("\n")
+}
+
+func (a *app) printChaosChecks(checks []chaos.Check) {
+	out := a.stdout
+	styles := map[chaos.Verdict]terminal.Style{
+		chaos.Held: terminal.Green, chaos.Broken: terminal.Red, chaos.Suspect: terminal.Yellow, chaos.Unchecked: terminal.Faint,
+	}
+	for _, group := range []struct {
+		about   chaos.Subject
+		heading string
+	}{
+		{chaos.AboutSupervisor, "The supervisor's promises"}, {chaos.AboutServers, "The servers' conduct"}, {chaos.AboutExpectations, "What the scenario expects"},
+	} {
+		for i, c := range slices.DeleteFunc(slices.Clone(checks), func(c chaos.Check) bool { return c.About != group.about }) {
+			if i == 0 {
+				out.Printf("\n%s\n", out.Paint(terminal.Bold, group.heading))
+			}
+			line := out.Paint(styles[c.Verdict], fmt.Sprintf("%-9s", c.Verdict)) + " " + printable.Line(c.Name)
+			if c.Detail != "" {
+				line += out.Paint(terminal.Faint, ": "+printable.Line(c.Detail))
+			}
+			out.Printf("  %s\n", line)
+			a.printIndented(c.Problems...)
+		}
+	}
+}
+
+// printChaosRemarks shows only the first few crashes and warnings, unless it is asked for the whole.
+func (a *app) printChaosRemarks(r *chaos.Report, whole bool) {
+	crashes, warnings := r.Crashes, r.Warnings
+	if !whole {
+		crashes, warnings = crashes[:min(len(crashes), fewRemarks)], warnings[:min(len(warnings), fewRemarks)]
+	}
+	if len(crashes)+len(warnings)+len(r.Notes) > 0 {
+		a.stdout.Printf("\n")
+	}
+	for _, c := range crashes {
+		a.printLabelled(terminal.Yellow, "crash", c.String())
+		a.printIndented(c.Stderr...)
+	}
+	for _, w := range warnings {
+		a.printLabelled(terminal.Yellow, "warning", w.Server+": "+w.Text)
+		a.printIndented(w.Advice)
+	}
+	if more := len(r.Crashes) - len(crashes) + len(r.Warnings) - len(warnings); more > 0 {
+		a.printLabelled(terminal.Faint, "", fmt.Sprintf("and %d more; --timeline shows them", more))
+	}
+	for _, note := range r.Notes {
+		a.printLabelled(terminal.Yellow, "note", note)
+	}
+}
+
+func (a *app) printIndented(lines ...string) {
+	for _, line := range lines {
+		a.stdout.Printf("              %s\n", printable.Line(line))
+	}
 }
 
 func commonestFirst(counts map[string]int) string {

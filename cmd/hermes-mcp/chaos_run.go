@@ -24,19 +24,21 @@ type chaosRunFlags struct {
 	duration duration
 	junit    string
 	timeline bool
+	env      []string
 	asJSON   *bool
 }
 
 func (a *app) chaosRunCommand() *cobra.Command {
 	var f chaosRunFlags
 	cmd := &cobra.Command{
-		Use:   "run [SCENARIO.toml...]",
+		Use:   "run [SCENARIO.toml...] [-- COMMAND [ARG...]]",
 		Short: "Run your servers through a scenario of faults, and check the promises",
 		Long: `Run your servers through a scenario of faults, and check the promises.
 
 Only the servers and tools that the scenario names are used, with temporary state
 and short timers. The calls are real. With no file, the built-in scenarios run on
-sample servers. A scenario looks like this:
+sample servers. With a COMMAND, that is the scenario's one server, and its tables
+need no server key. A scenario looks like this:
 
   duration = "5s"
 
@@ -53,12 +55,17 @@ sample servers. A scenario looks like this:
   server = "files"
   recovery = "3s"
 
+The report keeps the supervisor's promises apart from the servers' own conduct. A
+crash that no fault caused fails the run, as does a server on which no call succeeds.
+
 Exit status: 0 nothing broke, 1 something did, 2 a bad scenario or config.`,
 		Example: `  hermes-mcp chaos run
-  hermes-mcp chaos run restart.toml --seed 7 --junit chaos.xml`,
-		Args: scenariosOnly,
-		RunE: func(cmd *cobra.Command, paths []string) error {
-			err := a.chaosRun(cmd.Context(), &f, paths)
+  hermes-mcp chaos run restart.toml --seed 7 --junit chaos.xml
+  hermes-mcp chaos run restart.toml -- python server.py`,
+		Args: scenariosAndCommand,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			paths, command := splitScenarios(cmd, args)
+			err := a.chaosRun(cmd.Context(), &f, paths, command)
 			if errors.Is(err, chaos.ErrScenario) {
 				return exit.AsUsage(err)
 			}
@@ -70,40 +77,58 @@ Exit status: 0 nothing broke, 1 something did, 2 a bad scenario or config.`,
 	flags.Var(&f.duration, "duration", "run for this `time`, in place of the scenario's")
 	flags.StringVar(&f.junit, "junit", "", "also write the checks to this `file` as JUnit XML")
 	flags.BoolVar(&f.timeline, "timeline", false, "print the whole timeline, however long")
+	flags.StringArrayVarP(&f.env, "env", "e", nil, "give a COMMAND this `NAME=value`, or our own value of NAME; repeatable")
 	f.asJSON = jsonFlag(cmd)
 	return cmd
 }
 
-// scenariosOnly refuses a COMMAND after --, which the other verbs of the harness take.
-func scenariosOnly(cmd *cobra.Command, args []string) error {
+// splitScenarios takes what follows -- for a COMMAND, unless it is a scenario too.
+func splitScenarios(cmd *cobra.Command, args []string) (paths, command []string) {
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 && dash < len(args) && filepath.Ext(args[dash]) != ".toml" {
-		return errors.New("a scenario names servers of the config, and takes no COMMAND; put yours there with `hermes-mcp add NAME -- COMMAND`")
+		return args[:dash], args[dash:]
+	}
+	return args, nil
+}
+
+func scenariosAndCommand(cmd *cobra.Command, args []string) error {
+	switch paths, command := splitScenarios(cmd, args); {
+	case len(command) > 0 && len(paths) == 0:
+		return errors.New("a COMMAND needs a scenario that says what to call; `hermes-mcp test --exercise -- COMMAND` needs none")
+	case len(command) == 0 && cmd.Flags().Changed("env"):
+		return errors.New("--env goes with a COMMAND; a configured server has it in its entry")
 	}
 	return nil
 }
 
-func loadScenarios(paths []string) ([]*chaos.Scenario, error) {
+func loadScenarios(paths []string, server string) ([]*chaos.Scenario, error) {
 	if len(paths) == 0 {
 		return chaos.Builtin()
 	}
 	scenarios := make([]*chaos.Scenario, len(paths))
 	for i, path := range paths {
 		var err error
-		if scenarios[i], err = chaos.Load(path); err != nil {
+		scenarios[i], err = chaos.LoadFor(path, server)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return scenarios, nil
 }
 
-func (a *app) chaosRun(ctx context.Context, f *chaosRunFlags, paths []string) error {
-	scenarios, err := loadScenarios(paths)
+func (a *app) chaosRun(ctx context.Context, f *chaosRunFlags, paths, command []string) error {
+	opts, server := chaos.Options{Seed: f.seed, Duration: time.Duration(f.duration), Logger: a.logger(zerolog.Disabled)}, ""
+	if len(command) > 0 {
+		t, err := (&targetFlags{env: f.env}).command(command)
+		if err != nil {
+			return err
+		}
+		opts.Config, server = t.Config, t.Servers[0].Name
+	}
+	scenarios, err := loadScenarios(paths, server)
 	if err != nil {
 		return err
 	}
-	log := a.logger(zerolog.Disabled)
-	opts := chaos.Options{Seed: f.seed, Duration: time.Duration(f.duration), Logger: log}
-	if slices.ContainsFunc(scenarios, (*chaos.Scenario).NeedsConfig) {
+	if server == "" && slices.ContainsFunc(scenarios, (*chaos.Scenario).NeedsConfig) {
 		if opts.Config, err = a.loadConfig(); err != nil {
 			return err
 		}

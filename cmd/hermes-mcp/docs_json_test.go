@@ -42,7 +42,7 @@ func TestDocsHaveEveryJSONField(t *testing.T) {
 	// These are spelled out after the verb's own type.
 	nested := map[string][]any{
 		"test": {exercise.Report{}, exercise.Finding{}}, "doctor": {doctor.Finding{}}, "tools --cost": {toolCost{}},
-		"setup": {setup.FilePlan{}, setup.Step{}}, "import": {setup.Source{}, setup.Found{}}, "chaos run": {chaos.Check{}},
+		"setup": {setup.FilePlan{}, setup.Step{}}, "import": {setup.Source{}, setup.Found{}}, "chaos run": {chaos.Check{}, chaos.Crash{}, chaos.Warning{}},
 	}
 	_, table, _ := strings.Cut(repositoryFile(t, "docs/command.md"), "| Verb | `--json` prints |")
 	table, _, _ = strings.Cut(table, "\n\n")

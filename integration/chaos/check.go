@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -24,6 +25,10 @@ type finding struct {
 	more     int
 	detail   string
 	blind    bool
+	// suspicion is what may be wrong, and is too doubtful to be a problem.
+	suspicion string
+	// about, if it is set, is who turned out to be at fault.
+	about Subject
 }
 
 func (f *finding) breakf(format string, args ...any) {
@@ -44,38 +49,42 @@ func (f *finding) saw(observations int, otherwise, format string, args ...any) {
 }
 
 type checker struct {
-	name string
-	run  func(*history, *finding)
+	name  string
+	about Subject
+	run   func(*history, *finding)
 }
 
 // checkers are the seven promises, and what any run should show besides.
 func checkers() []checker {
 	return []checker{
-		{"one answer", checkOneAnswer},
-		{"no double effect", checkNoDoubleEffect},
-		{"no orphans", checkNoOrphans},
-		{"no storms", checkNoStorms},
-		{"isolation", checkIsolation},
-		{"exact bytes", checkExactBytes},
-		{"errors that explain", checkErrors},
-		{"recovery", checkRecovery},
-		{"flat resources", checkResources},
+		{"one answer", AboutSupervisor, checkOneAnswer},
+		{"no double effect", AboutSupervisor, checkNoDoubleEffect},
+		{"no orphans", AboutSupervisor, checkNoOrphans},
+		{"no storms", AboutSupervisor, checkNoStorms},
+		{"isolation", AboutSupervisor, checkIsolation},
+		{"exact bytes", AboutSupervisor, checkExactBytes},
+		{"errors that explain", AboutSupervisor, checkErrors},
+		{"recovery", AboutSupervisor, checkRecovery},
+		{"flat resources", AboutSupervisor, checkResources},
 	}
 }
 
 func (c checker) check(h *history) Check {
 	var f finding
 	c.run(h, &f)
-	result := Check{Name: c.name, Verdict: Held, Detail: f.detail}
+	result := Check{Name: c.name, About: cmp.Or(f.about, c.about), Verdict: Held, Detail: f.detail}
 	if f.more > 0 {
 		f.problems = append(f.problems, fmt.Sprintf("and %d more", f.more))
 	}
 	for _, problem := range f.problems {
 		result.Problems = append(result.Problems, h.secrets.String(problem))
 	}
-	if len(f.problems) > 0 {
+	switch {
+	case len(f.problems) > 0:
 		result.Verdict, result.Detail = Broken, ""
-	} else if f.blind {
+	case f.suspicion != "":
+		result.Verdict, result.Detail = Suspect, f.suspicion
+	case f.blind:
 		result.Verdict = Unchecked
 	}
 	return result
@@ -169,8 +178,7 @@ func checkIsolation(h *history, f *finding) {
 	stormy := slices.ContainsFunc(h.servers, func(r *record) bool { return r.targeted })
 	for _, r := range h.servers {
 		arrivals, replies := r.byTag(faults.Called), r.byTag(faults.Replied)
-		// One that never came up has troubles of its own.
-		bystander := stormy && !r.targeted && r.times("ready") > 0 && len(r.calls) > 0
+		bystander := stormy && !r.targeted && !r.hasOwnTrouble() && len(r.calls) > 0
 		if bystander {
 			bystanders++
 		}
@@ -248,10 +256,15 @@ func checkRecovery(h *history, f *finding) {
 	for _, cause := range h.panics {
 		f.breakf("%s", cause)
 	}
+	ours := len(h.panics) > 0
 	for n, why := range h.ailing {
 		if why != "" {
+			ours = ours || !h.servers[n].hasOwnTrouble()
 			f.breakf("%s did not recover once the faults had stopped: %s", h.servers[n].Name, why)
 		}
+	}
+	if len(f.problems) > 0 && !ours {
+		f.about = AboutServers
 	}
 	f.saw(len(h.ailing), "no server ran", "%s well once the faults had stopped", count(len(h.ailing), "server"))
 }
@@ -284,7 +297,7 @@ func checkResources(h *history, f *finding) {
 			h.before.Goroutines, h.before.Descriptors, h.after.Goroutines, h.after.Descriptors)
 	}
 	const mib = 1 << 20
-	f.saw(1, "", "heap %.1f to %.1f MiB, goroutines %d to %d, descriptors %d to %d", float64(early.HeapBytes)/mib, float64(late.HeapBytes)/mib,
+	f.saw(1, "", "the supervisor's heap %.1f to %.1f MiB, goroutines %d to %d, descriptors %d to %d", float64(early.HeapBytes)/mib, float64(late.HeapBytes)/mib,
 		early.Goroutines, late.Goroutines, early.Descriptors, late.Descriptors)
 }
 

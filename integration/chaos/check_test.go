@@ -11,6 +11,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/usage"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -22,6 +23,17 @@ func at(ms int) time.Time { return time.Unix(1e9, 0).Add(time.Duration(ms) * tim
 func (r *record) become(ms int, states ...messages.State) {
 	for _, s := range states {
 		r.events = append(r.events, messages.Event{Time: at(ms), Kind: messages.StateChanged, State: s})
+	}
+}
+
+func (r *record) crash(ms int) {
+	r.become(ms, messages.Connecting)
+	r.events[len(r.events)-1].Cause = "the server's output ended: the process ended with exit status 1" + stderrFollows + "  oops"
+}
+
+func (r *record) grow(mebibytes int64) {
+	for i := range r.held[42] {
+		r.held[42][i].Memory = (86 + int64(i)*mebibytes) << 20
 	}
 }
 
@@ -58,12 +70,13 @@ func soundHistory() *history {
 		r.note(0, faults.Started, "", "", "")
 		r.serve(10)
 		r.prove(10)
+		r.held = map[int][]usage.Sample{42: make([]usage.Sample, 20)}
 		h.servers = append(h.servers, r)
 	}
 	a := h.servers[0]
 	a.lose(100)
 	a.note(100, faults.Fired, "crash", "", "crash")
-	a.become(100, messages.Connecting)
+	a.crash(100)
 	a.note(150, faults.Started, "", "", "")
 	a.become(200, messages.Ready)
 	a.serve(300)
@@ -72,6 +85,7 @@ func soundHistory() *history {
 }
 
 const expectations = `
+call = [{server = "*", tool = "t", result = {contains = "x"}}]
 step = [{server = "a", fault = "crash"}]
 [[expect]]
 server = "a"
@@ -164,6 +178,16 @@ func TestEachCheckCanFail(t *testing.T) {
 		{"flat resources", "descriptors grew", grow(Usage{Descriptors: 2})},
 		{"flat resources", "after it", func(h *history, _ *record) { h.after.Goroutines = 10 }},
 
+		{"no crash", "a went down 1 time, with no fault", func(_ *history, a *record) { a.crash(400) }},
+		{"no crash", "connection refused", func(_ *history, a *record) {
+			a.URL, a.lose(400).Err.Cause = "http://far", "502: "+unreachable+"connection refused"
+		}},
+		{"some call", "none of the 1 calls to b succeeded; the first ended with: no such file", func(h *history, _ *record) {
+			h.servers[1].calls[0].ToolError, h.servers[1].calls[0].Excerpt = true, "no such file"
+		}},
+		{"no steady growth", "memory from 86 to 466 MiB", func(_ *history, a *record) { a.grow(20) }},
+
+		{"* gives the result", "lacks", func(_ *history, a *record) { a.calls[0].Mismatch = "lacks x" }},
 		{"a goes through", "never connecting after ready", func(_ *history, a *record) { a.events = a.events[:2] }},
 		{"a is never", "parked 1 time", func(_ *history, a *record) { a.become(400, messages.Parked) }},
 		{"a fails calls", "none of the 3", func(_ *history, a *record) { a.calls[1].Err.Kind = messages.Timeout }},
@@ -202,6 +226,11 @@ func TestWhatIsAllowedHolds(t *testing.T) {
 			a.refused = map[string]int{"a1": 1}
 			a.note(300, faults.Called, "t", "a1", "{}")
 		},
+		"a kill": func(a *record) {
+			a.acts = []act{{Time: at(390), Signal: kill}}
+			a.crash(400)
+			a.become(400, messages.Ready)
+		},
 		"a call after the breaker's cooldown": func(a *record) {
 			for _, ms := range []int{400, 400, 400, 61_000} {
 				a.serve(ms).ToolError = true
@@ -232,17 +261,57 @@ func TestWhatIsNotObservedIsUnchecked(t *testing.T) {
 	}
 }
 
+func TestAServersOwnTroubleIsNotTheSupervisors(t *testing.T) {
+	h := soundHistory()
+	bystander := h.servers[1]
+	bystander.lose(400)
+	bystander.crash(400)
+	h.ailing[1] = "it is connecting"
+	h.servers[0].grow(6)
+	report := newReport(&mustParse(t, expectations).spec, 1, h)
+	var got []string
+	for _, c := range report.Checks {
+		if c.Verdict == Broken || c.Verdict == Suspect {
+			got = append(got, fmt.Sprintf("%s: %s %s", c.About, c.Verdict, c.Name))
+		}
+	}
+	if want := []string{"servers: broken recovery", "servers: broken " + crashCheck, "servers: suspect no steady growth"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+	if c := report.Crashes; len(c) != 2 || c[0].Server != "b" || c[0].Provoked || !c[1].Provoked || !slices.Equal(c[0].Stderr, []string{"oops"}) {
+		t.Errorf("got %+v", c)
+	}
+}
+
+func TestMismatch(t *testing.T) {
+	result := messages.Result{Raw: []byte(`{"content":[{"type":"text","text":"call 7"}],"structuredContent":{"a":{"n":1.0,"m":2},"tag":"7"}}`)}
+	for keys, want := range map[string]string{
+		`contains = "l {{call}}", matches = '^\w+ {{call}}$', is_error = false`: "",
+		`structured = {a = {n = 1}, tag = "{{call}}"}`:                          "",
+		`contains = "8"`:             `lacks "8"`,
+		`matches = '^7'`:             `does not match "^7"`,
+		`is_error = true`:            "is not an error",
+		`structured = {a = {n = 2}}`: `has structuredContent without {"a":{"n":2}}`,
+	} {
+		if got := mustParse(t, aCall+"result = {"+keys+"}").spec.Calls[0].Result.mismatch(result, "7"); got != want {
+			t.Errorf("%s: got %q, want %q", keys, got, want)
+		}
+	}
+}
+
 func TestJUnit(t *testing.T) {
 	var out bytes.Buffer
-	err := WriteJUnit(&out, []*Report{{Scenario: "<s>", Seed: 7, Checks: []Check{
+	err := WriteJUnit(&out, []*Report{{Scenario: "<s>", Seed: 7, Warnings: []Warning{{Server: "w", Text: "noise"}}, Checks: []Check{
 		{Name: "a", Verdict: Held}, {Name: "b", Verdict: Broken, Problems: []string{"x & \x01y", "z"}}, {Name: "c", Verdict: Unchecked},
 	}}})
-	var read junitSuites
-	if err != nil || xml.Unmarshal(out.Bytes(), &read) != nil {
+	if err != nil || xml.Unmarshal(out.Bytes(), new(struct{})) != nil {
 		t.Fatalf("%v: %s", err, &out)
 	}
-	if s := read.Suites[0]; s.Name != "<s>" || s.Seed.Value != 7 || s.Tests != 3 || s.Failures != 1 || s.Skipped != 1 ||
-		!strings.HasSuffix(s.Cases[1].Failure.Text, "y\nz") || s.Cases[2].Skipped == nil {
-		t.Errorf("%s", &out)
+	for _, want := range []string{
+		`name="&lt;s&gt;" tests="3" failures="1" skipped="1"`, `name="seed" value="7"`, "y&#xA;z</failure>", "<skipped ", "<system-err>warning: w: noise",
+	} {
+		if !strings.Contains(out.String(), want) {
+			t.Errorf("no %s in %s", want, &out)
+		}
 	}
 }

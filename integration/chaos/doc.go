@@ -1,5 +1,6 @@
 // Package chaos runs real servers under the real supervision tree, with a
-// workload and a schedule of faults, and checks the promises afterwards.
+// workload and a schedule of faults, and afterwards checks the supervisor's promises
+// and the servers' own conduct.
 // docs/chaos.md in the repository describes the scenario file.
 //
 // Each server gets a front, which injects the faults and keeps a ledger of what

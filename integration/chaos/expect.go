@@ -12,7 +12,7 @@ import (
 // checkers returns a check for each thing that is expected of the servers.
 func (e expectSpec) checkers() (all []checker) {
 	add := func(what string, run func(*record, *finding) (observed bool), otherwise string) {
-		all = append(all, checker{e.Server + " " + what, func(h *history, f *finding) {
+		all = append(all, checker{e.Server + " " + what, AboutExpectations, func(h *history, f *finding) {
 			observed := false
 			for _, r := range h.servers {
 				observed = matches(e.Server, r.Name) && run(r, f) || observed
@@ -34,11 +34,11 @@ func (e expectSpec) checkers() (all []checker) {
 	if e.Recovery > 0 {
 		add(fmt.Sprint("recovers within ", time.Duration(e.Recovery)), e.checkRecovery, "no fault fired")
 	}
-	if e.MinSuccess > 0 {
-		add(fmt.Sprintf("succeeds in %.4g%% of calls", 100*e.MinSuccess), e.checkSuccess, "no call was made")
+	if e.MinSuccess != nil && *e.MinSuccess > 0 {
+		add(fmt.Sprintf("succeeds in %.4g%% of calls", 100*(*e.MinSuccess)), e.checkSuccess, "no call was made")
 	}
-	if e.MaxStarts > 0 {
-		add("has at most "+count(e.MaxStarts, "start"), e.checkStarts, "")
+	if e.MaxStarts != nil {
+		add("has at most "+count(*e.MaxStarts, "start"), e.checkStarts, "")
 	}
 	return all
 }
@@ -147,13 +147,8 @@ func (e expectSpec) checkSuccess(r *record, f *finding) bool {
 	if len(r.calls) == 0 {
 		return false
 	}
-	good := 0
-	for _, c := range r.calls {
-		if c.Digest != "" && !c.ToolError {
-			good++
-		}
-	}
-	if f.detailf(r, "%d of %d", good, len(r.calls)); float64(good) < e.MinSuccess*float64(len(r.calls)) {
+	good := r.successes()
+	if f.detailf(r, "%d of %d", good, len(r.calls)); float64(good) < *e.MinSuccess*float64(len(r.calls)) {
 		f.breakf("%d of the %d calls to %s succeeded", good, len(r.calls), r.Name)
 	}
 	return true
@@ -161,7 +156,7 @@ func (e expectSpec) checkSuccess(r *record, f *finding) bool {
 
 func (e expectSpec) checkStarts(r *record, f *finding) bool {
 	starts := r.ledger.Count(faults.Started)
-	if f.detailf(r, "had %d", starts); starts > e.MaxStarts {
+	if f.detailf(r, "had %d", starts); starts > *e.MaxStarts {
 		f.breakf("%s was started %d times", r.Name, starts)
 	}
 	return true

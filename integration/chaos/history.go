@@ -9,6 +9,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/usage"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -21,9 +22,10 @@ type history struct {
 	launched, began, ended time.Time
 	servers                []*record
 	// ailing says why each server had not recovered at the end, if it had not.
-	ailing  []string
-	panics  []string
-	secrets *redact.Redactor
+	ailing   []string
+	panics   []string
+	warnings []Warning
+	secrets  *redact.Redactor
 
 	orphans    []string
 	zombies    []int
@@ -44,6 +46,8 @@ type record struct {
 	ledger   faults.Ledger
 	// refused counts, by tag, the calls that the real server turned away unrun.
 	refused map[string]int
+	// held has what its processes held, by the front of each start.
+	held map[int][]usage.Sample
 	// log is its stderr as we logged it.
 	log string
 }
@@ -53,8 +57,9 @@ func (r *run) collect() error {
 	h := &r.history
 	h.secrets = r.stage.secrets()
 	byName := map[string]*record{}
+	h.warnings = r.warnings.all()
 	for _, s := range r.stage.servers {
-		rec := &record{Server: s.entry}
+		rec := &record{Server: s.entry, held: s.held}
 		var err error
 		if rec.ledger, err = faults.ReadLedger(s.plan.Ledger); err != nil {
 			return err

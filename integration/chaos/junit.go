@@ -1,68 +1,54 @@
 package chaos
 
 import (
-	"encoding/xml"
+	"fmt"
 	"io"
-	"strconv"
 	"strings"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/util/junit"
 )
 
-type (
-	junitSuites struct {
-		XMLName xml.Name     `xml:"testsuites"`
-		Suites  []junitSuite `xml:"testsuite"`
-	}
-	junitSuite struct {
-		Name     string        `xml:"name,attr"`
-		Tests    int           `xml:"tests,attr"`
-		Failures int           `xml:"failures,attr"`
-		Skipped  int           `xml:"skipped,attr"`
-		Seconds  string        `xml:"time,attr"`
-		Seed     junitProperty `xml:"properties>property"`
-		Cases    []junitCase   `xml:"testcase"`
-	}
-	junitProperty struct {
-		Name  string `xml:"name,attr"`
-		Value uint64 `xml:"value,attr"`
-	}
-	junitCase struct {
-		Name    string     `xml:"name,attr"`
-		Class   string     `xml:"classname,attr"`
-		Failure *junitNote `xml:"failure"`
-		Skipped *junitNote `xml:"skipped"`
-	}
-	junitNote struct {
-		Message string `xml:"message,attr"`
-		Text    string `xml:",chardata"`
-	}
-)
-
-// WriteJUnit writes a suite for each report, with a case for each check. What was
-// unchecked is skipped.
+// WriteJUnit writes a suite for each report, with a case for each check. What was unchecked
+// is skipped. Crashes, warnings and notes are the suite's standard error.
 func WriteJUnit(w io.Writer, reports []*Report) error {
-	var all junitSuites
+	var suites []junit.Suite
 	for _, r := range reports {
-		suite := junitSuite{
-			Name: r.Scenario, Tests: len(r.Checks), Seed: junitProperty{"seed", r.Seed},
-			Seconds: strconv.FormatFloat(r.Elapsed.Seconds(), 'f', 3, 64),
+		var crashes, unprovoked, rest strings.Builder
+		for _, c := range r.Crashes {
+			text := strings.Join(append([]string{c.String()}, c.Stderr...), "\n  ") + "\n"
+			crashes.WriteString("crash: " + text)
+			if !c.Provoked {
+				unprovoked.WriteString(text)
+			}
 		}
+		for _, warning := range r.Warnings {
+			fmt.Fprintf(&rest, "warning: %s: %s\n  %s\n", warning.Server, warning.Text, warning.Advice)
+		}
+		for _, note := range r.Notes {
+			fmt.Fprintf(&rest, "note: %s\n", note)
+		}
+		suite := junit.Suite{Name: r.Scenario, Seed: r.Seed, Elapsed: r.Elapsed, Warnings: crashes.String() + rest.String()}
 		for _, check := range r.Checks {
-			c := junitCase{Name: check.Name, Class: r.Scenario}
+			c := junit.Case{Name: check.Name, Class: r.Scenario}
+			if check.About == AboutServers {
+				c.Class += "." + string(check.About)
+			}
 			switch problems := strings.Join(check.Problems, "\n"); check.Verdict {
 			case Broken:
 				first, _, _ := strings.Cut(problems, "\n")
-				suite.Failures, c.Failure = suite.Failures+1, &junitNote{Message: first, Text: problems}
+				if check.Name == crashCheck {
+					problems = unprovoked.String()
+				}
+				c.Failure = &junit.Note{Message: first, Text: problems}
 			case Unchecked:
-				suite.Skipped, c.Skipped = suite.Skipped+1, &junitNote{Message: check.Detail}
+				c.Skipped = &junit.Note{Message: check.Detail}
+			case Suspect:
+				c.Output = "suspect: " + check.Detail
 			case Held:
 			}
 			suite.Cases = append(suite.Cases, c)
 		}
-		all.Suites = append(all.Suites, suite)
+		suites = append(suites, suite)
 	}
-	encoded, err := xml.MarshalIndent(all, "", "  ")
-	if err == nil {
-		_, err = io.WriteString(w, xml.Header+string(encoded)+"\n")
-	}
-	return err
+	return junit.Write(w, suites)
 }

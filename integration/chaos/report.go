@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -19,11 +20,25 @@ const (
 	Broken Verdict = "broken"
 	// Unchecked means that the run gave nothing to judge by.
 	Unchecked Verdict = "unchecked"
+	// Suspect means that something looks wrong, and may not be. It does not fail a run.
+	Suspect Verdict = "suspect"
+)
+
+// A Subject is whose behaviour a check judges.
+type Subject string
+
+// The subjects, in the order of a report.
+const (
+	AboutSupervisor Subject = "supervisor"
+	AboutServers    Subject = "servers"
+	// AboutExpectations is for what the scenario asks of the two together.
+	AboutExpectations Subject = "expectations"
 )
 
 // A Check is a promise or an expectation, and what became of it.
 type Check struct {
 	Name    string  `json:"name"`
+	About   Subject `json:"about"`
 	Verdict Verdict `json:"verdict"`
 	// Detail says what was observed, or why nothing was. A broken check has Problems instead.
 	Detail string `json:"detail,omitempty"`
@@ -64,7 +79,10 @@ type Report struct {
 	Outages Outages `json:"outages"`
 
 	Checks []Check `json:"checks"`
-	// Notes name the faults that never fired, and so tested nothing.
+	// Crashes has first those that no fault caused.
+	Crashes  []Crash   `json:"crashes,omitempty"`
+	Warnings []Warning `json:"warnings,omitempty"`
+	// Notes name the faults that never fired and the calls that never succeeded, which tested little.
 	Notes    []string `json:"notes,omitempty"`
 	Timeline []Moment `json:"timeline"`
 	// Usage holds up to 60 samples, evenly spaced.
@@ -74,7 +92,7 @@ type Report struct {
 func newReport(s *spec, seed uint64, h *history) *Report {
 	report := &Report{
 		Scenario: s.Name, Seed: seed, Elapsed: h.ended.Sub(h.began), Servers: len(h.servers),
-		Outcomes: map[string]int{}, Notes: h.unfired(s), Timeline: h.timeline(), Usage: h.usage,
+		Outcomes: map[string]int{}, Notes: append(h.unfired(s), h.unsuccessful(s)...), Crashes: h.crashes(), Warnings: h.warnings, Timeline: h.timeline(), Usage: h.usage,
 	}
 	var outages []time.Duration
 	for _, r := range h.servers {
@@ -88,7 +106,7 @@ func newReport(s *spec, seed uint64, h *history) *Report {
 	if slices.Sort(outages); len(outages) > 0 {
 		report.Outages = Outages{Count: len(outages), Median: outages[len(outages)/2], P99: outages[len(outages)*99/100]}
 	}
-	all := checkers()
+	all := slices.Concat(checkers(), conductCheckers(s), s.resultCheckers())
 	for _, e := range s.Expects {
 		all = append(all, e.checkers()...)
 	}
@@ -116,7 +134,7 @@ func (h *history) unfired(s *spec) (notes []string) {
 	fired := map[string]bool{}
 	for _, r := range h.servers {
 		for _, e := range r.ledger.Of(faults.Fired) {
-			fired[e.Detail] = true
+			fired[e.Detail] = fired[e.Detail] || faults.Fault{Kind: faults.Kind(e.Name)}.Applies(r.Kind() != config.Stdio)
 		}
 		for _, a := range r.acts {
 			fired[string(a.Signal)] = true
@@ -130,6 +148,44 @@ func (h *history) unfired(s *spec) (notes []string) {
 		}
 	}
 	return notes
+}
+
+// unsuccessful names a call that always failed where another did not, which the checks let pass.
+func (h *history) unsuccessful(s *spec) (notes []string) {
+	for i, spec := range s.Calls {
+		var failed *call
+		succeeded := spec.GiveUp > 0 || spec.Result.expectsError()
+		for _, r := range h.servers {
+			others := r.successes() > 0
+			for n, c := range r.calls {
+				if c.Spec == i && others {
+					failed, succeeded = cmp.Or(failed, &r.calls[n]), succeeded || c.succeeded()
+				}
+			}
+		}
+		if failed != nil && !succeeded {
+			notes = append(notes, h.secrets.String(fmt.Sprintf("%s never succeeded on %s: %s", spec.Tool, spec.Server, failed.complaint())))
+		}
+	}
+	return notes
+}
+
+func (h *history) crashes() []Crash {
+	var unprovoked, provoked []Crash
+	for _, r := range h.servers {
+		for _, c := range r.crashes() {
+			c.Text = h.secrets.String(c.Text)
+			for i, line := range c.Stderr {
+				c.Stderr[i] = h.secrets.String(line)
+			}
+			if c.Provoked {
+				provoked = append(provoked, c)
+			} else {
+				unprovoked = append(unprovoked, c)
+			}
+		}
+	}
+	return append(unprovoked, provoked...)
 }
 
 func (h *history) timeline() []Moment {

@@ -15,6 +15,8 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/usage"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/inspect"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -52,10 +54,11 @@ type run struct {
 	sys   *actors.System
 	abort context.CancelCauseFunc
 
-	calls  *spool[call]
-	events *spool[messages.Event]
-	acts   *spool[act]
-	tally  tally
+	calls    *spool[call]
+	events   *spool[messages.Event]
+	acts     *spool[act]
+	tally    tally
+	warnings warnings
 	// history is written by one goroutine at a time: the monitor, while it runs.
 	history history
 }
@@ -125,7 +128,10 @@ func (r *run) play(ctx context.Context) (err error) {
 	defer storm.calm()
 	storm.prepare()
 	h.launched = time.Now()
-	if r.sys, err = actors.Start(ctx, r.stage.config(), actors.Options{StateDir: r.stage.stateDir(), Logger: r.opts.Logger}); err != nil {
+	r.sys, err = actors.Start(ctx, r.stage.config(), actors.Options{
+		StateDir: r.stage.stateDir(), Logger: r.opts.Logger, Inspect: inspect.Hooks{Warned: r.warnings.add},
+	})
+	if err != nil {
 		return err
 	}
 	var listening sync.WaitGroup
@@ -186,8 +192,13 @@ func (r *run) monitor(ctx context.Context) {
 	const tick, samples = 200 * time.Millisecond, 60
 	h, length := &r.history, time.Duration(r.spec.Duration)
 	interval := max(length/samples, time.Second)
+	var nextOfServers time.Duration // They are measured without a collection, and so more often.
 	for next := interval; wait.Sleep(ctx, tick); {
 		elapsed := time.Since(h.began)
+		if elapsed >= nextOfServers && elapsed <= length {
+			nextOfServers += length / samples
+			r.measureServers()
+		}
 		if elapsed >= next && elapsed <= length {
 			next += interval
 			h.usage = append(h.usage, measure())
@@ -206,6 +217,19 @@ func (r *run) monitor(ctx context.Context) {
 			}
 		}
 		r.opts.Progress(p)
+	}
+}
+
+func (r *run) measureServers() {
+	table := usage.Scan()
+	for n, status := range r.sys.Status() {
+		if status.State != messages.Ready || status.PID == 0 {
+			continue
+		}
+		if sample, ok := table.Behind(status.PID); ok {
+			held := r.stage.servers[n].held
+			held[status.PID] = append(held[status.PID], sample)
+		}
 	}
 }
 

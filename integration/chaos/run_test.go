@@ -63,7 +63,7 @@ func TestTheSoakForAMoment(t *testing.T) {
 		t.Fatal(err)
 	}
 	// On a busy machine, a healthy server can take longer than the soak allows.
-	soak.spec.Policy.Timeout, soak.spec.Policy.KeepaliveTimeout = duration(10*time.Second), duration(10*time.Second)
+	soak.spec.Policy.Timeout, soak.spec.Policy.KeepaliveTimeout = timer(10*time.Second), timer(10*time.Second)
 	if report := pass(t, soak, Options{Seed: 1, Duration: time.Second}, "no double effect"); report.Servers != 50 {
 		t.Errorf("%d servers", report.Servers)
 	}

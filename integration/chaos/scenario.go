@@ -40,12 +40,16 @@ func (s *Scenario) Name() string { return s.spec.Name }
 func (s *Scenario) NeedsConfig() bool { return len(s.spec.Samples) == 0 }
 
 // Load reads a scenario file.
-func Load(path string) (*Scenario, error) {
+func Load(path string) (*Scenario, error) { return LoadFor(path, "") }
+
+// LoadFor reads a scenario that is about one server, and takes it to be about the server
+// of that name. Its tables need not name any. With no name, it is [Load].
+func LoadFor(path, server string) (*Scenario, error) {
 	text, err := textfile.Read(path, maxScenarioBytes)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrScenario, err)
 	}
-	return parse(path, text)
+	return parseFor(path, text, server)
 }
 
 //go:embed scenarios/*.toml
@@ -71,13 +75,13 @@ func Builtin() ([]*Scenario, error) {
 }
 
 type spec struct {
-	Name     string   `toml:"name"`
-	Seed     uint64   `toml:"seed"`
-	Duration duration `toml:"duration"`
-	Settle   duration `toml:"settle"`
-	Callers  int      `toml:"callers"`
-	Pause    duration `toml:"pause"`
-	KillHost bool     `toml:"kill_host"`
+	Name     string         `toml:"name"`
+	Seed     uint64         `toml:"seed"`
+	Duration duration       `toml:"duration"`
+	Settle   duration       `toml:"settle"`
+	Callers  int            `toml:"callers"`
+	Pause    durationOrNone `toml:"pause"`
+	KillHost bool           `toml:"kill_host"`
 
 	Policy  policySpec   `toml:"policy"`
 	Samples []sampleSpec `toml:"sample"`
@@ -97,11 +101,12 @@ type sampleSpec struct {
 }
 
 type callSpec struct {
-	Server string    `toml:"server"`
-	Tool   string    `toml:"tool"`
-	Args   arguments `toml:"args"`
-	Weight int       `toml:"weight"`
-	GiveUp duration  `toml:"give_up"`
+	Server string         `toml:"server"`
+	Tool   string         `toml:"tool"`
+	Args   arguments      `toml:"args"`
+	Weight *int           `toml:"weight"`
+	GiveUp durationOrNone `toml:"give_up"`
+	Result *resultSpec    `toml:"result"`
 }
 
 type stepSpec struct {
@@ -119,19 +124,25 @@ type expectSpec struct {
 	Never      []state              `toml:"never"`
 	Errors     []messages.ErrorKind `toml:"errors"`
 	Recovery   duration             `toml:"recovery"`
-	MinSuccess float64              `toml:"min_success"`
-	MaxStarts  int                  `toml:"max_starts"`
+	MinSuccess *float64             `toml:"min_success"`
+	MaxStarts  *int                 `toml:"max_starts"`
+	MaxCrashes *int                 `toml:"max_crashes"`
 }
 
-func parse(path, text string) (*Scenario, error) {
+func parse(path, text string) (*Scenario, error) { return parseFor(path, text, "") }
+
+func parseFor(path, text, server string) (*Scenario, error) {
 	s := spec{
 		Name:     strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)),
 		Duration: duration(10 * time.Second), Settle: duration(30 * time.Second),
-		Callers: 4, Pause: duration(20 * time.Millisecond),
+		Callers: 4, Pause: durationOrNone(20 * time.Millisecond),
 	}
 	meta, err := toml.Decode(text, &s)
 	if err == nil {
 		err = unknownKeys(meta.Undecoded())
+	}
+	if err == nil && server != "" {
+		err = s.aimAt(server)
 	}
 	if err == nil {
 		err = s.validate()
@@ -158,7 +169,7 @@ func unknownKey(key toml.Key, depth int, table reflect.Type) error {
 	if depth == len(key) || reflect.PointerTo(table).Implements(reflect.TypeFor[toml.Unmarshaler]()) {
 		return nil
 	}
-	if table.Kind() == reflect.Slice {
+	if table.Kind() == reflect.Slice || table.Kind() == reflect.Pointer {
 		table = table.Elem()
 	}
 	var names []string
@@ -188,19 +199,6 @@ func hint[S ~string](word S, choices []S) string {
 	return "choose from " + strings.Join(names, ", ")
 }
 
-// A duration must have a unit, where TOML would read a bare number as nanoseconds.
-type duration time.Duration
-
-func (d *duration) UnmarshalText(text []byte) error {
-	const longest = 30 * 24 * time.Hour
-	parsed, err := time.ParseDuration(string(text))
-	if err != nil || parsed < 0 || parsed > longest {
-		return fmt.Errorf(`%q is not a duration from 0 to 720h, such as "200ms" or "3s"`, text)
-	}
-	*d = duration(parsed)
-	return nil
-}
-
 // arguments are a JSON object, written as a table or as a string that is sent as it is.
 type arguments string
 
@@ -216,7 +214,7 @@ func (a *arguments) UnmarshalTOML(value any) error {
 		text = encoded.String()
 	}
 	if text = strings.TrimSpace(text); !strings.HasPrefix(text, "{") || !json.Valid([]byte(text)) {
-		return errors.New("args must be a table, or a string that holds a JSON object")
+		return errors.New("it must be a table, or a string that holds a JSON object")
 	}
 	*a = arguments(text)
 	return nil

@@ -23,7 +23,13 @@ func badScenarios() map[string]string {
 		"[[calls]]\ntool = 't'":                          `unknown key "calls"; did you mean call`,
 		aCall + "wieght = 2":                             `unknown key "call.wieght"; did you mean weight?`,
 		"policy.breaker.treshold = 1" + aCall:            "did you mean threshold?",
-		"policy.connect_retries = -1" + aCall:            "above zero",
+		"policy.connect_retries = 'few'" + aCall:         "neither a whole number",
+		"policy.timeout = 'off'" + aCall:                 "cannot be turned off",
+		aCall + "weight = 0":                             "weight must be",
+		aCall + "result = {}":                            "expects nothing",
+		aCall + "result = {contain = 'a'}":               "did you mean contains?",
+		aCall + "result = {matches = '('}":               "result.matches",
+		expect(", max_starts = 0"):                       "above zero",
 		"duration = 5" + aCall:                           `such as "200ms"`,
 		"callers = 0" + aCall:                            "callers must be",
 		aCall + "args = '[1]'":                           "JSON object",
@@ -95,9 +101,21 @@ func TestTheSeedDecidesTheSchedule(t *testing.T) {
 
 func TestTimersOnlyGetShorterUnlessAsked(t *testing.T) {
 	own := (&config.Config{}).Resolve(config.Server{Command: "x", Policy: config.Policy{ProbeTimeout: time.Millisecond, ParkInterval: config.Off}}).Policy
-	p := policySpec{Timeout: duration(time.Minute)}.shorten(own)
+	p := policySpec{Timeout: timer(time.Minute)}.shorten(own)
 	if p.Timeout != time.Minute || p.MaxTimeout != time.Minute || p.ProbeTimeout != time.Millisecond || p.ParkInterval > 0 ||
 		p.BackoffMax >= own.BackoffMax || p.ReconnectRetries != own.ReconnectRetries {
 		t.Errorf("%+v", p)
+	}
+}
+
+func TestOffAndZeroAreAsInAConfig(t *testing.T) {
+	own := (&config.Config{}).Resolve(config.Server{Command: "x"}).Policy
+	for _, off := range []string{"0", "0.0", "'0s'", "'off'", "'Never'", "false"} {
+		text := strings.ReplaceAll("pause = X\n[policy]\ntimeout = 1.5\npark_interval = X\nreconnect_retries = X\nbreaker.threshold = X"+aCall+"give_up = X", "X", off)
+		s := mustParse(t, text).spec
+		p := s.Policy.shorten(own)
+		if s.Pause != 0 || p.Timeout != 1500*time.Millisecond || p.ParkInterval != config.Off || p.ReconnectRetries != config.Off || p.BreakerThreshold != config.Off {
+			t.Errorf("%s: pause %v, %+v", off, s.Pause, p)
+		}
 	}
 }

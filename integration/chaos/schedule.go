@@ -146,9 +146,10 @@ func (s *storm) deal(b blow) {
 
 // strike does the harm, and returns how to undo it, if there is a way.
 func (s *storm) strike(b blow) (lift func()) {
-	note := func(text string, signal signalName) {
-		s.acts.add(act{Time: time.Now(), Server: b.server, Text: text, Signal: signal})
+	noteAt := func(at time.Time, text string, signal signalName) {
+		s.acts.add(act{Time: at, Server: b.server, Text: text, Signal: signal})
 	}
+	note := func(text string, signal signalName) { noteAt(time.Now(), text, signal) }
 	s.tally.blows.Add(1)
 	if b.signal == "" {
 		note("inject "+b.String(), "")
@@ -164,12 +165,12 @@ func (s *storm) strike(b blow) (lift func()) {
 			note("lift "+b.String(), "")
 		}
 	}
-	front := s.frontOf(b.server)
+	front, sent := s.frontOf(b.server), time.Now() // The time must come before that of any effect.
 	if front == 0 || b.signal.send(front) != nil {
 		note(b.String()+" skipped: it is not running", "")
 		return nil
 	}
-	note(b.String(), b.signal)
+	noteAt(sent, b.String(), b.signal)
 	if b.signal != stop {
 		return nil
 	}

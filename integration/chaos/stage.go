@@ -17,6 +17,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/secret"
+	"github.com/hermes-mcp/hermes-mcp/internal/process/usage"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/samples"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 )
@@ -37,6 +38,8 @@ type server struct {
 	plan  faults.Plan
 	// upstream is nil on stdio.
 	upstream *upstream
+	// held is written by the monitor alone.
+	held map[int][]usage.Sample
 }
 
 func newStage(home string) (*stage, error) {
@@ -99,7 +102,7 @@ func (st *stage) cast(ctx context.Context, s *spec, cfg *config.Config) ([]confi
 		}
 		entries[i] = *filled
 		policy := s.Policy
-		policy.Timeout = cmp.Or(timeouts[entry.Name], policy.Timeout)
+		policy.Timeout = cmp.Or(timer(timeouts[entry.Name]), policy.Timeout)
 		entries[i].Policy = policy.shorten(entry.Policy)
 	}
 	return entries, nil
@@ -115,7 +118,7 @@ func named(s *spec, entries []config.Server) ([]config.Server, error) {
 			continue
 		}
 		names = append(names, entry.Name)
-		if !slices.ContainsFunc(patterns, func(p string) bool { return matches(p, entry.Name) }) {
+		if !slices.ContainsFunc(patterns, func(p *string) bool { return matches(*p, entry.Name) }) {
 			continue
 		}
 		if entry.Err != nil {
@@ -127,8 +130,8 @@ func named(s *spec, entries []config.Server) ([]config.Server, error) {
 		picked = append(picked, entry)
 	}
 	for _, pattern := range patterns {
-		if !slices.ContainsFunc(names, func(name string) bool { return matches(pattern, name) }) {
-			return nil, fmt.Errorf("no enabled server is named %q; %s", pattern, hint(pattern, names))
+		if !slices.ContainsFunc(names, func(name string) bool { return matches(*pattern, name) }) {
+			return nil, fmt.Errorf("no enabled server is named %q; %s", *pattern, hint(*pattern, names))
 		}
 	}
 	for _, step := range s.Steps {
@@ -184,6 +187,7 @@ func (st *stage) add(ctx context.Context, entries []config.Server, seed uint64) 
 		n := len(st.servers)
 		file := filepath.Join(st.dir, strconv.Itoa(n))
 		s := &server{
+			held: map[int][]usage.Sample{},
 			plan: faults.Plan{Seed: seed + uint64(n), Ledger: file + ".ledger", Board: faults.Board(file + ".board")},
 			entry: config.Server{
 				Name: actual.Name, Source: actual.Source, Secrets: actual.Secrets, Policy: actual.Policy,

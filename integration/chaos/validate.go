@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path"
@@ -28,7 +29,6 @@ func (s *spec) validate() error {
 		return errors.New("there is nothing to do: add a [[call]] or a [[step]]")
 	}
 	return errors.Join(
-		s.Policy.validate(),
 		each("sample", s.Samples, sampleSpec.validate), each("call", s.Calls, callSpec.validate),
 		each("step", s.Steps, stepSpec.validate), each("expect", s.Expects, expectSpec.validate),
 	)
@@ -63,10 +63,10 @@ func (c callSpec) validate() error {
 	switch {
 	case c.Tool == "":
 		return errors.New("it needs a tool")
-	case c.Weight < 0 || c.Weight > maxWeight:
+	case c.Weight != nil && (*c.Weight < 1 || *c.Weight > maxWeight):
 		return fmt.Errorf("weight must be from 1 to %d", maxWeight)
 	}
-	return validPattern(c.Server)
+	return cmp.Or(c.Result.validate(), validPattern(c.Server))
 }
 
 func (s stepSpec) validate() error {
@@ -104,12 +104,14 @@ func (e expectSpec) validate() error {
 		}
 	}
 	switch {
-	case !(e.MinSuccess >= 0 && e.MinSuccess <= 1):
+	case e.MinSuccess != nil && !(*e.MinSuccess >= 0 && *e.MinSuccess <= 1):
 		return errors.New("min_success must be from 0 to 1")
-	case e.MaxStarts < 0:
+	case e.MaxStarts != nil && *e.MaxStarts < 1:
 		return errors.New("max_starts must be above zero")
-	case len(e.States)+len(e.Never)+len(e.Errors)+e.MaxStarts == 0 && e.Recovery == 0 && e.MinSuccess == 0:
-		return errors.New("it expects nothing: add states, never, errors, recovery, min_success or max_starts")
+	case e.MaxCrashes != nil && *e.MaxCrashes < 0:
+		return errors.New("max_crashes must not be negative")
+	case len(e.States)+len(e.Never)+len(e.Errors) == 0 && e.Recovery == 0 && e.MinSuccess == nil && e.MaxStarts == nil && e.MaxCrashes == nil:
+		return errors.New("it expects nothing: add states, never, errors, recovery, min_success, max_starts or max_crashes")
 	}
 	return validPattern(e.Server)
 }
@@ -131,15 +133,33 @@ func matches(pattern, server string) bool {
 }
 
 // patterns returns the server key of every table.
-func (s *spec) patterns() (all []string) {
-	for _, c := range s.Calls {
-		all = append(all, c.Server)
+func (s *spec) patterns() (all []*string) {
+	for i := range s.Calls {
+		all = append(all, &s.Calls[i].Server)
 	}
-	for _, step := range s.Steps {
-		all = append(all, step.Server)
+	for i := range s.Steps {
+		all = append(all, &s.Steps[i].Server)
 	}
-	for _, e := range s.Expects {
-		all = append(all, e.Server)
+	for i := range s.Expects {
+		all = append(all, &s.Expects[i].Server)
 	}
 	return all
+}
+
+// aimAt makes every table name one server.
+func (s *spec) aimAt(server string) error {
+	if len(s.Samples) > 0 {
+		return errors.New("it has [[sample]] servers, and so takes no other")
+	}
+	named := ""
+	for _, pattern := range s.patterns() {
+		if *pattern != "" && *pattern != "*" {
+			if named != "" && named != *pattern {
+				return fmt.Errorf("it is about %q and %q, and only one server was given", named, *pattern)
+			}
+			named = *pattern
+		}
+		*pattern = server
+	}
+	return nil
 }

@@ -18,12 +18,13 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// callNumber stands, in arguments, for a number that no other call has.
-const callNumber = "{{call}}"
+// numbered puts a call's tag, which is a number that no other has, in place of {{call}}.
+func numbered(text, tag string) string { return strings.ReplaceAll(text, "{{call}}", tag) }
 
 // A call is one that the workload made, as its caller saw it.
 type call struct {
-	Server          int
+	// Server and Spec are indexes, the second of its [[call]].
+	Server, Spec    int
 	Tag, Tool, Args string
 	ReadOnly        bool
 	Start           time.Time
@@ -35,6 +36,9 @@ type call struct {
 	// Digest is that of the result, if there was one.
 	Digest    string
 	ToolError bool
+	// Mismatch says how the result differs from what is expected. Excerpt is its start, if it
+	// does or is an error.
+	Mismatch, Excerpt string
 	// Err is nil without an error, and has no Kind if that was of another type.
 	Err *messages.Error
 }
@@ -43,6 +47,17 @@ func (c *call) end() time.Time { return c.Start.Add(c.Took) }
 
 func (c *call) failedAs(kinds ...messages.ErrorKind) bool {
 	return c.Err != nil && slices.Contains(kinds, c.Err.Kind)
+}
+
+func (c *call) succeeded() bool { return c.Digest != "" && !c.ToolError }
+
+// complaint says why a call did not succeed.
+func (c *call) complaint() string {
+	if c.Err != nil {
+		cause, _, _ := strings.Cut(c.Err.Cause, stderrFollows)
+		return fmt.Sprintf("%s: %s", c.Err.Kind, cause)
+	}
+	return cmp.Or(c.Excerpt, c.outcome())
 }
 
 // answered reports whether the server's own answer, good or bad, reached the caller.
@@ -54,7 +69,7 @@ func (c *call) failed() bool { return !c.answered() && !c.failedAs(messages.Canc
 // A target is one tool of one server.
 type target struct {
 	*callSpec
-	server int
+	server, spec int
 	// upTo is the sum of the weights of this target and those before it.
 	upTo int
 	// tool is its definition, once the server has listed it.
@@ -95,8 +110,8 @@ func newWorkload(r *run) (*workload, error) {
 			if listed && !slices.Contains(tools, c.Tool) {
 				return nil, badScenario(r.spec.Name, fmt.Errorf("server %q offers no tool %q; %s", s.entry.Name, c.Tool, hint(c.Tool, tools)))
 			}
-			total += max(c.Weight, 1)
-			w.targets = append(w.targets, &target{callSpec: c, server: n, upTo: total})
+			total += *cmp.Or(c.Weight, new(1))
+			w.targets = append(w.targets, &target{callSpec: c, server: n, spec: i, upTo: total})
 		}
 	}
 	return w, nil
@@ -141,8 +156,8 @@ func (w *workload) caller(ctx, calling context.Context, n int) {
 		i, _ := slices.BinarySearchFunc(w.targets, draw, func(t *target, draw int) int { return cmp.Compare(t.upTo, draw) })
 		t, tag := w.targets[i], strconv.Itoa(serial)
 
-		c := call{Server: t.server, Tag: tag, Tool: t.Tool, Start: time.Now()}
-		c.Args = strings.ReplaceAll(cmp.Or(string(t.Args), "{}"), callNumber, tag)
+		c := call{Server: t.server, Spec: t.spec, Tag: tag, Tool: t.Tool, Start: time.Now()}
+		c.Args = numbered(cmp.Or(string(t.Args), "{}"), tag)
 		lost := c
 		lost.Lost = true
 		w.pending[n].Store(&lost)
@@ -181,6 +196,11 @@ func (w *workload) do(ctx context.Context, t *target, c *call) {
 	c.Took, c.ReadOnly = time.Since(c.Start), w.readOnly(t)
 	if result.Raw != nil {
 		c.Digest, c.ToolError = faults.Digest(result.Raw), result.IsError
+		c.Mismatch = t.Result.mismatch(result, c.Tag)
+		if c.ToolError || c.Mismatch != "" {
+			// Secrets go first, since half of one would not be recognised later.
+			c.Excerpt = fmt.Sprintf("%.200s", w.stage.secrets().String(result.Text()))
+		}
 	}
 	if typed, ok := errors.AsType[*messages.Error](err); ok {
 		c.Err = new(*typed)
