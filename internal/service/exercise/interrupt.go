@@ -41,7 +41,8 @@ func (r *run) interrupt(t *tool) {
 		r.pingDuring(pinged)
 	}
 	s.cancelAfter = soon
-	if replies := r.do(s); replies != nil && replies[0].ranOn >= blocking {
+	// A quick call has ended before the cancellation comes, however late its result is read.
+	if replies := r.do(s); replies != nil && !s.grown && min(took, replies[0].took, replies[0].ranOn) >= blocking {
 		r.found(t.finding("cancel", Warning, s.args[0], "goes on after it is cancelled", fmt.Sprintf("its result came %.1fs after the cancellation", replies[0].ranOn.Seconds())).
 			advise("Stop the work at notifications/cancelled, and send no result."))
 	}

@@ -55,6 +55,16 @@ func (s *series) conclusive() bool {
 	})
 }
 
+// worthFollowing goes past followTime only for growth that is on course to be large soon.
+func (s *series) worthFollowing(elapsed time.Duration) bool {
+	const longest = 3 * followTime
+	if elapsed < followTime {
+		return true
+	}
+	trend := usage.Memory.Trend(s.samples)
+	return elapsed < longest && !trend.Leaks() && float64(trend.Growth())*longest.Seconds()/elapsed.Seconds() >= float64(usage.Memory.Large())
+}
+
 // watchUsage repeats the same calls, so that a cache has no reason to grow.
 func (r *run) watchUsage(t *tool) {
 	if t.ordinary.args == nil || t.dropped() || !r.start() {
@@ -78,7 +88,7 @@ func (r *run) watchUsage(t *tool) {
 	}
 	s := series{samples: []usage.Sample{first}, every: 1}
 	var calling time.Duration
-	for began := time.Now(); !s.conclusive() && time.Since(began) < followTime; {
+	for began := time.Now(); !s.conclusive() && s.worthFollowing(time.Since(began)); {
 		// On a busy machine measuring can take longer than calling, and is not the tool's time.
 		screened := s.calls >= least || calling > r.share(8*time.Second) && len(s.samples) > usage.LeastSamples
 		if screened && !s.growing() {

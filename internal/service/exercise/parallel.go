@@ -17,7 +17,7 @@ const (
 	width = 6
 	// A race must show in convincing of so many rounds, and no serial round between them may
 	// differ. A tool that answers by chance does that less than once in a thousand runs.
-	rounds, convincing = 8, 6
+	rounds, convincing, suspicious = 8, 6, 3
 )
 
 // widthFor returns how many calls of a tool there is time for, one by one and a few times over.
@@ -101,9 +101,9 @@ func (r *run) compareParallel(t *tool) {
 		r.found(t.finding("race", Error, nil, "answers one call with the data of another that runs beside it", evidence...).advise(advice))
 	case differed >= convincing && distinct && t.ReadOnly && !turnedAway:
 		r.found(t.finding("race", Error, nil, "gives other answers in parallel than one by one", evidence...).advise(advice))
-	case differed >= 2 && turnedAway:
+	case differed >= suspicious && turnedAway:
 		r.found(t.finding("race", Warning, nil, "refuses calls in parallel that it takes one by one", evidence...).advise("Queue the calls, if it can run only one at a time."))
-	case differed >= 2:
+	case differed >= convincing, differed >= suspicious && distinct:
 		r.found(t.finding("race", Warning, nil, "gave other answers in parallel than one by one", evidence...).advise(advice))
 	}
 }
