@@ -14,7 +14,7 @@ import (
 
 func TestTheManualsRecipeMakesANodesCertificate(t *testing.T) {
 	testenv.Program(t, "openssl")
-	page, err := os.ReadFile("../docs/cluster.md")
+	page, err := os.ReadFile("../docs/guide/team.md")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -25,8 +25,8 @@ func TestTheGuidesCommands(t *testing.T) {
 	const token = "the-token-of-both-nodes"
 	testenv.Program(t, "openssl")
 	etcd, dir := startEtcd(t), t.TempDir()
-	guide := string(must(os.ReadFile(filepath.Join(testenv.Root(t), "docs", "cluster.md"))))
-	block := regexp.MustCompile("(?s)```sh\n(.*?)```").FindStringSubmatch(guide)[1]
+	guide := string(must(os.ReadFile(filepath.Join(testenv.Root(t), "docs", "guide", "team.md"))))
+	block := regexp.MustCompile("(?s)```sh\n(key=.*?)```").FindStringSubmatch(guide)[1]
 	block = regexp.MustCompile(`http://\S+`).ReplaceAllLiteralString(block, etcd.wire().url)
 	block = regexp.MustCompile(`10\.0\.0\.1:\d+`).ReplaceAllLiteralString(block, "127.0.0.1:0")
 	block = strings.NewReplacer("10.0.0.1", "127.0.0.1", "=... ", "="+token+" exec ").Replace(block)
