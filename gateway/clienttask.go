@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -51,8 +52,21 @@ type clientTask struct {
 	expires   time.Time
 	expiry    *time.Timer
 	cancelled bool
-	// fetched says that its outcome has been asked for.
-	fetched bool
+	// settled is closed once its outcome has been asked for, or it has been cancelled.
+	settled chan struct{}
+}
+
+func (t *clientTask) settleLocked() {
+	if !wait.IsClosed(t.settled) {
+		close(t.settled)
+	}
+}
+
+// awaitFetch allows the client of a task that has ended the time for its next poll.
+func (t *clientTask) awaitFetch(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, 2*defaultPoll)
+	defer cancel()
+	wait.All(ctx, t.settled)
 }
 
 // state returns the task as one form has it, its open questions, and what is closed at its next change.
@@ -93,7 +107,7 @@ func (t *clientTask) handle(modern bool) messages.Result {
 func (t *clientTask) outcome(r *request) reply {
 	t.mu.Lock()
 	cancelled := t.cancelled
-	t.fetched = true
+	t.settleLocked()
 	t.mu.Unlock()
 	if cancelled {
 		return failf(codeCancelled, "the task was cancelled")
@@ -111,7 +125,10 @@ func (t *clientTask) outcome(r *request) reply {
 func (t *clientTask) cancel() bool {
 	t.mu.Lock()
 	live := !t.cancelled && !wait.IsClosed(t.call.done)
-	t.cancelled = t.cancelled || live
+	if live {
+		t.cancelled = true
+		t.settleLocked()
+	}
 	t.mu.Unlock()
 	t.call.cancel()
 	t.call.signal()

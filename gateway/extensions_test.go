@@ -75,7 +75,9 @@ func TestSearchNeverReachesAToolOfAnApp(t *testing.T) {
 		p := r.connect(peer{kind: kind{"stream", legacy}, capabilities: showsApps})
 		lacks(t, p.request("tools/call", call("search_tools", `{"query":"a show poll"}`)).Raw, "a__poll")
 		for _, name := range []string{"a__poll", "poll"} {
-			equal(t, p.request("tools/call", call("call_tool", `{"name":"`+name+`"}`)).Get("result.isError").Bool(), true)
+			refusal := p.request("tools/call", call("call_tool", `{"name":"`+name+`"}`))
+			equal(t, refusal.Get("result.isError").Bool(), true)
+			lacks(t, strings.Replace(refusal.Raw, name, "", 1), "a__poll") // It is not suggested.
 		}
 		a.hearsNothing()
 	})
@@ -151,7 +153,11 @@ func TestEventsGoOnlyToTheClientWhoseStreamTheyAreOn(t *testing.T) {
 func TestAnUnknownMethodCannotGetRoundAFilter(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r, s := playModern(t, config.Server{Tools: config.Tools{Exclude: []string{"z"}}})
-		equal(t, r.connect(peer{kind: kind{"stream", modern}, server: "s"}).request("batch/call", "{}").Get("error.code").Raw, "-32601")
+		p := r.connect(peer{kind: kind{"stream", modern}, server: "s"})
+		equal(t, p.request("batch/call", "{}").Get("error.code").Raw, "-32601")
+		offered := p.request("server/discover", "{}").Raw
+		contains(t, offered, "skills")
+		lacks(t, offered, "newer")
 		s.hearsNothing()
 	})
 }
@@ -208,4 +214,23 @@ func TestTheModernRevisionIsUsedWithAServerThatOffersMoreThere(t *testing.T) {
 			equal(t, fmt.Sprint(status.State, " ", status.Revision, " ", status.Restarts, " ", len(started)), "ready "+c.want+" 0 0")
 		})
 	}
+}
+
+func TestAnUnknownNotificationPassesOnlyWhileItsServerHasHadOneClient(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, s := playModern(t, config.Server{})
+		ann, bob := r.connect(peer{kind: kind{"stream", legacy}, server: "s"}), r.connect(peer{kind: kind{"stream", legacy}, server: "s"})
+		for _, p := range []*peer{ann, bob} {
+			p.start("tools/call", call("z", "{}"))
+			id := jsontest.Get(strings.ReplaceAll(s.next(), "'", `"`), "id").Raw
+			s.say("{'jsonrpc':'2.0','method':'newer/during','params':{}}")
+			synctest.Wait()
+			s.say(resultOf(id, "{}"))
+			p.response()
+			s.say("{'jsonrpc':'2.0','method':'newer/after','params':{}}")
+			synctest.Wait()
+		}
+		equal(t, fmt.Sprint(len(ann.news("newer/during")), len(ann.news("newer/after"))), "1 1")
+		equal(t, fmt.Sprint(len(bob.news("newer/during")), len(bob.news("newer/after"))), "0 0")
+	})
 }

@@ -201,6 +201,11 @@ func TestTasksWorkThroughAGatewayBehindAGateway(t *testing.T) {
 				equal(t, p.request("tasks/get", slow).Get("result.statusMessage").Str, "second half")
 				p.request("tasks/cancel", slow)
 				equal(t, far.asked("tasks/cancel"), 1)
+
+				p.begin("far__slow_job", `{"seconds":600}`)
+				time.Sleep(time.Second)
+				equal(t, near.sys.Close(), nil)
+				equal(t, far.asked("tasks/cancel"), 2)
 			})
 		}
 	}
@@ -242,6 +247,27 @@ func TestATaskIsAwaitedUntilItsOutcomeHasBeenFetched(t *testing.T) {
 		}
 		p.finish(task)
 		equal(t, r.gw.HasTasks(), false)
+	})
+}
+
+func TestATaskCanBeFinishedWhileTheGatewayShutsDown(t *testing.T) {
+	eachClient(t, func(t *testing.T, k kind) {
+		r := newTaskRig(t, k.revision, config.Config{})
+		p := r.connect(peer{kind: k, capabilities: takesTasks})
+		task := p.begin("s__confirm_delete", "{}")
+		time.Sleep(time.Second)
+		stopped := make(chan error, 1)
+		go func() { stopped <- r.gw.Shutdown(t.Context()) }()
+		synctest.Wait()
+		contains(t, p.request("tools/call", call("s__greet", "{}")).Raw, "shutting down")
+		var outcome jsontest.Value
+		if k.revision == legacy {
+			outcome = p.request("tasks/result", task)
+		} else {
+			_, outcome = p.finish(task)
+		}
+		equal(t, outcome.Get("result.content.0.text").Str, "accept")
+		equal(t, <-stopped, nil)
 	})
 }
 

@@ -71,7 +71,10 @@ func (ts *tasks) full() error {
 
 // open makes a task of a call. It is kept for ttl if that is positive, and else until task_ttl after its end.
 func (ts *tasks) open(r *request, place *budget.Store, call *resumableCall, ttl time.Duration) *clientTask {
-	t := &clientTask{id: rand.Text(), call: call, owner: r.taskOwner(), created: time.Now(), token: bytes.Clone(r.meta.progressToken)}
+	t := &clientTask{
+		id: rand.Text(), call: call, owner: r.taskOwner(), created: time.Now(),
+		token: bytes.Clone(r.meta.progressToken), settled: make(chan struct{}),
+	}
 	if !r.sessionless() {
 		t.holder = r.client
 	}
@@ -100,6 +103,7 @@ func (ts *tasks) open(r *request, place *budget.Store, call *resumableCall, ttl 
 		if ttl == 0 {
 			ts.keepFor(t, ts.limits.TaskTTL)
 		}
+		t.awaitFetch(r.g.running) // A shutdown would otherwise wait for the task, and then drop its result.
 	})
 	if !modern {
 		r.g.work.Go(t.announce)
@@ -170,15 +174,15 @@ func (ts *tasks) of(r *request) (own []*clientTask) {
 }
 
 // anyAwaited reports whether a client may yet come back for an outcome.
-func (ts *tasks) anyAwaited() (found bool) {
+func (ts *tasks) anyAwaited() bool {
 	ts.mu.Lock()
 	defer ts.mu.Unlock()
 	for _, t := range ts.byID {
-		t.mu.Lock()
-		found = found || !t.fetched && !t.cancelled
-		t.mu.Unlock()
+		if !wait.IsClosed(t.settled) {
+			return true
+		}
 	}
-	return found
+	return false
 }
 
 func (ts *tasks) closeAll() {

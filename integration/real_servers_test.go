@@ -6,9 +6,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"net"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -16,7 +19,10 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/hermes-mcp/hermes-mcp/actors"
+	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/gateway"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 	"github.com/hermes-mcp/hermes-mcp/model"
 )
@@ -123,4 +129,42 @@ func TestServerMemorySurvivesAKill(t *testing.T) {
 	must(t, syscall.Kill(h.status("s").PID, syscall.SIGKILL))
 	eventually(t, "a restart that no call asked for", func() bool { return h.status("s").Restarts == 1 })
 	contains(t, h.call("s", "read_graph", `{}`), "wrote a program")
+}
+
+func TestAnAppServesItsViewAndItsOwnToolBesideAnotherServer(t *testing.T) {
+	t.Parallel()
+	h := startWith(t, actors.Options{Gateway: true},
+		config.Server{Name: "monitor", Command: testenv.NPMBin(t, "mcp-system-monitor-server"), Args: []string{"--stdio"}},
+		config.Server{Name: "memory", Command: testenv.NPMBin(t, "mcp-server-memory")})
+	gw := gateway.New(h.sys, gateway.Options{})
+	defer func() { must(t, gw.Shutdown(h.ctx)) }()
+	connect := func(extensions map[string]any) (*mcp.ClientSession, map[string]*mcp.Tool) {
+		near, far := net.Pipe()
+		go func() { _ = gw.ServeStream(h.ctx, far, far, gateway.Scope{}) }()
+		client := mcp.NewClient(&mcp.Implementation{Name: "host"}, &mcp.ClientOptions{Capabilities: &mcp.ClientCapabilities{Extensions: extensions}})
+		session, err := client.Connect(h.ctx, &mcp.IOTransport{Reader: near, Writer: near}, nil)
+		must(t, err)
+		t.Cleanup(func() { _ = session.Close() })
+		tools := map[string]*mcp.Tool{}
+		for tool, err := range session.Tools(h.ctx, nil) {
+			must(t, err)
+			tools[tool.Name] = tool
+		}
+		return session, tools
+	}
+
+	host, tools := connect(map[string]any{"io.modelcontextprotocol/ui": map[string]any{"mimeTypes": []string{"text/html;profile=mcp-app"}}})
+	names := strings.Join(slices.Sorted(maps.Keys(tools)), " ")
+	contains(t, names, "memory__read_graph", "monitor__get-system-info", " poll-system-stats")
+	uri := jsontest.Get(encode(tools["monitor__get-system-info"]), "_meta.ui.resourceUri").Str
+	view, err := host.ReadResource(h.ctx, &mcp.ReadResourceParams{URI: uri})
+	must(t, err)
+	equal(t, "the view's type", view.Contents[0].MIMEType, "text/html;profile=mcp-app")
+	equal(t, "the view names its tool", strings.Contains(view.Contents[0].Text, "poll-system-stats"), true)
+	stats, err := host.CallTool(h.ctx, &mcp.CallToolParams{Name: "poll-system-stats"})
+	must(t, err)
+	contains(t, encode(stats.StructuredContent), "cpu", "memory")
+
+	_, tools = connect(nil)
+	equal(t, "the tools of a client without Apps", strings.Join(slices.Sorted(maps.Keys(tools)), " "), strings.Replace(names, " poll-system-stats", "", 1))
 }

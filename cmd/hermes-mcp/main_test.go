@@ -19,11 +19,13 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/oauthtest"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/taskserver"
 )
 
 // TestMain puts these programs on PATH.
 func TestMain(m *testing.M) {
 	faults.Main()
+	taskserver.Main()
 	testscript.Main(m, map[string]func(){"hermes-mcp": main, "fake": fakeServer, "browse": fakeBrowser, "mirror": mirrorServer, "relay": byteRelay, "witness": witness, "prober": prober, "traced": tracedServer})
 }
 

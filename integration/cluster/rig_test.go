@@ -24,10 +24,12 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/taskserver"
 )
 
 func TestMain(m *testing.M) {
 	faults.Main()
+	taskserver.Main()
 	// The cases mostly wait for leases, so more can run at once than there are cores.
 	_ = flag.Set("test.parallel", "4")
 	code := m.Run()
