@@ -155,8 +155,8 @@ func TestAnAppServesItsViewAndItsOwnToolBesideAnotherServer(t *testing.T) {
 
 	host, tools := connect(map[string]any{"io.modelcontextprotocol/ui": map[string]any{"mimeTypes": []string{"text/html;profile=mcp-app"}}})
 	names := strings.Join(slices.Sorted(maps.Keys(tools)), " ")
-	contains(t, names, "memory__read_graph", "monitor__get-system-info", " poll-system-stats")
-	uri := jsontest.Get(encode(tools["monitor__get-system-info"]), "_meta.ui.resourceUri").Str
+	contains(t, names, "memory__read_graph", "monitor__get_system_info", " poll-system-stats")
+	uri := jsontest.Get(encode(tools["monitor__get_system_info"]), "_meta.ui.resourceUri").Str
 	view, err := host.ReadResource(h.ctx, &mcp.ReadResourceParams{URI: uri})
 	must(t, err)
 	equal(t, "the view's type", view.Contents[0].MIMEType, "text/html;profile=mcp-app")

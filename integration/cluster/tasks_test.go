@@ -14,7 +14,7 @@ import (
 	"testing"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
-	"github.com/hermes-mcp/hermes-mcp/gateway"
+	front "github.com/hermes-mcp/hermes-mcp/gateway"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -47,8 +47,8 @@ func TestTasksCrossTheHop(t *testing.T) {
 	e, creds := startEtcd(t), newCredentials(t)
 	owner, near := join(t, e, creds, "owner", far, cfg), join(t, e, creds, "near", nil, cfg)
 	eventually(t, "the other node knows every list", func() bool { return near.WaitReady(t.Context()) == nil })
-	gw := gateway.New(near.System, gateway.Options{Tokens: []config.Token{{Name: "a", Secret: taskToken}}})
-	defer func() { _ = gw.Shutdown(t.Context()) }()
+	gw := front.New(near.System, front.Options{Tokens: []config.Token{{Name: "a", Secret: taskToken}}})
+	defer func() { _ = gw.Shutdown(context.Background()) }()
 
 	for _, server := range []string{"old", "new"} {
 		t.Run(server+", for a caller that waits", func(t *testing.T) {
