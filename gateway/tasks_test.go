@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net"
+	"net/http"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -338,5 +339,22 @@ func TestAListenHearsOfItsOwnTasks(t *testing.T) {
 		time.Sleep(time.Minute)
 		news := p.news("notifications/tasks")
 		equal(t, news[len(news)-1].Get("params.result.content.0.text").Str, "done")
+	})
+}
+
+func TestATaskOnAClientsOwnInstanceOutlastsItsConnection(t *testing.T) {
+	eachClient(t, func(t *testing.T, k kind) {
+		own := server("s", legacy)
+		own.Share, own.Policy.TaskAfter = config.ShareClient, time.Second
+		r := newRig(t, own)
+		p := r.connect(peer{kind: k, capabilities: takesTasks})
+		task := p.begin("s__sleep", `{"ms":200000}`)
+		if p.session != "" {
+			p.do(http.MethodDelete, "")
+		}
+		p.hangUp()
+		time.Sleep(10 * time.Minute)
+		_, outcome := r.connect(peer{kind: k, capabilities: takesTasks}).finish(task)
+		equal(t, outcome.Get("result.content.0.text").Str+outcome.Get("error").Raw, "slept")
 	})
 }
