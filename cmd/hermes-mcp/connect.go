@@ -95,7 +95,11 @@ func (a *app) clientDir(dir string) (string, error) {
 
 // noteVersion points out a gateway that an upgrade has left running.
 func (a *app) noteVersion(info control.Info) {
-	if info.Version != version() {
+	switch {
+	case info.Version == version():
+	case info.Kind == control.Run: // A plain stop leaves it alone.
+		a.warnf("the %s is hermes-mcp %s, and this is %s. Restart its editor to replace it.", info.Describe(), info.Version, version())
+	default:
 		a.warnf("the running gateway (pid %d) is hermes-mcp %s, and this is %s. Run `hermes-mcp stop` to replace it.", info.PID, info.Version, version())
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -281,6 +282,22 @@ func TestTheVerbsCoverARunAndStopLeavesItAlone(t *testing.T) {
 
 	d.must(d.command("stop", "--pid", strconv.Itoa(client.cmd.Process.Pid)).Run())
 	d.must(client.end())
+}
+
+func TestStatusHasOneTableForAllRuns(t *testing.T) {
+	d := newTestHome(t, "")
+	address, accept := d.listenForWitness()
+	rows := ""
+	for _, name := range []string{"notes", "files"} {
+		client := d.talkTo("hermes-mcp", "run", "--name", name, "witness", address)
+		client.shakeHands(accept)
+		rows = name + ` +ready .* ` + strconv.Itoa(client.cmd.Process.Pid) + ` +/.*\n` + rows
+	}
+	out, err := d.command("status").Output()
+	d.must(err)
+	if want := `^2 servers under run\nSERVER .* PID +DIRECTORY\n` + rows + `$`; !regexp.MustCompile(want).Match(out) {
+		t.Errorf("status does not match %s:\n%s", want, out)
+	}
 }
 
 func TestALazyRunStartsAgainForAnotherVersionOrDirectory(t *testing.T) {

@@ -55,12 +55,7 @@ that to the gateways of one config.`,
 				if *watch && a.stdout.IsTerminal() {
 					a.stdout.Printf("\x1b[H\x1b[2J")
 				}
-				for i, g := range gateways {
-					if i > 0 {
-						a.stdout.Printf("\n")
-					}
-					a.printGateway(g, time.Now())
-				}
+				a.printStatuses(gateways, time.Now())
 			}
 			if !*watch {
 				return err
@@ -91,6 +86,40 @@ func gatewayStatuses(ctx context.Context, gateways *control.Gateways) ([]gateway
 	return statuses, err
 }
 
+// printStatuses gives each gateway a table, and all runs one, since each editor has many.
+func (a *app) printStatuses(all []gatewayStatus, now time.Time) {
+	var runs []gatewayStatus
+	gap := ""
+	for _, g := range all {
+		if g.Kind == control.Run {
+			runs = append(runs, g)
+			continue
+		}
+		a.stdout.Printf("%s", gap)
+		a.printGateway(g, now)
+		gap = "\n"
+	}
+	if len(runs) > 0 {
+		a.stdout.Printf("%s", gap)
+		a.printRuns(runs, now)
+	}
+}
+
+func (a *app) printRuns(runs []gatewayStatus, now time.Time) {
+	slices.SortFunc(runs, func(x, y gatewayStatus) int {
+		return cmp.Or(cmp.Compare(x.Dir, y.Dir), cmp.Compare(x.Server, y.Server), cmp.Compare(x.PID, y.PID))
+	})
+	a.stdout.Printf("%s\n", a.stdout.Paint(terminal.Bold, count(len(runs), "server")+" under run"))
+	var servers []shownServer
+	for _, g := range runs {
+		a.noteVersion(g.Info)
+		for _, s := range g.Servers {
+			servers = append(servers, shownServer{s, s.Server, g.Describe(), []string{strconv.Itoa(g.PID), g.Dir}})
+		}
+	}
+	a.printServers(servers, []string{"PID", "DIRECTORY"}, now)
+}
+
 func (a *app) printGateway(g gatewayStatus, now time.Time) {
 	out := a.stdout
 	about := "up " + age(now.Sub(g.Started))
@@ -107,7 +136,12 @@ func (a *app) printGateway(g gatewayStatus, now time.Time) {
 		out.Printf("No servers are configured.\n")
 		return
 	}
-	label := func(s control.ServerStatus) string {
+	var columns []string
+	if len(g.Nodes) > 0 {
+		columns = []string{"OWNER"} // Only in a cluster do servers have owners.
+	}
+	var servers []shownServer
+	for _, s := range g.Servers {
 		name := s.Server
 		if len(g.Profiles) > 1 {
 			name = s.Profile + "/" + name
@@ -115,21 +149,30 @@ func (a *app) printGateway(g gatewayStatus, now time.Time) {
 		if s.Instance != "" {
 			name += " (" + s.Instance + ")"
 		}
-		return name
+		servers = append(servers, shownServer{s, name, name, []string{cmp.Or(s.Owner, "-")}[:len(columns)]})
 	}
-	rows := [][]terminal.Cell{terminal.Row(terminal.Faint, "SERVER", "STATE", "UPTIME", "RESTARTS", "BREAKER", "QUEUE", "LATENCY", "MEMORY", "TOOLS", "OWNER")}
-	for _, s := range g.Servers {
-		rows = append(rows, append(statusRow(label(s), s, now), terminal.Cell{Text: cmp.Or(s.Owner, "-")}))
-	}
-	for i, row := range rows {
-		if len(g.Nodes) == 0 {
-			rows[i] = row[:len(row)-1] // Only in a cluster do servers have owners.
-		}
+	a.printServers(servers, columns, now)
+}
+
+// A shownServer has a label in its table, and a heading over its details.
+type shownServer struct {
+	control.ServerStatus
+	label, heading string
+	// last are its cells in the columns that not every table has.
+	last []string
+}
+
+func (a *app) printServers(servers []shownServer, lastColumns []string, now time.Time) {
+	out := a.stdout
+	columns := []string{"SERVER", "STATE", "UPTIME", "RESTARTS", "BREAKER", "QUEUE", "LATENCY", "MEMORY", "TOOLS"}
+	rows := [][]terminal.Cell{terminal.Row(terminal.Faint, append(columns, lastColumns...)...)}
+	for _, s := range servers {
+		rows = append(rows, append(statusRow(s.label, s.ServerStatus, now), terminal.Row(terminal.Plain, s.last...)...))
 	}
 	out.Table(rows)
-	for _, s := range g.Servers {
+	for _, s := range servers {
 		if s.Error != "" || s.Replacing != "" || s.Sandbox != nil || len(s.Withheld)+len(s.Breakers)+len(s.WaitingFor) > 0 {
-			out.Printf("\n%s\n", out.Paint(terminal.Bold, printable.Line(label(s))))
+			out.Printf("\n%s\n", out.Paint(terminal.Bold, printable.Line(s.heading)))
 			a.printSandbox(s.Sandbox)
 			a.printTroubles(&s.Status, now)
 		}

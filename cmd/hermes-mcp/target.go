@@ -128,6 +128,7 @@ func (a *app) noServers(cfg *config.Config) {
 	a.notef("No servers are configured. They go under mcp_servers in %s.", cfg.Files[0])
 	if len(a.configFiles) == 0 {
 		a.notef("`hermes-mcp import` takes in those of your editors, and `hermes-mcp add` adds one.")
+		a.notef("Those that `hermes-mcp setup` supervises stay in your editors' configs, and `hermes-mcp status` shows them.")
 	}
 }
 

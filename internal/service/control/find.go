@@ -108,7 +108,8 @@ func (g *Gateways) Missing() error {
 	case len(g.Others) > 0:
 		return fmt.Errorf("%w that matches. Choose one of these with --pid:\n  %s", ErrNone, strings.Join(g.Others, "\n  "))
 	default:
-		return fmt.Errorf("%w. An editor starts one by running `hermes-mcp connect`, and `hermes-mcp serve --http PORT` runs one here", ErrNone)
+		return fmt.Errorf("%w, and no editor has a server under `hermes-mcp run`. After `hermes-mcp setup`, start or restart an editor; "+
+			"`hermes-mcp connect` and `hermes-mcp serve` start a gateway", ErrNone)
 	}
 }
 
