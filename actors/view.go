@@ -122,12 +122,7 @@ func (v *View) Status() []messages.Status {
 	all := make([]messages.Status, 0, len(p.Servers))
 	for _, s := range p.Servers {
 		for _, status := range s.Backend.Status() {
-			own := s
-			for key, instance := range s.Instances {
-				if key.Name == status.Instance && key.Serial > own.Instance.Serial {
-					own = instance
-				}
-			}
+			own := instanceState(s, status.Instance)
 			status.Required, status.Withheld = s.Config.Required, slices.Clone(own.Section.Withheld())
 			switch {
 			case own.Offer.Parked:

@@ -77,6 +77,7 @@ type Scope struct {
 // serves /mcp, /mcp/SERVER, /healthz and /readyz, and with an admin token the
 // status page and /metrics.
 type Gateway struct {
+	pageAccess
 	sys    *actors.System
 	opts   Options
 	limits config.Gateway

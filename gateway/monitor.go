@@ -3,10 +3,11 @@ package gateway
 import (
 	"cmp"
 	"net/http"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/gateway/internal/metrics"
-	"github.com/hermes-mcp/hermes-mcp/gateway/internal/page"
 	"github.com/hermes-mcp/hermes-mcp/internal/monitor/calllog"
+	"github.com/hermes-mcp/hermes-mcp/internal/monitor/page"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/logfile"
 )
@@ -14,14 +15,18 @@ import (
 // callLogBytes is the size at which the call log is rotated.
 const callLogBytes = 64 << 20
 
+// pageAccess gives the command the source of the page, which `hermes-mcp ui` reads too.
+type pageAccess = page.Access
+
 // A monitor is what lets an operator see into a gateway.
 type monitor struct {
-	calls metrics.Calls
-	log   *calllog.Log // nil unless asked for
-	page  http.Handler // nil without an admin token
+	source *page.Local
+	calls  metrics.Calls
+	log    *calllog.Log // nil unless asked for
+	page   http.Handler // nil without an admin token
 
 	logArguments  bool
-	stopObserving func() // nil if there is neither
+	stopObserving func()
 }
 
 func (m *monitor) start(g *Gateway) {
@@ -37,31 +42,30 @@ func (m *monitor) start(g *Gateway) {
 			return err
 		}})
 	}
+	source := page.LocalOf(&g.pageAccess)
+	m.source = source
+	source.System, source.Version, source.Launched = g.sys, cmp.Or(opts.Version, "dev"), time.Now()
+	source.Sessions, source.Stopping = g.sessions.count, g.serving.Done()
 	if opts.AdminToken != "" {
-		version := cmp.Or(opts.Version, "dev")
-		m.page = page.New(g.running, page.Options{
-			System: g.sys, Version: version, Sessions: g.sessions.count, Admin: g.access.isAdmin, Panicked: g.logPanic,
-			Metrics: metrics.Handler(metrics.Sources{
-				System: g.sys, Calls: &m.calls, Version: version, Sessions: g.sessions.count, LostRecords: m.log.Lost,
-			}),
-		})
+		m.page = page.New(page.Options{Source: source, Admin: g.access.isAdmin, Metrics: metrics.Handler(metrics.Sources{
+			System: g.sys, Calls: &m.calls, Version: source.Version, Sessions: g.sessions.count, LostRecords: m.log.Lost,
+		})})
 	}
-	if m.log != nil || m.page != nil {
-		m.stopObserving = backend.TreeOf(g.sys).Observe(m.observe)
-	}
+	m.stopObserving = backend.TreeOf(g.sys).Observe(m.observe)
 }
 
 // observe counts a finished call, and logs it.
 func (m *monitor) observe(call *backend.Call, end backend.Ending) {
-	m.calls.Record(call, end)
+	m.source.CountCall()
+	if m.page != nil {
+		m.calls.Record(call, end)
+	}
 	if m.log != nil {
 		m.log.Call(call, end, m.logArguments)
 	}
 }
 
 func (m *monitor) stop() {
-	if m.stopObserving != nil {
-		m.stopObserving()
-	}
+	m.stopObserving()
 	m.log.Close()
 }

@@ -47,7 +47,7 @@ func TestOnlyTheAdminSeesThePage(t *testing.T) {
 		s := monitored()
 		s.options.NoAuth = true
 		r := s.start(t, server("a", legacy))
-		for _, route := range []string{"GET /", "GET /metrics", "GET /api/tree", "GET /api/server", "GET /api/tools", "POST /api/restart"} {
+		for _, route := range []string{"GET /", "GET /metrics", "GET /api/tree", "GET /api/server", "GET /api/tools", "GET /api/search", "GET /api/calls", "POST /api/restart"} {
 			method, path, _ := strings.Cut(route+serverA, " ")
 			for _, authorization := range []string{"", "Bearer ", "Bearer " + token, "Bearer " + adminToken + "x", adminToken} {
 				equal(t, r.admin(method, path+"&token="+adminToken, "Authorization", authorization).status, http.StatusUnauthorized)

@@ -1,14 +1,12 @@
 package gateway_test
 
 import (
-	"context"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp"
 
@@ -18,43 +16,10 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/samples"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
-	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
-// A visitor is a person with a browser.
-type visitor struct {
-	t   *testing.T
-	tab context.Context
-}
-
-func (v visitor) do(steps ...chromedp.Action[chromedp.Void]) {
-	v.t.Helper()
-	must(v.t, chromedp.Do(v.tab, steps...))
-}
-
-// await waits for a JavaScript condition. It polls from outside, since the page's
-// policy forbids the eval that chromedp.Poll uses.
-func (v visitor) await(condition string) {
-	v.t.Helper()
-	for end := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
-		met, err := chromedp.Run(v.tab, chromedp.Evaluate[bool]("Boolean("+condition+")"))
-		if met {
-			return
-		}
-		if time.Now().After(end) || v.tab.Err() != nil {
-			text, _ := chromedp.Run(v.tab, chromedp.Evaluate[string]("document.body.innerText"))
-			v.t.Fatalf("gave up waiting for %s (%v); the page says:\n%.2000s", condition, err, text)
-		}
-	}
-}
-
-func (v visitor) sees(selector, text string) {
-	v.t.Helper()
-	v.await(fmt.Sprintf("(e => e?.checkVisibility() && e.textContent.includes(%s))(document.querySelector(%q))", jsonrpc.Quote(text), selector))
-}
-
 func TestPageInChromium(t *testing.T) {
-	v := visitor{t, testenv.Chromium(t)}
+	v := testenv.Visitor{T: t, Tab: testenv.Chromium(t)}
 	markup := func(place string) string {
 		return `<img src=x onerror="window.ran=1"><b class="injected">` + place + `</b>`
 	}
@@ -89,50 +54,50 @@ func TestPageInChromium(t *testing.T) {
 		t.Fatal("the server did not crash")
 	}
 
-	v.do(chromedp.EmulateViewport(1300, 900), chromedp.Navigate(site.URL), chromedp.SendKeys(chromedp.CSS("#token"), token+"\r"))
-	v.sees("#refused", "not this gateway's admin token")
-	v.do(chromedp.SendKeys(chromedp.CSS("#token"), adminToken+"\r"))
-	v.await(`document.querySelectorAll("#rows a").length == 1000`)
+	v.Do(chromedp.EmulateViewport(1300, 900), chromedp.Navigate(site.URL), chromedp.SendKeys(chromedp.CSS("#token"), token+"\r"))
+	v.Sees("#refused", "not this gateway's admin token")
+	v.Do(chromedp.SendKeys(chromedp.CSS("#token"), adminToken+"\r"))
+	v.Await(`document.querySelectorAll("#rows a").length == 1000`)
 
 	t.Log("a problem is explained")
-	v.do(chromedp.Click(chromedp.CSS(`#rows a[href$="=broken"]`)))
-	v.sees("#error", "hermes-mcp-no-such-command")
-	v.sees("#next", "Next: ")
+	v.Do(chromedp.Click(chromedp.CSS(`#rows a[href$="=broken"]`)))
+	v.Sees("#error", "hermes-mcp-no-such-command")
+	v.Sees("#next", "Next: ")
 
 	t.Log("the keyboard filters and chooses, and markup stays text")
 	// chromedp types a character even when its keydown is cancelled.
-	v.do(chromedp.KeyEvent("/\bready"))
-	v.await(`document.querySelectorAll("#rows a").length == 1`)
-	v.do(chromedp.KeyEvent("\t\t\r"))
-	v.sees("#tools", markup("name"))
-	v.sees("#tools", markup("description"))
-	v.sees("#stderr", markup("stderr"))
-	v.sees("#events", markup("stderr"))
-	v.await(`!window.ran && !document.querySelector(".injected, main img")`)
-	v.await(`document.querySelectorAll("#timeline [data-state=ready]").length == 2`)
+	v.Do(chromedp.KeyEvent("/\bready"))
+	v.Await(`document.querySelectorAll("#rows a").length == 1`)
+	v.Do(chromedp.KeyEvent("\t\t\r"))
+	v.Sees("#tools", markup("name"))
+	v.Sees("#tools", markup("description"))
+	v.Sees("#stderr", markup("stderr"))
+	v.Sees("#events", markup("stderr"))
+	v.Await(`!window.ran && !document.querySelector(".injected, main img")`)
+	v.Await(`document.querySelectorAll("#timeline [data-state=ready]").length == 2`)
 
 	t.Log("the button restarts the server")
 	before := sys.Status()[0].PID
-	v.do(chromedp.Click(chromedp.CSS("#restart")), chromedp.Click(chromedp.CSS("#proceed")))
-	v.await(`document.querySelectorAll("#timeline [data-state=ready]").length == 3`)
+	v.Do(chromedp.Click(chromedp.CSS("#restart")), chromedp.Click(chromedp.CSS("#proceed")))
+	v.Await(`document.querySelectorAll("#timeline [data-state=ready]").length == 3`)
 	if after := sys.Status()[0].PID; after == before {
 		t.Errorf("the process is still %d", after)
 	}
 
 	t.Log("the page outlives the gateway")
 	away.Store(true)
-	v.sees("#offline", "does not answer")
+	v.Sees("#offline", "does not answer")
 	away.Store(false)
-	v.sees("#link", "live")
+	v.Sees("#link", "live")
 
 	t.Log("it fits a phone, and a reload keeps the place")
-	v.do(chromedp.EmulateViewport(360, 740), chromedp.Reload())
-	v.sees("#stderr", markup("stderr"))
-	v.await(`document.documentElement.scrollWidth <= 360`)
-	v.do(chromedp.Click(chromedp.CSS("#back")))
-	v.sees("#rows", "spare-997")
-	v.await(`document.documentElement.scrollWidth <= 360`)
+	v.Do(chromedp.EmulateViewport(360, 740), chromedp.Reload())
+	v.Sees("#stderr", markup("stderr"))
+	v.Await(`document.documentElement.scrollWidth <= 360`)
+	v.Do(chromedp.Click(chromedp.CSS("#back")))
+	v.Sees("#rows", "spare-997")
+	v.Await(`document.documentElement.scrollWidth <= 360`)
 
-	v.do(chromedp.Click(chromedp.CSS("#sign-out")))
-	v.await(`sessionStorage.length + localStorage.length == 0 && !document.body.textContent.includes("spare-")`)
+	v.Do(chromedp.Click(chromedp.CSS("#sign-out")))
+	v.Await(`sessionStorage.length + localStorage.length == 0 && !document.body.textContent.includes("spare-")`)
 }

@@ -43,6 +43,8 @@ func TestDocsCommandsRun(t *testing.T) {
 				// Package chaos runs these scenarios, and integration/cluster that block.
 			case args[0] == "setup":
 				r.run(strings.Replace(line, "setup", "setup --yes", 1)) // There is no terminal to ask on.
+			case args[0] == "ui":
+				r.run(strings.Replace(line, " ui", " ui --no-browser --port 0", 1)) // The stand-in for a browser only logs in.
 			case args[0] == "status":
 				r.run("hermes-mcp connect")
 				r.run(line)

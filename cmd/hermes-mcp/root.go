@@ -35,6 +35,7 @@ func (a *app) groups() []group {
 			a.connectCommand(),
 			a.statusCommand(),
 			a.callsCommand(),
+			a.uiCommand(),
 			a.logsCommand(),
 			a.restartCommand(),
 			a.reloadCommand(),

@@ -3,14 +3,36 @@
 package main
 
 import (
+	"errors"
+	"io"
 	"net/http"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 )
+
+func TestACallThroughAGatewayIsInItsLogAndMetricsOnce(t *testing.T) {
+	d := newTestHome(t, "")
+	d.client = &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	d.listen("client-secret", "--call-log", filepath.Join(d.home, "log"))
+	d.await("the control socket", func() bool { return d.status().Get("0.pid").Exists() })
+	d.must(d.command("call", "a", "echo").Run())
+
+	req, _ := http.NewRequest(http.MethodGet, strings.TrimSuffix(d.url, "mcp")+"metrics", nil)
+	req.Header.Set("Authorization", "Bearer "+strings.TrimSpace(d.read("hermes-mcp/admin-token")))
+	resp, err := d.client.Do(req)
+	d.must(err)
+	metrics, err := io.ReadAll(resp.Body)
+	d.must(errors.Join(err, resp.Body.Close()))
+	d.expect(string(metrics), `hermes_mcp_calls_total{outcome="ok",profile="default",server="a"} 1`+"\n")
+	d.terminate()
+	d.equal("lines in the log", strings.Count(d.read("log"), `"name":"echo"`), 1)
+	d.equal("lines in the history", strings.Count(d.read("hermes-mcp/history.jsonl"), `"name":"echo"`), 1)
+}
 
 func TestServeMonitoringAndSearch(t *testing.T) {
 	s := newServed(t)
@@ -31,7 +53,12 @@ func TestServeMonitoringAndSearch(t *testing.T) {
 	}
 	s.expect(s.post("client-secret", "tools/list", "{}"), "search_tools")
 	s.expect(s.post("client-secret", "tools/call", `{"name":"call_tool","arguments":{"name":"echo__counter"}}`), `"text":"1"`)
+	command := exec.Command("hermes-mcp", "calls", "--json")
+	command.Env = s.cmd.Env
 	s.terminate()
+	history, err := command.Output()
+	s.must(err)
+	s.expect(string(history), `"via":"serve"`, `"name":"echo__counter"`)
 
 	s.expect(s.stderr(), "Status page at http://", path)
 	if strings.Contains(s.stderr(), admin) {

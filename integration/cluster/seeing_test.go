@@ -7,10 +7,14 @@ import (
 	"os/exec"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
+	"github.com/chromedp/chromedp"
+
 	"github.com/hermes-mcp/hermes-mcp/cluster"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
 )
 
@@ -64,6 +68,27 @@ func TestNodesAndOwnersAreShown(t *testing.T) {
 		if detail := f.admin(a, "/api/server?profile=default&server="+ownedBy(owners, "b")[0]); !strings.Contains(detail, `"owner":"b"`) || strings.Contains(detail, "memoryBytes") {
 			t.Errorf("another node's server is shown as %s", detail)
 		}
+	})
+	t.Run("browser", func(t *testing.T) {
+		v, server := testenv.Visitor{T: t, Tab: testenv.Chromium(t)}, ownedBy(owners, "b")[0]
+		v.Do(chromedp.EmulateViewport(1300, 1000), chromedp.Navigate(strings.TrimSuffix(*a.url.Load(), "mcp")))
+		v.Type("#token", adminToken+"\r")
+		v.Sees("#nodes p", "a", "ready", "this node", "2 servers")
+		v.Click(fmt.Sprintf(`#rows a[href$="server=%s"]`, server))
+		v.Sees("#facts", "on b")
+		v.Sees("#stderr", "on node b")
+		v.Sees("#tools", server+"__peek")
+
+		// The node that took a call has it once, with the time that the owner measured.
+		must(f.call(t.Context(), a, server+"__effect", `{"ms":20}`, "seen"))
+		v.Sees("#call-list", server, "effect")
+		calls := jsontest.Get(f.admin(a, "/api/calls?q=effect"), "list").Array()
+		if len(calls) != 1 || must(strconv.ParseFloat(calls[0].Get("serverMs").Raw, 64)) < 20 {
+			t.Errorf("the calls are %v", calls)
+		}
+		v.Click("#restart")
+		v.Click("#proceed")
+		v.Sees("#figures", "Restarts1")
 	})
 	t.Run("metrics", func(t *testing.T) {
 		var wanted []string

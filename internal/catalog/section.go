@@ -115,6 +115,9 @@ func (s *Section) Prompt(original string) (*messages.Prompt, bool) {
 	return prompt, ok
 }
 
+// Tools returns the tools that are offered. They must not be modified.
+func (s *Section) Tools() []messages.Tool { return s.tools }
+
 // Withheld returns the tools that pass the filters and still are not offered.
 func (s *Section) Withheld() []messages.Withheld { return s.withheld }
 

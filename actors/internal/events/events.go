@@ -12,8 +12,12 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
-// buffer is how far a subscriber may fall behind, besides a few events for each server.
-const buffer = 1024
+const (
+	// buffer is how far a subscriber may fall behind, besides a few events for each server.
+	buffer = 1024
+	// maxRecent events are kept for each topic.
+	maxRecent = 100
+)
 
 // A Hub has the subscribers of one System. The zero value is ready to use.
 type Hub struct {
@@ -44,6 +48,14 @@ type Topic struct {
 	profiles *[]string
 	// filter returns an event as a profile may see it. It may be nil.
 	filter func(profile string, ev messages.Event) messages.Event
+	// recent is guarded by the hub's lock too.
+	recent []published
+}
+
+// published is an event, with the one profile that it was for, if it was not for all.
+type published struct {
+	messages.Event
+	profile string
 }
 
 // NewTopic returns the topic of a new server.
@@ -93,6 +105,7 @@ func (t *Topic) PublishTo(profile string, ev messages.Event) {
 	h := t.hub
 	h.mu.Lock()
 	defer h.mu.Unlock()
+	t.recent = append(slices.Delete(t.recent, 0, max(0, len(t.recent)+1-maxRecent)), published{ev, profile})
 	switch {
 	case ev.Kind != messages.StateChanged:
 	case ev.State == messages.Stopped:
@@ -112,6 +125,19 @@ func (t *Topic) PublishTo(profile string, ev messages.Event) {
 			s.send(t.seenBy(s.profile, ev))
 		}
 	}
+}
+
+// Recent returns the last events that were for a profile, oldest first. They are for whoever
+// operates all profiles, and have not been through the filter.
+func (t *Topic) Recent(profile string) (events []messages.Event) {
+	t.hub.mu.Lock()
+	defer t.hub.mu.Unlock()
+	for _, p := range t.recent {
+		if p.profile == "" || p.profile == profile {
+			events = append(events, p.Event)
+		}
+	}
+	return events
 }
 
 // Publish sends an event to a profile's subscribers, or to all if it is empty.

@@ -131,6 +131,9 @@ func (r *Ref) Status() messages.Status {
 	return s
 }
 
+// Events returns the server's last events for a profile, with nothing withheld.
+func (r *Ref) Events(profile string) []messages.Event { return r.opts.Topic.Recent(profile) }
+
 // Spec returns what the server's workers are started from.
 func (r *Ref) Spec() *worker.Spec {
 	r.mu.Lock()

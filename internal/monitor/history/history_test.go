@@ -9,7 +9,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/monitor/calllog"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 func line(name string) string {
@@ -65,6 +67,33 @@ func TestTheFilesAreBoundedAndPrivate(t *testing.T) {
 		if info.Size() > maxBytes || runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
 			t.Errorf("%s has %d bytes and mode %v", file, info.Size(), info.Mode())
 		}
+	}
+}
+
+func TestAServerThatStaysDownIsRecordedOnce(t *testing.T) {
+	dir := t.TempDir()
+	r := Start(Options{StateDir: func(*config.Config) string { return dir }})
+	r.SetProfile("p", &config.Config{})
+	fail := func(cause string) {
+		for range 3 {
+			for _, state := range []messages.State{messages.Backoff, messages.Connecting, messages.Parked} {
+				r.Event("p", messages.Event{Kind: messages.StateChanged, Server: "a", State: state, Cause: cause})
+			}
+		}
+	}
+	fail("one")
+	fail("two")
+	r.Event("p", messages.Event{Kind: messages.StateChanged, Server: "a", State: messages.Ready})
+	fail("two")
+	r.Close()
+	entries, err := new(Reader).Next(File(dir))
+	must(t, err)
+	var got []string
+	for _, e := range entries {
+		got = append(got, e.Event+" "+e.Cause)
+	}
+	if want := "restart one, parked one, restart two, parked two, restart two, parked two"; strings.Join(got, ", ") != want {
+		t.Errorf("got %q, want %s", got, want)
 	}
 }
 

@@ -56,12 +56,10 @@ func (r *Reader) Next(files ...string) (entries []Entry, err error) {
 		lines, failed := r.files[file].Next()
 		entries, err = r.parse(entries, lines), errors.Join(err, failed)
 	}
-	slices.SortStableFunc(entries, ByTime)
+	// A call is written when it ends, and shown where it began.
+	slices.SortStableFunc(entries, func(a, b Entry) int { return a.Time.Compare(b.Time) })
 	return entries, err
 }
-
-// ByTime orders entries by when they began. A call is written when it ends.
-func ByTime(a, b Entry) int { return a.Time.Compare(b.Time) }
 
 func (r *Reader) parse(entries []Entry, lines []string) []Entry {
 	entries = slices.Grow(entries, len(lines))

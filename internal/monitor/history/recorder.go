@@ -3,6 +3,7 @@
 package history
 
 import (
+	"maps"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -47,7 +48,11 @@ type Recorder struct {
 
 	mu       sync.RWMutex
 	profiles map[string]profile
+	// down has the last cause of each kind of event, for servers that have not connected since.
+	down map[server]map[string]string
 }
+
+type server struct{ profile, name, instance string }
 
 // A profile is one that has a history.
 type profile struct {
@@ -57,7 +62,7 @@ type profile struct {
 
 // Start returns a Recorder that has no profiles yet.
 func Start(opts Options) *Recorder {
-	r := &Recorder{stateDir: opts.StateDir, profiles: map[string]profile{}}
+	r := &Recorder{stateDir: opts.StateDir, profiles: map[string]profile{}, down: map[server]map[string]string{}}
 	r.log = calllog.Start(calllog.Options{
 		Name: "history", Stamp: calllog.Stamp{Version: version, Via: opts.Via}, Write: appendLines, Logger: opts.Logger,
 		File: func(cfg *config.Config) string { return File(opts.StateDir(cfg)) },
@@ -76,6 +81,9 @@ func (r *Recorder) SetProfile(name string, cfg *config.Config) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.profiles, name)
+	if cfg == nil { // Its servers' last events no longer come to it.
+		maps.DeleteFunc(r.down, func(s server, _ map[string]string) bool { return s.profile == name })
+	}
 	if cfg != nil && r.stateDir(cfg) != "" {
 		r.profiles[name] = profile{cfg, File(r.stateDir(cfg))}
 	}
@@ -114,9 +122,29 @@ func (r *Recorder) Call(call *backend.Call, end backend.Ending) {
 // Event records one of a profile's events, if it is a restart or explains failed calls.
 func (r *Recorder) Event(profile string, ev messages.Event) {
 	kind, cfg := kindOf(ev), r.profile(profile).config
-	if kind != "" && cfg != nil && policyOf(cfg, ev.Server).History.Or(true) {
+	if r.isNews(server{profile, ev.Server, ev.Instance}, kind, ev) && cfg != nil && policyOf(cfg, ev.Server).History.Or(true) {
 		r.log.Event(cfg, calllog.Event{Time: ev.Time, Profile: profile, Event: kind, Server: ev.Server, Instance: ev.Instance, Tool: ev.Tool, Cause: ev.Cause})
 	}
+}
+
+// isNews is false of an event that has no kind, or that repeats itself while a server stays
+// down. One that is tried all night would otherwise push the calls out of sight.
+func (r *Recorder) isNews(s server, kind string, ev messages.Event) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case kind == "" && (ev.State == messages.Ready || ev.State == messages.Stopped):
+		delete(r.down, s)
+		return false
+	case kind == "", ev.Kind != messages.StateChanged:
+		return kind != ""
+	case r.down[s][kind] == ev.Cause:
+		return false
+	case r.down[s] == nil:
+		r.down[s] = map[string]string{}
+	}
+	r.down[s][kind] = ev.Cause
+	return true
 }
 
 // kindOf returns the history's word for an event, or "" if it is not kept.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/monitor/page"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -82,6 +83,7 @@ const (
 	Attach  Op = "attach"  // serve Server, or all, to an MCP client that works in Dir
 	Backend Op = "backend" // serve a command that runs once
 	Status  Op = "status"
+	Page    Op = "page"    // answer a Query of the status page
 	Restart Op = "restart" // Server
 	Repin   Op = "repin"   // read the approvals of Server again
 	Reload  Op = "reload"
@@ -95,7 +97,8 @@ type Request struct {
 	Server  string `json:"server,omitempty"`
 	Dir     string `json:"dir,omitempty"`
 	// Search attaches the client to the tools that search for the others.
-	Search bool `json:"search,omitempty"`
+	Search bool       `json:"search,omitempty"`
+	Query  page.Query `json:"query,omitzero"`
 }
 
 // A Reply has an Error, or else the field of its operation, if there is one.
@@ -104,6 +107,7 @@ type Reply struct {
 	Limits   Limits          `json:"limits,omitzero"`
 	Report   Report          `json:"report,omitzero"`
 	Reloaded Reloaded        `json:"reloaded,omitzero"`
+	Answer   page.Answer     `json:"answer,omitzero"`
 }
 
 // Limits are what the gateway holds an attached client to, and itself.

@@ -9,6 +9,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
+	"github.com/hermes-mcp/hermes-mcp/internal/monitor/page"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
@@ -81,6 +82,8 @@ func (s *service) handle(ctx context.Context, c *control.Conn, req control.Reque
 		return
 	case control.Status:
 		reply.Report = s.report()
+	case control.Page:
+		reply.Answer, err = page.LocalOf(s.gateway).Answer(ctx, req.Query)
 	case control.Restart:
 		err = view.Restart(ctx, req.Server)
 	case control.Repin:

@@ -19,6 +19,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/cluster"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
+	"github.com/hermes-mcp/hermes-mcp/internal/monitor/page"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/gctune"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/reload"
@@ -117,6 +118,7 @@ func (s *service) start(ctx context.Context) error {
 		s.tasks.Go(func() { s.reloader.Watch(s.ctx) })
 		s.tasks.Go(s.reloadOnHangup)
 	}
+	s.describeToPage(page.LocalOf(s.gateway))
 	if s.listener != nil {
 		s.listener.Serve(control.Service{Info: s.greeting, Handle: s.handle, Panicked: s.logPanic})
 		s.tasks.Go(s.keepSocket)
@@ -153,6 +155,19 @@ func (s *service) startServers(ctx context.Context) (err error) {
 		}
 	}()
 	return nil
+}
+
+// describeToPage adds what the gateway does not know of its own process.
+func (s *service) describeToPage(source *page.Local) {
+	source.Alone = s.info.Kind == control.Run
+	if s.reloader != nil {
+		source.ConfigProblem = s.reloader.Problem
+	}
+	overHTTP, onStdio := source.Sessions, 0
+	if s.info.Kind == control.Run || s.info.Kind == control.Stdio {
+		onStdio = 1
+	}
+	source.Sessions = func() int { return overHTTP() + s.clients.count() + onStdio }
 }
 
 // via returns the verb by which clients reach a kind of gateway, which names it in the history.

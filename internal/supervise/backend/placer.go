@@ -90,8 +90,19 @@ type Tree interface {
 	Observe(Observer) (stop func())
 	// Refused tells the observers of a call that was refused before it came to Do.
 	Refused(*Call, error)
+	// Recent describes an entry's server, or the instance of that name, beyond its status.
+	Recent(k Key, instance string, stderrLines int) Recent
 	// HistoryFile returns the file of a profile's history, or "" if none is kept.
 	HistoryFile(profile string) string
+}
+
+// Recent is what a server offers, and what it has done lately. One that runs in another
+// process has only its Tools. It is for the operator, and holds what other profiles have caused.
+type Recent struct {
+	// Tools must not be modified.
+	Tools  []messages.Tool
+	Events []messages.Event
+	Stderr []string
 }
 
 // Transparent is what a transparent session needs of its entry.

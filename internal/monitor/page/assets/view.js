@@ -1,4 +1,4 @@
-// What the tree and the detail share. Data reaches the document only as text.
+// What the parts of the page share. Data reaches the document only as text.
 
 export const $ = (id) => document.getElementById(id);
 
@@ -24,9 +24,20 @@ export function fill(node, items, build) {
   node.replaceChildren(...items.map(build));
 }
 
+// placeInOrder makes nodes the children of list. Those that are in place stay there, and so keep the focus.
+export function placeInOrder(list, nodes) {
+  const wanted = new Set(nodes);
+  for (const child of [...list.children]) if (!wanted.has(child)) child.remove();
+  let next = list.firstChild;
+  for (const node of wanted) {
+    if (node === next) next = node.nextSibling;
+    else list.insertBefore(node, next);
+  }
+}
+
 export function setFigures(list, figures) {
-  fill(list, figures, ([label, value, tone]) => {
-    const figure = el("div", "", el("dt", "", label), el("dd", "", value));
+  fill(list, figures, ([label, value, tone, note]) => {
+    const figure = el("div", "", el("dt", "", label), el("dd", "", value, note ? el("small", "muted", ` (${note})`) : ""));
     if (tone) figure.dataset.tone = tone;
     return figure;
   });
@@ -37,13 +48,21 @@ export function setState(node, server) {
   if (server.parkReason === "needs login") label = server.parkReason;
   else if (server.state === "ready" && server.breaker !== "closed") [label, colour] = [`breaker ${server.breaker}`, "backoff"];
   else if (server.suspect) [label, colour] = ["suspect", "backoff"];
+  else if (server.state === "ready" && server.breakers) [label, colour] = ["tool refused", "backoff"];
   setText(node, label);
   if (node.dataset.state !== colour) node.dataset.state = colour;
 }
 
 export const troubled = (server) =>
   server.state === "backoff" || server.state === "parked" || server.suspect || server.breaker === "open" ||
-  server.breaker === "half-open" || (server.state === "connecting" && Boolean(server.error));
+  server.breaker === "half-open" || Boolean(server.breakers) || (server.state === "connecting" && Boolean(server.error));
+
+// available is true of a server that would take a call now.
+export const available = (server) =>
+  ["ready", "draining", "idle"].includes(server.state) && !server.stopping && !server.suspect && server.breaker !== "open";
+
+// lastLine is the gist of a cause. One of several lines ends in stderr, and a traceback names its cause last.
+export const lastLine = (text) => text.trim().split("\n").at(-1).trim();
 
 export function drawTimeline(node, spans = [], tree) {
   const [from, now] = [Date.parse(tree.from), Date.parse(tree.now)];
@@ -62,10 +81,13 @@ export function drawTimeline(node, spans = [], tree) {
 
 const numbers = new Intl.NumberFormat();
 const times = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const days = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
 
 export const count = (n) => numbers.format(n);
 export const plural = (n, noun) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
 export const clock = (time) => times.format(new Date(time));
+export const clockOrDay = (time) => (new Date(time).toDateString() === new Date().toDateString() ? clock(time) : days.format(new Date(time)));
+export const bytes = (n) => (n < 1024 ? `${n} B` : n < 2 ** 20 ? `${(n / 1024).toFixed(1)} KiB` : `${(n / 2 ** 20).toFixed(1)} MiB`);
 export const latency = (ns) => (ns ? duration(ns / 1e6) : "–");
 
 export function duration(ms) {

@@ -5,15 +5,10 @@
 package page
 
 import (
-	"context"
+	"bytes"
 	"embed"
-	"encoding/json"
 	"net/http"
 	"strings"
-	"time"
-
-	"github.com/hermes-mcp/hermes-mcp/actors"
-	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
 //go:embed assets
@@ -26,35 +21,40 @@ const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src
 
 // Options are what the page shows, and to whom.
 type Options struct {
-	System   *actors.System
-	Version  string
-	Sessions func() int
+	Source Source
 	// Admin reports whether a request bears the admin token.
 	Admin func(*http.Request) bool
-	// Metrics is served at /metrics, behind the same token.
+	// Redeem, if not nil, signs in by a link in place of the form. It returns the token if the
+	// request bears the link's code.
+	Redeem func(*http.Request) (token string, ok bool)
+	// Metrics, if not nil, is served at /metrics, behind the same token.
 	Metrics http.Handler
-	// Panicked is told of a panic in keeping the histories.
-	Panicked func(*task.PanicError)
 }
 
 type page struct {
 	Options
-	launched time.Time
-	history  *history
+	recent calls
 }
 
-// New returns the handler. It keeps the servers' histories until ctx ends or the
-// System is closed. Host and Origin are for the caller to check.
-func New(ctx context.Context, opts Options) http.Handler {
-	p := &page{Options: opts, launched: time.Now(), history: follow(ctx, opts.System, opts.Panicked)}
+// New returns the handler. Host and Origin are for the caller to check.
+func New(opts Options) http.Handler {
+	p, sameOrigin := &page{Options: opts}, http.NewCrossOriginProtection().Handler
+	tools := func(a Answer) Tools { return a.Tools }
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", p.index)
 	mux.Handle("GET /assets/{file}", http.FileServerFS(assets))
-	mux.Handle("GET /metrics", p.guard(opts.Metrics.ServeHTTP))
-	mux.Handle("GET /api/tree", p.guard(p.tree))
-	mux.Handle("GET /api/server", p.guard(p.server))
-	mux.Handle("GET /api/tools", p.guard(p.tools))
-	mux.Handle("POST /api/restart", http.NewCrossOriginProtection().Handler(p.guard(p.restart)))
+	mux.Handle("GET /api/tree", p.guard(query(p, ForTree, func(a Answer) *Tree { return a.Tree })))
+	mux.Handle("GET /api/server", p.guard(query(p, ForServer, func(a Answer) *Detail { return a.Detail })))
+	mux.Handle("GET /api/tools", p.guard(query(p, ForTools, tools)))
+	mux.Handle("GET /api/search", p.guard(query(p, ForSearch, tools)))
+	mux.Handle("GET /api/calls", p.guard(p.calls))
+	mux.Handle("POST /api/restart", sameOrigin(p.guard(p.restart)))
+	if opts.Metrics != nil {
+		mux.Handle("GET /metrics", p.guard(opts.Metrics.ServeHTTP))
+	}
+	if opts.Redeem != nil {
+		mux.Handle("POST /api/sign-in", sameOrigin(http.HandlerFunc(p.signIn)))
+	}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
 		h.Set("Content-Security-Policy", policy)
@@ -77,6 +77,9 @@ const challenge = `Bearer realm="hermes-mcp admin"`
 // index is also the sign-in form, and so the body of its own 401.
 func (p *page) index(w http.ResponseWriter, r *http.Request) {
 	html, _ := assets.ReadFile("assets/index.html") // it is embedded
+	if p.Redeem != nil {
+		html = bytes.Replace(html, []byte(`data-sign-in="token"`), []byte(`data-sign-in="link"`), 1)
+	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	if !p.Admin(r) {
 		w.Header().Set("WWW-Authenticate", challenge)
@@ -91,12 +94,11 @@ func (p *page) guard(next http.HandlerFunc) http.HandlerFunc {
 			next(w, r)
 			return
 		}
-		w.Header().Set("WWW-Authenticate", challenge)
-		http.Error(w, "the admin token is needed, as a bearer token; a client's token does not open this", http.StatusUnauthorized)
+		refuse(w, "the admin token is needed, as a bearer token; a client's token does not open this")
 	}
 }
 
-func reply[T any](w http.ResponseWriter, body T) {
-	w.Header().Set("Content-Type", "application/json")
-	_ = json.NewEncoder(w).Encode(body) // the reader has left
+func refuse(w http.ResponseWriter, why string) {
+	w.Header().Set("WWW-Authenticate", challenge)
+	http.Error(w, why, http.StatusUnauthorized)
 }

@@ -1,6 +1,6 @@
 // The summary, and the tree of profiles, servers and instances.
 
-import { $, count, drawTimeline, duration, el, fill, latency, plural, setFigures, setState, setText, troubled } from "./view.js";
+import { $, available, count, drawTimeline, duration, el, fill, latency, placeInOrder, plural, setFigures, setState, setText, troubled } from "./view.js";
 
 let tree;
 let selected;
@@ -16,16 +16,22 @@ const screen = new IntersectionObserver((entries) => {
   }
 }, { rootMargin: "400px" });
 
-// serversOf lists every server. A key is both its URL fragment and its API query.
+// A server's key is both its URL fragment and its API query.
+export const keyOf = ({ process, profile, server, instance }) =>
+  String(new URLSearchParams({ ...(process && { process }), profile, server, ...(instance && { instance }) }));
+
 export const serversOf = (profile) => (profile.servers ?? []).map((server) => ({
   ...server,
   profile: profile.name,
-  key: String(new URLSearchParams({ profile: profile.name, server: server.name, ...(server.instance && { instance: server.instance }) })),
+  heading: profile.heading,
+  stopping: profile.stopping,
+  key: keyOf({ process: profile.process, profile: profile.name, server: server.name, instance: server.instance }),
 }));
 
 export function showTree(latest, key) {
   [tree, selected] = [latest, key];
   showSummary();
+  showNotices();
   showRows();
 }
 
@@ -33,19 +39,19 @@ export function clearTree() {
   screen.disconnect();
   items.clear();
   $("rows").replaceChildren();
+  for (const id of ["summary", "notices", "nodes"]) fill($(id), [], el);
 }
 
 function showSummary() {
   const all = tree.profiles.flatMap((profile) => profile.servers);
   const enabled = all.filter((s) => !s.instance && s.state !== "disabled");
   const problems = all.filter(troubled).length;
-  const sum = (field) => count(all.reduce((total, s) => total + s[field], 0));
   setFigures($("summary"), [
-    ["Available", `${count(enabled.filter((s) => !troubled(s) && s.state !== "connecting").length)} of ${count(enabled.length)}`],
+    ["Available", `${count(enabled.filter(available).length)} of ${count(enabled.length)}`],
     ["Problems", count(problems), problems ? "bad" : ""],
     ["Tools", count(enabled.reduce((total, s) => total + s.tools, 0))],
-    ["Calls", sum("calls")],
-    ["In flight", sum("inFlight")],
+    ["Calls", count(tree.calls)],
+    ["In flight", count(all.reduce((total, s) => total + s.inFlight, 0))],
     ["Sessions", count(tree.sessions)],
   ]);
   document.title = problems ? `(${problems}) hermes-mcp` : "hermes-mcp";
@@ -62,38 +68,60 @@ function showSummary() {
   });
 }
 
+function showNotices() {
+  $("notices").hidden = !tree.notices;
+  fill($("notices"), tree.notices ?? [], ({ title, text, grave }) => {
+    const notice = el("li", "note", el("strong", "", `${title}. `), text);
+    notice.dataset.tone = grave ? "bad" : "warning";
+    return notice;
+  });
+}
+
 function showRows() {
   const words = $("filter").value.toLowerCase().split(/\s+/);
   const matches = (s) => {
-    const text = [s.profile, s.name, s.instance, s.state, s.parkReason, s.owner].join(" ").toLowerCase();
+    const text = [s.profile, s.heading, s.name, s.instance, s.state, s.parkReason, s.owner].join(" ").toLowerCase();
     return words.every((word) => text.includes(word)) && (!$("troubled").checked || troubled(s));
   };
   const wanted = new Set();
   for (const profile of tree.profiles) {
     const servers = profile.servers.filter(matches);
-    if (servers.length) wanted.add(item(`/${profile.name}`, () => el("li", "profile", el("span", "muted", "Profile "), profile.name)));
+    if (servers.length) wanted.add(item(`/${profile.process}/${profile.name}`, () => newHeading(profile)));
     for (const server of servers) wanted.add(update(item(server.key, () => newRow(server)), server));
   }
   for (const [key, node] of items) {
     if (wanted.has(node)) continue;
     screen.unobserve(node);
-    node.remove();
     items.delete(key);
   }
-  // Items that are in place stay there, and so keep the focus.
-  let next = $("rows").firstChild;
-  for (const node of wanted) {
-    if (node === next) next = node.nextSibling;
-    else $("rows").insertBefore(node, next);
-  }
+  placeInOrder($("rows"), wanted);
+  keepOneTabStop();
   $("no-rows").hidden = wanted.size > 0;
-  setText($("no-rows"), tree.profiles.some((p) => p.servers.length) ? "No server matches." : "No servers are configured. Add one with hermes-mcp add.");
+  setText($("no-rows"), whyEmpty());
+}
+
+function whyEmpty() {
+  if (tree.profiles.some((p) => p.servers.length)) return "No server matches.";
+  if (tree.profiles.length) return "No servers are configured. Add one with hermes-mcp add.";
+  return "Nothing is running. A server shows here once an editor starts it with hermes-mcp run or connect.";
+}
+
+// The rows are one stop for Tab, which so leads from any of them to the panel. Arrows move among them.
+function keepOneTabStop() {
+  const links = [...$("rows").querySelectorAll("a")];
+  const stop = links.find((link) => link === document.activeElement) ?? links.find((link) => link.ariaCurrent) ?? links[0];
+  for (const link of links) {
+    const index = link === stop ? 0 : -1;
+    if (link.tabIndex !== index) link.tabIndex = index;
+  }
 }
 
 function item(key, make) {
   if (!items.has(key)) items.set(key, make());
   return items.get(key);
 }
+
+const newHeading = ({ heading, name }) => el("li", "profile", ...(heading ? [heading] : [el("span", "muted", "Profile "), name]));
 
 function newRow(server) {
   const row = { note: el("small", "muted"), state: el("span", "state"), timeline: el("span", "timeline"), calls: el("span", "number"), latency: el("span", "number") };
@@ -110,8 +138,11 @@ function newRow(server) {
 function update(node, server) {
   const row = rowOf.get(node);
   row.server = server;
-  const facts = server.instance ? [`instance of ${server.name}`] : [server.transport, server.tools > 0 && plural(server.tools, "tool"), server.owner && `on ${server.owner}`];
-  setText(row.note, (troubled(server) && server.error) || facts.filter(Boolean).join(" · "));
+  const facts = server.instance ? [`instance of ${server.name}`] : [
+    server.transport, server.tools > 0 && plural(server.tools, "tool"), server.replicas && plural(server.replicas, "replica"), server.owner && `on ${server.owner}`,
+  ];
+  const breaker = server.breakers && `breaker ${server.breakers[0].position} for ${server.breakers.map((b) => b.tool ?? "all tools").join(", ")}`;
+  setText(row.note, breaker || (troubled(server) && server.error) || (server.replacing && `replacing: ${server.replacing}`) || facts.filter(Boolean).join(" · "));
   setState(row.state, server);
   setText(row.calls, count(server.calls));
   setText(row.latency, latency(server.latencyNs));
@@ -126,6 +157,7 @@ export function focusRow(key) {
 
 $("filter").addEventListener("input", showRows);
 $("troubled").addEventListener("change", showRows);
+$("rows").addEventListener("focusin", keepOneTabStop);
 $("tree").addEventListener("keydown", (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1 }[event.key];
   if (!step) return;
