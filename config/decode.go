@@ -114,7 +114,8 @@ func namesUnder(keys []key, prefix string) []string {
 
 // read hands a value to its key. A null is the same as no key.
 func (d *decoder) read(k key, m document.Member) {
-	if m.Value.Kind == document.Null {
+	// A sandbox whose keys are all commented out is null in YAML, and must not pass for none.
+	if m.Value.Kind == document.Null && k.name != sandboxKey {
 		return
 	}
 	if err := k.field.read(value{m.Value, d, k.name, m.Line}); err != nil {

@@ -49,7 +49,7 @@ func (e *entry) confine() *Sandbox {
 func (e *entry) readSandbox(v value) error {
 	word, err := v.word()
 	switch on, ok := parseBool(word); {
-	case err != nil:
+	case err != nil && v.Kind != document.Null:
 		return err
 	case !ok:
 		return errors.New("it must be true, false, or a map with read, write and network")

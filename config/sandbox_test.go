@@ -34,6 +34,7 @@ func TestAMistakeInASandboxFailsTheServer(t *testing.T) {
 		"sandbox: {wirte: /a}":                 `did you mean "write"?`,
 		"sandbox: {deny: /a}":                  "a sandbox has read, write and network",
 		"sandbox: ture":                        "it must be true, false, or a map",
+		"sandbox: null":                        "it must be true, false, or a map",
 		"sandbox: [a]":                         "sandbox",
 		"sandbox: '${NOT_SET}'":                "NOT_SET",
 		"sandbox: {read: {a: b}}":              "sandbox.read",
