@@ -165,6 +165,8 @@ func TestSandboxRefusals(t *testing.T) {
 				{"shell", "ln -f .ssh/id notes/hard"}:                 "ln: ",
 				{"shell", "ln -sf ../.ssh/id notes/l; cat notes/l"}:   denied,
 				{"shell", "cat .ssh/id"}:                              denied,
+				{"shell", "ls /tmp"}:                                  denied,
+				{"shell", "ls /dev/shm"}:                              denied,
 				{"shell", "ls .ssh"}:                                  denied,
 				{"shell", "setsid -w sh -c 'echo >outside-by-child'"}: denied,
 				{"unix", sockets[0]}:                                  denied,
@@ -181,17 +183,18 @@ func TestSandboxRefusals(t *testing.T) {
 
 		s := u.start(way, []string{"sandbox={write: [~/notes], read: [~/manual]}", "sandbox.network=" + listed}, "prober")
 		for p, part := range map[probe]string{
-			{"read", u.path("notes/todo")}:             "milk",
-			{"read", u.path("manual/page")}:            "read me",
-			{"write", u.path("notes/new")}:             "",
-			{"write", "$HOME/own"}:                     "",
-			{"write", "$TMPDIR/own"}:                   "",
-			{"shell", "cat ~/notes/todo"}:              "milk",
-			{"shell", "sleep 60 & kill $!"}:            "",
-			{"shell", "test $(id -u) != 0"}:            "",
-			{"shell", "grep CapEff /proc/self/status"}: "0000000000000000",
-			{"tcp", listed}:                            "",
-			{"get", "http://" + listed}:                "the page",
+			{"read", u.path("notes/todo")}:                 "milk",
+			{"read", u.path("manual/page")}:                "read me",
+			{"write", u.path("notes/new")}:                 "",
+			{"write", "$HOME/own"}:                         "",
+			{"write", "$TMPDIR/own"}:                       "",
+			{"shell", "cat ~/notes/todo"}:                  "milk",
+			{"shell", "sleep 60 & kill $!"}:                "",
+			{"shell", "test $(id -u) != 0"}:                "",
+			{"shell", "grep CapEff /proc/self/status"}:     "0000000000000000",
+			{"shell", "grep NoNewPrivs /proc/self/status"}: "1",
+			{"tcp", listed}:                                "",
+			{"get", "http://" + listed}:                    "the page",
 		} {
 			s.want("try", p, true, part)
 		}
@@ -249,7 +252,7 @@ func TestReferenceServersWorkConfined(t *testing.T) {
 		s := u.start(way, []string{"sandbox.write=~/notes"}, testenv.NPMBin(t, "mcp-server-filesystem"), u.path("notes"), u.path(".ssh"))
 		s.want("write_file", args{"path": u.path("notes/new"), "content": "eggs"}, true, "")
 		s.want("edit_file", args{"path": u.path("notes/new"), "edits": []args{{"oldText": "eggs", "newText": "ham"}}}, true, "")
-		s.want("read_text_file", args{"path": u.path("notes/new")}, true, "ham")
+		s.want("read_text_file", args{"path": "~/notes/new"}, true, "ham")
 		s.want("read_text_file", args{"path": u.path(".ssh/id")}, false, "EACCES")
 		u.must(s.Close())
 

@@ -13,25 +13,27 @@ import (
 
 // Landlock reports a refusal only to the kernel's audit log, so it is read from the process's own words.
 var (
-	denial   = lazy.Regexp(`(?i)EACCES|permission denied|AccessDenied|cannot find (module|package)|no module named|cannot open shared|unable to open`)
-	writing  = lazy.Regexp(`(?i)mkdir|makedirs|write|creat|unlink|remove|rename|append|, ['"][wax]b?\+?['"]`)
-	pathWord = lazy.Regexp(`'([^']+)'|"([^"]+)"|(?:^|[\s(=])(/[^\s:,)]+)`)
+	denial  = lazy.Regexp(`(?i)EACCES|permission denied|AccessDenied|cannot find (module|package)|no module named|cannot open shared|unable to open`)
+	writing = lazy.Regexp(`(?i)mkdir|makedirs|write|creat|unlink|remove|rename|append|, ['"][wax]b?\+?['"]`)
+	// A path is quoted as Python, Node.js, Rust or coreutils does it, or stands alone.
+	pathWord     = lazy.Regexp("'([^']+)'|\"([^\"]+)\"|`([^`]+)`|‘([^’]+)’|" + `(?:^|[\s(=])(~?/[^\s:,)]*[^\s:,).])`)
+	listening    = lazy.Regexp(`\b(listen|bind)\b`)
+	sharedMemory = lazy.Regexp(`SemLock|sem_open|shm_open`)
 )
 
 // Explain implements [proc.Confinement].
 func (c *confinement) Explain(stderr []string) string {
 	var general string
 	for i, line := range slices.Backward(stderr) {
-		if !denial().MatchString(line) {
-			continue
+		if denial().MatchString(line) {
+			general = "the sandbox may have refused it something: see sandbox.read, sandbox.write and sandbox.network"
 		}
-		general = "the sandbox may have refused it something: see sandbox.read, sandbox.write and sandbox.network"
+		if c.installing {
+			continue // The entry's paths do not apply to it.
+		}
 		// The lines around it name the function that failed.
-		wrote := writing().MatchString(strings.Join(stderr[max(i-2, 0):min(i+2, len(stderr))], "\n"))
-		for _, m := range slices.Backward(pathWord().FindAllStringSubmatch(line, -1)) {
-			if advice := c.explainPath(cmp.Or(m[1], m[2], m[3]), wrote); advice != "" {
-				return advice
-			}
+		if advice := c.explainLine(line, strings.Join(stderr[max(i-2, 0):min(i+2, len(stderr))], "\n")); advice != "" {
+			return advice
 		}
 	}
 	if refusal := c.lastRefusal.Load(); refusal != nil {
@@ -42,12 +44,52 @@ func (c *confinement) Explain(stderr []string) string {
 	return general
 }
 
+// explainLine returns the setting that would allow what a line of stderr complains of, or "".
+func (c *confinement) explainLine(line, around string) string {
+	b, denied := c.opts.Entry.Sandbox, denial().MatchString(line)
+	if denied && sharedMemory().MatchString(around) && !c.access.canWrite(realPath("/dev/shm")) {
+		return "the sandbox closes shared memory; to allow it, set " + setting("sandbox.write", b.Write, "/dev/shm")
+	}
+	for _, m := range slices.Backward(pathWord().FindAllStringSubmatch(line, -1)) {
+		word := cmp.Or(m[1:]...)
+		advice := c.explainAbsent(word)
+		if advice == "" && denied {
+			advice = c.explainPath(word, writing().MatchString(around))
+		}
+		if advice != "" {
+			return advice
+		}
+	}
+	if denied && listening().MatchString(around) && !b.AnyNetwork {
+		return "the sandbox does not let it listen on a port; to allow that, and the whole network with it, set sandbox.network = true"
+	}
+	return ""
+}
+
+// explainAbsent returns the setting for a path that the user's home has and the private one lacks, or "".
+// The server is told only that there is no such file.
+func (c *confinement) explainAbsent(word string) string {
+	name, inHome := strings.CutPrefix(word, "~/")
+	if !inHome {
+		name, inHome = strings.CutPrefix(word, c.access.home+"/")
+	}
+	if !inHome || !filepath.IsLocal(name) || c.access.userHome == "" || existsIn(c.access.home)(name) || !existsIn(c.access.userHome)(name) {
+		return ""
+	}
+	path := filepath.Join(c.access.userHome, name)
+	if c.access.isOurs(path) || c.access.canRead(path) {
+		return ""
+	}
+	return "the sandbox gives it a private home, without " + path + "; to allow that, set " +
+		setting("sandbox.read", c.opts.Entry.Sandbox.Read, path) + ", or sandbox.write if it is written"
+}
+
 // explainPath returns the setting that would open a path, or "" if the word is none that the sandbox closes.
 func (c *confinement) explainPath(word string, wrote bool) string {
 	path, b := realPath(c.cmd.Abs(word)), c.opts.Entry.Sandbox
 	_, missing := os.Lstat(path)
 	switch {
-	case c.installing, c.access.canWrite(path), missing != nil && !strings.ContainsAny(word, "/."):
+	case c.access.canWrite(path), strings.HasPrefix(word, "~"), missing != nil && !strings.ContainsAny(word, "/."):
 		return ""
 	case within(path, realPath(c.access.packages)):
 		return "the sandbox keeps the server's package read-only, so it must be told to write elsewhere: in its home, or under sandbox.write"

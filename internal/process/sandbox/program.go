@@ -21,8 +21,9 @@ type finder struct {
 	linked []string
 }
 
-// allowProgram returns the paths that must appear in the private home too.
-func allowProgram(a *access, cmd proc.Command) (linked []string) {
+// allowProgram returns cmd with the variables that its runtime needs under a private home, and the
+// paths that must appear in that home too.
+func allowProgram(a *access, cmd proc.Command) (_ proc.Command, linked []string) {
 	f := &finder{access: a, cmd: cmd, seen: map[string]bool{}}
 	f.executable(cmd.Path, false)
 	for _, source := range launcher.Sources(cmd) {
@@ -39,7 +40,7 @@ func allowProgram(a *access, cmd proc.Command) (linked []string) {
 			}
 		}
 	}
-	return f.linked
+	return f.cmd, f.linked
 }
 
 // namesFiles reports whether a variable leads a runtime to libraries or certificates.

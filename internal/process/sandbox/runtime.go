@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"cmp"
 	"os"
 	"path/filepath"
 	"strings"
@@ -86,8 +87,8 @@ func (f *finder) versionManager(shim string) {
 	versionFiles := []string{".python-version", ".node-version", ".nvmrc", ".ruby-version", ".tool-versions"}
 	switch manager {
 	case "mise":
-		versionFiles = append(versionFiles, "mise.toml", ".mise.toml")
-		f.implyInHome(".config/mise", ".local/state/mise/trusted-configs")
+		versionFiles = append(versionFiles, "mise.toml", ".mise.toml", "mise.local.toml", ".mise.local.toml")
+		f.mise(root)
 	case "volta":
 		versionFiles = append(versionFiles, "package.json")
 	}
@@ -97,6 +98,18 @@ func (f *finder) versionManager(shim string) {
 			f.imply(filepath.Join(dir, name))
 		}
 	}
+}
+
+// mise allows its settings, and tells it where they are. Under another HOME it would take the global
+// ones for those of a project above the working directory, and refuse them as not trusted.
+func (f *finder) mise(root string) {
+	f.implyInHome(".local/state/mise/trusted-configs")
+	base := cmp.Or(f.cmd.Getenv("XDG_CONFIG_HOME"), filepath.Join(f.cmd.Getenv("HOME"), ".config"))
+	settings := f.cmd.Abs(cmp.Or(f.cmd.Getenv("MISE_CONFIG_DIR"), filepath.Join(base, "mise")))
+	if f.imply(f.followUnlessPlanted(settings)) {
+		f.cmd = f.cmd.WithEnv("MISE_CONFIG_DIR=" + settings)
+	}
+	f.cmd = f.cmd.WithEnv("MISE_DATA_DIR=" + cmp.Or(f.cmd.Getenv("MISE_DATA_DIR"), root))
 }
 
 // implyInHome allows what a program looks for in its home directory.

@@ -129,9 +129,10 @@ func Prepare(ctx context.Context, cmd proc.Command, opts Options) (_ proc.Comman
 		return cmd, nil, fmt.Errorf("installing its package: %w", err)
 	}
 	userHome, _ := os.UserHomeDir()
-	p.linkHome(userHome, slices.Concat(read, write, allowProgram(c.access, plan.Command)))
-	cmd, err = c.finish(withDataFile(plan.Command, p.home), p.home, opts.Entry.Env, networkOf(b), b.Hosts)
-	return cmd, c, err
+	cmd, linked := allowProgram(c.access, plan.Command)
+	p.linkHome(userHome, slices.Concat(read, write, linked))
+	cmd, err = c.finish(cmd, p.home, opts.Entry.Env, networkOf(b), b.Hosts)
+	return cmd.WithEnv(referenceVariables(plan.Command, p.home)...), c, err
 }
 
 func absolute(cmd proc.Command, paths []string) (abs []string) {
@@ -184,29 +185,17 @@ func runStep(ctx context.Context, step launcher.Step, p *places, untrusted []str
 		}
 	}
 	userHome, _ := os.UserHomeDir()
-	linkInto(c.tmp, userHome, append(allowProgram(c.access, step.Command), step.Read...), nil)
+	cmd, linked := allowProgram(c.access, step.Command)
+	linkInto(c.tmp, userHome, append(linked, step.Read...), nil)
 	// Install scripts download binaries, from hosts that nobody could list.
 	network, hosts := kernel.Closed, append([]string{"*"}, opts.Entry.Sandbox.Hosts...)
 	if step.Fetches || opts.Entry.Sandbox.AnyNetwork {
 		network = kernel.Open
 	}
-	cmd, err := c.finish(step.Command, c.tmp, nil, network, hosts)
+	cmd, err = c.finish(cmd, c.tmp, nil, network, hosts)
 	if err != nil {
 		c.Close()
 		return nil, err
 	}
 	return opts.Run(ctx, cmd, c)
-}
-
-// withDataFile moves the file of the reference memory server, which by default lies among its code.
-// One that is there already is left in use, since the server would seem to have forgotten everything.
-func withDataFile(cmd proc.Command, home string) proc.Command {
-	const variable, name = "MEMORY_FILE_PATH", "memory.jsonl"
-	for _, path := range append(launcher.Sources(cmd), cmd.Path) {
-		dir := filepath.Dir(realPath(path))
-		if strings.HasSuffix(dir, "/@modelcontextprotocol/server-memory/dist") && cmd.Getenv(variable) == "" && !existsIn(dir)(name) {
-			return cmd.WithEnv(variable + "=" + filepath.Join(home, name))
-		}
-	}
-	return cmd
 }

@@ -1,6 +1,7 @@
 package sandbox
 
 import (
+	"context"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/proc"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/sandbox/kernel"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
 // A user has a home with a key, notes, and our own state.
@@ -51,15 +53,22 @@ func (u *user) run(entry config.Server) error {
 	if entry.Sandbox != nil {
 		cmd, opts.Confinement, err = Prepare(u.t.Context(), cmd, Options{
 			Entry: &entry, Home: home, State: filepath.Join(home, "hermes-mcp"), Log: log,
+			Run: func(ctx context.Context, step proc.Command, c proc.Confinement) ([]byte, error) {
+				return u.output(ctx, step, proc.Options{Sweeper: opts.Sweeper, Stderr: log, Confinement: c})
+			},
 			Approve: func(*launcher.Plan) error { return nil }, Warn: func(text, _ string) { u.warnings = append(u.warnings, text) },
 		})
 		u.must(err)
 	}
+	_, err = u.output(u.t.Context(), cmd, opts)
+	return err
+}
+
+func (u *user) output(ctx context.Context, cmd proc.Command, opts proc.Options) ([]byte, error) {
 	child, err := proc.Start(cmd, opts)
 	u.must(err)
 	defer child.Close()
-	_, err = child.Output(u.t.Context())
-	return err
+	return child.Output(ctx)
 }
 
 // can checks which shell commands succeed for a server of that name.
@@ -110,14 +119,53 @@ func TestAScriptOpensItsCodeAndNotTheDirectoryAroundIt(t *testing.T) {
 	}
 }
 
+func TestMiseIsToldWhereItsGlobalSettingsAre(t *testing.T) {
+	u := newUser(t)
+	t.Setenv("XDG_CONFIG_HOME", "")
+	// mise trusts them only at the path that it takes for the global one.
+	const shim = ".local/share/mise/shims/node"
+	for name, text := range map[string]string{
+		".config/mise/config.toml": "[tools]",
+		shim:                       "#!/bin/sh\ncd \"${MISE_CONFIG_DIR:-$HOME/.config/mise}\" && test \"$PWD\" = \"$OLDPWD/.config/mise\" && cat config.toml",
+	} {
+		u.must(os.MkdirAll(filepath.Join(u.home, filepath.Dir(name)), 0o700))
+		u.must(os.WriteFile(filepath.Join(u.home, name), []byte(text), 0o700))
+	}
+	u.must(u.run(config.Server{Name: "s", Command: filepath.Join(u.home, shim), Sandbox: &config.Sandbox{}}))
+}
+
+func TestWhatARuntimePrintsLeadsToTheSetting(t *testing.T) {
+	u := newUser(t)
+	home, private := realPath(u.home), filepath.Join(u.home, ".hermes/hermes-mcp/sandbox/s/home")
+	read, write := `sandbox.read = ["`+home+`/notes/todo"]`, `sandbox.write = ["`+home+`/project"]`
+	for stderr, want := range map[string]string{
+		"FileNotFoundError: [Errno 2] No such file or directory: '" + private + "/notes/todo'": read,
+		"Found no settings in ~/notes/todo.":                                                   read,
+		"error: failed to create directory `" + home + "/project/.venv`: Permission denied":    write,
+		"mkdir: cannot create directory ‘" + home + "/project/out’: Permission denied":         write,
+		"Error: listen EACCES: permission denied 127.0.0.1":                                    "sandbox.network = true",
+		"_multiprocessing.SemLock(\n^^^\nPermissionError: [Errno 13] Permission denied":        `sandbox.write = ["/dev/shm"]`,
+		// The sandbox is not the cause of the first, and no setting allows the second.
+		"no such file: " + private + "/nowhere":      "",
+		"no such file: " + private + "/.hermes/.env": "",
+	} {
+		err := u.run(config.Server{Name: "s", Command: "sh", Args: []string{"-c", `echo "$1" >&2; exit 1`, "sh", stderr}, Sandbox: &config.Sandbox{}})
+		if err == nil || !strings.Contains(err.Error(), want) || want == "" && strings.Contains(err.Error(), "the sandbox") {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
 // BenchmarkStart runs a program to its end with and without a sandbox, in turn, and reports the difference.
 func BenchmarkStart(b *testing.B) {
-	for _, words := range [][]string{{"true"}, {"node", "-e", ""}} {
+	for _, words := range [][]string{{"true"}, {"node", "-e", ""}, {"uvx", "--offline", "python", "-c", ""}} {
 		b.Run(words[0], func(b *testing.B) {
-			u := newUser(b)
+			program, u := testenv.Program(b, words[0]), newUser(b)
+			// Not the PATH of the run, where a version manager's shims would look for the real home.
+			env := map[string]string{"PATH": filepath.Dir(program) + ":/usr/bin:/bin"}
 			timed := func(box *config.Sandbox) time.Duration {
 				start := time.Now()
-				err := u.run(config.Server{Name: "s", Command: words[0], Args: words[1:], Sandbox: box})
+				err := u.run(config.Server{Name: "s", Command: program, Args: words[1:], Env: env, Sandbox: box})
 				u.must(err)
 				return time.Since(start)
 			}
