@@ -18,8 +18,11 @@ func identity(digest, profile string, entry *config.Server) string {
 	if entry.Share == config.ShareAll && len(entry.DependsOn) == 0 { // What it depends on is its profile's.
 		return digest
 	}
-	return digest + " " + profile
+	return ownIdentity(digest, profile)
 }
+
+// ownIdentity is that of a server which no other profile can join.
+func ownIdentity(digest, profile string) string { return digest + " " + profile }
 
 // digest hashes everything that decides what is on the other end of a
 // connection, and what it is told. Entries with one digest share their

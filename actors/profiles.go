@@ -121,13 +121,25 @@ func (ps *profiles) plan(cfg *config.Config, old *registry.Profile) []plan {
 		case p.entry.Disabled, p.Remote:
 		case p.entry.Err == nil:
 			p.digest = t.digest(cfg, p.entry)
-			p.identity = identity(p.digest, cfg.Profile, p.entry)
+			p.identity = ps.identityFor(cfg.Profile, p)
 		case old == nil || old.Config != cfg:
 			t.sys.Log.Warn().Str("server", p.entry.Name).Str("profile", cfg.Profile).Msg(invalidConfig(p.entry).Cause)
 		}
 		plans[i] = p
 	}
 	return plans
+}
+
+// identityFor keeps a profile out of a server that another is still moving to the same entry: its
+// old process, with that profile's keys, may be taking the calls. The newcomer gets a server of
+// its own, and keeps it for as long as its entry is unchanged.
+func (ps *profiles) identityFor(profile string, p plan) string {
+	usual, own := identity(p.digest, profile, p.entry), ownIdentity(p.digest, profile)
+	local := ps.servers.running[usual]
+	if ps.servers.running[own] != nil || local != nil && !slices.Contains(local.topic.Profiles(), profile) && !local.shared.SettledOn(usual) {
+		return own
+	}
+	return usual
 }
 
 func (ps *profiles) newProfile(parent actor.Context, cfg *config.Config, old *registry.Profile, plans []plan) *registry.Profile {

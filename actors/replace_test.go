@@ -102,3 +102,27 @@ func TestToolsStayListedWhenAProfileLeavesASharedServer(t *testing.T) {
 		r.text("echo")
 	})
 }
+
+func TestAProfileIsNeverServedByTheOldEntryOfAnother(t *testing.T) {
+	counter := func(r *rig, profile string) string {
+		res, err := r.Profile(profile).Do(r.t.Context(), request("counter", `{}`))
+		r.must(err)
+		return res.Text()
+	}
+	for _, overlap := range []config.Switch{config.No, config.Yes} {
+		withPolicy(config.Policy{Overlap: overlap}).parallel().faulty("slow-start:start=2").run(t, func(r *rig) {
+			equal(r, "the old process answers", r.text("counter"), "1")
+			long := r.begin(from("ann", "sleep", `{"ms":20000}`, 0))
+			r.apply("", anotherCommand)
+			r.apply("early", anotherCommand)
+			equal(r, "one that joins during the move has a new process", counter(r, "early"), "1")
+			r.must(long.wait())
+			time.Sleep(time.Minute)
+			r.apply("early", anotherCommand)
+			equal(r, "which a reload keeps", counter(r, "early"), "2")
+			r.apply("late", anotherCommand)
+			equal(r, "one that joins afterwards shares", r.text("counter")+counter(r, "late"), "12")
+			equal(r, "started", r.commands(), "unused another another")
+		})
+	}
+}

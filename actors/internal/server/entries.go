@@ -154,6 +154,7 @@ func (e *entries) isPending(spec *worker.Spec) bool {
 // takePending starts workers from the latest spec from now on.
 func (e *entries) takePending() {
 	if e.pending != nil {
+		e.s.ref.publish(func(p *published) { p.settled = "" })
 		e.use(e.pending)
 		e.s.workers.memory = transports.Memory{}
 		e.s.ref.Send(entryTaken{})
@@ -167,6 +168,14 @@ func (e *entries) replaceOthers() {
 		if i > 0 && (r.current == nil || r.current.Spec.Identity != e.s.spec.Identity) {
 			e.s.workers.step(lifecycle.Event{Kind: lifecycle.NewEntry, Replica: i})
 		}
+	}
+}
+
+// settle is called when a worker has connected, and says so if it ends the move to an entry.
+func (e *entries) settle() {
+	identity := e.s.spec.Identity
+	if !slices.ContainsFunc(e.s.workers.replicas, func(r *replica) bool { return r.current != nil && r.current.Spec.Identity != identity }) {
+		e.s.ref.publish(func(p *published) { p.settled = identity })
 	}
 }
 

@@ -72,7 +72,10 @@ type Ref struct {
 
 // published is the copy of its state that the actor last made for others to read.
 type published struct {
-	spec            *worker.Spec
+	spec *worker.Spec
+	// settled is the identity that the workers, the lists and the last fault all come from. It
+	// is empty while the server is between two entries.
+	settled         string
 	status          messages.Status
 	load            load
 	worker, listing *worker.Warnings
@@ -95,7 +98,7 @@ func Spawn(parent actor.Context, opts Options) *Ref {
 		tried: make(chan struct{}), stopped: make(chan struct{}), done: make(chan struct{}),
 	}
 	opts.Topic.SetFilter(r.tenants.eventFor)
-	r.published.spec = opts.Spec
+	r.published.spec, r.published.settled = opts.Spec, opts.Spec.Identity
 	r.published.status = messages.Status{Transport: string(entry.Kind()), State: messages.Connecting, Since: time.Now(), Breaker: messages.BreakerIsClosed}
 	// The mailbox runs on the goroutine that finds it idle. Receive never blocks, and a
 	// call is spared two wake-ups.
@@ -139,6 +142,13 @@ func (r *Ref) Spec() *worker.Spec {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.published.spec
+}
+
+// SettledOn reports whether nothing is left in service of an entry with another identity.
+func (r *Ref) SettledOn(identity string) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.published.settled == identity
 }
 
 // IdleSince returns since when an instance has had no request, or the zero time if it has

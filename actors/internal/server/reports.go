@@ -28,6 +28,7 @@ func (sv *supervisor) onConnected(m worker.Connected) {
 		s.ref.publish(func(p *published) { p.worker = w.Warnings })
 	}
 	sv.step(lifecycle.Event{Kind: kind, Replica: w.replica})
+	s.entries.settle()
 	if w.replica == 0 {
 		s.subscriptions.renewAll()
 	}
