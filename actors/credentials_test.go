@@ -27,6 +27,8 @@ import (
 
 type userKey struct{}
 
+var errNoSuchUser = errors.New("no such user")
+
 func userOf(ctx context.Context) string {
 	user, _ := ctx.Value(userKey{}).(string)
 	return user
@@ -129,7 +131,9 @@ func TestOneUsersCredentialsFailOnlyThatUser(t *testing.T) {
 		case user != who.Caller || who.Profile != "default" || who.Server != "s":
 			return nil, fmt.Errorf("%+v is not %q", who, user)
 		case user == "unknown":
-			return nil, errors.New("no such user")
+			return nil, errNoSuchUser
+		case user == "pasted":
+			return bearer("token-valid\n"), nil
 		case user == "cursed":
 			panic("bad row")
 		case user == "expired":
@@ -138,15 +142,24 @@ func TestOneUsersCredentialsFailOnlyThatUser(t *testing.T) {
 			return bearer(cmp.Or(user, "service") + "-valid"), nil
 		}
 	}), func(r *rig, g *gate) {
+		events := r.Events(r.t.Context())
 		for range 4 { // More than would open a breaker.
-			for user, want := range map[string]string{"unknown": "no such user", "cursed": "bad row", "expired": "who is [REDACTED]"} {
+			for user, want := range map[string]string{"unknown": "no such user", "cursed": "bad row", "pasted": "Authorization has a line break", "expired": "who is [REDACTED]"} {
 				err := r.callAs(user, "effect", `{}`)
 				failed := r.fails(err, messages.NeedsLogin)
 				if !strings.Contains(failed.Cause, want) || !strings.Contains(failed.Next, "Options.Credentials") || !failed.RetrySafe {
 					t.Errorf("%s got %v", user, err)
 				}
+				equal(r, user+"'s error wraps the callback's", errors.Is(err, errNoSuchUser), user == "unknown")
 			}
 		}
+		panics := 0
+		for len(events) > 0 {
+			if (<-events).Cause == "Options.Credentials panicked: bad row" {
+				panics++
+			}
+		}
+		equal(r, "panics that were reported", panics, 4)
 		err := r.callAs("ann", "effect", `{}`)
 		r.must(err)
 		equal(r, "sent as ann", slices.Contains(g.posts.all(), "tools/call ann-valid"), true)

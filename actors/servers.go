@@ -26,6 +26,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/questions"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/store"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -66,7 +67,9 @@ func (ss *servers) newSpec(cfg *config.Config, p plan) *worker.Spec {
 		spec.Account = oauth.New(p.entry, cmp.Or(cfg.Home, state), t.sys.LogFor(cfg.Profile, p.entry.Name))
 		spec.Account.Profile = cfg.Profile
 		spec.Account.UseStore(t.opts.TokenStore)
-		spec.Credentials = credentials.New(t.opts.Credentials, cfg.Profile, p.entry.Name)
+		spec.Credentials = credentials.New(t.opts.Credentials, cfg.Profile, p.entry.Name, func(panicked *task.PanicError) {
+			t.sys.ReportPanicTo(cfg.Profile, "Options.Credentials", panicked)
+		})
 	}
 	return spec.For(p.entry)
 }

@@ -68,7 +68,8 @@ type Error struct {
 	Next string `json:"next,omitempty"`
 	// RPC is the server's own error, when Kind is Rejected.
 	RPC *RPCError `json:"rpc,omitempty"`
-	// Err is the context's error when Kind is Cancelled, and the middleware's when it is Refused.
+	// Err is the context's error when Kind is Cancelled, the middleware's when it is Refused, and
+	// that of the host's Credentials callback when that failed for this request.
 	Err error `json:"-"`
 }
 

@@ -87,6 +87,8 @@ type callState struct {
 	finished        bool
 	// repeated says that the server wants the call as a task, and will be sent it as one.
 	repeated bool
+	// unsent says that the call was given to a worker, and failed before its server had it.
+	unsent bool
 	// background calls are tasks and streams, which take none of the worker's slots.
 	background bool
 	// cancelled is set once the call has been abandoned in flight.
@@ -265,7 +267,7 @@ func (c *call) timing() *lifecycle.Clock {
 // measureTimes divides the time since the call began between the queue and the server.
 func (c *call) measureTimes(now time.Time) {
 	sent := now
-	if c.worker != nil {
+	if c.worker != nil && !c.unsent {
 		sent = c.clock.SentAt()
 	}
 	c.times = backend.Times{Queued: max(sent.Sub(c.began), 0), AtServer: now.Sub(sent)}

@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -51,13 +52,13 @@ func (x explainer) nextStep(f *failure.Error) string {
 		return credentials.Advice
 	case f.Class == failure.Auth && x.spec.Account != nil && !x.spec.Account.OwnsAuthorization():
 		// A login would be refused, since its token would not be sent.
-		return "Correct the credentials of its entry" + advice.InFile(x.spec.Entry) + "."
+		return "Correct the credentials of its entry" + x.inFile() + "."
 	case f.Class == failure.Auth:
 		return advice.Do("login", x.profile(), x.spec.Entry) + "."
 	case x.spec.Entry.Inherit:
 		return fmt.Sprintf("Run %s for its stderr.", advice.Command("logs", x.profile(), x.ref.name))
 	case f.Class == failure.Permanent:
-		return "Correct its entry" + advice.InFile(x.spec.Entry) + "."
+		return "Correct its entry" + x.inFile() + "."
 	case x.spec.Entry.Source == "":
 		return advice.Check(x.spec.Entry.Kind() == config.Stdio)
 	default:
@@ -72,6 +73,14 @@ func (x explainer) profile() string {
 		return profiles[0]
 	}
 	return ""
+}
+
+// inFile names the entry's file, unless that is the file of only one of several profiles.
+func (x explainer) inFile() string {
+	if x.profile() == "" {
+		return ""
+	}
+	return advice.InFile(x.spec.Entry)
 }
 
 func (x explainer) refused(v lifecycle.Verdict) error {
@@ -220,6 +229,9 @@ func (x explainer) unanswered(c *call, f failure.Error) error {
 	switch {
 	case f.Class == failure.Auth:
 		e.Kind, e.Next = messages.NeedsLogin, x.nextStep(&f)
+		if host, ok := errors.AsType[*credentials.HostError](f.Err); ok {
+			e.Err = host.Err
+		}
 	case f.Unsent:
 		e.Kind, e.Next = messages.Unavailable, x.nextStep(&f)
 	case f.Class == failure.BadReply:

@@ -90,6 +90,7 @@ func (d *dispatcher) failed(c *call, f failure.Error) {
 	}
 	d.report(c, outcome)
 	if !lifecycle.Resend(f, c.harmless, c.resent) || c.only != nil && !workers.isCurrent(w) {
+		c.unsent = f.Unsent && !c.resent
 		d.finish(c, messages.Result{}, d.s.explainer().unanswered(c, f))
 		return
 	}

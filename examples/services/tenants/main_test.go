@@ -28,7 +28,7 @@ func Example() {
 	// /acme/ann/refund: 200 {"cents":500}
 	// msg=call tenant=acme user=ann server=billing tool=refund ok=false sent=false
 	// /acme/ann/refund: 403 refused
-	// msg=call tenant=globex user=ann server=billing tool=account ok=false sent=true
+	// msg=call tenant=globex user=ann server=billing tool=account ok=false sent=false
 	// /globex/ann/account: 401 needs login
 	// msg=call tenant=globex user=bob server=billing tool=account ok=false sent=true
 	// /globex/bob/account: 401 needs login

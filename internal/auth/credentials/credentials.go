@@ -4,11 +4,15 @@ package credentials
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/net/http/httpguts"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
@@ -31,10 +35,17 @@ const (
 // A Func is the host's callback.
 type Func = func(context.Context, messages.Principal) (http.Header, error)
 
+// A HostError is the failure of the host's callback.
+type HostError struct{ Err error }
+
+func (e *HostError) Error() string { return "the host has no credentials: " + e.Err.Error() }
+func (e *HostError) Unwrap() error { return e.Err }
+
 // A Source has the credentials of one server or instance. It outlives connections, and is safe
 // for concurrent use. A nil Source adds none.
 type Source struct {
-	get Func
+	get      Func
+	panicked func(*task.PanicError)
 	// owner is whom the requests are for that belong to no call.
 	owner   messages.Principal
 	secrets redact.Recent
@@ -47,17 +58,18 @@ type Source struct {
 	renewedAt time.Time
 }
 
-// New returns the Source of a profile's server, or nil if get is.
-func New(get Func, profile, server string) *Source {
+// New returns the Source of a profile's server, or nil if get is. panicked is told when get
+// panics for a request.
+func New(get Func, profile, server string, panicked func(*task.PanicError)) *Source {
 	if get == nil {
 		return nil
 	}
-	return &Source{get: get, owner: messages.Principal{Profile: profile, Server: server}}
+	return &Source{get: get, panicked: panicked, owner: messages.Principal{Profile: profile, Server: server}}
 }
 
 // ForClient returns the Source of the instance that one caller has to itself.
 func (s *Source) ForClient(id string) *Source {
-	own := New(s.get, s.owner.Profile, s.owner.Server)
+	own := New(s.get, s.owner.Profile, s.owner.Server, s.panicked)
 	own.owner.Caller = id
 	return own
 }
@@ -96,6 +108,9 @@ func (s *Source) roundTrip(req *http.Request, direct, loggedIn http.RoundTripper
 		who.Caller = caller
 	}
 	header, err := s.header(ctx, who)
+	if p, ok := errors.AsType[*task.PanicError](err); ok {
+		s.panicked(p)
+	}
 	if err != nil && ctx.Err() != nil {
 		return httpclient.Refuse(req, &failure.Error{Unsent: true, Err: err})
 	} else if err != nil {
@@ -125,11 +140,28 @@ func (s *Source) header(ctx context.Context, who messages.Principal) (header htt
 		header, err = s.get(ctx, who)
 		return err
 	})
+	if err == nil {
+		err = checkHeader(header)
+	}
 	if err != nil {
-		return nil, fmt.Errorf("the host has no credentials: %w", err)
+		return nil, &HostError{err}
 	}
 	s.remember(header)
 	return header, nil
+}
+
+// checkHeader refuses what net/http would. Its refusal looks like a failure of the server, so one
+// user's damaged token would open the breaker for the others.
+func checkHeader(header http.Header) error {
+	for name, values := range header {
+		if !httpguts.ValidHeaderFieldName(name) {
+			return errors.New("the name of a header is not valid") // It may be a misplaced token.
+		}
+		if slices.ContainsFunc(values, func(value string) bool { return !httpguts.ValidHeaderFieldValue(value) }) {
+			return fmt.Errorf("the value of %s has a line break or another control character", http.CanonicalHeaderKey(name))
+		}
+	}
+	return nil
 }
 
 func (s *Source) remember(header http.Header) {

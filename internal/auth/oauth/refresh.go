@@ -135,7 +135,11 @@ func (a *Account) clientCredentialsLogin(ctx context.Context, client *http.Clien
 	}
 	binding := found.binding(a.configuredClient(found))
 	if old, err := a.read(); err == nil && !found.issued(old.Binding) {
-		return nil, a.issuerChanged(old.Binding, &found.issuer, "Restart hermes-mcp to accept the new one.")
+		next := "Restart hermes-mcp to accept the new one."
+		if a.server.Source == "" {
+			next = "Call View.Remove and View.Add to accept the new one."
+		}
+		return nil, a.issuerChanged(old.Binding, &found.issuer, next)
 	}
 	ask := func() (tokenstore.Token, error) {
 		form := url.Values{"grant_type": {"client_credentials"}}
