@@ -55,7 +55,8 @@ func Start(ctx context.Context, cfg *config.Config, opts Options) (*System, erro
 }
 
 // Profile returns the view of a profile. While there is no such profile, its
-// view lists nothing and its calls fail.
+// view lists nothing and its calls fail. An empty name means the one that the
+// System was started with.
 func (s *System) Profile(name string) *View {
 	if name == "" {
 		return s.View

@@ -20,8 +20,9 @@ import (
 //
 // Profiles whose entries are the same share a process, unless the entry's Share is set. They
 // then share what that process remembers, its queue, restarts and counters, and the breakers
-// that its crashes and timeouts open. Once one of them has sent it a request, its stderr and
-// other stray output are withheld from the others.
+// that its crashes and timeouts open, and the first one's policy supervises it. Once one of them
+// has sent it a request, its stderr, log messages and other stray output are withheld from the
+// others. Profiles whose configs have one Home share the logins and files in it.
 type View struct {
 	access
 	tree    *tree

@@ -4,8 +4,11 @@ package integration_test
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"log/slog"
+	"net/http"
+	"net/http/httptest"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -84,6 +87,35 @@ func TestStderrIsWithheldFromBothProfilesOnceBothHaveCalled(t *testing.T) {
 		t.Error(text)
 	}
 	eventually(t, "the host's log to have it", func() bool { return strings.Contains(acme.log.String(), "whose") })
+}
+
+func TestAProcessThatTwoProfilesHaveCalledLogsToNeither(t *testing.T) {
+	t.Parallel()
+	s := child(t, "s", faults.Script{})
+	acme := launch(t, profile("acme", s.Server), actors.Options{})
+	globex := acme.apply(profile("globex", s.Server))
+	logged := func(h *host) (lines int) {
+		_, err := h.Do(h.ctx, messages.Request{Server: "s", Name: "log", Arguments: []byte(`{"level":"error","text":"whose"}`),
+			Caller: messages.Caller{LogLevel: "debug", Log: func(json.RawMessage) { lines++ }}})
+		must(t, err)
+		return lines
+	}
+	equal(t, "lines while only one has called", logged(acme), 1)
+	equal(t, "lines afterwards", logged(globex)+logged(acme), 0)
+}
+
+func TestAdviceAboutASharedServerNamesNoProfilesFile(t *testing.T) {
+	t.Parallel()
+	refusing := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }))
+	t.Cleanup(refusing.Close)
+	entry := func(profile string) config.Server {
+		return config.Server{Name: "s", URL: refusing.URL, Headers: map[string]string{"Authorization": "Bearer expired"}, Source: "/" + profile + "/config.toml"}
+	}
+	acme := launch(t, profile("acme", entry("acme")), actors.Options{})
+	contains(t, acme.fails(messages.NeedsLogin, "s", "echo", "").text, "/acme/config.toml")
+	if text := acme.apply(profile("globex", entry("globex"))).fails(messages.NeedsLogin, "s", "echo", "").text; strings.Contains(text, "acme") {
+		t.Error(text)
+	}
 }
 
 func TestEachProfileHasItsOwnSamplingQuota(t *testing.T) {

@@ -170,7 +170,8 @@ func (w *workerState) owner(now time.Time, carrier transports.Exchange, unmarked
 			return nil
 		}
 	}
-	if owner == nil {
+	// A server may go on logging about a call that it has answered, and which was another profile's.
+	if owner == nil || unmarked && !owner.to.tenants.showsOutputTo(owner.lane.Profile) {
 		return nil
 	}
 	couldOwn := func(c lifecycle.Cancelled) bool { return c.CouldOwn(now, owner.who(), w.answeredProbe) }

@@ -30,7 +30,8 @@ func (t *tenants) showsOutputTo(profile string) bool {
 }
 
 // withhold cuts a cause where it starts to quote what another profile's request may have led to:
-// stderr, what the sandbox refused, the value of a panic, or the response that ended a session.
+// stderr, what the sandbox refused, the value of a panic, the response that ended a session, or a
+// broken reply, whose call may have been guessed.
 func withhold(cause string) string {
 	const note = " (the details are withheld, since other profiles use the server)"
 	end := len(cause)
@@ -39,7 +40,7 @@ func withhold(cause string) string {
 			end = i
 		}
 	}
-	for _, last := range []string{" panicked", "the session has expired"} {
+	for _, last := range []string{" panicked", "the session has expired", "the reply is unusable"} {
 		if i := strings.Index(cause[:end], last+":"); i >= 0 {
 			end = i + len(last)
 		}
