@@ -112,3 +112,17 @@ func TestATransientServerThatEndsItsSessionStaysDown(t *testing.T) {
 		equal(r, "refused", strings.Contains(fmt.Sprint(r.Add(r.t.Context(), r.entry)), "InProcess cannot go with"), true)
 	})
 }
+
+type unencodable struct{}
+
+func (unencodable) MarshalJSON() ([]byte, error) { panic("nil field") }
+
+func TestAPanicInEncodingAResultIsACrash(t *testing.T) {
+	runInProcess(t, config.Server{}, func(r *rig, server *mcp.Server) {
+		server.AddTool(&mcp.Tool{Name: "name", InputSchema: map[string]any{"type": "object"}}, func(context.Context, *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return &mcp.CallToolResult{StructuredContent: unencodable{}}, nil
+		})
+		_, err := r.call("name", `{}`)
+		equal(r, "the cause", r.fails(err, messages.OutcomeUnknown).Cause, "the server's output ended: a handler panicked: nil field")
+	})
+}

@@ -3,6 +3,7 @@ package actors
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/registry"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -45,6 +47,8 @@ type interception struct {
 	// unresolved is why the request that was asked for leads nowhere.
 	unresolved error
 	sent       atomic.Bool
+	// answer is the last result that middleware was given, which needs no second check.
+	answer atomic.Pointer[json.RawMessage]
 
 	// Middleware may send a request several times at once.
 	mu    sync.Mutex
@@ -59,13 +63,20 @@ func (s *interception) addTimes(more backend.Times) backend.Times {
 	return s.times
 }
 
+// isAnswer reports whether raw is the very bytes that middleware was given.
+func (s *interception) isAnswer(raw json.RawMessage) bool {
+	given := s.answer.Load()
+	return given != nil && len(*given) == len(raw) && (len(raw) == 0 || &(*given)[0] == &raw[0])
+}
+
 // A Handler carries out a request.
 type Handler func(context.Context, *Invocation) (messages.Result, error)
 
 // Middleware wraps the handling of requests. It sees each one once, on the goroutine and
 // the node that it was made on, before it is validated or approved. It can change the
 // request or its outcome, or refuse it by not calling next. An error of its own reaches
-// the caller inside a [*messages.Error] of the kind [messages.Refused].
+// the caller inside a [*messages.Error] of the kind [messages.Refused]. A result of its own
+// must have a JSON object in Raw.
 //
 // The function is called once, when the System is made, so it can set up state for all calls.
 //
@@ -101,6 +112,13 @@ func (p *pipeline) intercept(ctx context.Context, call *backend.Call) (messages.
 	if _, ours := errors.AsType[*messages.Error](err); err != nil && !ours {
 		err = &messages.Error{Kind: messages.Refused, Server: server, Name: state.asked.Name, Cause: err.Error(), RetrySafe: !state.sent.Load(), Err: err}
 	}
+	// A gateway splices the result into its client's stream, which anything else would break.
+	if err == nil && !state.isAnswer(result.Raw) && jsonrpc.ValidObject(result.Raw) == nil {
+		return messages.Result{}, &messages.Error{
+			Kind: messages.BadReply, Server: server, Name: state.asked.Name, RetrySafe: !state.sent.Load(),
+			Cause: "the host's middleware returned a result that is not a JSON object",
+		}
+	}
 	return result, err
 }
 
@@ -122,5 +140,9 @@ func (p *pipeline) sendInvocation(ctx context.Context, in *Invocation) (_ messag
 	}
 	defer func() { state.addTimes(own.Times) }()
 	defer p.recoverCallback(own, &err)
-	return p.send(ctx, own)
+	result, err := p.send(ctx, own)
+	if err == nil {
+		state.answer.Store(new(result.Raw))
+	}
+	return result, err
 }

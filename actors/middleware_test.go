@@ -81,6 +81,24 @@ func TestMiddlewareRefusesWithAnErrorOfItsOwn(t *testing.T) {
 	})
 }
 
+func TestAResultThatMiddlewareHasBrokenIsAnError(t *testing.T) {
+	through(func(ctx context.Context, in *actors.Invocation, next actors.Handler) (messages.Result, error) {
+		if in.Name == "echo" {
+			return messages.Result{}, nil
+		}
+		res, err := next(ctx, in)
+		res.Raw = res.Raw[:len(res.Raw)-1]
+		return res, err
+	}).run(t, func(r *rig) {
+		for tool, safe := range map[string]bool{"echo": true, "effect": false} {
+			_, err := r.call(tool, `{}`)
+			failed := r.fails(err, messages.BadReply)
+			equal(r, "the cause", failed.Cause, "the host's middleware returned a result that is not a JSON object")
+			equal(r, "RetrySafe of "+tool, failed.RetrySafe, safe)
+		}
+	})
+}
+
 func TestMiddlewareKeepsItsStateBetweenCalls(t *testing.T) {
 	var s setup
 	s.opts.Middleware = []actors.Middleware{func(next actors.Handler) actors.Handler {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -170,5 +171,16 @@ func TestAPanicInAWatchCostsOneUpdate(t *testing.T) {
 		r.text("touch")
 		r.text("touch")
 		equal(r, "reports", len(causes.all()), 2)
+	})
+}
+
+type panickingWriter struct{}
+
+func (panickingWriter) Write([]byte) (int, error) { panic("the log is closed") }
+
+func TestAPanicInTheHostsSlogCostsOneLine(t *testing.T) {
+	setup{opts: actors.Options{Slog: slog.New(slog.NewTextHandler(panickingWriter{}, nil))}}.run(t, func(r *rig) {
+		equal(r, "the result", r.text("counter"), "1")
+		equal(r, "starts", r.starts(), 1)
 	})
 }

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -82,15 +83,29 @@ func (p *inProcess) crash(panicked *task.PanicError) {
 // does not. It leaves the server's other sessions as they are.
 func recoverHandlers(next mcp.MethodHandler) mcp.MethodHandler {
 	return func(ctx context.Context, method string, req mcp.Request) (_ mcp.Result, err error) {
-		if p, ours := ctx.Value(sessionKey{}).(*inProcess); ours {
-			defer func() {
-				if r := recover(); r != nil {
-					p.crash(&task.PanicError{Value: r, Stack: debug.Stack()})
-					err = mcp.ErrConnectionClosed
-				}
-			}()
+		p, ours := ctx.Value(sessionKey{}).(*inProcess)
+		if !ours {
+			return next(ctx, method, req)
 		}
-		return next(ctx, method, req)
+		defer func() {
+			if r := recover(); r != nil {
+				p.crash(&task.PanicError{Value: r, Stack: debug.Stack()})
+				err = mcp.ErrConnectionClosed
+			}
+		}()
+		result, err := next(ctx, method, req)
+		tryEncoding(result)
+		return result, err
+	}
+}
+
+// tryEncoding runs the MarshalJSON methods in a tool's structured content, which the go-sdk does
+// later, where a panic cannot be recovered. Those of a typed tool have already run.
+func tryEncoding(result mcp.Result) {
+	if r, _ := result.(*mcp.CallToolResult); r != nil {
+		if _, encoded := r.StructuredContent.(json.RawMessage); !encoded {
+			_, _ = json.Marshal(r.StructuredContent) // The go-sdk reports an error.
+		}
 	}
 }
 

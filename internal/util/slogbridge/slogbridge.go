@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 )
 
 // Or returns a logger that writes to host, or else fallback if host is nil.
@@ -24,8 +26,12 @@ func Or(host *slog.Logger, fallback zerolog.Logger) zerolog.Logger {
 type bridge struct{ handler slog.Handler }
 
 // Sample implements [zerolog.Sampler], so that a line that the handler would drop is never made.
-func (b bridge) Sample(level zerolog.Level) bool {
-	return b.handler.Enabled(context.Background(), levelOf(level))
+func (b bridge) Sample(level zerolog.Level) (enabled bool) {
+	_ = task.Try(func() error { // After a panic there is nowhere to report it.
+		enabled = b.handler.Enabled(context.Background(), levelOf(level))
+		return nil
+	})
+	return enabled
 }
 
 func (b bridge) Write(line []byte) (int, error) { return b.WriteLevel(zerolog.InfoLevel, line) }
@@ -46,7 +52,8 @@ func (b bridge) WriteLevel(level zerolog.Level, line []byte) (int, error) {
 	for _, key := range slices.Sorted(maps.Keys(fields)) {
 		record.AddAttrs(slog.Any(key, fields[key]))
 	}
-	return len(line), b.handler.Handle(context.Background(), record)
+	// A panic would be logged, and so panic again. zerolog prints an error to stderr.
+	return len(line), task.Try(func() error { return b.handler.Handle(context.Background(), record) })
 }
 
 func levelOf(level zerolog.Level) slog.Level {
