@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/budget"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/ctxvalues"
@@ -44,8 +45,10 @@ type client struct {
 
 	// stream is nil over HTTP.
 	stream *stream
-	// contexts is nil unless the client is in this process.
-	contexts *requestContexts
+	// contexts and connectedAt are zero unless the client is in this process. Its host may have
+	// only just added the profile, and a framework may list only once.
+	contexts    *requestContexts
+	connectedAt time.Time
 	// passthrough is nil unless the client is transparent. opened says that it has made a request
 	// by which that is decided.
 	passthrough atomic.Pointer[passthrough]

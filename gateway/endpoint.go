@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"fmt"
+	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -61,6 +62,8 @@ func (t *endpoints) get(key Scope) (*endpoint, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.byScope[key] == nil {
+		// A service adds and removes profiles for as long as it runs.
+		maps.DeleteFunc(t.byScope, func(_ Scope, old *endpoint) bool { return old.view.Config() == nil })
 		t.byScope[key] = e
 	}
 	return t.byScope[key], nil

@@ -162,7 +162,7 @@ func (n *notifier) sendAll(notices []notice, send func(notice) bool) bool {
 func (n *notifier) run(ctx context.Context, c *client, wanted []topic, send func(notice) bool) {
 	g, e := c.g, c.endpoint
 	var launch <-chan time.Time
-	if wait := time.Until(g.startupEnd()); wait > 0 {
+	if wait := time.Until(c.startupEnd()); wait > 0 {
 		launch = time.After(wait)
 	}
 	for known := e.view.Config(); ; {

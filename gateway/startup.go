@@ -8,6 +8,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/lifecycle"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -38,8 +39,13 @@ func (c *client) startServers(ctx context.Context, caller messages.Caller) {
 	}
 }
 
-// startupEnd is when lists stop waiting for servers that are starting.
-func (g *Gateway) startupEnd() time.Time { return g.started.Load().Add(g.limits.StartupWait) }
+// startupBegan is when the client's wait for servers that are starting counts from.
+func (c *client) startupBegan() time.Time {
+	return lifecycle.Latest(*c.g.started.Load(), c.connectedAt)
+}
+
+// startupEnd is when lists stop waiting for those servers.
+func (c *client) startupEnd() time.Time { return c.startupBegan().Add(c.g.limits.StartupWait) }
 
 // awaitListing returns the listing, once it has the servers that were starting.
 func (r *request) awaitListing() *listing {
@@ -48,7 +54,7 @@ func (r *request) awaitListing() *listing {
 		caller.Ask = r.ask
 	}
 	r.client.startServers(r.ctx, caller)
-	deadline := r.g.startupEnd()
+	deadline := r.client.startupEnd()
 	if entry := r.client.onlyServer(); entry != nil {
 		deadline = time.Now().Add(entry.Policy.ConnectTimeout)
 	}
@@ -93,7 +99,7 @@ func handshakeListing(r *request, waiting func()) (*listing, reply) {
 			return nil, cannotStart(err)
 		}
 	}
-	return c.awaitListing(r.ctx, r.g.started.Load().Add(r.g.limits.StartupWait/4), waiting), reply{}
+	return c.awaitListing(r.ctx, c.startupBegan().Add(r.g.limits.StartupWait/4), waiting), reply{}
 }
 
 // awaitServer says why the one server of a stream cannot be used. An editor takes a

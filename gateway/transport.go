@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
@@ -15,7 +16,8 @@ import (
 // go-sdk client in this process. Each Connect makes a new client, which lasts until its session is
 // closed or the Gateway shuts down.
 //
-// The values in the context of a call reach the System's middleware and callbacks.
+// The values in the context of a call reach the System's middleware and callbacks. Its
+// Caller.ID is one that is made up for the session, unless middleware sets another.
 func (g *Gateway) Transport(scope Scope) mcp.Transport { return transport{g, scope} }
 
 type transport struct {
@@ -41,7 +43,7 @@ func (t transport) Connect(ctx context.Context) (mcp.Connection, error) {
 	}
 	serving, stop := context.WithCancel(context.Background())
 	own := &connection{Connection: conn, stop: stop, served: make(chan struct{})}
-	c.contexts = &own.contexts
+	c.contexts, c.connectedAt = &own.contexts, time.Now()
 	go func() {
 		defer close(own.served)
 		defer ours.Close()

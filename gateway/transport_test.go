@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -82,6 +83,31 @@ func TestATransportConnectsAgainAndCarriesEachCallsValues(t *testing.T) {
 					t.Errorf("an instance outlived its session: %+v", status)
 				}
 			}
+		}
+	})
+}
+
+func TestATransportListsAProfileThatIsAddedLongAfterTheStart(t *testing.T) {
+	withTransport(t, func(t *testing.T, sys *actors.System, gw *gateway.Gateway) {
+		time.Sleep(time.Hour)
+		slow := mcp.NewServer(&mcp.Implementation{Name: "slow"}, nil)
+		slow.AddTool(&mcp.Tool{Name: "late", InputSchema: map[string]any{"type": "object"}}, nil)
+		slow.AddReceivingMiddleware(func(next mcp.MethodHandler) mcp.MethodHandler {
+			return func(ctx context.Context, method string, req mcp.Request) (mcp.Result, error) {
+				time.Sleep(100 * time.Millisecond)
+				return next(ctx, method, req)
+			}
+		})
+		if err := sys.Apply(t.Context(), &config.Config{Profile: "globex", Servers: []config.Server{{Name: "s", InProcess: slow}}}); err != nil {
+			t.Fatal(err)
+		}
+		session, err := mcp.NewClient(&mcp.Implementation{Name: "agent"}, nil).Connect(t.Context(), gw.Transport(gateway.Scope{Profile: "globex"}), nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer session.Close()
+		if listed, err := session.ListTools(t.Context(), nil); err != nil || len(listed.Tools) != 1 {
+			t.Errorf("listed %+v, %v", listed, err)
 		}
 	})
 }
