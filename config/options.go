@@ -100,7 +100,7 @@ func newOptions(opts []Option) (*options, error) {
 
 	if text := os.Getenv(limitVariable); text != "" {
 		var ok bool
-		o.maxFileBytes, ok = parseSize(text)
+		o.maxFileBytes, ok = aboveZero(parseSize)(text)
 		if !ok {
 			return nil, fmt.Errorf("%s: %w", limitVariable, aSize)
 		}

@@ -234,7 +234,7 @@ func parseSize(s string) (int, bool) {
 	}
 	n, ok := parseNumber(s)
 	n *= scale
-	if !ok || n < 1 || n > math.MaxInt/2 {
+	if !ok || n < 1 && n != 0 || n > math.MaxInt/2 {
 		return 0, false
 	}
 	return int(n), true
