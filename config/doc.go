@@ -8,5 +8,5 @@
 // A [Config] can be built in code as well. Either way zero values mean defaults,
 // which [Config.WithDefaults] fills in.
 //
-// docs/config.md in the repository lists every key.
+// docs/reference/config.md in the repository lists every key.
 package config

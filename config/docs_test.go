@@ -9,29 +9,105 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
 )
 
-func reference(t *testing.T) string {
-	t.Helper()
-	page, err := os.ReadFile("../docs/config.md")
+func TestGeneratedReference(t *testing.T) {
+	source, err := os.ReadFile("keys.go")
 	if err != nil {
 		t.Fatal(err)
 	}
-	return strings.ReplaceAll(string(page), "\r\n", "\n")
+	var page strings.Builder
+	// The policy's keys come first in the other two tables, and are written once.
+	policy := policyKeys(&Policy{})
+	writeTable(t, &page, string(source), "entryKeys", entryKeys(&entry{})[len(policy):])
+	writeTable(t, &page, string(source), "policyKeys", policy)
+	writeTable(t, &page, string(source), "settingKeys", settingKeys(&Config{}, &Policy{})[len(policy):])
+	testenv.Generated(t, "../docs/reference/config.md", page.String()+"\n")
 }
 
-type row struct {
-	key, standard string
-	takesOff      bool
-}
-
-func rows(t *testing.T) []row {
-	t.Helper()
-	var found []row
-	for _, m := range regexp.MustCompile("(?m)^\\| `([a-z_.]+)`( †)? \\|([^|]*)\\|").FindAllStringSubmatch(reference(t), -1) {
-		found = append(found, row{key: m[1], standard: strings.Trim(m[3], " `"), takesOff: m[2] != ""})
+// writeTable pairs the keys that a function returns with the comments in its source.
+func writeTable(t *testing.T, page *strings.Builder, source, function string, keys []key) {
+	_, body, _ := strings.Cut(strings.ReplaceAll(source, "\r\n", "\n"), "\nfunc "+function)
+	body, _, _ = strings.Cut(body, "\n}\n")
+	rows := regexp.MustCompile(`(?m)^(?:\t\t// # (.*)\n((?:\t\t//.*\n)*)\n)?((?:\t\t//.*\n)*)\t\t\{`).FindAllStringSubmatch(body, -1)
+	if len(rows) != len(keys) {
+		t.Fatalf("%s has %d keys, but %d lines that start a row", function, len(keys), len(rows))
 	}
-	return found
+	prose := func(comment string) string {
+		return strings.Join(strings.Fields(strings.ReplaceAll(comment, "\t//", "")), " ")
+	}
+	for i, k := range keys {
+		heading, intro, comment := rows[i][1], prose(rows[i][2]), prose(rows[i][3])
+		if heading != "" {
+			fmt.Fprintf(page, "\n%s\n\n| Key | Default | Meaning |\n|---|---|---|\n", strings.TrimSpace("## "+heading+"\n\n"+intro))
+		}
+		if comment == "" {
+			if !slices.ContainsFunc(keys, func(other key) bool { return inGroup(other.name, k.name) }) {
+				t.Errorf("%s has no comment that says what it means", k.name)
+			}
+			continue
+		}
+		meaning, stated, _ := strings.Cut(comment, " Default: ")
+		name, standard := "`"+k.name+"`", cmp.Or(strings.TrimSuffix(stated, "."), defaultText(t, k))
+		if takesOff(t, k) {
+			name += " †"
+		}
+		// A default of one word, written in a file, must change nothing.
+		if word := strings.Trim(standard, "`"); regexp.MustCompile(`^[\w.-]+$`).MatchString(word) {
+			equal(t, k.name+": "+word, loadRow(t, k.name, word).WithDefaults(), loadRow(t, k.name, "null").WithDefaults())
+		}
+		fmt.Fprintf(page, "| %s | %s | %s |\n", name, standard, meaning)
+	}
+}
+
+func (s setting[T]) anyDefault() any { return s.defaultValue }
+
+func defaultOf(k key) any {
+	if s, ok := k.field.(interface{ anyDefault() any }); ok {
+		return s.anyDefault()
+	}
+	return nil
+}
+
+// defaultText gives a key's default as a file would, or nothing if its row has none.
+func defaultText(t *testing.T, k key) string {
+	value := defaultOf(k)
+	if _, ok := value.(bool); ok { // The field may hold the key's opposite.
+		return fmt.Sprint(reflect.DeepEqual(loadRow(t, k.name, "true"), loadRow(t, k.name, "null")))
+	}
+	switch n, _ := value.(int); {
+	case value == nil || reflect.ValueOf(value).IsZero():
+		return ""
+	case n == Off, value == time.Duration(Off):
+		return "off"
+	case n > 0 && n%(1<<20) == 0:
+		return fmt.Sprintf("%dMiB", n>>20)
+	}
+	switch value := value.(type) {
+	case Switch:
+		return fmt.Sprint(value == Yes)
+	case time.Duration:
+		return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(value.String())
+	case int, float64:
+		return fmt.Sprint(value)
+	default:
+		return fmt.Sprintf("`%s`", value)
+	}
+}
+
+func takesOff(t *testing.T, k key) bool {
+	switch defaultOf(k).(type) {
+	case int, float64, time.Duration:
+		off := loadRow(t, k.name, "off")
+		if off.Warnings == nil && off.Servers[0].Err == nil {
+			equal(t, k.name+": 0", loadRow(t, k.name, "0"), off)
+			return true
+		}
+	}
+	return false
 }
 
 // loadRow loads a config that gives one key a value.
@@ -46,37 +122,6 @@ func loadRow(t *testing.T, key, value string) *Config {
 	return c
 }
 
-func TestTheReferenceHasARowForEachKey(t *testing.T) {
-	var documented, known []string
-	for _, r := range rows(t) {
-		documented = append(documented, r.key)
-	}
-	// The policy's keys come first among the settings, and have one row for both places.
-	keys := append(entryKeys(&entry{}), settingKeys(&Config{}, &Policy{})[len(policyKeys(&Policy{})):]...)
-	for _, k := range keys {
-		if !slices.ContainsFunc(keys, func(other key) bool { return inGroup(other.name, k.name) }) {
-			known = append(known, k.name)
-		}
-	}
-	slices.Sort(documented)
-	slices.Sort(known)
-	equal(t, "keys", documented, known)
-}
-
-func TestTheReferenceGivesTheRealDefaults(t *testing.T) {
-	literal := regexp.MustCompile(`^(\d[\w.]*|true|false|off)$`)
-	want := loadRow(t, "lazy", "null").WithDefaults()
-	for _, r := range rows(t) {
-		if !literal.MatchString(r.standard) {
-			continue
-		}
-		equal(t, r.key, loadRow(t, r.key, r.standard).WithDefaults(), want)
-		if numeric := r.standard[0] <= '9'; numeric {
-			equal(t, r.key+" takes 0", loadRow(t, r.key, "0").Warnings == nil, r.takesOff)
-		}
-	}
-}
-
 func TestEveryPolicyFieldHasAKeyForOneServerAndForAll(t *testing.T) {
 	var all Policy
 	for _, k := range policyKeys(&Policy{}) {
@@ -88,25 +133,6 @@ func TestEveryPolicyFieldHasAKeyForOneServerAndForAll(t *testing.T) {
 	for field, v := range reflect.ValueOf(all).Fields() {
 		if v.IsZero() {
 			t.Errorf("no key sets %s", field.Name)
-		}
-	}
-}
-
-func TestTheExamplesInTheReferenceLoad(t *testing.T) {
-	examples := regexp.MustCompile("(?s)```(\\w+)\n(.*?)```").FindAllStringSubmatch(reference(t), -1)
-	if len(examples) == 0 {
-		t.Fatal("found no examples")
-	}
-	for _, m := range examples {
-		name := "example." + m[1]
-		f := files{name: m[2], ".env": "WIKI_TOKEN=one\nLAPTOP_TOKEN=two"}
-		if m[1] == "dotenv" {
-			f = files{name: "mcp_servers:", ".env": m[2]}
-		}
-		c := f.load(t, Files(name))
-		wantWarnings(t, c)
-		for _, s := range c.Servers {
-			equal(t, s.Name, s.Err, nil)
 		}
 	}
 }

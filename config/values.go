@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
+	"github.com/hermes-mcp/hermes-mcp/internal/wire/revision"
 )
 
 const (
@@ -155,6 +156,21 @@ func address(s *Server) setting[string] {
 		err := text(&s.URL).read(v)
 		s.badURL = err != nil
 		return err
+	})
+}
+
+func protocol(field *Protocol) setting[Protocol] {
+	meanings := map[string]Protocol{"auto": Auto, "legacy": Legacy, "handshake": Legacy, "stateless": Stateless, "modern": Stateless}
+	for _, rev := range revision.Supported() {
+		meanings[strings.ReplaceAll(rev, "-", "")] = Protocol(rev).normal()
+	}
+	return choice(field, badValue("auto, legacy, stateless or one of "+strings.Join(revision.Supported(), ", ")), meanings)
+}
+
+func transport(field *Transport) setting[Transport] {
+	return choice(field, "stdio, http or sse", map[string]Transport{
+		"stdio": Stdio, "local": Stdio, "sse": SSE,
+		"http": HTTP, "https": HTTP, "streamablehttp": HTTP, "streamable": HTTP, "httpstream": HTTP, "remote": HTTP,
 	})
 }
 

@@ -34,7 +34,8 @@ func (a *app) approveCommand() *cobra.Command {
 		Use:   "approve [SERVER [TOOL...]]",
 		Short: "Review the tools that an untrusted server has changed or added",
 		Long: `Review the tools that an untrusted server has changed or added since its
-definitions were pinned. Each is withheld until it is approved.`,
+definitions were pinned. Each is withheld until it is approved. One whose
+definition depends on the client is offered only in the form approved last.`,
 		ValidArgsFunction: a.completeServer,
 	}
 	cmd.Flags().BoolVar(&f.json, "json", false, "print JSON")

@@ -31,7 +31,11 @@ func (a *app) callCommand() *cobra.Command {
 		Long: `Call a tool, and print its result.
 
 key=value takes its type from the tool's schema, and a repeated key adds to an
-array. key:=json is sent as it is. Both are laid over --args.`,
+array. key:=json is sent as it is. Both are laid over --args. Missing arguments
+and bounds are left to the server.
+
+Images and audio are printed as notes; --json has their data. On a terminal, the
+server can ask you to fill in a form.`,
 		Example: `  hermes-mcp call files read_text_file path=notes.txt head=10
   hermes-mcp call memory create_entities --args @entities.json
   hermes-mcp call echo message=hello -- npx -y @modelcontextprotocol/server-everything`,

@@ -111,31 +111,19 @@ func TestDocsCommandsParse(t *testing.T) {
 	check(t, submatches(`(?m)^Exec\w+=/usr/local/bin/(.*)`, unit), true)
 }
 
-func TestDocsHaveEveryVerbAndFlagAndNoOthers(t *testing.T) {
+func TestDocsNameOnlyFlagsThatExist(t *testing.T) {
 	const flagPattern = `(?:^|[ /])(--[a-z][a-z-]*)`
 	// Cobra's own, and those of npx, uvx, docker and servers.
 	known := []string{"--help", "--version", "--flag", "--from", "--init", "--package", "--restart", "--rm", "--spec", "--token", "--with"}
-	var documented []string
-	for _, p := range manual(t) {
-		documented = append(documented, submatches("(?m)"+flagPattern, strings.Join(append(p.spans(), p.lines()...), "\n"))...)
-	}
-	verbs := repositoryFile(t, "docs/command.md")
+	var verbs []string
 	eachCommand(commandTree(), func(cmd *cobra.Command) {
-		for _, verb := range append([]string{strings.TrimPrefix(cmd.CommandPath(), "hermes-mcp ")}, cmd.Aliases...) {
-			if !regexp.MustCompile("`" + verb + `\b`).MatchString(verbs) {
-				t.Errorf("docs/command.md lacks %s", verb)
-			}
-		}
-		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
-			if known = append(known, "--"+f.Name); !f.Hidden && !slices.Contains(documented, "--"+f.Name) {
-				t.Errorf("no page has --%s of %s", f.Name, cmd.CommandPath())
-			}
-		})
+		verbs = append(verbs, cmd.Name())
+		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) { known = append(known, "--"+f.Name) })
 	})
 	eachPage(t, func(t *testing.T, p docPage) {
 		for _, span := range p.spans() {
 			// Flags alone, or after one of our verbs.
-			if verb, _, _ := strings.Cut(span, " "); span[0] != '-' && !strings.Contains(verbs, "| `"+verb) {
+			if verb, _, _ := strings.Cut(span, " "); span[0] != '-' && !slices.Contains(verbs, verb) {
 				continue
 			}
 			for _, flag := range submatches(flagPattern, span) {

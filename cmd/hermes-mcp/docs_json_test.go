@@ -44,7 +44,7 @@ func TestDocsHaveEveryJSONField(t *testing.T) {
 		"test": {exercise.Report{}, exercise.Finding{}}, "doctor": {doctor.Finding{}}, "tools --cost": {toolCost{}},
 		"setup": {setup.FilePlan{}, setup.Step{}}, "import": {setup.Source{}, setup.Found{}}, "chaos run": {chaos.Check{}, chaos.Crash{}, chaos.Warning{}},
 	}
-	_, table, _ := strings.Cut(repositoryFile(t, "docs/command.md"), "| Verb | `--json` prints |")
+	_, table, _ := strings.Cut(repositoryFile(t, "docs/reference/commands.md"), "| Verb | `--json` prints |")
 	table, _, _ = strings.Cut(table, "\n\n")
 	var documented []string
 	for row := range strings.Lines(table) {

@@ -12,6 +12,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/chaos"
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/configfile/dotenv"
 )
 
 const repository = "../.."
@@ -127,8 +128,7 @@ func TestDocsGoSnippetsAreFromExamples(t *testing.T) {
 func TestDocsConfigsLoad(t *testing.T) {
 	eachPage(t, func(t *testing.T, p docPage) {
 		for _, b := range p.blocks {
-			// Package config tests its own page.
-			if p.name == "docs/config.md" || !slices.Contains([]string{"yaml", "toml", "json", "jsonc"}, b.language) {
+			if !slices.Contains([]string{"yaml", "toml", "json", "jsonc", "dotenv"}, b.language) {
 				continue
 			}
 			home := t.TempDir()
@@ -138,6 +138,10 @@ func TestDocsConfigsLoad(t *testing.T) {
 			}
 			var err error
 			switch {
+			case b.language == "dotenv":
+				if _, skipped := dotenv.Parse(b.text); len(skipped) > 0 {
+					err = &skipped[0]
+				}
 			case strings.Contains(b.text, "[[call]]"):
 				_, err = chaos.Load(file)
 			case regexp.MustCompile(`(?m)mcp_servers|mcpServers|^\[?mcp\b`).MatchString(b.text):

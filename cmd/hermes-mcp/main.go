@@ -1,7 +1,7 @@
 // Command hermes-mcp keeps MCP servers alive and their tools callable. It calls
 // them from a shell, and serves them all as one MCP server.
 //
-// docs/command.md in the repository is its manual.
+// docs/README.md in the repository is the index of its manual.
 package main
 
 import (

@@ -20,6 +20,7 @@ func (a *app) testCommand() *cobra.Command {
 		Short: "Start one server, or all, and report how it connects",
 		Long: `Start one server, or all, as the gateway does, and report how it connects.
 A server that a gateway is running is not started again: the report is on that copy.
+Otherwise it gets the background gateway's environment, if you use that gateway.
 
 With --exercise it also calls one server's tools, with valid, boundary and malformed
 arguments, in parallel and over and over, and exits 1 if it finds a bug. The calls

@@ -17,6 +17,8 @@ func (a *app) toolsCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "tools [SERVER]",
 		Short: "Show the tools of one server, or of all",
+		Long: `Show the tools of one server, or of all. A lazy server is listed from the cache,
+and so, with a warning, is one that is still starting after 3 s.`,
 		Example: `  hermes-mcp tools
   hermes-mcp tools --cost
   hermes-mcp tools github --format anthropic
