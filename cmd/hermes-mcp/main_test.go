@@ -26,7 +26,7 @@ import (
 func TestMain(m *testing.M) {
 	faults.Main()
 	taskserver.Main()
-	testscript.Main(m, map[string]func(){"hermes-mcp": main, "fake": fakeServer, "browse": fakeBrowser, "mirror": mirrorServer, "relay": byteRelay, "witness": witness, "prober": prober, "traced": tracedServer})
+	testscript.Main(m, map[string]func(){"hermes-mcp": main, "fake": fakeServer, "browse": fakeBrowser, "mirror": mirrorServer, "witness": witness, "prober": prober, "traced": tracedServer})
 }
 
 // fakeServer runs the faults.Script in the file that its argument names, or a plain one.

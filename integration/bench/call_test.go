@@ -70,31 +70,46 @@ func BenchmarkCall(b *testing.B) {
 	})
 }
 
+// BenchmarkRun compares run, with its history, with a relay. The target is 1.3.
+func BenchmarkRun(b *testing.B) {
+	eachLoad(b, func(b *testing.B, l load) {
+		server := scripted(b, "s")
+		compareWithRelay(b, start(b, newHome(b).command(append([]string{"run", "--", server.Command}, server.Args...)...)), "", l)
+	})
+}
+
 // BenchmarkServe compares the stdio gateway with a relay. The target is 1.5.
-// x-relay-cpu compares the two processes' own CPU time, which a busy machine moves less.
 func BenchmarkServe(b *testing.B) {
 	eachLoad(b, func(b *testing.B, l load) {
-		gateway, relay := start(b, newHome(b, scripted(b, "s")).command("serve")), startRelay(b)
-		ours, theirs := overStdio(gateway).caller("s__"+l.tool, l), overStdio(relay).caller(l.tool, l)
-		compare(b, ours, "relay", theirs)
-
-		var ourCPU, theirCPU series
-		for range 5 {
-			ourCPU, theirCPU = append(ourCPU, gateway.cpuPerCall(ours)), append(theirCPU, relay.cpuPerCall(theirs))
-		}
-		report(b, ourCPU.over(theirCPU), "x-relay-cpu")
-		report(b, ourCPU.median(), "µs-cpu")
+		compareWithRelay(b, start(b, newHome(b, scripted(b, "s")).command("serve")), "s__", l)
 	})
+}
+
+// compareWithRelay times calls through p, which puts prefix before the names of tools.
+// x-relay-cpu compares the two processes' own CPU time, which a busy machine moves less.
+func compareWithRelay(b *testing.B, p *process, prefix string, l load) {
+	relay := startRelay(b)
+	ours, theirs := overStdio(p).caller(prefix+l.tool, l), overStdio(relay).caller(l.tool, l)
+	compare(b, ours, "relay", theirs)
+
+	var ourCPU, theirCPU series
+	for range 5 {
+		ourCPU, theirCPU = append(ourCPU, p.cpuPerCall(ours)), append(theirCPU, relay.cpuPerCall(theirs))
+	}
+	report(b, ourCPU.over(theirCPU), "x-relay-cpu")
+	report(b, ourCPU.median(), "µs-cpu")
 }
 
 // BenchmarkConnect compares connect and its background gateway with one relay. The target is 2.
 func BenchmarkConnect(b *testing.B) {
 	eachLoad(b, func(b *testing.B, l load) {
-		h := newHome(b, scripted(b, "s"))
-		b.Cleanup(func() { check(b, h.command("stop").Run()) })
-		ours := overStdio(start(b, h.command("connect"))).caller("s__"+l.tool, l)
-		compare(b, ours, "relay", overStdio(startRelay(b)).caller(l.tool, l))
+		compare(b, connectCaller(newHome(b, scripted(b, "s")), l), "relay", overStdio(startRelay(b)).caller(l.tool, l))
 	})
+}
+
+func connectCaller(h home, l load) func() {
+	h.b.Cleanup(func() { check(h.b, h.command("stop").Run()) })
+	return overStdio(start(h.b, h.command("connect"))).caller("s__"+l.tool, l)
 }
 
 func startRelay(b *testing.B) *process {

@@ -10,8 +10,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/hermes-mcp/hermes-mcp/config"
 )
 
 // A subject is a gateway of some size, which has started.
@@ -24,25 +22,25 @@ type subject struct {
 
 // BenchmarkServers grows the number of stdio servers.
 func BenchmarkServers(b *testing.B) {
-	grow(b, []int{10, 100, 1000}, func(n int) subject { return serveStdio(b, light(b, n, lightTools), n*lightTools) })
+	grow(b, []int{10, 100, 1000}, func(n int) subject { return serveStdio(newHome(b, light(b, n, lightTools)...), n*lightTools) })
 }
 
 // BenchmarkTools grows the number of tools, which twenty servers share.
 func BenchmarkTools(b *testing.B) {
 	const servers = 20
-	grow(b, []int{1000, 10_000, 100_000}, func(n int) subject { return serveStdio(b, light(b, servers, n/servers), n) })
+	grow(b, []int{1000, 10_000, 100_000}, func(n int) subject { return serveStdio(newHome(b, light(b, servers, n/servers)...), n) })
 }
 
 // BenchmarkSessions grows the number of HTTP sessions, each with its stream open.
 // Start-up is the time to open them all.
 func BenchmarkSessions(b *testing.B) {
-	grow(b, []int{100, 1000, 5000}, func(n int) subject { return serveSessions(b, n) })
+	grow(b, []int{100, 1000, 5000}, func(n int) subject { return serveSessions(newHome(b, light(b, 1, lightTools)...), n) })
 }
 
 // BenchmarkIdle reports the share of a core that 1,000 idle servers take. The target is 1%.
 func BenchmarkIdle(b *testing.B) {
 	const servers, window = 1000, 4 * time.Second
-	s := serveStdio(b, light(b, servers, lightTools), servers*lightTools)
+	s := serveStdio(newHome(b, light(b, servers, lightTools)...), servers*lightTools)
 	time.Sleep(5 * time.Second) // for the caches to be written, and the heap trimmed
 	before := s.cpu()
 	time.Sleep(window)
@@ -50,8 +48,8 @@ func BenchmarkIdle(b *testing.B) {
 }
 
 // serveStdio returns when the gateway lists every tool.
-func serveStdio(b *testing.B, servers []config.Server, tools int) subject {
-	cmd := newHome(b, servers...).command("serve")
+func serveStdio(h home, tools int) subject {
+	b, cmd := h.b, h.command("serve")
 	began := time.Now()
 	p := start(b, cmd)
 	c := overStdio(p)
@@ -61,12 +59,13 @@ func serveStdio(b *testing.B, servers []config.Server, tools int) subject {
 	return subject{process: p, client: c, startUp: time.Since(began), shutDown: p.stop}
 }
 
-func serveSessions(b *testing.B, n int) subject {
+func serveSessions(h home, n int) subject {
+	b := h.b
 	spare, err := net.Listen("tcp", "127.0.0.1:0")
 	check(b, err)
 	address := spare.Addr().String()
 	spare.Close()
-	p := start(b, newHome(b, light(b, 1, lightTools)...).command("serve", "--http", address))
+	p := start(b, h.command("serve", "--http", address))
 	terminate := func() { _ = syscall.Kill(p.pid, syscall.SIGTERM) } // stop says how it ended
 	running := true
 	b.Cleanup(func() {

@@ -50,7 +50,9 @@ func hermes(b *testing.B) string {
 		if built.dir, built.err = os.MkdirTemp("", "bench"); built.err != nil {
 			return
 		}
-		if out, err := exec.Command("go", "build", "-o", built.dir, "../../cmd/hermes-mcp").CombinedOutput(); err != nil {
+		build := exec.Command("go", "build", "-tags", "grpcnotrace", "-trimpath", "-ldflags", "-s -w", "-o", built.dir, "../../cmd/hermes-mcp")
+		build.Env = append(os.Environ(), "CGO_ENABLED=0")
+		if out, err := build.CombinedOutput(); err != nil {
 			built.err = fmt.Errorf("building the command: %w\n%s", err, out)
 		}
 	})

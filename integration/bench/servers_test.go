@@ -69,8 +69,8 @@ func supervise(b *testing.B, servers ...config.Server) *actors.System {
 
 // A home is a directory with a config, in which the command can run.
 type home struct {
-	b   *testing.B
-	dir string
+	b            *testing.B
+	dir, program string
 }
 
 func newHome(b *testing.B, servers ...config.Server) home {
@@ -84,13 +84,19 @@ func newHome(b *testing.B, servers ...config.Server) home {
 	}
 	text, err := toml.Marshal(map[string]map[string]entry{"mcp_servers": entries})
 	check(b, err)
-	h := home{b, b.TempDir()}
+	h := home{b, b.TempDir(), hermes(b)}
 	check(b, os.WriteFile(filepath.Join(h.dir, "mcp.toml"), text, 0o600))
 	return h
 }
 
+// with returns the home with another build of the command.
+func (h home) with(program string) home {
+	h.program = program
+	return h
+}
+
 func (h home) command(args ...string) *exec.Cmd {
-	cmd := exec.Command(hermes(h.b), args...)
+	cmd := exec.Command(h.program, args...)
 	cmd.Env = []string{"HOME=" + h.dir, "HERMES_HOME=" + h.dir, "PATH=" + os.Getenv("PATH"), "HERMES_MCP_TOKEN=" + token}
 	return cmd
 }

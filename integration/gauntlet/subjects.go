@@ -99,6 +99,24 @@ var subjects = map[string]subject{
 		}
 	}},
 
+	// gridctl/gridctl. By default it traces every call, and cuts a result at 64 KiB.
+	"gridctl": {aggregates: true, configure: func(program []string, dir, addr string, servers []*server) launch {
+		entries := make([]object, len(servers))
+		for i, s := range servers {
+			entries[i] = object{"name": s.name, "url": s.url}
+			if s.url == "" {
+				entries[i] = object{"name": s.name, "command": s.command}
+			}
+		}
+		config := writeJSON(dir, "stack.yaml", object{
+			"version": "1", "name": "gauntlet", "mcp-servers": entries,
+			"gateway": object{"tracing": object{"enabled": false}, "maxToolResultBytes": 64 << 20},
+		})
+		_, port, _ := net.SplitHostPort(addr)
+		program = append(program, "apply", config, "--port", port, "--foreground", "--quiet")
+		return launch{command: program, env: []string{"HOME=" + dir}, url: "http://" + addr + "/mcp"}
+	}},
+
 	// 1mcp-app/agent.
 	"1mcp": {aggregates: true, configure: func(program []string, dir, addr string, servers []*server) launch {
 		entries := standardEntries(servers)
