@@ -1,6 +1,9 @@
 package chaos
 
 import (
+	"flag"
+	"log"
+	"os"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -8,7 +11,30 @@ import (
 
 func TestMain(m *testing.M) {
 	Main()
-	goleak.VerifyTestMain(m)
+	// The tests mostly wait, so more run at once than there are cores, unless -parallel is given.
+	_ = flag.Set("test.parallel", "8")
+	goleak.VerifyTestMain(tidy{m})
+}
+
+// tidy fails tests of which any run, interrupted or not, leaves a temporary file.
+type tidy struct{ tests *testing.M }
+
+func (t tidy) Run() int {
+	temp, err := os.MkdirTemp("", "chaos")
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(temp)
+	if err := os.Setenv("TMPDIR", temp); err != nil {
+		log.Print(err)
+		return 1
+	}
+	status := t.tests.Run()
+	if left, err := os.ReadDir(temp); err != nil || len(left) > 0 {
+		log.Printf("the runs left %v (%v)", left, err)
+		return 1
+	}
+	return status
 }
 
 func mustParse(t *testing.T, text string) *Scenario {

@@ -21,6 +21,7 @@ import (
 )
 
 func TestBuiltinScenarios(t *testing.T) {
+	t.Parallel()
 	scenarios, err := Builtin()
 	if err != nil || len(scenarios) == 0 {
 		t.Fatalf("%d scenarios, %v", len(scenarios), err)
@@ -74,12 +75,15 @@ func TestRealServers(t *testing.T) {
 		t.Skip("starts and signals node")
 	}
 	testenv.NPMBin(t, "mcp-server-everything")
-	t.Chdir(testenv.Root(t))
-	cfg, err := config.Load(config.Home(t.TempDir()), config.Files("integration/chaos/soak/npm-servers.toml"))
+	t.Parallel()
+	cfg, err := config.Load(config.Home(t.TempDir()), config.Files("soak/npm-servers.toml"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, err := Load("integration/chaos/soak/npm.toml")
+	for i := range cfg.Servers {
+		cfg.Servers[i].Dir = testenv.Root(t)
+	}
+	s, err := Load("soak/npm.toml")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -108,17 +112,11 @@ func readLedger(t *testing.T, path string) faults.Ledger {
 	return ledger
 }
 
-func wantEmpty(t *testing.T, dir string) {
-	t.Helper()
-	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
-		t.Errorf("%s holds %v (%v)", dir, left, err)
-	}
-}
-
 func TestTheGuidesScenario(t *testing.T) {
 	if !canSignal {
 		t.Skip("needs signals")
 	}
+	t.Parallel()
 	guide, err := os.ReadFile("../../docs/chaos.md")
 	if err != nil {
 		t.Fatal(err)
@@ -133,8 +131,6 @@ func TestTheGuidesScenario(t *testing.T) {
 		faults.Script{Name: "files", Ledger: files, RawTools: []string{`{"name":"list_directory","inputSchema":{"type":"object"}}`}},
 		faults.Script{Name: "other", Ledger: other})
 	cfg.Servers[0].Untrusted = true
-	temp := t.TempDir()
-	t.Setenv("TMPDIR", temp)
 	pass(t, s, Options{Config: cfg}, "one answer", "no double effect", "files recovers within 1m0s")
 
 	if ledger := readLedger(t, files); ledger.Count(faults.Called) != ledger.Count(faults.Called, "list_directory") {
@@ -143,15 +139,15 @@ func TestTheGuidesScenario(t *testing.T) {
 	if len(readLedger(t, other)) > 0 {
 		t.Error("a server that the scenario does not name was started")
 	}
-	wantEmpty(t, cfg.Home)
-	wantEmpty(t, temp)
+	if left, err := os.ReadDir(cfg.Home); err != nil || len(left) > 0 {
+		t.Errorf("the home holds %v (%v)", left, err)
+	}
 }
 
 func TestAnInterruptedRunLeavesNothing(t *testing.T) {
+	t.Parallel()
 	path := filepath.Join(t.TempDir(), "ledger")
 	cfg := configured(t, faults.Script{Name: "s", Ledger: path, Faults: faults.MustParse("ignore-eof", "ignore-term", "grandchild:setsid")})
-	temp := t.TempDir()
-	t.Setenv("TMPDIR", temp)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	s := mustParse(t, `duration = "1h"`+"\n"+`call = [{server = "s", tool = "sleep", args = {ms = 3600000}}]`)
@@ -163,7 +159,6 @@ func TestAnInterruptedRunLeavesNothing(t *testing.T) {
 	if !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
-	wantEmpty(t, temp)
 	for _, e := range readLedger(t, path) {
 		p, err := procfs.NewProc(e.PID)
 		if err != nil {
@@ -227,6 +222,7 @@ func TestAFrontServesOnlyItsTree(t *testing.T) {
 }
 
 func TestScenariosThatDoNotFitTheConfig(t *testing.T) {
+	t.Parallel()
 	cfg := configured(t, faults.Script{Name: "files"}, faults.Script{Name: "off"})
 	cfg.Servers[1].Disabled = true
 	cfg.Servers = append(cfg.Servers, config.Server{Name: "far", URL: "http://127.0.0.1:1/"}, config.Server{Name: "empty"})
