@@ -24,8 +24,12 @@ type Sample struct {
 type Table []procfs.ProcStat
 
 // Scan reads the table of processes, and leaves out this one.
-func Scan() (t Table) {
+func Scan() Table {
 	all, _ := procfs.AllProcs() // There are none without /proc.
+	return read(all)
+}
+
+func read(all procfs.Procs) (t Table) {
 	for _, p := range all {
 		if stat, err := p.Stat(); err == nil && p.PID != os.Getpid() {
 			t = append(t, stat)
@@ -34,10 +38,30 @@ func Scan() (t Table) {
 	return t
 }
 
-// Of measures some processes with their descendants. It reports false if none is there.
-func (t Table) Of(roots ...int) (Sample, bool) { return measure(t.family(roots), len(roots)) }
+// A Watcher measures some processes with their descendants, again and again. It reads every
+// other process only once, since one that is not of the family never joins it.
+type Watcher struct {
+	Roots  []int
+	others map[int]bool
+}
 
-// Behind is [Table.Of] for a server that runs behind a process which is not to be counted.
+// Sample reports false if none of the processes is there.
+func (w *Watcher) Sample() (Sample, bool) {
+	all, _ := procfs.AllProcs() // There are none without /proc.
+	others := make(map[int]bool, len(all))
+	for _, p := range all {
+		others[p.PID] = true
+	}
+	family := read(slices.DeleteFunc(all, func(p procfs.Proc) bool { return w.others[p.PID] })).family(w.Roots)
+	for _, p := range family {
+		delete(others, p.PID)
+	}
+	w.others = others
+	return measure(family, len(w.Roots))
+}
+
+// Behind measures a server, with its descendants, that runs behind a process which is not to
+// be counted. It reports false if the server is not there.
 func (t Table) Behind(front int) (Sample, bool) {
 	return measure(slices.DeleteFunc(t.family([]int{front}), func(p procfs.ProcStat) bool { return p.PID == front }), 1)
 }

@@ -32,19 +32,24 @@ func TestAProcessIsMeasuredWithItsChildren(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("reads /proc")
 	}
-	cmd := exec.Command("sh", "-c", "(echo; read line); true")
+	cmd := exec.Command("sh", "-c", "read line; (echo; read line); true")
 	stdin, _ := cmd.StdinPipe()
 	stdout, _ := cmd.StdoutPipe()
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
+	w := Watcher{Roots: []int{cmd.Process.Pid}}
+	if s, ok := w.Sample(); !ok || s.Children != 0 {
+		t.Errorf("got %+v, %v before it had a child", s, ok)
+	}
+	_, _ = stdin.Write([]byte("\n"))
 	_, _ = stdout.Read(make([]byte, 1))
-	if s, ok := Scan().Of(cmd.Process.Pid); !ok || s.Children != 1 || s.Descriptors < 6 || s.Memory == 0 {
+	if s, ok := w.Sample(); !ok || s.Children != 1 || s.Descriptors < 6 || s.Memory == 0 {
 		t.Errorf("got %+v, %v", s, ok)
 	}
 	stdin.Close()
 	_ = cmd.Wait()
-	if s, ok := Scan().Of(cmd.Process.Pid); ok {
+	if s, ok := w.Sample(); ok {
 		t.Errorf("got %+v after its end", s)
 	}
 }

@@ -24,8 +24,10 @@ type client struct {
 	conn    *transports.Conn
 	// child is nil for a remote server.
 	child *proc.Child
-	// processes are the server's, with their descendants, if they are on this machine.
-	processes []int
+	// processes has no roots unless the server is on this machine.
+	processes usage.Watcher
+	// gotExtreme says that it was sent arguments that are larger than it need support.
+	gotExtreme bool
 
 	// The tree's goroutines write these, and conn and child before connect returns.
 	mu      sync.Mutex
@@ -56,10 +58,10 @@ func connect(ctx context.Context, t *oneshot.Target, opts oneshot.Options) (*cli
 		return nil, err
 	}
 	if c.child != nil {
-		c.processes = []int{c.child.PID()}
+		c.processes.Roots = []int{c.child.PID()}
 	} else if u, err := url.Parse(t.Config.Resolve(*t.Servers[0]).URL); err == nil && httpclient.IsLoopback(u.Hostname()) {
 		port, _ := strconv.ParseUint(u.Port(), 10, 16) // With none it is behind a proxy, and nothing listens on 0.
-		c.processes = usage.Listeners(port)
+		c.processes.Roots = usage.Listeners(port)
 	}
 	return c, nil
 }
@@ -118,10 +120,10 @@ func (c *client) stderr() []string {
 
 // measure reports false if the server's processes cannot be seen.
 func (c *client) measure() (usage.Sample, bool) {
-	if len(c.processes) == 0 {
+	if len(c.processes.Roots) == 0 {
 		return usage.Sample{}, false
 	}
-	return usage.Scan().Of(c.processes...)
+	return c.processes.Sample()
 }
 
 // kill does not wait for a server that may be stuck to take the hint.

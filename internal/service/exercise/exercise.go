@@ -157,6 +157,7 @@ func (r *run) exercise() {
 		// The room that large values have left in its heap would hide a leak.
 		{"restarting", func(*tool) { r.finish() }, r.tools[:1]},
 		{"repeated calls", r.watchUsage, r.tools},
+		{"restarting", func(*tool) { r.finish() }, r.tools[:1]},
 		// These come last, since a server that stores them is slower from then on.
 		{"large writes", r.tryLarge, writers},
 	} {

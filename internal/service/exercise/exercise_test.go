@@ -22,6 +22,7 @@ import (
 
 // A bug is a switch of testdata/server.cjs, and the errors that it must cause.
 type bug struct {
+	// An id that starts with "warning:" must be found, and must be no error.
 	name, ids string
 	// tools are those that it takes, and shrunk the arguments that must be reported.
 	tools, shrunk string
@@ -44,6 +45,7 @@ func bugs() [][]bug {
 		{"lost-write", "lost-write:note", "note notes", ""},
 		{"block", "blocked:wait", "wait", ""},
 		{"leak-descriptors", "leak:status", "status", ""},
+		{"slow-exit", "warning:fault:exit-when-stdin-reaches", "greet", ""},
 	}, {
 		{"crash-long", "crash:greet", "greet", `{"name":"` + strings.Repeat("z", 101) + `"}`},
 		{"crash-late", "crash:count", "count", `{"items":[]}`},
@@ -96,7 +98,8 @@ func findBugs(t *testing.T, seed uint64, planted ...bug) {
 	}
 	server := config.Server{
 		Name: "sample", Command: testenv.Node(t, 20), Args: []string{"testdata/server.cjs"},
-		Env: map[string]string{"NODE_PATH": testenv.NodeModules(t)},
+		// The cache shortens each start after the first.
+		Env: map[string]string{"NODE_PATH": testenv.NodeModules(t), "NODE_COMPILE_CACHE": t.TempDir()},
 		// A hang takes less time to show, and a busy machine is given more to end a process.
 		Policy: config.Policy{Timeout: 5 * time.Second, StdinGrace: 2 * time.Second},
 	}
@@ -105,6 +108,13 @@ func findBugs(t *testing.T, seed uint64, planted ...bug) {
 		server.Args, ids, opts.Only = append(server.Args, b.name), append(ids, strings.Fields(b.ids)...), append(opts.Only, strings.Fields(b.tools)...)
 	}
 	r := exerciseServer(t, server, opts)
+	ids = slices.DeleteFunc(ids, func(id string) bool {
+		id, isWarning := strings.CutPrefix(id, "warning:")
+		if isWarning && !slices.ContainsFunc(r.Exercise.Findings, func(f Finding) bool { return f.ID == id }) {
+			t.Errorf("no warning %s", id)
+		}
+		return isWarning
+	})
 	wantErrors(t, r, ids...)
 	if !slices.ContainsFunc(r.Exercise.LeftOut, func(l LeftOut) bool { return l.Tool == "wipe" }) {
 		t.Errorf("left out %v", r.Exercise.LeftOut)

@@ -107,8 +107,14 @@ func (r *run) hung(waited time.Duration) {
 		case !r.start() && !r.local(): // It is stuck for good.
 		case repeats && confirmed(culprits):
 		case repeats && fmt.Sprint(culprits) != fmt.Sprint(isolated) && confirmed(isolated):
-			culprits = isolated
+			// A slow answer was taken for none, so this time each try waits longer.
+			s = newSearch(leastTries, budget, silentFor(func(step) time.Duration { return r.limit / 3 }))
+			culprits = s.shrink(isolated)
+			if !confirmed(culprits) {
+				culprits, s.cutShort = isolated, true
+			}
 		default:
+			r.unchecked("%s: it had no answer after %.1fs once, and no hang showed when it was repeated", last, waited.Seconds())
 			r.discard()
 			return
 		}

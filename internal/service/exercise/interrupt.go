@@ -12,6 +12,8 @@ const (
 	noticeable, longEnough, longestWait = 300 * time.Millisecond, 900 * time.Millisecond, 3 * time.Second
 	// blocking is how long a ping must wait, twice over, to be an error.
 	blocking = 600 * time.Millisecond
+	// A ping behind a request of over largestPinged bytes waits for that to be read, which is not the tool's doing.
+	largestPinged = 100_000
 )
 
 // slowCall prefers one that is slow by nature to one that was given much to do.
@@ -24,10 +26,16 @@ func (t *tool) slowCall() (s step, took time.Duration) {
 	return t.call(t.slow.args), t.slow.took
 }
 
+// canBePinged reports whether a ping during its slow call would show anything.
+func (t *tool) canBePinged() bool {
+	s, took := t.slowCall()
+	return took >= noticeable && len(s.args[0]) <= largestPinged
+}
+
 // interrupt pings during a slow call, and then cancels one. A quick call is
 // cancelled too, since a server must survive a cancellation that comes late.
 func (r *run) interrupt(t *tool) {
-	if t == r.tools[0] && !slices.ContainsFunc(r.tools, func(t *tool) bool { _, took := t.slowCall(); return took >= noticeable }) {
+	if t == r.tools[0] && !slices.ContainsFunc(r.tools, (*tool).canBePinged) {
 		r.unchecked("a ping during a call: no call was slow enough")
 	}
 	s, took := t.slowCall()
@@ -35,7 +43,7 @@ func (r *run) interrupt(t *tool) {
 		return
 	}
 	soon := min(max(took/4, time.Millisecond), 100*time.Millisecond)
-	if took >= noticeable {
+	if t.canBePinged() {
 		pinged := s
 		pinged.pingAfter = soon
 		r.pingDuring(pinged)

@@ -16,6 +16,8 @@ const (
 	screenCalls, screenWrites = 1200, 80
 	followTime                = 15 * time.Second
 	maxSamples                = 20
+	// fewCalls are needed for even a large leak of memory to add up to a finding.
+	fewCalls = 200
 	// releaseTime is for what a server lets go of by itself, such as a child that soon exits.
 	releaseTime = 2 * time.Second
 )
@@ -119,6 +121,9 @@ func (r *run) watchUsage(t *tool) {
 			fmt.Sprintf("%d calls took the server's %s, %s", s.calls, trend, pace)).advise(leakAdvice(resource)))
 		r.discard()
 		return
+	}
+	if s.calls < min(least, fewCalls) {
+		r.unchecked("a leak of memory in %s: there was time for only %d repeated calls", t.Original, s.calls)
 	}
 }
 

@@ -75,3 +75,19 @@ func TestIsolate(t *testing.T) {
 		t.Error("what never fails repeats")
 	}
 }
+
+func TestBlockedFor(t *testing.T) {
+	const ms = time.Millisecond
+	for name, tc := range map[string]struct{ sent, took, want time.Duration }{
+		"no ping":                 {0, 0, 0},
+		"answered at once":        {100 * ms, ms, 0},
+		"answered late":           {100 * ms, 700 * ms, 0},
+		"answered with the call":  {100 * ms, 901 * ms, 900 * ms},
+		"sent late":               {300 * ms, 701 * ms, 700 * ms},
+		"sent after the call end": {1200 * ms, 800 * ms, 0},
+	} {
+		if got := blockedFor(tc.sent, tc.took, time.Second); got != tc.want {
+			t.Errorf("%s: got %v, want %v", name, got, tc.want)
+		}
+	}
+}

@@ -132,6 +132,10 @@ func (r *run) finish() {
 	for _, fault := range r.client.takeFaults() {
 		f := tolerated(fault.text, fault.advice)
 		f.Evidence, f.repetition = []string{"this came when it was stopped after the calls"}, Repetition{}
+		// It may still be logging or storing them. A later stop, after ordinary calls, shows a real fault.
+		if r.client.gotExtreme {
+			f.Severity, f.Evidence = Warning, []string{"this came when it was stopped after calls with very large values"}
+		}
 		r.found(f)
 	}
 	r.client, r.history = nil, nil
@@ -161,6 +165,7 @@ func (r *run) do(s step) []reply {
 		return nil
 	}
 	r.history = append(r.history[max(len(r.history)+1-maxHistory, 0):], s)
+	r.client.gotExtreme = r.client.gotExtreme || s.grown && s.tool.maker.Class(s.args[0]) == arguments.Extreme
 	replies := s.play(r.ctx, r.client.conn, r.patience(s), r.limit)
 	for i, got := range replies {
 		if got.outcome.answered() {

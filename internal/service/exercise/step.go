@@ -169,9 +169,11 @@ func send(conn *transports.Conn, t *tool, args json.RawMessage) *exchange {
 // play returns the replies in order. Only the last can be no answer, and it ends the step.
 func (s step) play(ctx context.Context, conn *transports.Conn, silence, longest time.Duration) (replies []reply) {
 	var cancelled *exchange
+	var cancelSent time.Duration
 	if s.cancelAfter > 0 {
 		cancelled = send(conn, s.tool, s.args[0])
 		wait.Sleep(ctx, s.cancelAfter)
+		cancelSent = time.Since(cancelled.sent)
 		conn.Cancel(cancelled.id, "testing cancellation")
 		defer conn.Forget(cancelled.id)
 	}
@@ -179,9 +181,11 @@ func (s step) play(ctx context.Context, conn *transports.Conn, silence, longest 
 	for _, args := range s.args {
 		calls = append(calls, send(conn, s.tool, args))
 	}
-	var pinged time.Duration
+	// On a busy machine the ping leaves well after pingAfter.
+	var pingSent, pingTook time.Duration
 	if s.pingAfter > 0 && wait.Sleep(ctx, s.pingAfter) {
-		pinged = ping(ctx, conn, 2*silence)
+		pingSent = time.Since(calls[0].sent)
+		pingTook = ping(ctx, conn, 2*silence)
 	}
 	for _, x := range calls {
 		got := x.await(ctx, silence, longest)
@@ -192,15 +196,24 @@ func (s step) play(ctx context.Context, conn *transports.Conn, silence, longest 
 			return replies
 		}
 	}
-	const together = 50 * time.Millisecond
-	if first := &replies[0]; pinged > 0 && s.pingAfter+pinged > first.took-together {
-		first.blocked = min(pinged, first.took-s.pingAfter)
-	} else if cancelled != nil && len(cancelled.done) > 0 {
+	first := &replies[0]
+	first.blocked = blockedFor(pingSent, pingTook, first.took)
+	if cancelled != nil && len(cancelled.done) > 0 {
 		if late := <-cancelled.done; late.outcome == succeeded {
-			first.ranOn = late.took - s.cancelAfter
+			first.ranOn = late.took - cancelSent
 		}
 	}
 	return replies
+}
+
+// blockedFor returns how long a ping waited for a call to end, or zero if it was answered
+// before that. pingSent counts from the start of the call.
+func blockedFor(pingSent, pingTook, callTook time.Duration) time.Duration {
+	const together = 50 * time.Millisecond
+	if pingSent+pingTook <= callTook-together {
+		return 0
+	}
+	return max(min(pingTook, callTook-pingSent), 0)
 }
 
 // ping returns how long an answer took. After half the limit a list will do for one.
