@@ -39,8 +39,8 @@ func policyKeys(p *Policy) []key {
 		// The uptime after which a connection without keepalive is proven, and its retries start afresh.
 		{"proof_after", duration(&p.ProofAfter).or(180 * time.Second)},
 
-		// `transient` does not restart a ready server that exits with status 0. `temporary` never restarts, and tries to start once.
-		// Either then parks as `not restarted`. Stops for idleness, age or memory do not count.
+		// `permanent` always restarts a server that ends, `transient` unless it was ready and exited with status 0, and `temporary`
+		// never, even after a failed start. It then parks as `not restarted`. Stops for idleness, age or memory do not count.
 		{"restart", strict(choice(&p.Restart, "permanent, transient or temporary", map[string]Restart{
 			"permanent": Permanent, "transient": Transient, "temporary": Temporary,
 		})).or(Permanent)},
@@ -80,9 +80,9 @@ func policyKeys(p *Policy) []key {
 		{"idle_timeout_seconds", durationOrOff(&p.IdleTimeout).or(Off)},
 		// Replace a local server of this age, between calls.
 		{"max_lifetime_seconds", durationOrOff(&p.MaxLifetime).or(Off)},
-		// Another name for the key above, which wins.
+		// Another name for `idle_timeout_seconds`, which wins.
 		{"lifecycle.idle_timeout_seconds", alias(durationOrOff(&p.IdleTimeout))},
-		// Likewise.
+		// The same for `max_lifetime_seconds`.
 		{"lifecycle.max_lifetime_seconds", alias(durationOrOff(&p.MaxLifetime))},
 		// Stop an unused instance of a project or a client. Default: 30m, but not while its client is connected.
 		{"instance_idle_timeout", durationOrOff(&p.InstanceIdleTimeout)},
@@ -194,7 +194,7 @@ func entryKeys(e *entry) []key {
 		{"lazy", boolean(&e.Lazy)},
 		// Run calls at once, and not in turn. Default: false, but true in a transparent session.
 		{"supports_parallel_tool_calls", parallel(&e.Server)},
-		// Any other value pins the tools' definitions, and asks before a tool that is not read-only runs. Default: `full`.
+		// `untrusted`, or anything but `full`, pins the tools' definitions, and asks before a tool that is not read-only runs. Default: `full`.
 		{"trust", reader(e.readTrust)},
 		// Who shares a process: `all` profiles with the same entry, one `profile`, one `project` directory or one `client`. Default:
 		// `all`, or `project` with a relative path.
@@ -264,9 +264,9 @@ func entryKeys(e *entry) []key {
 		{"headers", reader(e.readHeaders)},
 		// One more header, unless `headers` has it.
 		{"identity_header.name", text(&e.identity.name)},
-		// `static` or `profile`, which sends the profile's name.
+		// `profile` sends the profile's name as its value.
 		{"identity_header.value_from", text(&e.identity.from)},
-		// What is sent otherwise.
+		// Its value otherwise.
 		{"identity_header.value", text(&e.identity.value)},
 		{"identity_header", reader(func(value) error { return badValue("a map with a name") })},
 		// Leave out the check that the URL is not a web page.
