@@ -20,7 +20,7 @@ import (
 
 const module = "github.com/hermes-mcp/hermes-mcp/"
 
-// public are the packages that docs/library.md lists.
+// public are the packages that docs/guide/library.md names.
 var public = []string{
 	"actors", "cluster", "config", "gateway", "messages", "model", "transports", "integration/chaos", "integration/faults",
 }

@@ -1,7 +1,7 @@
 // Package chaos runs real servers under the real supervision tree, with a
 // workload and a schedule of faults, and afterwards checks the supervisor's promises
 // and the servers' own conduct.
-// docs/chaos.md in the repository describes the scenario file.
+// docs/reference/chaos.md in the repository describes the scenario file.
 //
 // Each server gets a front, which injects the faults and keeps a ledger of what
 // reached the server and what it answered. The checks are pure functions of that

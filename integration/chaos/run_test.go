@@ -117,7 +117,7 @@ func TestTheGuidesScenario(t *testing.T) {
 		t.Skip("needs signals")
 	}
 	t.Parallel()
-	guide, err := os.ReadFile("../../docs/chaos.md")
+	guide, err := os.ReadFile("../../docs/guide/test.md")
 	if err != nil {
 		t.Fatal(err)
 	}
