@@ -23,7 +23,7 @@ func runWithTasks(t *testing.T, thinks time.Duration, test func(r *rig, server *
 	for name, protocol := range map[string]config.Protocol{"legacy": config.Legacy, "modern": config.Stateless} {
 		t.Run(name, func(t *testing.T) {
 			var server atomic.Pointer[taskserver.Server]
-			s := setup{entry: config.Server{Protocol: protocol, Policy: config.Policy{Timeout: time.Minute}}}
+			s := setup{entry: config.Server{Protocol: protocol, Policy: config.Policy{Timeout: 3 * time.Second}}}
 			s.dial = func(func() io.ReadWriteCloser) (io.ReadWriteCloser, error) {
 				near, far := net.Pipe()
 				server.Store(taskserver.Start(far, protocol == config.Stateless))
@@ -46,7 +46,7 @@ func TestCallGivesATasksMessagesAsProgressThatRenewsItsTimeout(t *testing.T) {
 	runWithTasks(t, 0, func(r *rig, _ *taskserver.Server) {
 		var heard []string
 		var last float64
-		res, err := r.Call(r.t.Context(), "mcp__s__slow_job", []byte(`{"seconds":100}`), func(p messages.Progress) {
+		res, err := r.Call(r.t.Context(), "mcp__s__slow_job", []byte(`{"seconds":4}`), func(p messages.Progress) {
 			equal(r, "progress increases", p.Progress > last, true)
 			heard, last = append(heard, p.Message), p.Progress
 		})
@@ -67,7 +67,7 @@ func TestCallGivesUpATaskThatHasNoNews(t *testing.T) {
 }
 
 func TestATasksQuestionsReachTheHost(t *testing.T) {
-	runWithTasks(t, 2*time.Minute, func(r *rig, _ *taskserver.Server) {
+	runWithTasks(t, 5*time.Second, func(r *rig, _ *taskserver.Server) {
 		equal(r, "the result", r.text("multi_input"), "accept accept")
 	})
 }
