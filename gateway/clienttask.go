@@ -159,11 +159,12 @@ func (t *clientTask) notify(method string, params json.RawMessage) {
 	}
 	m := notificationTo(holder.account, method, params)
 	m.Optional = true
-	if out != nil {
+	switch {
+	case out != nil:
 		out.send(m)
-	} else if holder.stream != nil {
+	case holder.stream != nil:
 		holder.stream.send(m)
-	} else if holder.Streaming() {
+	case holder.Streaming():
 		holder.notifier.queue(method, params)
 	}
 }
