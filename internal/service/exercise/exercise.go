@@ -182,6 +182,9 @@ func (r *run) result(check oneshot.Check) Result {
 				advise("Give its inputSchema a default or examples that work, or start the server with data and with access to the --scratch directory."))
 		}
 	}
+	if text := tooFewRepeats(r.tools); text != "" {
+		r.unchecked("%s", text)
+	}
 	r.report.Findings = r.findings.sorted(catalog.Matcher(r.opts.Accept))
 	for i := range r.report.Findings {
 		f := &r.report.Findings[i]

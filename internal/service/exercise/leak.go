@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/process/usage"
@@ -123,8 +124,23 @@ func (r *run) watchUsage(t *tool) {
 		return
 	}
 	if s.calls < min(least, fewCalls) {
-		r.unchecked("a leak of memory in %s: there was time for only %d repeated calls", t.Original, s.calls)
+		t.fewRepeats = s.calls
 	}
+}
+
+// tooFewRepeats says which tools had too few calls to show a leak of memory, if any had.
+func tooFewRepeats(tools []*tool) string {
+	var names []string
+	most := 0
+	for _, t := range tools {
+		if t.fewRepeats > 0 {
+			names, most = append(names, t.Original), max(most, t.fewRepeats)
+		}
+	}
+	if len(names) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("a leak of memory in %s: there was time for at most %d repeated calls", strings.Join(names, ", "), most)
 }
 
 // released reports whether a server that is left alone gives back a good part of what it took.

@@ -91,3 +91,16 @@ func TestBlockedFor(t *testing.T) {
 		}
 	}
 }
+
+func TestTooFewRepeats(t *testing.T) {
+	tools := []*tool{{fewRepeats: 18}, {}, {fewRepeats: 9}}
+	for i, name := range []string{"a", "b", "c"} {
+		tools[i].Original = name
+	}
+	if got, want := tooFewRepeats(tools), "a leak of memory in a, c: there was time for at most 18 repeated calls"; got != want {
+		t.Errorf("got %q", got)
+	}
+	if got := tooFewRepeats(tools[1:2]); got != "" {
+		t.Errorf("got %q of a tool that had enough", got)
+	}
+}

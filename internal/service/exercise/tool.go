@@ -32,6 +32,8 @@ type tool struct {
 	slow, slowGrown timedCall
 	// longest is the most that an answer has taken.
 	longest time.Duration
+	// fewRepeats, unless it is zero, is how many repeated calls there was time for, which was too few.
+	fewRepeats int
 	// failures counts the crashes and hangs that it has caused.
 	failures int
 }

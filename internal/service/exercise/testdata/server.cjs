@@ -29,7 +29,7 @@ const tools = {
     run({ name }) {
       if (bug("crash-empty") && name === "") return crash("no first letter");
       if (bug("crash-long") && name.length > 100) return crash("buffer too small");
-      if (bug("slow-exit") && name.length > 1e6) process.stdin.once("end", () => setTimeout(() => {}, 60_000));
+      if (bug("slow-exit") && name.length > 40_000) process.stdin.once("end", () => setTimeout(() => {}, 60_000));
       if (bug("noise")) console.log("greeting someone");
       return text(`Hello, ${name}`);
     },
