@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/monitor/history"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 )
 
 // lastCallsWait is how long Close waits for the calls that it has failed to reach the history.
@@ -22,6 +23,11 @@ func (t *tree) startHistory() {
 
 // HistoryFile implements [backend.Tree].
 func (t *tree) HistoryFile(profile string) string { return t.history.File(profile) }
+
+// GaveUp implements [backend.Tree].
+func (t *tree) GaveUp(call *backend.Call, err error) {
+	t.pipeline.notify(call, backend.Ending{Began: call.Began, Err: err})
+}
 
 func (t *tree) closeHistory() {
 	if t.history == nil {

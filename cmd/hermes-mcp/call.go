@@ -46,7 +46,7 @@ server can ask you to fill in a form.`,
 	cmd.Flags().BoolVar(&f.render, "render", false, "print the outcome as a model would be given it")
 	cmd.Flags().BoolVarP(&f.yes, "yes", "y", false, "approve the call on an untrusted server")
 	cmd.MarkFlagsMutuallyExclusive("json", "render")
-	a.runRequest(cmd, func(ctx context.Context, s *oneshot.Session, tool string, given params.Arguments) error {
+	a.runRequest(cmd, messages.CallTool, func(ctx context.Context, s *oneshot.Session, tool string, given params.Arguments) error {
 		return a.call(ctx, f, s, tool, given)
 	})
 	return cmd

@@ -23,7 +23,7 @@ func (a *app) promptCommand() *cobra.Command {
 	}
 	asJSON := jsonFlag(cmd)
 	argsFlag(cmd)
-	a.runRequest(cmd, func(ctx context.Context, s *oneshot.Session, name string, given params.Arguments) (err error) {
+	a.runRequest(cmd, messages.GetPrompt, func(ctx context.Context, s *oneshot.Session, name string, given params.Arguments) (err error) {
 		req := messages.Request{Method: messages.GetPrompt, Name: name}
 		prompts := s.Catalog().Prompts
 		if i := slices.IndexFunc(prompts, func(p messages.Prompt) bool { return p.Original == req.Name }); i >= 0 {

@@ -20,7 +20,7 @@ func (a *app) readCommand() *cobra.Command {
 		Args:    serverAnd(false, "URI"),
 	}
 	asJSON := jsonFlag(cmd)
-	a.runRequest(cmd, func(ctx context.Context, s *oneshot.Session, uri string, _ params.Arguments) error {
+	a.runRequest(cmd, messages.ReadResource, func(ctx context.Context, s *oneshot.Session, uri string, _ params.Arguments) error {
 		result, err := s.Request(ctx, messages.Request{Method: messages.ReadResource, Name: uri})
 		switch {
 		case err != nil:

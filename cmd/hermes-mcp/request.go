@@ -14,11 +14,12 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/params"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/terminal"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // runRequest makes a verb send one request to one server. send gets a session on
 // that server, the name of the tool, prompt or resource, and its arguments.
-func (a *app) runRequest(cmd *cobra.Command, send func(ctx context.Context, s *oneshot.Session, name string, given params.Arguments) error) {
+func (a *app) runRequest(cmd *cobra.Command, method messages.Method, send func(ctx context.Context, s *oneshot.Session, name string, given params.Arguments) error) {
 	flags := a.newTargetFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		t, args, err := a.target(cmd, flags, args)
@@ -29,7 +30,7 @@ func (a *app) runRequest(cmd *cobra.Command, send func(ctx context.Context, s *o
 		if err != nil {
 			return err
 		}
-		s, err := oneshot.Connect(cmd.Context(), t, a.sessionOptions())
+		s, err := oneshot.Connect(cmd.Context(), t, method, args[0], a.sessionOptions())
 		if err != nil {
 			return err
 		}

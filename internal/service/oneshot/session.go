@@ -16,6 +16,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/telemetry"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/inspect"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
@@ -94,7 +95,8 @@ func start(ctx context.Context, t *Target, opts Options, g *gateways) (*Session,
 }
 
 // Connect opens a session for a request to the target's one server, and fails if that is down.
-func Connect(ctx context.Context, t *Target, opts Options) (*Session, error) {
+// The history then has the failure as that of the request, which is given by its method and name.
+func Connect(ctx context.Context, t *Target, method messages.Method, name string, opts Options) (*Session, error) {
 	// A lazy server is needed now, and its cached lists may be old. An untrusted
 	// one is not started until the request is approved.
 	if !t.Servers[0].Untrusted {
@@ -105,9 +107,13 @@ func Connect(ctx context.Context, t *Target, opts Options) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
-	err = s.Wait(ctx)
-	if err == nil {
-		err = s.Failure(t.Servers[0])
+	if err := s.Wait(ctx); err != nil {
+		return s.endOn(err)
+	}
+	err = s.Failure(t.Servers[0])
+	if err != nil {
+		req := messages.Request{Method: method, Server: t.Servers[0].Name, Name: name}
+		backend.TreeOf(s.System).GaveUp(&backend.Call{Profile: s.Profiles()[0], Request: req, Began: s.started}, err)
 	}
 	return s.endOn(err)
 }

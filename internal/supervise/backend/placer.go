@@ -94,6 +94,8 @@ type Tree interface {
 	Recent(k Key, instance string, stderrLines int) Recent
 	// HistoryFile returns the file of a profile's history, or "" if none is kept.
 	HistoryFile(profile string) string
+	// GaveUp tells the observers of a call that its caller has not made, since its server is down.
+	GaveUp(*Call, error)
 }
 
 // Recent is what a server offers, and what it has done lately. One that runs in another
