@@ -140,6 +140,9 @@ func TestSummarize(t *testing.T) {
 		if i < 3 {
 			l.Outcome = "tool_error"
 		}
+		if i == 1 {
+			l.Outcome, l.Tool = "unavailable", ""
+		}
 		entries = append(entries, Entry{Line: l})
 	}
 	want := []Total{{"a", "tools/call", "read", 200, 3, 100, 198, 2000}, {"a", "prompts/get", "read", 1, 1, 7, 7, 0}}

@@ -20,10 +20,17 @@ type Total struct {
 // Summarize returns the totals of the calls among entries, the most called first.
 func Summarize(entries []Entry) []Total {
 	type key struct{ server, method, name string }
+	// A call to a server that is down has only the name that it asked for. Others say which tool that is.
+	tools := map[key]string{}
+	for i := range entries {
+		if e := &entries[i]; e.Tool != "" {
+			tools[key{e.Server, e.Method, e.Name}] = e.Tool
+		}
+	}
 	groups := map[key][]*Entry{}
 	for i := range entries {
 		if e := &entries[i]; e.IsCall() {
-			k := key{e.Server, e.Method, e.Subject()}
+			k := key{e.Server, e.Method, cmp.Or(e.Tool, tools[key{e.Server, e.Method, e.Name}], e.Subject())}
 			groups[k] = append(groups[k], e)
 		}
 	}
