@@ -183,11 +183,14 @@ func TestPageCanBeReadAndUsed(t *testing.T) {
 		a := sample(t, "a", fmt.Sprintf("for i in $(seq 30); do echo '%s' >&2; done; echo 'KeyError: TOKEN' >&2; exit 1", frame))
 		a.Policy.ConnectRetries = config.Off
 		v := newVisit(tab, t, a)
-		v.Sees("#rows small", "KeyError: TOKEN")
-		for _, selector := range []string{"#rows small", "#error", "#events .cause"} {
+		v.Sees("#long-error")
+		for _, selector := range []string{"#rows small", "#error", "#events .cause", "#call-list .what"} {
 			v.Sees(selector, "KeyError: TOKEN")
 			equal(t, v.Eval(isWhole(selector)), "true")
 		}
+		equal(t, v.Eval(`document.querySelector("#next").getBoundingClientRect().bottom < innerHeight`), "true")
+		v.Click("#long-error summary")
+		v.Sees("#whole-error", "server.py", "KeyError: TOKEN")
 		v.Sees("#stderr", "KeyError: TOKEN")
 		v.Await(`(e => e.scrollTop > 0 && e.scrollHeight - e.scrollTop - e.clientHeight < 2)(document.querySelector("#stderr"))`)
 	})

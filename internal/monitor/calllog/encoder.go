@@ -15,7 +15,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 )
 
-// These bound, in characters, the texts of a line.
+// These bound the texts of a line: a name in characters, and a cause in bytes.
 const (
 	maxName  = 256
 	maxCause = 2000
@@ -70,7 +70,18 @@ func cleanName(hide *redact.Redactor, name string) string {
 }
 
 func cleanCause(hide *redact.Redactor, cause string) string {
-	return shorten(printable.Text(hide.String(cause)), maxCause)
+	return keepEnds(printable.Text(hide.String(cause)), maxCause)
+}
+
+// keepEnds leaves out the middle of a long cause. Its start says what happened, and its end is
+// that of the server's stderr, where a traceback names the error.
+func keepEnds(cause string, size int) string {
+	if len(cause) <= size {
+		return cause
+	}
+	const gap = " […] "
+	head, tail := size/4, size-size/4-len(gap)
+	return strings.ToValidUTF8(cause[:head]+gap+cause[len(cause)-tail:], "")
 }
 
 func shorten(text string, characters int) string {

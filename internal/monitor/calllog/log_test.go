@@ -69,6 +69,16 @@ func TestALineIsBounded(t *testing.T) {
 	}
 }
 
+func TestALongCauseKeepsBothEnds(t *testing.T) {
+	for _, frames := range []int{200, 2000} {
+		cause := "exit status 1\n" + strings.Repeat("  at é given-here\n", frames) + "KeyError: 'CITY'"
+		got := jsontest.Get(written(named(""), backend.Ending{Err: errors.New(cause)}, false), "cause").Str
+		if !strings.HasPrefix(got, "exit status 1\n") || !strings.HasSuffix(got, "KeyError: 'CITY'") || len(got) > maxCause || strings.Contains(got, "given") {
+			t.Errorf("of %d frames there is left %q", frames, got)
+		}
+	}
+}
+
 func TestADiskThatStallsAndFailsCostsOnlyRecords(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out bytes.Buffer

@@ -79,7 +79,7 @@ func newRecord(call *backend.Call, end backend.Ending, withArguments bool) *reco
 		Time: end.Began, Profile: call.Profile, Token: call.Client.TokenName, Client: bounded(call.ClientKey()), ClientName: bounded(call.Client.Name),
 		Method: string(req.Method), Server: bounded(server), Name: bounded(req.Name), Outcome: how.String(),
 		Millis: millis(end.Took), QueueMillis: millis(call.Times.Queued), ServerMillis: millis(call.Times.AtServer),
-		ResultBytes: len(end.Result.Raw), Cause: bounded(causeOf(end.Err)),
+		ResultBytes: len(end.Result.Raw), Cause: keepEnds(causeOf(end.Err), maxText),
 	}}
 	if req.Method == messages.CallTool && (call.Tool != nil || call.Frame != nil) {
 		r.line.Tool = bounded(call.Name)

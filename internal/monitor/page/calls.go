@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/monitor/history"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
@@ -20,15 +21,18 @@ const (
 type calls struct {
 	mu     sync.Mutex
 	reader history.Reader
-	// kept is in order of time, and read counts all that have been in it.
+	// kept is in the order of ending, so that a slow call is not buried under those that began
+	// after it. read counts all that have been in it.
 	kept []call
 	read int
 }
 
 type call struct {
 	// ID lets the page keep a row that it has drawn.
-	ID     int  `json:"id"`
-	Failed bool `json:"failed,omitempty"`
+	ID     int       `json:"id"`
+	Failed bool      `json:"failed,omitempty"`
+	Ended  time.Time `json:"ended"`
+	Gist   string    `json:"gist,omitempty"`
 	// ArgumentsText stands for the entry's Arguments, whose large numbers a script would round.
 	ArgumentsText string `json:"argumentsText,omitempty"`
 	history.Entry
@@ -87,9 +91,10 @@ func (c *calls) add(entries []history.Entry) {
 	for _, e := range entries[max(len(entries)-keptCalls, 0):] {
 		c.read++
 		arguments := printable.Line(string(e.Arguments))
+		ended := e.Time.Add(time.Duration(e.Millis * float64(time.Millisecond)))
 		e.Raw, e.Arguments = "", nil
-		c.kept = append(c.kept, call{c.read, e.Failed(), arguments, e})
+		c.kept = append(c.kept, call{ID: c.read, Failed: e.Failed(), Ended: ended, Gist: gist(e.Cause), ArgumentsText: arguments, Entry: e})
 	}
-	slices.SortStableFunc(c.kept, func(a, b call) int { return a.Time.Compare(b.Time) })
+	slices.SortStableFunc(c.kept, func(a, b call) int { return a.Ended.Compare(b.Ended) })
 	c.kept = slices.Delete(c.kept, 0, max(len(c.kept)-keptCalls, 0))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -125,7 +124,7 @@ func (l *Local) tree() *Tree {
 		shown := Profile{Name: name, Stopping: stopping}
 		for _, s := range l.servers(name) {
 			s.Withheld, s.Warnings, s.Advice = nil, nil, nil // sent for one server at a time
-			s.Error = lastLine(s.Error)
+			s.Error = gist(s.Error)
 			shown.Servers = append(shown.Servers, Row{s.Status, timeline(l.recent(s, 0).Events, s.Status, t.From)})
 		}
 		t.Profiles = append(t.Profiles, shown)
@@ -150,16 +149,12 @@ func (l *Local) configNotices() (notices []Notice) {
 	return notices
 }
 
-// lastLine shortens an error for the tree. One of several lines ends in the server's stderr,
-// and a traceback names its cause last.
-func lastLine(text string) string {
-	text = strings.TrimSpace(text)
-	return fmt.Sprintf("%.200s", strings.TrimSpace(text[strings.LastIndexByte(text, '\n')+1:]))
-}
-
 func (l *Local) detail(s server) *Detail {
 	recent := l.recent(s, stderrLines)
-	d := &Detail{Status: s.Status, Events: recent.Events, Stderr: recent.Stderr, ToolsDigest: digest(recent.Tools)}
+	d := &Detail{Status: s.Status, Gist: gist(s.Error), Stderr: recent.Stderr, ToolsDigest: digest(recent.Tools)}
+	for _, ev := range recent.Events {
+		d.Events = append(d.Events, Event{ev, gist(ev.Cause)})
+	}
 	// Another node's PID means nothing here.
 	if s.PID != 0 && (s.Owner == "" || s.Owner == s.Node) {
 		d.Memory = proc.Memory([]int{s.PID})[s.PID]

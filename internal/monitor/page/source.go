@@ -100,11 +100,19 @@ type Span struct {
 // A Detail is all that is known of a server, but for its tools.
 type Detail struct {
 	messages.Status
-	Memory int64            `json:"memoryBytes,omitempty"`
-	Events []messages.Event `json:"events,omitempty"`
-	Stderr []string         `json:"stderr,omitempty"`
+	// Gist is the line of the Error that names its cause.
+	Gist   string   `json:"gist,omitempty"`
+	Memory int64    `json:"memoryBytes,omitempty"`
+	Events []Event  `json:"events,omitempty"`
+	Stderr []string `json:"stderr,omitempty"`
 	// ToolsDigest changes when the tools do, so that they are fetched only then.
 	ToolsDigest string `json:"toolsDigest"`
+}
+
+// An Event has the line of its Cause that says the most.
+type Event struct {
+	messages.Event
+	Gist string `json:"gist,omitempty"`
 }
 
 // Tools are those of a server, or the best that a search has found.

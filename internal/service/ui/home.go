@@ -127,7 +127,7 @@ func (h *home) merge(responses []response, silent error) *page.Tree {
 		}
 	}
 	if silent != nil {
-		notice(page.Notice{Title: "A process does not answer", Text: "Its servers are not shown. `hermes-mcp status` names it.", Grave: true})
+		notice(page.Notice{Title: "A process does not answer", Text: "Its servers are not shown. Run hermes-mcp status to see which.", Grave: true})
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
@@ -167,7 +167,7 @@ func heading(info control.Info, profile string) string {
 
 func explain(err error) string {
 	if e, ok := errors.AsType[*messages.Error](err); ok && e.Kind == messages.Unsupported {
-		return "It is an earlier release of hermes-mcp. `hermes-mcp status` shows it."
+		return "It is an earlier release of hermes-mcp. Run hermes-mcp status to see it."
 	}
 	if errors.Is(err, context.DeadlineExceeded) {
 		return "It does not answer."

@@ -1,7 +1,7 @@
 // The calls: the latest few above the servers, and all of them in a view of their own.
 
 import { api, poller, Refused } from "./api.js";
-import { $, bytes, clockOrDay, count, duration, el, lastLine, placeInOrder, setText } from "./view.js";
+import { $, bytes, clockOrDay, count, duration, el, placeInOrder, plural, setText } from "./view.js";
 
 const latest = 4;
 const items = new Map(); // the list's items, by id
@@ -56,9 +56,9 @@ function callItem(call) {
   const outcome = el("span", "state", (call.event ?? call.outcome).replaceAll("_", " "));
   outcome.dataset.state = call.event ? "backoff" : call.failed ? "parked" : "ready";
   const name = call.tool ?? call.name ?? call.method;
-  const what = el("span", "what", el("strong", "", call.server ?? ""), " ", el("code", "", name), " ", el("span", "muted", lastLine(call.cause ?? "")));
+  const what = el("span", "what", el("strong", "", call.server ?? ""), " ", el("code", "", name), " ", el("span", "muted", call.gist ?? ""));
   const who = el("span", "who", el("span", "tag", call.via), call.clientName ?? call.token ?? "");
-  const row = el("summary", "call", el("time", "muted", clockOrDay(call.time)), who, what, el("span", "number", call.event ? "" : duration(call.durationMs)), outcome);
+  const row = el("summary", "call", el("time", "muted", clockOrDay(call.ended)), who, what, el("span", "number", call.event ? "" : duration(call.durationMs)), outcome);
   const facts = [
     ["Began", new Date(call.time).toLocaleString()],
     ["Profile", call.profile],
@@ -75,6 +75,8 @@ function callItem(call) {
     call.cause,
     call.outcome === "tool_error" && "The tool reported an error. Its words are in its result, and results are never kept.",
     call.argumentsText,
+    call.argumentBytes && `${bytes(call.argumentBytes)} of arguments were not kept.`,
+    call.lostBefore && `${plural(call.lostBefore, "earlier record")} could not be written.`,
   ].filter(Boolean).map((text) => el("pre", "", text));
   return el("li", "", el("details", "", row, el("dl", "", ...facts), ...texts));
 }

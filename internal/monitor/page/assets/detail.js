@@ -30,7 +30,12 @@ export function showServer(tree, { row, detail, tools, goneAt }) {
 
   $("problem").hidden = !server.error;
   $("problem").dataset.tone = troubled(server) ? "bad" : "";
-  setText($("error"), server.error ?? "");
+  // A traceback would push its own last line, and the next step, out of view.
+  const long = isLong(server.error);
+  const first = server.error?.split("\n")[0];
+  setText($("error"), long ? `${first} …${first.startsWith(server.gist) ? "" : `\n${server.gist}`}` : server.error ?? "");
+  $("long-error").hidden = !long;
+  setText($("whole-error"), long ? server.error : "");
   fill($("next"), server.next ? [server.next] : [], (next) => el("span", "", el("strong", "", "Next: "),
     ...next.split("`").map((part, i) => (i % 2 ? el("code", "", part) : part))));
 
@@ -63,6 +68,8 @@ export function showServer(tree, { row, detail, tools, goneAt }) {
   fill($("tools"), [...withheld, ...(tools ?? [])], (tool) => toolItem(tool));
 }
 
+const isLong = (cause = "") => cause.split("\n").length > 4;
+
 // showWaits says why calls are refused or held up, and for how long.
 function showWaits(server, now) {
   const until = (breaker) => {
@@ -86,7 +93,7 @@ function showWaits(server, now) {
 
 export function clearServer() {
   for (const id of ["events", "warnings", "tools", "next", "waits"]) fill($(id), [], el);
-  for (const id of ["stderr", "error", "name", "facts"]) setText($(id), "");
+  for (const id of ["stderr", "error", "whole-error", "name", "facts"]) setText($(id), "");
   $("detail").hidden = $("outcome").hidden = $("follow").hidden = true;
 }
 
@@ -104,7 +111,7 @@ function eventItem(event) {
     event.kind === "state" && event.pid && `pid ${event.pid}`,
     event.cause && (event.state === "connecting" ? `after: ${event.cause}` : event.cause),
   ].filter(Boolean).join(" · ");
-  return el("li", "", time, label, el("span", "cause muted", text));
+  return el("li", "", time, label, el("span", "cause muted", isLong(event.cause) ? el("strong", "", `${event.gist}\n`) : "", text));
 }
 
 // showStderr follows the end. It stands still for a reader who has scrolled up, is selecting

@@ -61,9 +61,6 @@ export const troubled = (server) =>
 export const available = (server) =>
   ["ready", "draining", "idle"].includes(server.state) && !server.stopping && !server.suspect && server.breaker !== "open";
 
-// lastLine is the gist of a cause. One of several lines ends in stderr, and a traceback names its cause last.
-export const lastLine = (text) => text.trim().split("\n").at(-1).trim();
-
 export function drawTimeline(node, spans = [], tree) {
   const [from, now] = [Date.parse(tree.from), Date.parse(tree.now)];
   const all = [{ since: from, state: "unknown" }, ...spans].filter((_, i) => i > 0 || spans[0]?.since !== from);
