@@ -63,6 +63,15 @@ func TestSpansShowQueueingRestartsAndFailures(t *testing.T) {
 	})
 }
 
+func TestASpanHidesTheCredentialsInAURI(t *testing.T) {
+	setup{}.traced(t, func(r *rig, spans *tracetest.SpanRecorder) {
+		_, _ = r.Do(r.t.Context(), messages.Request{Method: messages.ReadResource, Server: "s", Name: "db://me:hunter2@host/x?token=hunter2"})
+		span := spans.Ended()[0]
+		equal(r, "the URI is there", strings.Contains(describe(span, "mcp.resource.uri"), "db://me:[REDACTED]@host/x?token=[REDACTED]"), true)
+		equal(r, "the status has them", strings.Contains(span.Status().Description, "hunter2"), false)
+	})
+}
+
 func TestAServerCanBeLeftOutOfTracing(t *testing.T) {
 	withPolicy(config.Policy{Tracing: config.No}).traced(t, func(r *rig, spans *tracetest.SpanRecorder) {
 		r.must(r.begin(request("echo", `{}`)).wait())

@@ -62,15 +62,16 @@ func (e *encoder) clean(l *Line, hide *redact.Redactor) {
 		l.Arguments = nil
 		return
 	}
-	l.Arguments = bytes.ToValidUTF8(hide.JSON(appendMasked(nil, l.Arguments)), []byte("\uFFFD"))
+	masked := redact.URLPasswords(string(hide.JSON(appendMasked(nil, l.Arguments))))
+	l.Arguments = []byte(strings.ToValidUTF8(masked, "\uFFFD"))
 }
 
 func cleanName(hide *redact.Redactor, name string) string {
-	return shorten(printable.Line(hide.String(name)), maxName)
+	return shorten(printable.Line(redact.URLPasswords(hide.String(name))), maxName)
 }
 
 func cleanCause(hide *redact.Redactor, cause string) string {
-	return keepEnds(printable.Text(hide.String(cause)), maxCause)
+	return keepEnds(printable.Text(redact.URLPasswords(hide.String(cause))), maxCause)
 }
 
 // keepEnds leaves out the middle of a long cause. Its start says what happened, and its end is

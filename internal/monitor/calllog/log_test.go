@@ -60,6 +60,15 @@ func TestArguments(t *testing.T) {
 	}
 }
 
+func TestThePasswordOfAURLIsHidden(t *testing.T) {
+	const url, harmless = "postgres://me:p@ss@db/x", `"http://db:80","me@db"`
+	call := &backend.Call{Request: messages.Request{Name: url, Arguments: []byte(`["` + url + `",` + harmless + `]`)}}
+	line := written(call, backend.Ending{Err: errors.New(url + " was not found")}, true)
+	if strings.Count(line, "postgres://me:[REDACTED]@db/x") != 3 || !strings.Contains(line, harmless) {
+		t.Errorf("the line is %s", line)
+	}
+}
+
 func TestALineIsBounded(t *testing.T) {
 	long := strings.Repeat("x", 1<<20)
 	call := &backend.Call{Request: messages.Request{Name: "\n\x1b" + long, Arguments: []byte(`"` + long + `"`)}, Client: backend.Client{Key: long, Name: long}}

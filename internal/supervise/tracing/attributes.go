@@ -15,6 +15,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
 	"github.com/hermes-mcp/hermes-mcp/messages"
@@ -32,7 +33,11 @@ func text(key, value string) []attribute.KeyValue {
 	return []attribute.KeyValue{attribute.String(key, bounded(value))}
 }
 
-func bounded(s string) string { return strings.ToValidUTF8(s[:min(len(s), maxText)], "") }
+// bounded also hides what looks like a credential, which a URI may hold and an error may repeat.
+func bounded(s string) string {
+	s = redact.URLPasswords(new(redact.Redactor).String(s))
+	return strings.ToValidUTF8(s[:min(len(s), maxText)], "")
+}
 
 // summary leaves out the stderr that a cause may quote, which can hold other callers' data.
 func summary(cause string) string {

@@ -1,6 +1,21 @@
 package redact
 
-import "strings"
+import (
+	"regexp"
+	"strings"
+)
+
+// urlPassword never takes in a quote or a backslash, so that JSON stays valid.
+var urlPassword = regexp.MustCompile(`(://[^\s"\\/?#:@]*:)[^\s"\\/?#]+@`)
+
+// URLPasswords masks the password of each URL in a text, or in JSON. It is for what is recorded of
+// a call, whose resources and arguments are often connection strings.
+func URLPasswords(s string) string {
+	if !strings.Contains(s, "@") {
+		return s
+	}
+	return urlPassword.ReplaceAllString(s, "${1}"+Mask+"@")
+}
 
 // patterns finds what looks like a credential: ghp_…, sk-…, the word after
 // Bearer, and the value after token=, key=, password= or secret=, in any case.
