@@ -26,7 +26,7 @@ func (t *tree) HistoryFile(profile string) string { return t.history.File(profil
 
 // GaveUp implements [backend.Tree].
 func (t *tree) GaveUp(call *backend.Call, err error) {
-	t.pipeline.notify(call, backend.Ending{Began: call.Began, Err: err})
+	t.notify(call, backend.Ending{Began: call.Began, Err: err})
 }
 
 func (t *tree) closeHistory() {

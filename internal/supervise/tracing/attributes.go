@@ -96,7 +96,7 @@ func describeServer(call *backend.Call) []attribute.KeyValue {
 }
 
 func describeOutcome(span trace.Span, result messages.Result, err error) {
-	kind, description := "", ""
+	var kind, description string
 	switch e, ours := errors.AsType[*messages.Error](err); {
 	case ours && e.RPC != nil:
 		kind, description = strconv.FormatInt(e.RPC.Code, 10), e.RPC.Message
