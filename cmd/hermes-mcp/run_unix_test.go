@@ -245,12 +245,10 @@ func TestRunChangesNothingForTheReferenceServers(t *testing.T) {
 	}
 }
 
-func (k *talk) shakeHands(server func() *talker) *talker {
+func (k *talk) shakeHands(server func() *talker) {
 	k.say("{'jsonrpc':'2.0','id':0,'method':'initialize','params':{}}")
-	s := server()
-	s.welcome()
+	server().welcome()
 	k.hear()
-	return s
 }
 
 func (k *talker) welcome() {
