@@ -34,7 +34,7 @@ archives:
       - {src: .cache/NOTICES, strip_parent: true, info: *anonymous}
       - {src: README.md, info: *anonymous}
       - {src: CONTRIBUTING.md, info: *anonymous}
-      - {src: docs/*, info: *anonymous}
+      - {src: "docs/**", info: *anonymous}
       - {src: packaging/*.service, info: *anonymous}
       - {src: .cache/completions/*, dst: completions, strip_parent: true, info: *anonymous}
 

@@ -32,6 +32,30 @@ jobs:
       - run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - run: bash .ci/run
 
+  # With Go alone: a test that needs another program, or another system, skips and says why.
+  test:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-24.04, macos-15, windows-2025]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-go@v6
+        with:
+          go-version: 1.26.x
+          check-latest: true
+      # The runner has a Chromium, whose sandbox needs user namespaces.
+      - if: runner.os == 'Linux'
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
+      - run: go test ./...
+        env:
+          # Windows's own is under AppData, and has a shortened name (RUNNER~1).
+          TMP: ${{ runner.temp }}
+
   vulnerabilities:
     runs-on: ubuntu-24.04
     timeout-minutes: 15
@@ -47,7 +71,7 @@ jobs:
 
   release:
     if: startsWith(github.ref, 'refs/tags/v')
-    needs: [check, vulnerabilities]
+    needs: [check, test, vulnerabilities]
     runs-on: ubuntu-24.04
     timeout-minutes: 30
     permissions:
