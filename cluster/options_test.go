@@ -10,10 +10,15 @@ import (
 	"testing"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 )
 
 func TestTheManualsRecipeMakesANodesCertificate(t *testing.T) {
-	testenv.Program(t, "openssl")
+	platform.Unix(t, "runs the recipe in a shell")
+	version, _ := exec.CommandContext(t.Context(), testenv.Program(t, "openssl"), "version").Output()
+	if regexp.MustCompile(`^(LibreSSL|OpenSSL 1\.)`).Match(version) {
+		testenv.Missing(t, "the recipe needs OpenSSL 3, and this is "+string(version))
+	}
 	page, err := os.ReadFile("../docs/guide/team.md")
 	if err != nil {
 		t.Fatal(err)

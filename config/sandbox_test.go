@@ -2,7 +2,6 @@ package config
 
 import (
 	"os"
-	"path/filepath"
 	"testing"
 )
 
@@ -16,7 +15,7 @@ func TestSandboxKeys(t *testing.T) {
 		"sandbox: {network: yes}":         {AnyNetwork: true},
 		"sandbox: {network: a.test}":      {Hosts: []string{"a.test"}},
 		"sandbox: {read: '${DATA}'}":      {Read: []string{"/srv/my data"}},
-		"sandbox: {write: [~/notes, /b]}": {Write: []string{filepath.Join(home, "notes"), "/b"}},
+		"sandbox: {write: [~/notes, /b]}": {Write: []string{home + "/notes", "/b"}},
 	} {
 		s, c := loadEntry(t, "command: x, "+keys)
 		equal(t, keys, s.Err, nil)

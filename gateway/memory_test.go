@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -205,7 +206,7 @@ func TestWithoutFilesOnlyAStalledClientLosesResults(t *testing.T) {
 			}
 		}
 		equal(t, len(lost), 1)
-		contains(t, fmt.Sprint(lost), `"id":`+id+`,`, "ran, and its result was dropped", "stopped reading", "not a directory")
+		contains(t, fmt.Sprint(lost), `"id":`+id+`,`, "ran, and its result was dropped", "stopped reading", syscall.ENOTDIR.Error())
 		r.expectNothingHeld()
 	})
 }

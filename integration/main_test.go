@@ -16,6 +16,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors"
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 )
 
 // hostFlag makes the test binary a host of the home that follows it.
@@ -23,6 +24,7 @@ const hostFlag = "--host"
 
 func TestMain(m *testing.M) {
 	faults.Main()
+	platform.ResolveTempDir()
 	if len(os.Args) == 3 && os.Args[1] == hostFlag {
 		if err := runHost(os.Args[2]); err != nil {
 			fmt.Fprintln(os.Stderr, err)

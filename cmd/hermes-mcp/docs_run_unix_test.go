@@ -21,6 +21,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/oauthtest"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 )
 
 // Each page's commands run in order, in a real shell and a home of their own.
@@ -31,6 +32,9 @@ func TestDocsCommandsRun(t *testing.T) {
 		commands := strings.Join(p.lines(), "\n")
 		if strings.Contains(commands, "hermes-mcp login docs") && !strings.Contains(commands, "hermes-mcp add docs ") {
 			r.run("hermes-mcp add docs --url https://docs.example/mcp --auth oauth")
+		}
+		if strings.Contains(commands, "sandbox") {
+			platform.Linux(t, "confines a server with Landlock")
 		}
 		if strings.Contains(commands, "hermes-mcp secret ") {
 			r.env = append(r.env, testenv.Keychain(t))

@@ -9,6 +9,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,6 +20,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/auth/oauth/oauthtest"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv/taskserver"
 )
 
@@ -26,6 +28,7 @@ import (
 func TestMain(m *testing.M) {
 	faults.Main()
 	taskserver.Main()
+	platform.ResolveTempDir()
 	testscript.Main(m, map[string]func(){"hermes-mcp": main, "fake": fakeServer, "browse": fakeBrowser, "mirror": mirrorServer, "witness": witness, "prober": prober, "traced": tracedServer})
 }
 
@@ -38,6 +41,10 @@ func fakeServer() {
 	cmd, err := script.Command()
 	if err != nil {
 		log.Fatal(err)
+	}
+	if runtime.GOOS == "windows" { // It has no exec.
+		os.Args = append(os.Args[:1], cmd.Args...)
+		faults.Main()
 	}
 	// Without the command's Env, a server built with -race takes a second to exit.
 	env := os.Environ()

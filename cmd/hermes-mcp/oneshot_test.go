@@ -4,13 +4,14 @@ import (
 	"fmt"
 	"path/filepath"
 	"regexp"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 )
 
 // Each script runs twice, alone and with a gateway of its config, and each `exits` of a
@@ -61,8 +62,8 @@ func transcript(t *testing.T, file string, withGateway bool) (printed []byte) {
 		printed = append(printed, varying.ReplaceAllLiteralString(text, "$VARIES")...)
 	}
 	t.Run(map[bool]string{false: "alone", true: "gateway"}[withGateway], func(t *testing.T) {
-		if withGateway && runtime.GOOS == "windows" {
-			t.Skip("starts the gateway with sh")
+		if withGateway {
+			platform.Unix(t, "starts the gateway with sh")
 		}
 		testscript.Run(t, params)
 	})

@@ -25,7 +25,7 @@ var layers = [][]string{
 	{"internal/configfile", "internal/wire"},
 	{"messages"},
 	{"internal/wire/jsonrpc"},
-	{"internal/util", "integration/faults"},
+	{"internal/util", "integration/faults", "internal/testenv/platform"},
 }
 
 // layerOf returns the longest entry of layers that holds a package, and its row.

@@ -5,10 +5,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 )
 
 // busConfig lets the bus start no service, so that only the test's own keychain is on it.
@@ -19,9 +20,7 @@ const busConfig = `<busconfig><type>session</type><listen>unix:tmpdir=/tmp</list
 // variable that leads there, as NAME=value.
 func Keychain(t testing.TB) string {
 	t.Helper()
-	if runtime.GOOS != "linux" {
-		t.Skip("only Linux can have a keychain apart from the user's")
-	}
+	platform.Linux(t, "only there can a test have a keychain apart from the user's")
 	dir := t.TempDir()
 	must := func(err error) {
 		t.Helper()

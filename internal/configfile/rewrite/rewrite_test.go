@@ -4,13 +4,13 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/hermes-mcp/hermes-mcp/internal/configfile/document"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 )
 
 func TestMain(m *testing.M) {
@@ -168,9 +168,7 @@ func must(t *testing.T, err error) {
 }
 
 func TestSaveKeepsEncodingPermissionsAndLinks(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("needs links and Unix permissions")
-	}
+	platform.Unix(t, "makes links and sets file modes")
 	for before, after := range map[string]string{
 		"\ufeffa: 1\r\nb: 2\r\n":             "\ufeffa: 3\r\nb: 2\r\n",
 		"b: 2\na: 1\r\n\r\nc: 2":             "b: 2\na: 3\r\n\r\nc: 2",

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 )
 
 // do carries out a job, and returns each entry's outcome.
@@ -103,9 +103,7 @@ func styles() []struct{ path, before, after string } {
 }
 
 func TestSetupChangesOnlyTheCommand(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("a drive's colon needs quotes in YAML")
-	}
+	platform.Unix(t, "a drive's colon needs quotes in YAML")
 	onWindows := func(text string) string { return "\ufeff" + strings.ReplaceAll(text, "\n", "\r\n") }
 	for _, tc := range styles() {
 		for saving, saved := range map[string]func(string) string{"plain": same, "windows": onWindows} {

@@ -35,6 +35,9 @@ func machine(t *testing.T, files map[string]string) string {
 	t.Setenv("HOME", home)
 	t.Setenv("USERPROFILE", home)
 	must(t, os.MkdirAll(filepath.Join(home, "app", ".git"), 0o700))
+	if runtime.GOOS == "windows" { // There ~/.hermes is the home only if it is in use.
+		must(t, os.MkdirAll(filepath.Join(home, ".hermes", "profiles"), 0o700))
+	}
 	t.Chdir(filepath.Join(home, "app"))
 	for name, content := range files {
 		write(t, filepath.Join(home, name), strings.ReplaceAll(content, "$APP", filepath.ToSlash(filepath.Join(home, "app"))))

@@ -16,6 +16,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/task"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/remote"
 )
@@ -128,6 +129,7 @@ func TestAPanicCostsOnlyItsConnection(t *testing.T) {
 }
 
 func TestADeletedSocketIsMadeAgain(t *testing.T) {
+	platform.Unix(t, "deletes files that are open")
 	p := At(config.Location{Root: t.TempDir()})
 	l := listen(t, p, Background)
 	for _, path := range []string{l.path, p.File(lockSuffix), p.dir} {
@@ -158,6 +160,7 @@ func TestADeletedSocketIsMadeAgain(t *testing.T) {
 }
 
 func TestAGatewayGivesWayToOneThatStartedMeanwhile(t *testing.T) {
+	platform.Unix(t, "deletes files that are open")
 	p := At(config.Location{Root: t.TempDir()})
 	first := listen(t, p, Background)
 	_ = os.RemoveAll(p.dir)

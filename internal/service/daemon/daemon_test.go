@@ -4,18 +4,16 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 )
 
 func TestTheEnvironmentIsTheSameFromAnyParent(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("has another base")
-	}
+	platform.Unix(t, "Windows has another base environment")
 	home := t.TempDir()
 	text := "[mcp.environment]\nPATH = '/mine:${PATH}'\nLEAK = '${EDITOR_ONLY:-none}'\n"
 	if err := os.WriteFile(filepath.Join(home, "mcp.toml"), []byte(text), 0o600); err != nil {
@@ -29,9 +27,7 @@ func TestTheEnvironmentIsTheSameFromAnyParent(t *testing.T) {
 }
 
 func TestAProgramThatHasGoneIsLookedForInPATH(t *testing.T) {
-	if runtime.GOOS == "windows" {
-		t.Skip("names programs otherwise")
-	}
+	platform.Unix(t, "finds a program that has no .exe")
 	link, ours, recorded := t.TempDir(), t.TempDir(), t.TempDir()
 	t.Setenv("PATH", ours)
 	program, environ := Program{filepath.Join(link, programName), "/gone/hermes-mcp"}, []string{"PATH=.:" + recorded}
@@ -50,10 +46,11 @@ func TestAProgramThatHasGoneIsLookedForInPATH(t *testing.T) {
 }
 
 func TestTheLinkThatWeWereRunByComesFirst(t *testing.T) {
+	platform.Unix(t, "makes a link to this program")
 	self, err := os.Executable()
 	link := filepath.Join(t.TempDir(), "link")
-	if err := errors.Join(err, os.Symlink(self, link)); err != nil || runtime.GOOS == "windows" {
-		t.Skip("needs a link to this program: ", err)
+	if err := errors.Join(err, os.Symlink(self, link)); err != nil {
+		t.Fatal(err)
 	}
 	defer func(name string) { os.Args[0] = name }(os.Args[0])
 	// A parent may give any name, such as that of another program.

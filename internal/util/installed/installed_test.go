@@ -3,10 +3,11 @@ package installed
 import (
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 )
 
 const (
@@ -19,6 +20,7 @@ type disk string
 
 // newDisk makes each file, and each "link -> target".
 func newDisk(t *testing.T, files ...string) disk {
+	platform.Unix(t, "lays out version managers' links and file modes")
 	d := disk(t.TempDir())
 	for _, file := range files {
 		name, to, isLink := strings.Cut(file, " -> ")
@@ -30,7 +32,7 @@ func newDisk(t *testing.T, files ...string) disk {
 				t.Fatal(err)
 			}
 		} else if err := os.Symlink(d.abs(to), d.abs(name)); err != nil {
-			t.Skip("needs links: ", err)
+			t.Fatal(err)
 		}
 	}
 	return d
@@ -82,8 +84,8 @@ func TestAPastShellGivesWayToTheDefaultVersion(t *testing.T) {
 
 func TestAShellInASharedDirectoryIsNotFollowed(t *testing.T) {
 	d := newDisk(t, "theirs/bin/node", "tmp/fnm_multishells/9_9 -> theirs")
-	if err := os.Chmod(d.abs("tmp"), 0o777); err != nil || runtime.GOOS == "windows" {
-		t.Skip("needs modes: ", err)
+	if err := os.Chmod(d.abs("tmp"), 0o777); err != nil {
+		t.Fatal(err)
 	}
 	if path := d.abs("tmp/fnm_multishells/1_1/bin"); Current(path, d.getenv) != path {
 		t.Errorf("got %s", Current(path, d.getenv))

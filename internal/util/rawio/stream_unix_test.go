@@ -17,6 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/rawio"
 )
 
@@ -44,9 +45,7 @@ func pipe(t *testing.T) (r, w *os.File) {
 
 // namedPipe is a kind of file for which Linux has only the ordinary calls.
 func namedPipe(t *testing.T) (r, w *os.File) {
-	if runtime.GOOS != "linux" {
-		t.Skip("the runtime does not poll named pipes here")
-	}
+	platform.Linux(t, "only there does the runtime poll named pipes")
 	path := filepath.Join(t.TempDir(), "pipe")
 	if err := unix.Mkfifo(path, 0o600); err != nil {
 		t.Fatal(err)
