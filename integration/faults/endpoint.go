@@ -28,9 +28,9 @@ type endpoint struct {
 // An httpSession keeps what belongs on its GET stream until one is open.
 type httpSession struct {
 	*session
-	id     string
-	outbox chan []byte
-	end    context.CancelFunc
+	id        string
+	outbox    chan []byte
+	cancelAll context.CancelFunc
 }
 
 func newEndpoint(in *instance) *endpoint {
@@ -56,7 +56,7 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		}
 	case r.Method == http.MethodDelete:
 		if s := e.find(w, r.Header.Get(sessionHeader)); s != nil {
-			e.life.ledger.record(Entry{Event: Received, Name: http.MethodDelete, Detail: s.id})
+			e.incarnation.ledger.record(Entry{Event: Received, Name: http.MethodDelete, Detail: s.id})
 			e.close(s)
 			w.WriteHeader(http.StatusNoContent)
 		}
@@ -66,8 +66,8 @@ func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (e *endpoint) open() *httpSession {
-	ctx, end := context.WithCancel(e.life.ctx)
-	s := &httpSession{outbox: make(chan []byte, 256), end: end}
+	ctx, cancel := context.WithCancel(e.incarnation.ctx)
+	s := &httpSession{outbox: make(chan []byte, 256), cancelAll: cancel}
 	s.session = e.newSession(ctx, func(frame []byte) {
 		select {
 		case s.outbox <- frame:
@@ -77,7 +77,7 @@ func (e *endpoint) open() *httpSession {
 	e.table.Lock()
 	defer e.table.Unlock()
 	e.opened++
-	s.id = fmt.Sprintf("session-%d-%d", e.life.number, e.opened)
+	s.id = fmt.Sprintf("session-%d-%d", e.incarnation.number, e.opened)
 	e.sessions[s.id] = s
 	return s
 }
@@ -96,7 +96,7 @@ func (e *endpoint) find(w http.ResponseWriter, id string) *httpSession {
 }
 
 func (e *endpoint) close(s *httpSession) {
-	s.end()
+	s.cancelAll()
 	e.table.Lock()
 	defer e.table.Unlock()
 	delete(e.sessions, s.id)
@@ -155,7 +155,7 @@ func (e *endpoint) post(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case !m.isRequest() && !m.malformed:
 		w.WriteHeader(http.StatusAccepted)
-	case modern && !out.replied && e.life.ctx.Err() == nil:
-		e.life.ledger.record(Entry{Event: Cancelled, Name: string(m.ID), Detail: "the stream closed"})
+	case modern && !out.replied && e.incarnation.ctx.Err() == nil:
+		e.incarnation.ledger.record(Entry{Event: Cancelled, Name: string(m.ID), Detail: "the stream closed"})
 	}
 }

@@ -26,8 +26,8 @@ func (e *endpoint) postLegacy(w http.ResponseWriter, r *http.Request) {
 	}
 	// The reply takes the stream, but the POST waits for what is quick so that order is kept.
 	handled := make(chan struct{})
-	call := &request{message: readMessage(r), ctx: s.ctx, send: send, spawn: e.life.tasks.Go, header: r.Header.Clone()}
-	e.life.tasks.Go(func() {
+	call := &request{message: readMessage(r), ctx: s.ctx, send: send, spawn: e.incarnation.tasks.Go, header: r.Header.Clone()}
+	e.incarnation.tasks.Go(func() {
 		defer close(handled)
 		s.handle(call)
 	})

@@ -20,10 +20,10 @@ type wire interface {
 	stall()
 }
 
-// A link is the faulty stretch between a server and one wire. It knows nothing of the
+// An interceptor applies faults between a server and one wire. It knows nothing of the
 // server, so a scripted one and a real one suffer alike.
-type link struct {
-	*life
+type interceptor struct {
+	*incarnation
 	wire
 	ctx     context.Context // ends with the wire
 	delayed *sync.WaitGroup // the replies that a fault holds back
@@ -32,14 +32,14 @@ type link struct {
 	waiting map[string]*exchange // the requests that are tagged or that a fault fired on, by id
 }
 
-func newLink(ctx context.Context, l *life, w wire) *link {
-	return &link{life: l, wire: w, ctx: ctx, delayed: new(sync.WaitGroup), waiting: map[string]*exchange{}}
+func newInterceptor(ctx context.Context, inc *incarnation, w wire) *interceptor {
+	return &interceptor{incarnation: inc, wire: w, ctx: ctx, delayed: new(sync.WaitGroup), waiting: map[string]*exchange{}}
 }
 
 // An exchange is one message from the client and the way back for its reply.
 // A fault works by replacing or wrapping deliver and reply.
 type exchange struct {
-	*link
+	*interceptor
 	message *message
 	http    *response // the answer to the HTTP request that brought the message, if one did
 
@@ -48,30 +48,30 @@ type exchange struct {
 }
 
 // fromClient takes a message through the faults that it sets off, and then to deliver.
-func (k *link) fromClient(m *message, via *response, deliver func()) {
-	if fresh := k.board.follow(k.injector); len(fresh) > 0 {
-		if k.actAtStart(fresh); !k.awake(k.ctx) {
+func (ic *interceptor) fromClient(m *message, via *response, deliver func()) {
+	if fresh := ic.board.follow(ic.injector); len(fresh) > 0 {
+		if ic.actAtStart(fresh); !ic.awake(ic.ctx) {
 			return
 		}
 	}
-	due, tag := k.dueOn(k.life, m, via != nil), m.params.Meta.Tag
+	due, tag := ic.dueOn(ic.incarnation, m, via != nil), m.params.Meta.Tag
 	if len(due) == 0 && tag == "" {
-		k.ledger.arrival(m)
+		ic.ledger.arrival(m)
 		deliver()
 		return
 	}
-	x := &exchange{link: k, message: m, http: via, reply: k.send}
+	x := &exchange{interceptor: ic, message: m, http: via, reply: ic.send}
 	x.deliver = func() {
-		k.ledger.arrival(m)
+		ic.ledger.arrival(m)
 		if m.isRequest() {
-			k.mu.Lock()
-			k.waiting[idKey(m.ID)] = x
-			k.mu.Unlock()
+			ic.mu.Lock()
+			ic.waiting[idKey(m.ID)] = x
+			ic.mu.Unlock()
 		}
 		deliver()
 	}
 	for _, a := range due {
-		k.recordFiring(a)
+		ic.recordFiring(a)
 	}
 	for _, a := range slices.Backward(due) { // the last to wrap is the first to act
 		a.onMessage(a.Fault, x)
@@ -80,10 +80,10 @@ func (k *link) fromClient(m *message, via *response, deliver func()) {
 }
 
 // claim passes a frame from the server to the faults that wait for it, if any do.
-func (k *link) claim(frame []byte) bool {
-	k.mu.Lock()
-	idle := len(k.waiting) == 0
-	k.mu.Unlock()
+func (ic *interceptor) claim(frame []byte) bool {
+	ic.mu.Lock()
+	idle := len(ic.waiting) == 0
+	ic.mu.Unlock()
 	if idle {
 		return false
 	}
@@ -95,14 +95,14 @@ func (k *link) claim(frame []byte) bool {
 		return false
 	}
 	key := idKey(head.ID)
-	k.mu.Lock()
-	x := k.waiting[key]
-	delete(k.waiting, key)
-	k.mu.Unlock()
+	ic.mu.Lock()
+	x := ic.waiting[key]
+	delete(ic.waiting, key)
+	ic.mu.Unlock()
 	if x != nil {
-		k.ledger.departure(x.message, frame)
+		ic.ledger.departure(x.message, frame)
 		if x.message.Method == methodListTools {
-			k.noteTools(frame)
+			ic.noteTools(frame)
 		}
 		x.reply(frame)
 	}

@@ -93,7 +93,7 @@ const anyMethod = "*"
 
 // A behaviour is what a kind does. It has either atStart or onMessage.
 type behaviour struct {
-	atStart   func(Fault, *life)
+	atStart   func(Fault, *incarnation)
 	onMessage func(Fault, *exchange)
 	method    string // the default of Fault.Method
 	needsHTTP bool

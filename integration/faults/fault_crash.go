@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-func crash(f Fault, l *life) { l.crash(f) }
+func crash(f Fault, inc *incarnation) { inc.crash(f) }
 
 func crashBefore(f Fault, x *exchange) {
 	x.deliver = func() { x.crash(f) }

@@ -5,9 +5,9 @@ import (
 	"cmp"
 )
 
-func banner(f Fault, l *life) {
-	if l.stdout != nil {
-		l.stdout.sendAside([]byte(cmp.Or(f.Text, "Server listening on stdio")))
+func banner(f Fault, inc *incarnation) {
+	if inc.stdout != nil {
+		inc.stdout.sendAside([]byte(cmp.Or(f.Text, "Server listening on stdio")))
 	}
 }
 

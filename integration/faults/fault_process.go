@@ -13,26 +13,26 @@ import (
 	"time"
 )
 
-func ignoreEOF(_ Fault, l *life) { l.ignoresEOF.Store(l.process) }
+func ignoreEOF(_ Fault, inc *incarnation) { inc.ignoresEOF.Store(inc.process) }
 
-func ignoreTerm(_ Fault, l *life) {
-	if l.process {
+func ignoreTerm(_ Fault, inc *incarnation) {
+	if inc.process {
 		ignoreSignals()
 	}
 }
 
 func ignoreSignals() { signal.Ignore(syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP, syscall.SIGPIPE) }
 
-func grandchild(f Fault, l *life) {
-	if !l.process {
+func grandchild(f Fault, inc *incarnation) {
+	if !inc.process {
 		return
 	}
-	pid, err := startGrandchild(f, l.ledger.path)
+	pid, err := startGrandchild(f, inc.ledger.path)
 	if err != nil {
-		fmt.Fprintln(l.stderr, "faults: starting a grandchild:", err)
+		fmt.Fprintln(inc.stderr, "faults: starting a grandchild:", err)
 		return
 	}
-	l.ledger.record(Entry{Event: Spawned, PID: pid})
+	inc.ledger.record(Entry{Event: Spawned, PID: pid})
 }
 
 // startGrandchild returns once the process ignores signals. The label shows in its command line.
@@ -63,7 +63,7 @@ func startGrandchild(f Fault, label string) (pid int, err error) {
 	return cmd.Process.Pid, err
 }
 
-// linger is the whole life of a grandchild.
+// linger is all that a grandchild does.
 func linger() {
 	ignoreSignals()
 	_ = os.Stderr.Close()
@@ -75,5 +75,5 @@ func leak(f Fault, x *exchange) {
 	for i := 0; i < len(kept); i += os.Getpagesize() {
 		kept[i] = 1 // A page is resident only once it has been written.
 	}
-	context.AfterFunc(x.life.ctx, func() { runtime.KeepAlive(kept) })
+	context.AfterFunc(x.incarnation.ctx, func() { runtime.KeepAlive(kept) })
 }

@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-func slowStart(f Fault, l *life) { l.freeze(cmp.Or(f.Delay, 2*time.Second)) }
+func slowStart(f Fault, inc *incarnation) { inc.freeze(cmp.Or(f.Delay, 2*time.Second)) }
 
 func freeze(f Fault, x *exchange) {
 	deliver := x.deliver

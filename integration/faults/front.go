@@ -15,19 +15,19 @@ const maxBody = 256 << 20
 type front struct {
 	ctx      context.Context
 	injector *injector
-	start    func(*life) http.Handler
+	start    func(*incarnation) http.Handler
 
-	mu       sync.Mutex
-	life     *life
-	server   http.Handler
-	sessions map[string]*frontSession
+	mu          sync.Mutex
+	incarnation *incarnation
+	server      http.Handler
+	sessions    map[string]*frontSession
 }
 
 // A frontSession is known by its id, or on legacy SSE by the address that it is posted to.
 type frontSession struct {
 	ctx    context.Context // its GET streams end with this
-	end    context.CancelFunc
-	legacy *link // the stream that carries the replies of legacy SSE
+	cancel context.CancelFunc
+	legacy *interceptor // the stream that carries the replies of legacy SSE
 	expiry expiry
 }
 
@@ -37,34 +37,34 @@ type expiry struct {
 	text   string
 }
 
-func newFront(ctx context.Context, in *injector, start func(*life) http.Handler) *front {
+func newFront(ctx context.Context, in *injector, start func(*incarnation) http.Handler) *front {
 	return &front{ctx: ctx, injector: in, start: start, sessions: map[string]*frontSession{}}
 }
 
 // current returns the running start, and begins a new one after a crash.
-func (f *front) current() (*life, http.Handler) {
+func (f *front) current() (*incarnation, http.Handler) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.life == nil || f.life.ctx.Err() != nil && f.ctx.Err() == nil {
-		f.life = f.injector.newLife(f.ctx)
-		f.server = f.start(f.life)
-		f.life.begin()
+	if f.incarnation == nil || f.incarnation.ctx.Err() != nil && f.ctx.Err() == nil {
+		f.incarnation = f.injector.newIncarnation(f.ctx)
+		f.server = f.start(f.incarnation)
+		f.incarnation.begin()
 	}
-	return f.life, f.server
+	return f.incarnation, f.server
 }
 
 func (f *front) crash() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.life != nil {
-		f.life.crash(Fault{})
+	if f.incarnation != nil {
+		f.incarnation.crash(Fault{})
 	}
 }
 
-// remember ties a session to a life. A real server does not forget it when that life crashes, so the front must.
-func (f *front) remember(l *life, key string, legacy *link) {
+// remember ties a session to an incarnation. A real server does not forget it when that incarnation crashes, so the front must.
+func (f *front) remember(inc *incarnation, key string, legacy *interceptor) {
 	s := &frontSession{legacy: legacy, expiry: expiry{http.StatusNotFound, unknownSession}}
-	s.ctx, s.end = context.WithCancel(l.ctx)
+	s.ctx, s.cancel = context.WithCancel(inc.ctx)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.sessions[key] = s
@@ -74,7 +74,7 @@ func (f *front) forget(key string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if s := f.sessions[key]; s != nil {
-		s.end()
+		s.cancel()
 		delete(f.sessions, key)
 	}
 }
@@ -84,7 +84,7 @@ func (f *front) expire(key string, why expiry) {
 	defer f.mu.Unlock()
 	if s := f.sessions[key]; s != nil {
 		s.expiry = why
-		s.end()
+		s.cancel()
 	}
 }
 
@@ -105,14 +105,14 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "reading the request: "+err.Error(), http.StatusBadRequest)
 		return
 	}
-	l, server := f.current()
+	inc, server := f.current()
 	key, session := f.sessionOf(r)
 	m := parseMessage(body)
 
-	out := newResponse(f, l, w, r)
+	out := newResponse(f, inc, w, r)
 	out.session, out.expectsReply = key, m.isRequest() && session.legacy == nil
 	defer out.finish()
-	if !l.awake(out.ctx) {
+	if !inc.awake(out.ctx) {
 		return
 	}
 	if session.ctx.Err() != nil {
@@ -122,11 +122,11 @@ func (f *front) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if r.Method == http.MethodGet {
 		defer context.AfterFunc(session.ctx, out.cancel)()
 	}
-	k := out.link
+	ic := out.interceptor
 	if session.legacy != nil {
-		k = session.legacy
+		ic = session.legacy
 	}
-	k.fromClient(m, out, func() {
+	ic.fromClient(m, out, func() {
 		inner := r.WithContext(out.ctx)
 		inner.Body, inner.ContentLength, inner.TransferEncoding = io.NopCloser(bytes.NewReader(body)), int64(len(body)), nil
 		out.takeFrom(server, inner)

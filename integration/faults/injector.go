@@ -81,12 +81,12 @@ func (in *injector) all() []*armed {
 }
 
 // dueAtStart returns those of the faults that act at the start of l.
-func (in *injector) dueAtStart(l *life, among []*armed) []*armed {
+func (in *injector) dueAtStart(inc *incarnation, among []*armed) []*armed {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	var due []*armed
 	for _, a := range among {
-		if a.atStart != nil && a.draw(l) {
+		if a.atStart != nil && a.draw(inc) {
 			due = append(due, a)
 		}
 	}
@@ -94,7 +94,7 @@ func (in *injector) dueAtStart(l *life, among []*armed) []*armed {
 }
 
 // dueOn counts a message and returns the faults that it sets off.
-func (in *injector) dueOn(l *life, m *message, overHTTP bool) []*armed {
+func (in *injector) dueOn(inc *incarnation, m *message, overHTTP bool) []*armed {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	var due []*armed
@@ -102,10 +102,10 @@ func (in *injector) dueOn(l *life, m *message, overHTTP bool) []*armed {
 		if a.onMessage == nil || a.needsHTTP && !overHTTP || !a.matches(m) {
 			continue
 		}
-		l.matched[a]++
+		inc.matched[a]++
 		a.seen++
-		age := time.Since(l.began)
-		if a.Nth.contains(l.matched[a]) && age >= a.After && (a.Until == 0 || age < a.Until) && a.draw(l) {
+		age := time.Since(inc.began)
+		if a.Nth.contains(inc.matched[a]) && age >= a.After && (a.Until == 0 || age < a.Until) && a.draw(inc) {
 			due = append(due, a)
 		}
 	}
@@ -124,11 +124,11 @@ func (a *armed) matches(m *message) bool {
 }
 
 // draw decides the conditions that every kind has, and counts a firing if they hold.
-func (a *armed) draw(l *life) bool {
-	if !a.Start.contains(l.number) || a.Times > 0 && a.fired >= a.Times {
+func (a *armed) draw(inc *incarnation) bool {
+	if !a.Start.contains(inc.number) || a.Times > 0 && a.fired >= a.Times {
 		return false
 	}
-	if a.Probability > 0 && l.random.Float64() >= a.Probability {
+	if a.Probability > 0 && inc.random.Float64() >= a.Probability {
 		return false
 	}
 	a.fired++

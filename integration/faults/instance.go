@@ -10,9 +10,9 @@ import (
 
 // An instance is the state of a scripted server during one start.
 type instance struct {
-	script  *Script
-	life    *life
-	offered capabilities
+	script      *Script
+	incarnation *incarnation
+	offered     capabilities
 
 	mu        sync.Mutex
 	listed    []string // the tools' definitions
@@ -30,9 +30,9 @@ type tool struct {
 	verbatim   bool
 }
 
-func newInstance(script *Script, l *life) *instance {
+func newInstance(script *Script, inc *incarnation) *instance {
 	in := &instance{
-		script: script, life: l,
+		script: script, incarnation: inc,
 		tools: map[string]tool{}, listeners: map[*listener]struct{}{}, touches: map[string]int{},
 	}
 	_ = json.Unmarshal([]byte(script.Capabilities), &in.offered) // resolve has checked it
@@ -83,7 +83,7 @@ func (in *instance) countInFlight(change int) {
 	defer in.mu.Unlock()
 	if in.inFlight += change; in.inFlight > in.busiest {
 		in.busiest = in.inFlight
-		in.life.ledger.record(Entry{Event: Busiest, InFlight: in.busiest})
+		in.incarnation.ledger.record(Entry{Event: Busiest, InFlight: in.busiest})
 	}
 }
 

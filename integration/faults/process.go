@@ -98,8 +98,8 @@ func runProcess(args []string) error {
 	if err != nil {
 		return err
 	}
-	l := in.newLife(context.Background())
-	l.host = host{process: true, stderr: os.Stderr, halt: os.Exit}
-	serveLines(script, l, os.Stdin, os.Stdout)
+	inc := in.newIncarnation(context.Background())
+	inc.environment = environment{process: true, stderr: os.Stderr, halt: os.Exit}
+	serveLines(script, inc, os.Stdin, os.Stdout)
 	return nil
 }

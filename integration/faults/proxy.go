@@ -41,7 +41,7 @@ func Proxy(ctx context.Context, plan Plan, target *url.URL, transport http.Round
 			http.Error(w, "the server behind the proxy: "+err.Error(), http.StatusBadGateway)
 		},
 	}
-	f := newFront(ctx, in, func(*life) http.Handler { return proxy })
+	f := newFront(ctx, in, func(*incarnation) http.Handler { return proxy })
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/" {
 			r = r.Clone(r.Context())

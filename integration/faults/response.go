@@ -17,7 +17,7 @@ import (
 // ResponseWriter, which picks the frames out of the body. To faults it is a wire.
 type response struct {
 	front        *front
-	link         *link
+	interceptor  *interceptor
 	ctx          context.Context
 	cancel       context.CancelFunc
 	release      func() bool
@@ -43,11 +43,11 @@ type response struct {
 	stalled, broken atomic.Bool
 }
 
-func newResponse(f *front, l *life, w http.ResponseWriter, r *http.Request) *response {
+func newResponse(f *front, inc *incarnation, w http.ResponseWriter, r *http.Request) *response {
 	out := &response{front: f, request: r, client: w, header: http.Header{}, turn: newTurn()}
 	out.ctx, out.cancel = context.WithCancel(r.Context())
-	out.release = context.AfterFunc(l.ctx, out.cancel)
-	out.link = newLink(out.ctx, l, out)
+	out.release = context.AfterFunc(inc.ctx, out.cancel)
+	out.interceptor = newInterceptor(out.ctx, inc, out)
 	return out
 }
 
@@ -77,7 +77,7 @@ func (o *response) WriteHeader(status int) {
 	o.status = status
 	o.mediaType, _, _ = mime.ParseMediaType(o.header.Get("Content-Type"))
 	if id := o.header.Get(sessionHeader); id != "" && id != o.session {
-		o.front.remember(o.link.life, id, nil)
+		o.front.remember(o.interceptor.incarnation, id, nil)
 	}
 	// A request's headers wait for its first frame, so that a fault can still come before them.
 	if o.mediaType == eventStream && !o.expectsReply {
@@ -107,10 +107,10 @@ func (o *response) relay(raw []byte) {
 		if address, err := url.Parse(string(data)); err == nil {
 			// Without its host, so that the client of a proxy keeps to the proxy.
 			o.endpoint = o.request.URL.ResolveReference(address).RequestURI()
-			o.front.remember(o.link.life, o.endpoint, o.link)
+			o.front.remember(o.interceptor.incarnation, o.endpoint, o.interceptor)
 			raw = []byte("event: endpoint\ndata: " + o.endpoint + "\n\n")
 		}
-	} else if o.link.claim(data) {
+	} else if o.interceptor.claim(data) {
 		return
 	}
 	o.write(func() []byte { return raw }, true)
@@ -122,7 +122,7 @@ func (o *response) write(body func() []byte, stream bool) {
 		return
 	}
 	defer o.turn.release()
-	if !o.link.awake(o.ctx) {
+	if !o.interceptor.awake(o.ctx) {
 		return
 	}
 	if !o.begun {
@@ -178,11 +178,11 @@ func (o *response) finish() {
 	defer o.release()
 	defer o.front.forget(o.endpoint)
 	wholeBody := o.status != 0 && o.mediaType != eventStream
-	if wholeBody && !o.link.claim(o.unparsed) || !wholeBody && len(o.unparsed) > 0 {
+	if wholeBody && !o.interceptor.claim(o.unparsed) || !wholeBody && len(o.unparsed) > 0 {
 		o.write(func() []byte { return o.unparsed }, false)
 	}
 	if o.endpoint == "" {
-		o.link.delayed.Wait()
+		o.interceptor.delayed.Wait()
 	}
 	if o.stalled.Load() && o.expectsReply {
 		<-o.ctx.Done()
@@ -194,7 +194,7 @@ func (o *response) finish() {
 	o.cancel()
 	o.turn.take(context.Background()) // for good: nothing may write once the handler returns
 	switch {
-	case o.broken.Load(), !o.replied && (o.aborted || o.link.life.ctx.Err() != nil):
+	case o.broken.Load(), !o.replied && (o.aborted || o.interceptor.incarnation.ctx.Err() != nil):
 		o.abort()
 	case !o.begun:
 		o.client.WriteHeader(http.StatusAccepted)

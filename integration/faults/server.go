@@ -19,7 +19,7 @@ type Server struct {
 	cancel   context.CancelFunc
 
 	mu      sync.Mutex
-	streams map[*life]struct{}
+	streams map[*incarnation]struct{}
 	serving sync.WaitGroup
 }
 
@@ -33,9 +33,9 @@ func New(script Script) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{script: resolved, injector: in, streams: map[*life]struct{}{}}
+	s := &Server{script: resolved, injector: in, streams: map[*incarnation]struct{}{}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
-	s.front = newFront(s.ctx, in, func(l *life) http.Handler { return newEndpoint(newInstance(resolved, l)) })
+	s.front = newFront(s.ctx, in, func(inc *incarnation) http.Handler { return newEndpoint(newInstance(resolved, inc)) })
 	return s, nil
 }
 
@@ -60,18 +60,18 @@ func (s *Server) prepare(ctx context.Context, stream io.ReadWriteCloser) func() 
 	if s.ctx.Err() != nil {
 		return hangUp
 	}
-	l := s.injector.newLife(s.ctx)
-	l.halt = func(int) { hangUp() }
-	s.streams[l] = struct{}{}
+	inc := s.injector.newIncarnation(s.ctx)
+	inc.halt = func(int) { hangUp() }
+	s.streams[inc] = struct{}{}
 	s.serving.Add(1)
 	return func() {
 		defer s.serving.Done()
-		defer context.AfterFunc(ctx, l.end)()
-		context.AfterFunc(l.ctx, hangUp)
-		serveLines(s.script, l, stream, stream)
+		defer context.AfterFunc(ctx, inc.cancel)()
+		context.AfterFunc(inc.ctx, hangUp)
+		serveLines(s.script, inc, stream, stream)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		delete(s.streams, l)
+		delete(s.streams, inc)
 	}
 }
 
@@ -92,8 +92,8 @@ func (s *Server) Crash() {
 	s.front.crash()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for l := range s.streams {
-		l.crash(Fault{})
+	for inc := range s.streams {
+		inc.crash(Fault{})
 	}
 }
 

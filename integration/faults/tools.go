@@ -137,7 +137,7 @@ func nap(r *request, a arguments) {
 }
 
 func effect(r *request, a arguments) {
-	r.session.life.ledger.record(Entry{Event: Effect, Name: "effect", Detail: a.Text})
+	r.session.incarnation.ledger.record(Entry{Event: Effect, Name: "effect", Detail: a.Text})
 	done(r, a)
 }
 
@@ -154,13 +154,13 @@ func done(r *request, a arguments) {
 }
 
 func die(r *request, a arguments) {
-	r.session.life.ledger.record(Entry{Event: Effect, Name: "die", Detail: a.Text})
-	r.session.life.crash(Fault{Text: "dying, as asked"})
+	r.session.incarnation.ledger.record(Entry{Event: Effect, Name: "die", Detail: a.Text})
+	r.session.incarnation.crash(Fault{Text: "dying, as asked"})
 }
 
 func wedge(r *request, _ arguments) {
 	r.session.wedged.Store(true)
-	r.session.life.giveUpEventually()
+	r.session.incarnation.giveUpEventually()
 	<-r.ctx.Done()
 	r.settle()
 }

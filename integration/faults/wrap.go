@@ -31,18 +31,18 @@ func Wrap(ctx context.Context, plan Plan, cmd *exec.Cmd, stdin io.Reader, stdout
 	if err != nil {
 		return 0, err
 	}
-	l := in.newLife(ctx)
-	defer l.end()
-	l.process = true
+	inc := in.newIncarnation(ctx)
+	defer inc.cancel()
+	inc.process = true
 	if cmd.Stderr != nil {
 		if _, isFile := cmd.Stderr.(*os.File); !isFile {
 			cmd.Stderr = &serialWriter{to: cmd.Stderr, turn: newTurn()}
 		}
-		l.stderr = cmd.Stderr
+		inc.stderr = cmd.Stderr
 	}
-	k := attach(l, stdout)
-	l.begin() // first, so that the server inherits ignored signals
-	if status := l.crashed.Load(); status != nil {
+	ic := attach(inc, stdout)
+	inc.begin() // first, so that the server inherits ignored signals
+	if status := inc.crashed.Load(); status != nil {
 		return *status, nil
 	}
 
@@ -64,37 +64,37 @@ func Wrap(ctx context.Context, plan Plan, cmd *exec.Cmd, stdin io.Reader, stdout
 
 	go func() {
 		defer requests.Close()
-		l.readLines(stdin, func(line []byte) {
-			k.fromClient(parseMessage(line), nil, func() { _, _ = requests.Write(append(line, '\n')) })
+		inc.readLines(stdin, func(line []byte) {
+			ic.fromClient(parseMessage(line), nil, func() { _, _ = requests.Write(append(line, '\n')) })
 		})
-		l.outlastEOF()
+		inc.outlastEOF()
 	}()
 	relayed, remains := make(chan struct{}), &draining{pipe: replies}
 	go func() {
 		defer close(relayed)
-		l.readLines(remains, k.fromServer)
+		inc.readLines(remains, ic.fromServer)
 	}()
-	status = l.supervise(cmd)
+	status = inc.supervise(cmd)
 
 	// The server's last replies may still be in the pipe, or held by a fault.
 	remains.limit()
 	select {
 	case <-relayed:
-		k.delayed.Wait()
-	case <-l.ctx.Done():
+		ic.delayed.Wait()
+	case <-inc.ctx.Done():
 	}
-	if crashed := l.crashed.Load(); crashed != nil {
+	if crashed := inc.crashed.Load(); crashed != nil {
 		return *crashed, nil
 	}
 	return status, nil
 }
 
-// supervise waits for the server to exit, and ends it if the life ends first.
-func (l *life) supervise(cmd *exec.Cmd) (status int) {
+// supervise waits for the server to exit, and ends it if the incarnation ends first.
+func (inc *incarnation) supervise(cmd *exec.Cmd) (status int) {
 	exited, markExited := context.WithCancel(context.Background())
 	defer markExited()
-	defer context.AfterFunc(l.ctx, func() {
-		if l.crashed.Load() != nil || cmd.Process.Signal(syscall.SIGTERM) != nil || sleep(exited, wrapGrace) {
+	defer context.AfterFunc(inc.ctx, func() {
+		if inc.crashed.Load() != nil || cmd.Process.Signal(syscall.SIGTERM) != nil || sleep(exited, wrapGrace) {
 			_ = cmd.Process.Kill()
 		}
 	})()
