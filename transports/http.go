@@ -79,7 +79,7 @@ func newHTTPTransport(opts Options, m mode, client *http.Client, target *url.URL
 		kind = config.SSE
 	}
 	c := newConn(opts, m, kind)
-	s := &httpSession{conn: c, client: client, url: target, shownURL: showURL(target)}
+	s := &httpSession{conn: c, client: client, url: target, shownURL: httpclient.Display(target)}
 	t := &httpTransport{conn: c, session: s, sender: newOneWaySender(s)}
 	if m == modeInitialize {
 		t.stream = newGETStream(s)
@@ -254,7 +254,7 @@ func (t *httpTransport) readEndpoint(events *sse.Reader, resp *http.Response) (*
 		}
 		if httpclient.OriginOf(endpoint) != origin {
 			return nil, permanent("If you trust that origin, put it in the entry's url.",
-				fmt.Errorf("%s named an SSE endpoint on another origin: %s", t.session.shownURL, t.conn.quote([]byte(showURL(endpoint)))))
+				fmt.Errorf("%s named an SSE endpoint on another origin: %s", t.session.shownURL, t.conn.quote([]byte(httpclient.Display(endpoint)))))
 		}
 		endpoint.User = t.session.url.User
 		return endpoint, nil

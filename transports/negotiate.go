@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/hermes-mcp/hermes-mcp/config"
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/printable"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
@@ -184,7 +185,7 @@ func diagnose(ctx context.Context, client *http.Client, target *url.URL, opts Op
 		return err
 	}
 	return permanent("Point the url at the MCP endpoint, which often ends in /mcp, or set skip_preflight.",
-		fmt.Errorf("%s is not an MCP endpoint: it serves %.64s (%w)", showURL(target), printable.Line(kind), err))
+		fmt.Errorf("%s is not an MCP endpoint: it serves %.64s (%w)", httpclient.Display(target), printable.Line(kind), err))
 }
 
 // unlikeMCP reports whether a handshake was answered, and not in a way that

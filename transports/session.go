@@ -96,7 +96,7 @@ func (s *httpSession) post(ctx context.Context, header http.Header, frame []byte
 	}
 	resp, err := s.client.Do(req)
 	if err != nil {
-		return nil, networkFailure(http.MethodPost, showURL(target), err, trace.unsent(err))
+		return nil, networkFailure(http.MethodPost, httpclient.Display(target), err, trace.unsent(err))
 	}
 	return resp, nil
 }
@@ -139,7 +139,7 @@ func (s *httpSession) newStatus(resp *http.Response, body []byte) *statusError {
 	}
 	where := s.shownURL
 	if resp.Request != nil {
-		where = resp.Request.Method + " " + showURL(resp.Request.URL)
+		where = resp.Request.Method + " " + httpclient.Display(resp.Request.URL)
 	}
 	e.text = strings.TrimSpace(fmt.Sprintf("%s: HTTP %d %s", where, e.code, http.StatusText(e.code)))
 	// The client has undone those that it knows, and passes over any other name.
@@ -156,11 +156,6 @@ func newRequest(ctx context.Context, method string, target *url.URL, header http
 	own := *target
 	req := http.Request{Method: method, URL: &own, Header: header, Proto: "HTTP/1.1", ProtoMajor: 1, ProtoMinor: 1}
 	return req.WithContext(ctx)
-}
-
-// showURL returns a URL without the parts that hold credentials.
-func showURL(u *url.URL) string {
-	return (&url.URL{Scheme: u.Scheme, Host: u.Host, Path: u.Path, RawPath: u.RawPath}).String()
 }
 
 // A postTrace watches one POST, to tell whether the server can have seen it.

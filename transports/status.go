@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/auth/httpclient"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/lazy"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
@@ -80,8 +81,8 @@ func networkFailure(method, shown string, err error, unsent bool) error {
 	if wrapper, ok := errors.AsType[*url.Error](err); ok && wrapper == err { //nolint:errorlint // only the outermost is the client's
 		err = wrapper.Err // the wrapper quotes the query
 		// After a redirect it names the last request, or the place that was refused.
-		if last, invalid := url.Parse(wrapper.URL); invalid == nil && last.IsAbs() && !strings.Contains(err.Error(), showURL(last)) {
-			shown = showURL(last)
+		if last, invalid := url.Parse(wrapper.URL); invalid == nil && last.IsAbs() && !strings.Contains(err.Error(), httpclient.Display(last)) {
+			shown = httpclient.Display(last)
 		}
 	}
 	f := failure.Of(fmt.Errorf("%s %s: %w", method, shown, err))

@@ -67,14 +67,16 @@ func needsAPromptServer(scenario string) bool {
 // withOnlyLoopback gives a command a network of its own where the system allows
 // that, because the suite's mock servers listen on every interface.
 func withOnlyLoopback(t *testing.T, command ...string) *exec.Cmd {
-	unshared := func(command ...string) *exec.Cmd {
-		args := append([]string{"-rn", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, command...)
-		return exec.CommandContext(t.Context(), "unshare", args...)
-	}
-	if unshared("true").Run() != nil {
+	if offline(t, "true").Run() != nil {
 		return exec.CommandContext(t.Context(), command[0], command[1:]...)
 	}
-	return unshared(command...)
+	return offline(t, command...)
+}
+
+// offline returns a command that runs with nothing but loopback. It needs Linux's namespaces.
+func offline(t *testing.T, command ...string) *exec.Cmd {
+	args := append([]string{"-rn", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, command...)
+	return exec.CommandContext(t.Context(), "unshare", args...)
 }
 
 func requiredClientScenarios(t *testing.T, revision string) []string {

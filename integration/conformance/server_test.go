@@ -90,15 +90,11 @@ func buildPrograms(t *testing.T) string {
 // reports false where the system does not allow that.
 func rerunServerScenariosOffline(t *testing.T, programs string) bool {
 	t.Helper()
-	offline := func(command ...string) *exec.Cmd {
-		args := append([]string{"-rn", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, command...)
-		return exec.CommandContext(t.Context(), "unshare", args...)
-	}
 	self, err := os.Executable()
-	if err != nil || offline("true").Run() != nil {
+	if err != nil || offline(t, "true").Run() != nil {
 		return false
 	}
-	rerun := offline(self, "-test.run=^TestServerScenarios$", "-test.v")
+	rerun := offline(t, self, "-test.run=^TestServerScenarios$", "-test.v")
 	rerun.Env = append(os.Environ(), programsVariable+"="+programs)
 	if out, err := rerun.CombinedOutput(); err != nil || !strings.Contains(string(out), "--- PASS: TestServerScenarios ") {
 		t.Errorf("offline: %v\n%s", err, out)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -34,12 +35,8 @@ func (t *tenants) showsOutputTo(profile string) bool {
 // broken reply, whose call may have been guessed.
 func withhold(cause string) string {
 	const note = " (the details are withheld, since other profiles use the server)"
-	end := len(cause)
-	for _, first := range []string{"; its stderr end", "; the sandbox "} {
-		if i := strings.Index(cause[:end], first); i >= 0 {
-			end = i
-		}
-	}
+	kept, _, _ := strings.Cut(failure.WithoutStderr(cause), "; the sandbox ")
+	end := len(kept)
 	for _, last := range []string{" panicked", "the session has expired", "the reply is unusable"} {
 		if i := strings.Index(cause[:end], last+":"); i >= 0 {
 			end = i + len(last)

@@ -13,6 +13,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/control"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/telemetry"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
@@ -98,8 +99,7 @@ func (s *service) followRun(events <-chan messages.Event, parked *atomic.Bool) {
 		}
 		parked.Store(ev.State == messages.Parked)
 		if ev.State == messages.Connecting && ev.Cause != "" {
-			cause, _, _ := strings.Cut(ev.Cause, "; its stderr")
-			s.log.Warn().Str("server", ev.Server).Str("cause", cause).Msg("hermes-mcp is restarting the server")
+			s.log.Warn().Str("server", ev.Server).Str("cause", failure.WithoutStderr(ev.Cause)).Msg("hermes-mcp is restarting the server")
 		}
 	}
 }

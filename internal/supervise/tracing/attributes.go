@@ -15,6 +15,7 @@ import (
 
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/jsonrpc"
 	"github.com/hermes-mcp/hermes-mcp/internal/wire/mcpheader"
@@ -40,10 +41,7 @@ func bounded(s string) string {
 }
 
 // summary leaves out the stderr that a cause may quote, which can hold other callers' data.
-func summary(cause string) string {
-	cause, _, _ = strings.Cut(cause, "; its stderr")
-	return bounded(cause)
-}
+func summary(cause string) string { return bounded(failure.WithoutStderr(cause)) }
 
 // describeRequest returns a span's name, which never has a URI, and what is asked for.
 func describeRequest(method messages.Method, name string) (string, []attribute.KeyValue) {
