@@ -18,6 +18,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/samples"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 )
 
 func TestBuiltinScenarios(t *testing.T) {
@@ -145,6 +146,7 @@ func TestTheGuidesScenario(t *testing.T) {
 }
 
 func TestAnInterruptedRunLeavesNothing(t *testing.T) {
+	platform.Linux(t, "finds a detached process through /proc")
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "ledger")
 	cfg := configured(t, faults.Script{Name: "s", Ledger: path, Faults: faults.MustParse("ignore-eof", "ignore-term", "grandchild:setsid")})

@@ -2,8 +2,9 @@ package usage
 
 import (
 	"os/exec"
-	"runtime"
 	"testing"
+
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 )
 
 func TestOnlySteadyGrowthLeaks(t *testing.T) {
@@ -29,9 +30,7 @@ func TestOnlySteadyGrowthLeaks(t *testing.T) {
 }
 
 func TestAProcessIsMeasuredWithItsChildren(t *testing.T) {
-	if runtime.GOOS != "linux" {
-		t.Skip("reads /proc")
-	}
+	platform.Linux(t, "reads /proc")
 	cmd := exec.Command("sh", "-c", "read line; (echo; read line); true")
 	stdin, _ := cmd.StdinPipe()
 	stdout, _ := cmd.StdoutPipe()

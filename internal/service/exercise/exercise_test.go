@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"os"
-	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +17,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/internal/service/doctor"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/oneshot"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv"
+	"github.com/hermes-mcp/hermes-mcp/internal/testenv/platform"
 )
 
 // A bug is a switch of testdata/server.cjs, and the errors that it must cause.
@@ -93,8 +93,9 @@ func wantErrors(t *testing.T, r Result, want ...string) {
 }
 
 func findBugs(t *testing.T, seed uint64, planted ...bug) {
-	if testing.Short() || runtime.GOOS != "linux" {
-		t.Skip("starts node many times, and reads /proc")
+	platform.Linux(t, "reads /proc")
+	if testing.Short() {
+		t.Skip("starts node many times")
 	}
 	server := config.Server{
 		Name: "sample", Command: testenv.Node(t, 20), Args: []string{"testdata/server.cjs"},
