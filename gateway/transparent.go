@@ -233,8 +233,9 @@ func (p *passthrough) send(r *request, f *transparent.Frame, entry *config.Serve
 	if p.session.Begin(f) {
 		err = p.forward(r, f, entry)
 		p.session.End()
-	} else if transparent.IsHandshake(f.Method) {
-		p.open() // so that status shows it, and restart can start it
+	} else if transparent.IsHandshake(f.Method) && p.session.Established() {
+		// So that status shows it, and restart can start it. After a refused handshake it would start at once.
+		p.open()
 	}
 	if f.Ended() == nil || err != nil || wait.IsClosed(f.Ended()) {
 		return err

@@ -15,6 +15,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/gateway"
 	"github.com/hermes-mcp/hermes-mcp/integration/faults"
 	"github.com/hermes-mcp/hermes-mcp/internal/testenv/jsontest"
+	"github.com/hermes-mcp/hermes-mcp/messages"
 )
 
 // An end is one side of a conversation that the test plays by hand. Its lines have ' for ".
@@ -365,6 +366,34 @@ func TestALazyServerStartsAtFirstUseAndTellsOfOtherLists(t *testing.T) {
 		c.client.say(requestOf("0", "initialize", "{'capabilities':{}}"))
 		c.nextProcess()
 		c.server.hears(requestOf("0", "initialize", "{'capabilities':{}}"))
+	})
+}
+
+// Claude Code and Codex open so.
+func TestALazyServerStaysStoppedWhenItsClientFallsBackFromDiscover(t *testing.T) {
+	home := t.TempDir()
+	discover := requestOf("'d'", "server/discover", "{'_meta':{'io.modelcontextprotocol/protocolVersion':'2026-07-28'}}")
+	const refusal = "{'jsonrpc':'2.0','id':'d','error':{'code':-32601,'message':'Method not found'}}"
+	bubble(t, "cold", func(t *testing.T) {
+		c := converse(t, home, config.Server{Lazy: true, Inherit: true})
+		c.client.say(discover)
+		c.nextProcess()
+		c.server.hears(discover)
+		c.server.say(refusal)
+		c.client.hears(refusal)
+		c.exchange("'i'", "initialize", hello, welcome)
+	})
+	bubble(t, "warm", func(t *testing.T) {
+		c := converse(t, home, config.Server{Lazy: true, Inherit: true})
+		c.client.say(discover)
+		c.client.hears(refusal)
+		time.Sleep(time.Second)
+		c.noOtherProcess()
+		c.client.say(requestOf("'i'", "initialize", hello))
+		c.client.hears(resultOf("'i'", welcome))
+		time.Sleep(time.Hour)
+		c.noOtherProcess()
+		equal(t, c.sys.Status()[1].State, messages.Idle)
 	})
 }
 
