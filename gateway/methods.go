@@ -39,8 +39,8 @@ func present(r *request, method messages.Method, name string, res messages.Resul
 	if res.Modern && !r.modern && method == messages.CallTool {
 		res.Raw = legacyResult(res.Raw, r.client.listing().tools()[name])
 	}
-	// Searching for the rarer end of "resource_link" is many times faster. JSON may escape a slash.
-	if r.client.endpoint.merged() && (bytes.Contains(res.Raw, []byte(`_link"`)) || bytes.Contains(res.Raw, []byte(`ui:`))) {
+	// A search is many times faster if its first byte is rare in text. JSON may escape a slash.
+	if r.client.endpoint.merged() && (bytes.Contains(res.Raw, []byte(`_link"`)) || bytes.Contains(res.Raw, []byte(`"ui:`))) {
 		return rewriteLinks(res, r.client.listing().uris())
 	}
 	return res.Raw

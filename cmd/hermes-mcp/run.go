@@ -11,6 +11,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/config"
 	"github.com/hermes-mcp/hermes-mcp/gateway"
 	"github.com/hermes-mcp/hermes-mcp/internal/cli/exit"
+	"github.com/hermes-mcp/hermes-mcp/internal/cli/stdio"
 	"github.com/hermes-mcp/hermes-mcp/internal/process/launcher"
 	"github.com/hermes-mcp/hermes-mcp/internal/service/serve"
 )
@@ -52,6 +53,7 @@ It reads no config. ` + "`hermes-mcp setup`" + ` puts it in front of your editor
 		entry.Name = cmp.Or(entry.Name, launcher.Name(entry.Command, entry.Args))
 		opts := serve.RunOptions{Entry: entry, Source: a.configSource(), Gateway: gateway.Options{Version: version(), Logger: a.logger(zerolog.WarnLevel)}}
 		return a.serveStdio("An editor runs this command; to try a server by hand, use `hermes-mcp test`.", func(in io.Reader, out io.Writer) error {
+			stdio.SingleThread(in)
 			return serve.Run(cmd.Context(), opts, in, out)
 		})
 	}

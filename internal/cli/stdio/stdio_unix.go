@@ -6,6 +6,7 @@ package stdio
 import (
 	"io"
 	"os"
+	"runtime"
 
 	"golang.org/x/sys/unix"
 
@@ -43,6 +44,15 @@ func Polled(stdin io.Reader, stdout io.Writer) (in io.Reader, out io.Writer, res
 		out = rawio.New(os.Stdout)
 	}
 	return stream, out, restore
+}
+
+// SingleThread has the process run one goroutine at a time, if in is polled. That suits a relay
+// for one client: its goroutines only ever take turns, and waking a second thread for each turn
+// costs two fifths of its CPU time. A blocking read would hold up the only thread.
+func SingleThread(in io.Reader) {
+	if _, polled := in.(*rawio.Stream); polled {
+		runtime.GOMAXPROCS(1)
+	}
 }
 
 func isStream(info os.FileInfo) bool { return info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 }

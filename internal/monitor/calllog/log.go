@@ -56,6 +56,9 @@ type Log struct {
 	encoder encoder
 	noted   int64
 	failing bool
+	// file is that of config, the latest record's.
+	config *config.Config
+	file   string
 }
 
 // Start returns a Log that writes until it is closed.
@@ -166,11 +169,10 @@ type batch map[string][]byte
 
 // encode adds a record's line to a batch, and returns its size.
 func (l *Log) encode(b batch, r *record) int {
-	var file string
-	if l.opts.File != nil {
-		file = l.opts.File(r.config)
+	if l.opts.File != nil && r.config != l.config {
+		l.config, l.file = r.config, l.opts.File(r.config)
 	}
-	before := b[file]
-	b[file] = l.encoder.append(before, r)
-	return len(b[file]) - len(before)
+	before := b[l.file]
+	b[l.file] = l.encoder.append(before, r)
+	return len(b[l.file]) - len(before)
 }
