@@ -24,23 +24,25 @@ type profiles struct {
 	tree    *tree
 	servers *servers
 	roster  registry.Roster
-	// fetched are the secrets that servers were started with, by the server's name. They
-	// outlast a reload, as the process that holds them may.
-	fetched map[string]*redact.Recent
+	// fetched are the secrets that servers were started with. They outlast a reload, as the
+	// process that holds them may. Each list is bounded, so profiles must not share one.
+	fetched map[backend.Key]*redact.Recent
 }
 
-// rememberSecrets prepares a config that nobody else has yet. It may be nil.
-func (ps *profiles) rememberSecrets(cfg *config.Config) {
+// rememberSecrets prepares a config that nobody else has yet. It is nil if the profile is removed.
+func (ps *profiles) rememberSecrets(profile string, cfg *config.Config) {
 	if cfg == nil {
+		maps.DeleteFunc(ps.fetched, func(k backend.Key, _ *redact.Recent) bool { return k.Profile == profile })
 		return
 	}
 	for i := range cfg.Servers {
 		// An entry that another has replaced may still have its process running.
 		s := &cfg.Servers[i]
-		if ps.fetched[s.Name] == nil && len(s.SecretRefs()) > 0 {
-			ps.fetched[s.Name] = new(redact.Recent)
+		k := backend.Key{Profile: profile, Server: s.Name}
+		if ps.fetched[k] == nil && len(s.SecretRefs()) > 0 {
+			ps.fetched[k] = new(redact.Recent)
 		}
-		s.Fetched = ps.fetched[s.Name]
+		s.Fetched = ps.fetched[k]
 	}
 }
 

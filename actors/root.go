@@ -10,6 +10,7 @@ import (
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/registry"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/server"
 	"github.com/hermes-mcp/hermes-mcp/actors/internal/worker"
+	"github.com/hermes-mcp/hermes-mcp/internal/supervise/backend"
 	"github.com/hermes-mcp/hermes-mcp/internal/supervise/failure"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/redact"
 	"github.com/hermes-mcp/hermes-mcp/internal/util/wait"
@@ -58,7 +59,7 @@ func newRoot(t *tree) *root {
 	r.servers = servers{
 		tree: t, running: map[string]*localServer{}, stopping: map[*server.Ref]*worker.Spec{}, outlasts: map[*server.Ref][]<-chan struct{}{},
 	}
-	r.profiles = profiles{tree: t, servers: &r.servers, roster: registry.Roster{}, fetched: map[string]*redact.Recent{}}
+	r.profiles = profiles{tree: t, servers: &r.servers, roster: registry.Roster{}, fetched: map[backend.Key]*redact.Recent{}}
 	return r
 }
 

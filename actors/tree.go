@@ -104,7 +104,7 @@ func (t *tree) editProfile(ctx context.Context, name string, edit func(old *regi
 	err := t.inRoot(ctx, func(r *root, parent actor.Context) error {
 		cfg, err := edit(r.profiles.roster[name])
 		if err == nil {
-			r.profiles.rememberSecrets(cfg)
+			r.profiles.rememberSecrets(name, cfg)
 			r.profiles.bind(parent, name, cfg)
 		}
 		return err

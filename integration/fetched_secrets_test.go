@@ -52,6 +52,20 @@ func TestProfilesShareNoServerThatFetches(t *testing.T) {
 	equal(t, "one process", h.pid("s") == h.apply(&config.Config{Profile: "other", Servers: []config.Server{s}}).pid("s"), false)
 }
 
+func TestASecretStaysHiddenHoweverManyOtherProfilesFetch(t *testing.T) {
+	t.Parallel()
+	s := child(t, "s", faults.Script{}).Server
+	h := start(t, fetching(t, s, "echo quiet words", "env.VALUE=${secret:it}"))
+	h.pid("s")
+	var many []string
+	for i := range 100 {
+		many = append(many, fmt.Sprintf("secret_commands.n%d=%s", i, encode([]string{"echo", fmt.Sprint("another-", i)})), fmt.Sprintf("env.V%d=${secret:n%d}", i, i))
+	}
+	must(t, s.Set(many...))
+	h.apply(&config.Config{Profile: "other", Servers: []config.Server{s}}).pid("s")
+	equal(t, "the secrets that are hidden", strings.Join(h.Config().Servers[0].Fetched.All(), ","), "quiet words")
+}
+
 func TestARemoteServerGetsItsSecrets(t *testing.T) {
 	t.Parallel()
 	server := scripted(t, faults.Script{})
