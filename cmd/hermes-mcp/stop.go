@@ -41,6 +41,8 @@ func (a *app) stop(ctx context.Context, endpoint control.Endpoint, f gatewayFlag
 		return missing
 	case len(gateways.Others) > gateways.Runs:
 		a.warnf("%v", missing)
+	case gateways.Runs > 0:
+		a.notef("No gateway is running. A server under run ends with its editor, or by --pid.")
 	default:
 		a.notef("No gateway is running.")
 	}
