@@ -70,9 +70,13 @@ func TestSamplingIsBoundedInTimeAndToolRounds(t *testing.T) {
 		s, slow := on(faults.Script{}), on(faults.Script{})
 		s.Sampling.MaxToolRounds = 1
 		slow.Name, slow.Sampling = "slow", config.Sampling{Timeout: 20 * time.Millisecond, MaxTokens: 1}
+		// An answer at the very deadline could still be in time.
+		tooLate := make(chan struct{})
+		defer close(tooLate)
 		h := startWith(t, sampler(func(ctx context.Context, p *mcp.CreateMessageWithToolsParams) mcp.Content {
 			if p.MaxTokens == 1 {
 				<-ctx.Done()
+				<-tooLate
 			}
 			return &mcp.ToolUseContent{ID: "1", Name: "search", Input: map[string]any{}}
 		}), s.Server, slow.Server)
