@@ -96,6 +96,9 @@ func isWhole(selector string) string {
 }
 
 func TestPageKeepsUpWithTheSystem(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a browser")
+	}
 	t.Parallel()
 	tab := testenv.Chromium(t)
 	t.Run("one excluded tool in place of another", func(t *testing.T) {
@@ -164,6 +167,9 @@ func TestPageKeepsUpWithTheSystem(t *testing.T) {
 }
 
 func TestPageCanBeReadAndUsed(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a browser")
+	}
 	t.Parallel()
 	tab := testenv.Chromium(t)
 	t.Run("a restart gets no answer, and the gateway goes away", func(t *testing.T) {

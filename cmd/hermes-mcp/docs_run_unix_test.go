@@ -26,6 +26,9 @@ import (
 
 // Each page's commands run in order, in a real shell and a home of their own.
 func TestDocsCommandsRun(t *testing.T) {
+	if testing.Short() {
+		t.Skip("runs every command of the manual")
+	}
 	eachPage(t, func(t *testing.T, p docPage) {
 		t.Parallel()
 		r := newDocReader(t)

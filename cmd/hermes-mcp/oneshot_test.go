@@ -25,7 +25,11 @@ func TestOneShotScripts(t *testing.T) {
 	for _, file := range files {
 		t.Run(strings.TrimSuffix(filepath.Base(file), ".txtar"), func(t *testing.T) {
 			t.Parallel()
-			alone, shared := transcript(t, file, false), transcript(t, file, true)
+			shared := transcript(t, file, true)
+			if testing.Short() {
+				return
+			}
+			alone := transcript(t, file, false)
 			if t.Failed() || alone == nil || shared == nil {
 				return // A run was cut short or left out.
 			}

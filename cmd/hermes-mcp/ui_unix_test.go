@@ -107,6 +107,9 @@ func TestUIShowsEveryWayIn(t *testing.T) {
 }
 
 func TestUIShowsALoginAndTheConfigsFaults(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts a browser")
+	}
 	d := newTestHome(t, "")
 	server, err := faults.New(faults.Script{})
 	d.must(err)

@@ -15,6 +15,9 @@ import (
 // TestClientScenarios runs the suite's required client scenarios through the
 // adapter in ./client.
 func TestClientScenarios(t *testing.T) {
+	if testing.Short() {
+		t.Skip("builds the adapter, and starts node many times")
+	}
 	testenv.Node(t, 22)
 	suite := testenv.NPMBin(t, "conformance")
 	dir := t.TempDir()

@@ -19,6 +19,9 @@ import (
 // The suite speaks the extension. The scenario about questions also runs with a legacy server
 // behind the gateway, which then translates.
 func TestTaskScenarios(t *testing.T) {
+	if testing.Short() {
+		t.Skip("starts node many times")
+	}
 	testenv.Node(t, 22)
 	suite := testenv.NPMBin(t, "conformance")
 	for name, scenarios := range map[string][]string{
