@@ -35,6 +35,7 @@ func (d *testHome) startUI() (nextLink func() string) {
 		for lines.Scan() && !link.MatchString(lines.Text()) {
 			d.t.Log(lines.Text())
 		}
+		d.must(lines.Err())
 		return link.FindString(lines.Text())
 	}
 }
